@@ -1,0 +1,1 @@
+"""dailiao: an AI companion answers a person's Matrix direct messages."""

@@ -1,0 +1,1 @@
+"""The companions that answer, behind one protocol."""

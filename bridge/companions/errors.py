@@ -1,0 +1,84 @@
+"""How a backend fails. The class says what the relay does next.
+
+    CompanionError
+    ├── Unavailable          try the same turn again later
+    │   ├── RateLimited      … and hold all of this owner's turns meanwhile
+    │   ├── Redirected       … the operator must mend the backend's address
+    │   └── AgentFailed      … but only a few times
+    ├── Refused              stop this owner's turns until they act
+    │   ├── BadToken
+    │   ├── NotPersonalToken
+    │   ├── MissingScopes
+    │   ├── NotRepresentative
+    │   └── QuotaSpent
+    └── Rejected             give this one request up
+        ├── Moderated
+        └── VisitorTokenRejected
+
+A message is a short cause for the log, such as `503 unavailable`. It never holds a token, a
+person's text or a server's free-form words.
+"""
+
+from collections.abc import Sequence
+
+
+class CompanionError(Exception):
+    pass
+
+
+class Unavailable(CompanionError):
+    pass
+
+
+class RateLimited(Unavailable):
+    def __init__(self, wait: float | None) -> None:
+        super().__init__("429 rate_limited")
+        self.wait = wait
+
+
+class Redirected(Unavailable):
+    def __init__(self, target: str) -> None:
+        super().__init__(f"the backend redirects to {target}; put that address in base_url")
+        self.target = target
+
+
+class AgentFailed(Unavailable):
+    pass
+
+
+class Refused(CompanionError):
+    pass
+
+
+class BadToken(Refused):
+    pass
+
+
+class NotPersonalToken(Refused):
+    """A project's secret key or an admin key."""
+
+
+class MissingScopes(Refused):
+    def __init__(self, scopes: Sequence[str]) -> None:
+        super().__init__(f"missing scopes: {', '.join(scopes)}")
+        self.scopes = tuple(scopes)
+
+
+class NotRepresentative(Refused):
+    """The backend would take the visitor for the owner."""
+
+
+class QuotaSpent(Refused):
+    pass
+
+
+class Rejected(CompanionError):
+    pass
+
+
+class Moderated(Rejected):
+    """The backend's moderation refused the visitor's text."""
+
+
+class VisitorTokenRejected(Rejected):
+    """Pairing failed for a fault of the visitor's token, not the owner's."""

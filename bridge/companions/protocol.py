@@ -1,0 +1,127 @@
+"""What the relay asks of a backend, and what a backend may ask of the relay."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NewType, Protocol
+
+from bridge.companions.errors import Refused
+from bridge.core.ids import RoomId, RoomKey, TurnId, UserId
+
+Checkpoint = NewType("Checkpoint", str)
+"""What a backend needs to resume one conversation. The relay stores it sealed and unread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Seat:
+    """A companion's place in one conversation: for whom it speaks, and to whom."""
+
+    conversation: RoomKey
+    room: RoomId
+    owner: UserId
+    visitor: UserId
+    visitor_name: str = field(repr=False)
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    turn: TurnId
+    text: str = field(repr=False)
+    is_repeat: bool = False
+    """An earlier attempt at this turn, perhaps before a crash, may have reached the backend."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str = field(repr=False)
+    checkpoint: Checkpoint | None = field(default=None, repr=False)
+    """To be stored in the same transaction as the text."""
+
+
+class AsideKind(StrEnum):
+    UNPROMPTED = "unprompted"
+    CONFIRMATION = "confirmation"
+
+
+@dataclass(frozen=True, slots=True)
+class Aside:
+    """Something that the companion says outside a reply. It is for the owner alone."""
+
+    id: str
+    kind: AsideKind
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, object]
+    """A JSON Schema."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Mapping[str, object] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    ok: bool
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """What a checked token allows beyond answering."""
+
+    can_pair: bool
+
+
+class Host(Protocol):
+    """The relay, as a backend sees it. Every call is safe to repeat."""
+
+    @property
+    def tools(self) -> Sequence[Tool]: ...
+
+    async def use_tool(self, seat: Seat, call: ToolCall) -> ToolResult:
+        """Run a tool. A name that the host does not know gives a result that is not `ok`."""
+
+    async def load_checkpoint(self, seat: Seat) -> Checkpoint | None: ...
+
+    async def save_checkpoint(self, seat: Seat, checkpoint: Checkpoint) -> None: ...
+
+    async def pass_to_owner(self, seat: Seat, aside: Aside) -> None:
+        """Tell the owner, once for each `aside.id`."""
+
+    async def report_refusal(self, seat: Seat, error: Refused) -> None:
+        """The backend refused the owner's token outside a turn."""
+
+
+class Companion(Protocol):
+    """A backend. Its methods raise only the errors of `bridge.companions.errors`."""
+
+    @property
+    def max_question_length(self) -> int:
+        """In UTF-16 code units."""
+
+    async def run(self) -> None:
+        """Own the backend's connections and background tasks until cancelled."""
+
+    async def check(self, owner: UserId, token: str) -> Grant:
+        """Prove that the token can answer for its owner."""
+
+    async def ask(self, seat: Seat, question: Question) -> Reply:
+        """One attempt at a turn. The relay retries, with the same turn id."""
+
+    def settle(self, conversation: RoomKey, turn: TurnId) -> None:
+        """The relay has stored the turn's reply, or given the turn up."""
+
+    async def pair(self, seat: Seat, visitor_token: str) -> None:
+        """Introduce the visitor's own companion to the owner's."""
+
+    def dismiss(self, owner: UserId) -> None:
+        """Close the owner's sessions, in the background: their token has gone or changed."""

@@ -1,0 +1,1 @@
+"""A homeserver, a Pouchy simulator and a terminal chat, all on loopback."""

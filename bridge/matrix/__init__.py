@@ -1,0 +1,1 @@
+"""All that knows the Matrix protocol and matrix-nio."""
