@@ -1,0 +1,73 @@
+"""From the file, the environment and the secret files to a checked `Config`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bridge.config.draft import Draft, Unreadable, read_text
+from bridge.config.keys import FILE_SUFFIX, SECRET_KEYS, Key, dotted, file_key, generic, key_for
+from bridge.config.mistakes import ConfigError, Mistake, complaint_about, key_of
+from bridge.config.models import Config
+from bridge.config.yaml_file import NotYaml, parse_yaml
+
+
+def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
+    """The configuration, or a `ConfigError` that lists every mistake in it."""
+    try:
+        draft = parse_yaml(read_text(path))
+    except Unreadable as error:
+        raise ConfigError(path, [Mistake(None, (), str(error))]) from None
+    except NotYaml as error:
+        raise ConfigError(path, error.mistakes) from None
+    _apply_environment(draft, environment)
+    _read_secret_files(draft)
+    config = _validate(draft)
+    if config is None or draft.mistakes:
+        raise ConfigError(path, draft.mistakes)
+    return config
+
+
+def _apply_environment(draft: Draft, environment: Mapping[str, str]) -> None:
+    for variable, value in environment.items():
+        # Compose passes a variable that nobody set as an empty one.
+        if value and (key := key_for(variable)):
+            draft.put(key, value, variable)
+
+
+def _read_secret_files(draft: Draft) -> None:
+    for written in list(draft.places):
+        key = (*written[:-1], str(written[-1]).removesuffix(FILE_SUFFIX))
+        if key != written and generic(key) in SECRET_KEYS:
+            _read_secret_file(draft, key)
+
+
+def _read_secret_file(draft: Draft, key: Key) -> None:
+    path, place = draft.take(file_key(key)), draft.places[file_key(key)]
+    rival = draft.places.get(key)
+    if path is None or (isinstance(rival, str) and isinstance(place, int)):
+        return
+    draft.put(key, None, place)
+    if type(rival) is type(place):
+        draft.complain(key, f"is also given as {dotted(file_key(key))}. Keep one of the two.")
+        return
+    try:
+        secret = read_text(Path(str(path))).rstrip("\n")
+    except Unreadable as error:
+        draft.complain(key, f"comes from a file that {error}")
+        return
+    if not secret.strip():
+        draft.complain(key, "comes from a file that is empty. Put the secret in it.")
+    draft.put(key, secret, place)
+
+
+def _validate(draft: Draft) -> Config | None:
+    try:
+        # With its section in place, each required key is reported by its own name.
+        return Config.model_validate({"matrix": {}} | draft.values)
+    except ValidationError as failure:
+        for error in failure.errors():
+            key = key_of(error)
+            draft.complain(key, complaint_about(error, draft.place_of(key)))
+        return None

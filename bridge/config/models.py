@@ -1,0 +1,149 @@
+"""Every key of the configuration, with its type and default. docs/configuration.md lists them."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from bridge.config.values import (
+    AnyCase,
+    BackendName,
+    Count,
+    DatabaseUrl,
+    Directory,
+    Duration,
+    ListenAddress,
+    MatrixUser,
+    Secret,
+    SecretKey,
+    UserPatterns,
+    WebAddress,
+)
+from bridge.core.durations import format_duration
+from bridge.core.ids import UserId, matches, server_of
+
+_SHORTEST_RETENTION = timedelta(days=1)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", validate_default=True, hide_input_in_errors=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _allow_a_bare_heading(cls, value: object) -> object:
+        """Commenting out all the keys of a section leaves its heading with no value."""
+        return {} if value in ("", None) else value
+
+
+class Matrix(Section):
+    homeserver: WebAddress
+    user_id: MatrixUser
+    access_token: Secret | None = None
+    password: Secret | None = None
+    appservice_token: Secret | None = None
+
+    # A model validator would stay silent until every other key of the section was right.
+    @field_validator("password")
+    @classmethod
+    def _require_a_login(cls, password: Secret | None, info: ValidationInfo) -> Secret | None:
+        if password is None and "access_token" in info.data and not info.data["access_token"]:
+            raise ValueError(
+                "is missing. Add it or matrix.access_token, or set DAILIAO_MATRIX__PASSWORD."
+            )
+        return password
+
+
+class PouchyBackend(Section):
+    type: Literal["pouchy"]
+    base_url: WebAddress = "https://www.pouchy.ai"
+
+
+Backend = Annotated[PouchyBackend, Field(discriminator="type")]
+"""A further kind of backend joins as `PouchyBackend | Other`, with a `type` of its own."""
+
+
+class Access(Section):
+    owners: UserPatterns | None = None
+
+
+class Limits(Section):
+    turns_per_visitor_per_minute: Count = 10
+    turns_per_visitor_per_day: Count = 100
+    turns_per_owner_per_day: Count = 500
+    max_message_age: Duration = timedelta(hours=24)
+
+
+class Sessions(Section):
+    max: Count = 10_000
+    idle: Duration = timedelta(minutes=15)
+
+
+class Pairing(Section):
+    expires_after: Duration = timedelta(hours=1)
+
+
+class Http(Section):
+    listen: ListenAddress = "127.0.0.1:29330"
+    public_url: WebAddress | None = None
+
+    @property
+    def host(self) -> str:
+        return self.listen.rpartition(":")[0].strip("[]")
+
+    @property
+    def port(self) -> int:
+        return int(self.listen.rpartition(":")[2])
+
+
+class Log(Section):
+    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+    format: Annotated[Literal["auto", "json", "text"], AnyCase] = "auto"
+
+
+class Config(Section):
+    matrix: Matrix
+    data_dir: Directory = Path("data")
+    database: DatabaseUrl | None = None
+    secret_key: SecretKey | None = None
+    backends: dict[BackendName, Backend] = {"pouchy": PouchyBackend(type="pouchy")}
+    access: Access = Access()
+    limits: Limits = Limits()
+    retention: Duration = timedelta(days=7)
+    sessions: Sessions = Sessions()
+    pairing: Pairing = Pairing()
+    http: Http = Http()
+    log: Log = Log()
+
+    def may_enrol(self, user: UserId) -> bool:
+        if self.access.owners is None:
+            return matches(f"*:{server_of(self.matrix.user_id)}", user)
+        return any(matches(pattern, user) for pattern in self.access.owners)
+
+    @field_validator("backends", mode="before")
+    @classmethod
+    def _take_a_missing_type_from_the_name(cls, backends: object) -> object:
+        """So that DAILIAO_BACKENDS__POUCHY__BASE_URL works on its own."""
+        if not backends:
+            raise ValueError("names no backend. Add one, or remove the key to use Pouchy.")
+        if not isinstance(backends, dict):
+            return backends
+        return {
+            name: {"type": name} | keys if isinstance(keys, dict) else keys
+            for name, keys in backends.items()
+        }
+
+    @field_validator("retention")
+    @classmethod
+    def _outlast_every_message(cls, retention: timedelta, info: ValidationInfo) -> timedelta:
+        """A message forgotten while it is young enough to answer could be answered twice."""
+        limits = info.data.get("limits", Limits())
+        shortest = max(_SHORTEST_RETENTION, limits.max_message_age)
+        if retention < shortest:
+            raise ValueError(
+                "must be at least 1d, and no shorter than limits.max_message_age. "
+                f"Set it to {format_duration(shortest)} or more."
+            )
+        return retention

@@ -1,0 +1,120 @@
+"""The kinds of value that a key can hold.
+
+Each complaint finishes a sentence that begins with the key's name. None quotes the value,
+because a secret can be pasted under any key.
+"""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+
+from bridge.core.durations import parse_duration
+from bridge.core.ids import SERVER_NAME, UserId, is_user_id
+
+_MIN_SECRET_KEY_LENGTH = 32
+_MAX_PORT = 65535
+
+
+def _filled(value: object) -> object:
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("has no value. Give it one, or remove the line.")
+    return value
+
+
+def _user_id(text: UserId) -> UserId:
+    if not is_user_id(text):
+        raise ValueError('is not a Matrix user id. Write it like "@dailiao:example.org".')
+    return text
+
+
+def _user_pattern(text: str) -> str:
+    if not (re.fullmatch(rf"\*(?::{SERVER_NAME})?", text) or is_user_id(text)):
+        raise ValueError('names nobody. Write "@someone:example.org", "*:example.org" or "*".')
+    return text
+
+
+def _listed(value: object) -> object:
+    """A variable holds only text, so `a, b` and `["a", "b"]` are lists too."""
+    if isinstance(_filled(value), str):
+        return re.findall(r"""[^\s,"']+""", str(value).strip().removeprefix("[").removesuffix("]"))
+    return value
+
+
+def _web_address(text: str) -> str:
+    try:
+        url = urlsplit(text)
+        is_sound = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        is_sound = False
+    if not is_sound or not text.isprintable() or " " in text:
+        raise ValueError("is not a web address. Write it like https://example.org.")
+    if "@" in url.netloc or "?" in text or "#" in text:
+        raise ValueError("must be a plain address. Remove the login, or all from the ? or # on.")
+    return text.rstrip("/")
+
+
+def _listen_address(text: str) -> str:
+    address = re.fullmatch(r"(?:\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9.-]+):([0-9]{1,5})", text)
+    if not address or int(address[1]) > _MAX_PORT:
+        raise ValueError('is not a host and a port. Write it like 127.0.0.1:29330 or "[::1]:80".')
+    return text
+
+
+def _duration(value: object) -> timedelta:
+    duration = value if isinstance(value, timedelta) else parse_duration(str(value))
+    if not duration:
+        raise ValueError("must be a time from 1s to 3650d. Write it like 90s, 15m, 1h30m or 7d.")
+    return duration
+
+
+def _directory(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except (RuntimeError, ValueError):
+        raise ValueError("starts with a ~ that is nobody's home. Write the path out.") from None
+
+
+def _database_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+        raise ValueError("must start with postgresql://. To use SQLite, remove the key.")
+    return url
+
+
+def _secret_key(key: SecretStr) -> SecretStr:
+    if len(key.get_secret_value()) < _MIN_SECRET_KEY_LENGTH:
+        raise ValueError(
+            f"needs {_MIN_SECRET_KEY_LENGTH} characters or more. "
+            "Make one with `openssl rand -hex 32`, or remove the key to have one generated."
+        )
+    return key
+
+
+def _backend_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", name):
+        raise ValueError("is a name that owners type. Use only a-z, 0-9, dots, - and _.")
+    return name
+
+
+def _lower_case(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_lower_case)
+
+BackendName = Annotated[str, AfterValidator(_backend_name)]
+Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
+Directory = Annotated[Path, BeforeValidator(_filled), AfterValidator(_directory)]
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+ListenAddress = Annotated[str, AfterValidator(_listen_address)]
+MatrixUser = Annotated[UserId, AfterValidator(_user_id)]
+UserPattern = Annotated[str, AfterValidator(_user_pattern)]
+UserPatterns = Annotated[tuple[UserPattern, ...], BeforeValidator(_listed)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+
+Secret = Annotated[SecretStr, BeforeValidator(_filled)]
+DatabaseUrl = Annotated[Secret, AfterValidator(_database_url)]
+SecretKey = Annotated[Secret, AfterValidator(_secret_key)]

@@ -1,0 +1,58 @@
+# dailiao's configuration. Copy this to config.yaml, fill in `matrix`, and start with
+#   dailiao run --config config.yaml
+# All else is optional and shown with its default. docs/configuration.md lists every key.
+#
+# Any key can come from the environment instead:  DAILIAO_MATRIX__PASSWORD=...
+# Any secret can come from a file:                password_file: /run/secrets/password
+
+# The bot's Matrix account. Make one for it alone.
+matrix:
+  homeserver: https://matrix.example.org
+  user_id: "@dailiao:example.org"  # ids need their quotes
+  password: "change me"
+  # access_token: "..."            # instead of the password
+
+# Holds the SQLite file and, unless you give one, the generated secret key. Back it up.
+data_dir: ./data
+
+# PostgreSQL instead of SQLite.
+# database: postgresql://dailiao:password@localhost/dailiao
+
+# Seals tokens and messages in the database: 32 characters or more. Without it they are lost.
+# secret_key: "..."
+
+# Where companions come from. Owners get the first, unless they name another.
+backends:
+  pouchy:
+    type: pouchy
+    base_url: https://www.pouchy.ai
+
+# Who may enrol. By default, the users of the bot's own server.
+# access:
+#   owners: ["*:example.org", "@friend:matrix.org"]
+
+# A turn is one request to a companion, which its owner may pay for.
+limits:
+  turns_per_visitor_per_minute: 10
+  turns_per_visitor_per_day: 100
+  turns_per_owner_per_day: 500
+  max_message_age: 24h  # an older message is left to the owner
+
+# How long finished messages stay in the database.
+retention: 7d
+
+# Open connections to companions. A closed one resumes with the next message.
+sessions:
+  max: 10000
+  idle: 15m
+
+pairing:
+  expires_after: 1h
+
+http:
+  listen: 127.0.0.1:29330
+  # public_url: https://dailiao.example.org
+
+log:
+  level: info   # debug, info, warning or error
+  format: auto  # json, text, or auto: text on a terminal, else json
