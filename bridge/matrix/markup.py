@@ -1,0 +1,81 @@
+"""Markdown from a companion, as HTML that is safe to show in a Matrix client.
+
+What is not allowed (raw HTML, a pill, a `javascript:` link) stays visible as the text it was.
+"""
+
+import re
+from collections.abc import Sequence
+from html import escape
+from itertools import accumulate
+from urllib.parse import unquote
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.rules_block import StateBlock, table
+from markdown_it.token import Token
+
+_MAX_DEPTH = 20
+_MAX_COLUMNS = 32
+_ALLOWED_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+# Clients draw these links as pills, which look like a mention.
+_PILL = re.compile(r"matrix\.to\b|#/(?:user/)?@", re.IGNORECASE)
+
+# Those of the Matrix specification's tags that Markdown can produce, less `img`.
+_SANITISER = nh3.Cleaner(
+    tags={
+        *("p", "br", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "pre", "code"),
+        *("a", "em", "strong", "s", "ul", "ol", "li", "table", "thead", "tbody", "tr", "th", "td"),
+    },
+    attributes={"*": set(), "a": {"href"}, "ol": {"start"}, "code": {"class"}},
+    url_schemes={"http", "https", "mailto"},
+    url_relative="deny",
+    link_rel=None,
+)
+
+
+class _Renderer(RendererHTML):
+    def image(self, tokens: Sequence[Token], idx: int, *_: object) -> str:
+        """A link instead, so that no client fetches an address merely by showing a reply."""
+        address = str(tokens[idx].attrs["src"])
+        return f'<a href="{escape(address)}">{escape(tokens[idx].content or address)}</a>'
+
+    def softbreak(self, *_: object) -> str:
+        """In a chat, a line break is meant."""
+        return "<br>"
+
+    def hardbreak(self, *_: object) -> str:
+        return "<br>"
+
+
+class _Parser(MarkdownIt):
+    def __init__(self) -> None:
+        super().__init__("js-default", {"maxNesting": _MAX_DEPTH}, renderer_cls=_Renderer)
+        # One long address, defined once and used a thousand times, would fill the memory.
+        self.disable("reference")
+        self.block.ruler.at("table", _narrow_table, {"alt": ["paragraph"]})
+
+    def validateLink(self, url: str) -> bool:
+        return bool(_ALLOWED_LINK.match(url)) and not _PILL.search(unquote(url))
+
+
+def _narrow_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Short rows are padded with cells, so a very wide heading would multiply the text."""
+    bars = state.src.count("|", state.bMarks[start], state.eMarks[start])
+    return bars <= _MAX_COLUMNS + 1 and table(state, start, end, silent)
+
+
+_PARSER = _Parser()
+
+
+def to_html(markdown: str) -> str:
+    tokens = _PARSER.parse(markdown + "\n")
+    if _depth(tokens) >= _MAX_DEPTH:
+        # The parser leaves out whatever lies deeper, so the text is shown as it was written.
+        return "<p>" + escape(markdown, quote=False).replace("\n", "<br>") + "</p>"
+    return _SANITISER.clean(_PARSER.renderer.render(tokens, _PARSER.options, {})).strip()
+
+
+def _depth(tokens: list[Token]) -> int:
+    steps = (each.nesting for token in tokens for each in token.children or [token])
+    return max(accumulate(steps), default=0)

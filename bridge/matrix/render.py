@@ -1,0 +1,58 @@
+"""A companion's reply as the contents of one or more labelled `m.room.message` events."""
+
+import json
+import re
+from html import escape
+from typing import Any
+
+from bridge.matrix.markup import to_html
+from bridge.matrix.split import split
+
+MAX_CONTENT_BYTES = 36_000
+"""An event holds 65,536. Encryption adds a third, and the markers and the envelope need room."""
+
+_MAX_LABEL_LENGTH = 500
+# UTF-8 has no lone surrogates, and PostgreSQL takes no NUL.
+_UNSENDABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+def render_reply(text: str, label: str) -> list[dict[str, Any]]:
+    """The contents to send, in order. Each carries the label, and none mentions anybody.
+
+    The time grows in line with the text, but reaches seconds for pages of contrived Markdown.
+    """
+    text, label = _sendable(text), _sendable(label[:_MAX_LABEL_LENGTH])
+    parts = [part for part in split(text, lambda part: _fits(part, label)) if part.strip()]
+    return [_content(part, label) for part in parts or [""]]
+
+
+def _sendable(text: str) -> str:
+    return _UNSENDABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def _fits(markdown: str, label: str) -> bool:
+    if len(markdown) > MAX_CONTENT_BYTES:
+        return False
+    # JSON with ASCII escapes is never shorter than in UTF-8, so this covers both.
+    return len(json.dumps(_content(markdown, label), separators=(",", ":"))) <= MAX_CONTENT_BYTES
+
+
+def _content(markdown: str, label: str) -> dict[str, Any]:
+    html = to_html(markdown)
+    if not html.startswith("<p>"):
+        body, html = f"{label}\n{markdown}", f"<p>{escape(label)}</p>{html}"
+    else:
+        body, html = f"{label} {markdown}", f"<p>{escape(label)} {html.removeprefix('<p>')}"
+    return {
+        "msgtype": "m.text",
+        "body": body,
+        "format": "org.matrix.custom.html",
+        "formatted_body": _without_lone_paragraph(html),
+        "m.mentions": {},
+    }
+
+
+def _without_lone_paragraph(html: str) -> str:
+    """Clients put margins around a paragraph, which a one-line message should not have."""
+    inner, _, rest = html.removeprefix("<p>").partition("</p>")
+    return html if rest else inner
