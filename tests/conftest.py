@@ -1,0 +1,22 @@
+"""In CI a skipped test is a failure, so that a missing tool cannot pass for success."""
+
+import os
+
+import pytest
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _refuse_a_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_a_skip((yield))
+
+
+def _refuse_a_skip(report):
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        _path, _line, reason = report.longrepr
+        report.outcome, report.longrepr = "failed", f"CI allows no skipping. {reason}"
+    return report
