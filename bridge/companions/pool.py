@@ -1,0 +1,162 @@
+"""A bounded pool of sessions, one for each conversation that was lately active.
+
+              ask              settle            idle too long, or room is needed
+    (none) ────────► busy ◄──────────────► idle ─────────────────────────────────► closing
+                       │        ask                                                   ▲
+                       └──────── dismissed, refused, or the token changed ────────────┘
+
+A conversation's next session opens only once its last has closed, so that the two never share
+a checkpoint.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import structlog
+
+from bridge.companions.errors import CompanionError, Refused, Unavailable
+from bridge.companions.protocol import Question, Reply, Seat
+from bridge.core.ids import RoomKey, TurnId, UserId
+
+log = structlog.get_logger()
+
+
+class Session(Protocol):
+    async def ask(self, seat: Seat, question: Question) -> Reply: ...
+
+    def settle(self) -> None:
+        """The turn last asked is over."""
+
+
+OpenSession = Callable[[Seat], AbstractAsyncContextManager[Session]]
+"""The pool leaves the context normally to close a session, and by cancellation to shut down."""
+
+
+@dataclass(eq=False, slots=True)
+class _Slot:
+    seat: Seat
+    session: Session | None = None
+    unsettled: TurnId | None = None
+    attempt: asyncio.Timeout | None = None
+    opened: asyncio.Event = field(default_factory=asyncio.Event)
+    retired: asyncio.Event = field(default_factory=asyncio.Event)
+    closed: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Pool:
+    def __init__(
+        self, open_session: OpenSession, *, size: int, idle_seconds: float, turn_seconds: float
+    ) -> None:
+        self._open_session = open_session
+        self._size = size
+        self._idle_seconds = idle_seconds
+        self._turn_seconds = turn_seconds
+        self._slots: dict[RoomKey, _Slot] = {}
+        self._closing: dict[RoomKey, _Slot] = {}
+        self._idle: dict[_Slot, asyncio.TimerHandle] = {}
+        """The longest idle comes first."""
+        self._started = asyncio.Event()
+        self._tasks: asyncio.TaskGroup | None = None
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as self._tasks:
+            self._started.set()
+            try:
+                await asyncio.Future()
+            finally:
+                self._tasks = None
+                for slot in list(self._slots.values()):
+                    self._retire(slot)
+
+    async def ask(self, seat: Seat, question: Question) -> Reply:
+        await self._started.wait()
+        slot = self._claim(seat)
+        slot.unsettled = question.turn
+        try:
+            return await self._attempt(slot, seat, question)
+        except Refused:
+            # The turn may stay unsettled for days, and must not keep a place all that time.
+            self._retire(slot)
+            raise
+        except CompanionError:
+            raise
+        except Exception as error:
+            # Only its type: a database's message can quote the values of a query.
+            raise Unavailable(type(error).__name__) from None
+
+    def settle(self, conversation: RoomKey, turn: TurnId) -> None:
+        slot = self._slots.get(conversation)
+        if slot is None or slot.unsettled != turn:
+            return
+        slot.unsettled = None
+        if slot.session:
+            slot.session.settle()
+        loop = asyncio.get_running_loop()
+        self._idle[slot] = loop.call_later(self._idle_seconds, self._retire, slot)
+
+    def dismiss(self, owner: UserId) -> None:
+        for slot in [slot for slot in self._slots.values() if slot.seat.owner == owner]:
+            self._retire(slot)
+
+    async def _attempt(self, slot: _Slot, seat: Seat, question: Question) -> Reply:
+        try:
+            async with asyncio.timeout(self._turn_seconds) as slot.attempt:
+                await slot.opened.wait()
+                assert slot.session
+                return await slot.session.ask(seat, question)
+        except TimeoutError:
+            cause = "the session was closed" if slot.retired.is_set() else "no reply in time"
+            raise Unavailable(cause) from None
+        finally:
+            slot.attempt = None
+
+    def _claim(self, seat: Seat) -> _Slot:
+        if self._tasks is None:
+            raise Unavailable("shutting down")
+        if slot := self._slots.get(seat.conversation):
+            if slot.seat.token == seat.token:
+                self._stop_idling(slot)
+                return slot
+            self._retire(slot)
+        if len(self._slots) >= self._size:
+            if not self._idle:
+                raise Unavailable("every session is busy")
+            self._retire(next(iter(self._idle)))
+        slot = self._slots[seat.conversation] = _Slot(seat)
+        self._tasks.create_task(self._keep(slot, self._closing.get(seat.conversation)))
+        return slot
+
+    async def _keep(self, slot: _Slot, predecessor: _Slot | None) -> None:
+        conversation = slot.seat.conversation
+        # A task inherits the log context of the turn that started it, and long outlives that turn.
+        structlog.contextvars.clear_contextvars()
+        structlog.contextvars.bind_contextvars(conversation=conversation)
+        try:
+            if predecessor:
+                await predecessor.closed.wait()
+            async with self._open_session(slot.seat) as slot.session:
+                slot.opened.set()
+                await slot.retired.wait()
+        except Exception as error:
+            log.warning("session_failed", cause=type(error).__name__)
+        finally:
+            self._retire(slot)
+            slot.closed.set()
+            if self._closing.get(conversation) is slot:
+                del self._closing[conversation]
+
+    def _retire(self, slot: _Slot) -> None:
+        if slot.retired.is_set():
+            return
+        slot.retired.set()
+        self._stop_idling(slot)
+        self._closing[slot.seat.conversation] = self._slots.pop(slot.seat.conversation)
+        if slot.attempt and not slot.attempt.expired():
+            slot.attempt.reschedule(0)
+
+    def _stop_idling(self, slot: _Slot) -> None:
+        if timer := self._idle.pop(slot, None):
+            timer.cancel()
