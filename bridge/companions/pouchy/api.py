@@ -1,0 +1,123 @@
+"""Pouchy's routes, as one owner's token may call them."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import httpx
+
+from bridge.companions.errors import MissingScopes, NotRepresentative, Unavailable
+from bridge.companions.pouchy import wire
+from bridge.companions.pouchy.failures import (
+    PAIR_SCOPE,
+    REQUIRED_SCOPES,
+    Conflict,
+    NotFound,
+    failure,
+)
+from bridge.companions.pouchy.timing import Timing
+from bridge.companions.pouchy.transport import Transport, has_events, read_events, read_object
+from bridge.companions.pouchy.wire import Ack, Done, Frame, Json
+from bridge.companions.protocol import Seat, Tool, ToolResult
+from bridge.core.ids import UserId, visitor_id
+
+_APP_CONTEXT = {"name": "dailiao", "description": "Matrix direct message"}
+
+
+@dataclass(frozen=True, slots=True)
+class Api:
+    transport: Transport
+    timing: Timing
+    token: str = field(repr=False)
+
+    async def take_seat(self, seat: Seat, tools: Sequence[Tool]) -> Ack:
+        return await self.handshake(f"matrix:{seat.room}", seat.visitor, seat.visitor_name, tools)
+
+    async def handshake(
+        self, surface: str, visitor: UserId, name: str, tools: Sequence[Tool] = ()
+    ) -> Ack:
+        """Start or resume a session. There is no way to ask for one without a visitor."""
+        request = {
+            "surface": surface,
+            "visitor": {"id": visitor_id(visitor), **({"displayName": name} if name else {})},
+            "appContext": _APP_CONTEXT,
+            "modalities": ["text"],
+            "tools": [
+                {"name": t.name, "description": t.description, "parameters": dict(t.parameters)}
+                for t in tools
+            ],
+        }
+        body, headers = await self._post("/session", request, "represent")
+        ack = wire.parse_ack(body, headers.get("X-Pouchy-Api-Version", ""))
+        if ack.scopes is not None and (missing := set(REQUIRED_SCOPES) - ack.scopes):
+            raise MissingScopes(sorted(missing))
+        if not ack.is_representative:
+            raise NotRepresentative("the handshake was not acknowledged as representative")
+        return ack
+
+    async def send_input(self, session: str, turn_id: str, text: str) -> Done:
+        request = {"text": text, "turnId": turn_id, "stream": True}
+        async with self.transport.request(
+            self.token, _path(session, "input"), request, silence=self.timing.turn
+        ) as response:
+            body = await (_done_frame if has_events(response) else read_object)(response)
+        return wire.parse_done(_checked(response, body, "chat"))
+
+    async def read_window(self, session: str, cursor: int) -> AsyncGenerator[Frame, None]:
+        async with self.transport.request(
+            self.token, _path(session, f"stream?cursor={cursor}"), None, silence=self.timing.stall
+        ) as response:
+            if not has_events(response):
+                raise failure(response, await read_object(response), "events.subscribe")
+            async with contextlib.aclosing(read_events(response)) as events:
+                async for event in events:
+                    if frame := wire.parse_frame(event):
+                        yield frame
+
+    async def send_tool_result(self, session: str, call_id: str, result: ToolResult) -> None:
+        request = {"callId": call_id, "ok": result.ok, "result": result.text}
+        # Either means that the call is owed no more: an earlier try arrived, or the session went.
+        with contextlib.suppress(NotFound, Conflict):
+            await self._post(_path(session, "tool-result"), request, "chat", self.timing.turn)
+
+    async def end(self, session: str) -> None:
+        await self._post(_path(session, "end"), {}, "chat")
+
+    async def pair(self, visitor: UserId, visitor_token: str) -> None:
+        request = {"visitorToken": visitor_token, "visitorId": visitor_id(visitor)}
+        await self._post("/pair", request, PAIR_SCOPE)
+
+    async def _post(
+        self, path: str, request: Json, scope: str, seconds: float | None = None
+    ) -> tuple[Json, httpx.Headers]:
+        seconds = seconds or self.timing.request
+        # Inside the request, so that running out of time is reported like any network fault.
+        async with (
+            self.transport.request(self.token, path, request, silence=seconds) as response,
+            asyncio.timeout(seconds),
+        ):
+            body = await read_object(response)
+        return _checked(response, body, scope), response.headers
+
+
+def _path(session: str, route: str) -> str:
+    return f"/session/{quote(session, safe='')}/{route}"
+
+
+def _checked(response: httpx.Response, body: Json, scope: str) -> Json:
+    # `/end` says `ok: false` with `skipped` when there was nothing to remember.
+    is_ok = body.get("ok") is not False or "skipped" in body
+    if response.is_success and body and is_ok:
+        return body
+    raise failure(response, body, scope)
+
+
+async def _done_frame(response: httpx.Response) -> Json:
+    """Deltas are passed over: a reply goes to Matrix whole, and `done` has all of it."""
+    async with contextlib.aclosing(read_events(response)) as events:
+        async for event in events:
+            if event.event == "done":
+                return wire.parse_object(event.data)
+    raise Unavailable("the answer ended before its done frame")

@@ -1,0 +1,79 @@
+"""How far a session's event stream has been dealt with, and the checkpoint that records it."""
+
+import asyncio
+import json
+from collections import deque
+from collections.abc import Callable
+
+from bridge.companions.pouchy.wire import Ack, integer, parse_object, string
+from bridge.companions.protocol import Checkpoint, Host, Seat
+
+REMEMBERED_IDS = 256
+
+
+class Bookmark:
+    def __init__(self, host: Host, seat: Seat, may_save: Callable[[], bool]) -> None:
+        self._host = host
+        self._seat = seat
+        self._may_save = may_save
+        self._saved: Checkpoint | None = None
+        self.saving = asyncio.Lock()
+
+        self.session = ""
+        self.cursor = 0
+        self.seen: deque[str] = deque(maxlen=REMEMBERED_IDS)
+        """An old server gives a cursor only as a window ends, so a dropped stream replays."""
+        self.expects_refusal = False
+        """Moderation's canned text is still to come, and will not say that it is that."""
+        self.is_at_rest = False
+        """The session was closed with no turn running, so its backlog can hold no reply."""
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        state = {
+            "session": self.session,
+            "cursor": self.cursor,
+            "seen": list(self.seen),
+            "expects_refusal": self.expects_refusal,
+            "is_at_rest": self.is_at_rest,
+        }
+        return Checkpoint(json.dumps(state, separators=(",", ":")))
+
+    async def load(self) -> None:
+        """A checkpoint that cannot be read, such as another backend's, counts as none."""
+        self._saved = await self._host.load_checkpoint(self._seat)
+        state = parse_object(self._saved or "")
+        self.session = string(state, "session")
+        self.cursor = integer(state, "cursor") or 0
+        seen = state.get("seen")
+        self.seen.extend(map(str, seen) if isinstance(seen, list) else ())
+        self.expects_refusal = state.get("expects_refusal") is True
+        self.is_at_rest = state.get("is_at_rest") is True
+
+    async def save(self) -> None:
+        async with self.saving:
+            if self._may_save() and (checkpoint := self.checkpoint) != self._saved:
+                await self._host.save_checkpoint(self._seat, checkpoint)
+                self._saved = checkpoint
+
+    def follow(self, ack: Ack) -> bool:
+        """Adopt the handshake's session. True if a turn posted earlier may be found in it.
+
+        Our own cursor is kept where it can be: the server's would skip all that landed meanwhile.
+        """
+        is_resumed = ack.session == self.session and self.cursor <= ack.resume_cursor
+        was_at_rest, self.is_at_rest = self.is_at_rest, False
+        if not is_resumed:
+            self.session, self.cursor, self.expects_refusal = ack.session, ack.resume_cursor, False
+            self.seen.clear()
+        return is_resumed and not was_at_rest
+
+    def remember(self, event_id: str) -> None:
+        if event_id not in self.seen:
+            self.seen.append(event_id)
+
+    def rewind(self, cursor: int, event_id: str) -> None:
+        """Have an event read again, from a cursor that lies before it."""
+        self.cursor = cursor
+        if event_id in self.seen:
+            self.seen.remove(event_id)

@@ -1,0 +1,108 @@
+"""Pouchy behind the `Companion` protocol."""
+
+import asyncio
+import contextlib
+
+from bridge.companions.errors import (
+    BadToken,
+    MissingScopes,
+    NotPersonalToken,
+    Rejected,
+    VisitorTokenRejected,
+)
+from bridge.companions.pool import Pool
+from bridge.companions.pouchy.api import Api
+from bridge.companions.pouchy.failures import PAIR_SCOPE, NotFound
+from bridge.companions.pouchy.session import open_session
+from bridge.companions.pouchy.timing import Timing
+from bridge.companions.pouchy.transport import Transport
+from bridge.companions.pouchy.wire import Ack
+from bridge.companions.protocol import Grant, Host, Question, Reply, Seat
+from bridge.core.ids import RoomKey, TurnId, UserId
+
+_PROJECT_KEYS = ("pchy_sk_", "pchy_admin_")
+_CHECK_SURFACE = "dailiao:check"
+_NO_SESSION = "none"
+
+
+class PouchyCompanion:
+    max_question_length = 32_000
+
+    def __init__(
+        self,
+        base_url: str,
+        host: Host,
+        *,
+        max_sessions: int,
+        idle_seconds: float,
+        timing: Timing | None = None,
+    ) -> None:
+        self._host = host
+        self._timing = timing or Timing()
+        self._transport = Transport(base_url, self._timing.request)
+        self._pool = Pool(
+            lambda seat: open_session(self._api(seat.token), host, seat),
+            size=max_sessions,
+            idle_seconds=idle_seconds,
+            turn_seconds=self._timing.turn,
+        )
+
+    async def run(self) -> None:
+        try:
+            await self._pool.run()
+        finally:
+            await self._transport.close()
+
+    async def check(self, owner: UserId, token: str) -> Grant:
+        if token.lower().startswith(_PROJECT_KEYS):
+            raise NotPersonalToken("a project's key")
+        api = self._api(token)
+        try:
+            ack = await api.handshake(_CHECK_SURFACE, owner, name="")
+        except MissingScopes as error:
+            raise MissingScopes(sorted({*error.scopes, *await _probe_scopes(api)})) from None
+        return Grant(can_pair=_may_pair(ack))
+
+    async def ask(self, seat: Seat, question: Question) -> Reply:
+        return await self._pool.ask(seat, question)
+
+    def settle(self, conversation: RoomKey, turn: TurnId) -> None:
+        self._pool.settle(conversation, turn)
+
+    async def pair(self, seat: Seat, visitor_token: str) -> None:
+        if visitor_token.lower().startswith(_PROJECT_KEYS):
+            raise VisitorTokenRejected("a project's key")
+        # `/pair` does not say whose token it refuses, so the owner's is proved first.
+        api = self._api(seat.token)
+        if not _may_pair(await api.take_seat(seat, self._host.tools)):
+            raise MissingScopes([PAIR_SCOPE])
+        try:
+            await api.pair(seat.visitor, visitor_token)
+        except (BadToken, MissingScopes, Rejected):
+            raise VisitorTokenRejected("the visitor's token was refused") from None
+        except NotFound:
+            raise Rejected("the server cannot pair") from None
+
+    def dismiss(self, owner: UserId) -> None:
+        self._pool.dismiss(owner)
+
+    def _api(self, token: str) -> Api:
+        return Api(self._transport, self._timing, token)
+
+
+def _may_pair(ack: Ack) -> bool:
+    return ack.scopes is None or PAIR_SCOPE in ack.scopes
+
+
+async def _probe_scopes(api: Api) -> set[str]:
+    """A refused handshake names one scope only, so ask the other routes what they lack.
+
+    The session does not exist, so nothing can be billed: the answer is a 403 or else a 404.
+    """
+    async with contextlib.aclosing(api.read_window(_NO_SESSION, 0)) as window:
+        answers = await asyncio.gather(
+            asyncio.wait_for(api.send_input(_NO_SESSION, "probe", ""), api.timing.request),
+            anext(window, None),
+            return_exceptions=True,
+        )
+    return {scope for a in answers if isinstance(a, MissingScopes) for scope in a.scopes}

@@ -1,0 +1,200 @@
+"""One conversation's representative session, and the way of a turn through it.
+
+    ask ─► handshake ─► read the backlog ─► post the input ─► done frame ─┬─► reply
+           if cold or    if in doubt:            │                        │
+           in doubt      the reply may be there  └─► listener ─► sorter ──┘
+              ▲                                  │                  ├─► the owner
+              └──── 404, or after a 409 ─────────┘                  └─► tool desk
+
+A turn is *in doubt* when an earlier post may have arrived. On the old format a fresh turn also
+needs the backlog out of the way, since there the next message is taken for the reply.
+"""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator
+
+import structlog
+
+from bridge.companions.errors import AgentFailed, CompanionError, Moderated
+from bridge.companions.pouchy.api import Api
+from bridge.companions.pouchy.background import Background
+from bridge.companions.pouchy.bookmark import Bookmark
+from bridge.companions.pouchy.failures import Conflict, NotFound, describe, may_have_taken_effect
+from bridge.companions.pouchy.listener import Listener
+from bridge.companions.pouchy.sorter import Sorter
+from bridge.companions.pouchy.tools import ToolDesk
+from bridge.companions.pouchy.turn import Turn
+from bridge.companions.pouchy.wire import Ack, Done, Frame
+from bridge.companions.protocol import Host, Question, Reply, Seat
+from bridge.core.backoff import backoff
+
+log = structlog.get_logger()
+
+_MOST_EXPIRIES = 2
+"""In one attempt. A server that loses sessions faster than that is simply unavailable."""
+
+
+class Session:
+    _ack: Ack
+    """The latest handshake's. The listener runs only once there is one."""
+
+    def __init__(self, api: Api, host: Host, seat: Seat, background: Background) -> None:
+        self._api = api
+        self._host = host
+        self._seat = seat
+        self._turn: Turn | None = None
+        self._is_ready = False
+        self._bookmark = Bookmark(host, seat, may_save=self._has_no_reply_at_stake)
+        self._tools = ToolDesk(api, host, seat, self._bookmark, background)
+        self._sorter = Sorter(host, seat, self._bookmark, self._tools)
+        report_refusal = functools.partial(host.report_refusal, seat)
+        self._listener = Listener(api, self._bookmark, background, self._sort, report_refusal)
+
+    async def ask(self, seat: Seat, question: Question) -> Reply:
+        if seat.visitor_name != self._seat.visitor_name:
+            self._seat, self._is_ready = seat, False
+        if self._turn is None or self._turn.id != question.turn:
+            self.settle()
+            self._turn = Turn(question, self._api.timing.grace)
+        turn = self._turn
+        if turn.reply is None and not turn.is_blocked:
+            await self._see_through(turn, question)
+        if turn.is_blocked:
+            # No reply will carry this checkpoint, and a restart must not meet the canned text.
+            await self._bookmark.save()
+            raise Moderated("blocked")
+        if turn.reply is None:
+            raise AgentFailed("agent_error")
+        return Reply(turn.reply.text, self._bookmark.checkpoint)
+
+    def settle(self) -> None:
+        if self._turn and self._turn.reply is None and not self._turn.is_blocked:
+            # What the abandoned turn still sends must not be taken for the next one's.
+            self._is_ready = False
+        self._turn = None
+
+    async def close(self) -> None:
+        self._listener.stop()
+        self._tools.stop()
+        # `/end` would abandon an unfinished turn, which a later session can still finish.
+        if not (self._bookmark.session and self._has_no_reply_at_stake()):
+            return
+        self._bookmark.is_at_rest = True
+        try:
+            async with asyncio.timeout(self._api.timing.closing):
+                await self._bookmark.save()
+                await self._api.end(self._bookmark.session)
+        except Exception as error:
+            log.info("session_not_ended", cause=describe(error))
+
+    async def _see_through(self, turn: Turn, question: Question) -> None:
+        is_in_doubt = question.is_repeat or turn.may_be_running
+        conflicts = expiries = 0
+        while turn.reply is None:
+            try:
+                if conflicts:
+                    await self._wait_for_pending_turn(conflicts)
+                if turn.reply is None and (is_in_doubt or not self._is_warm()):
+                    await self._shake_hands(turn, is_in_doubt)
+                if turn.reply is None:
+                    await self._take(turn, question.text)
+                return
+            except Conflict:
+                conflicts += 1
+            except NotFound:
+                self._listener.stop()
+                if (expiries := expiries + 1) > _MOST_EXPIRIES:
+                    raise
+            is_in_doubt = True
+
+    def _is_warm(self) -> bool:
+        return (
+            self._is_ready
+            and self._listener.is_running
+            and (self._ack.labels_replies or self._listener.is_current)
+            and not self._bookmark.expects_refusal
+        )
+
+    async def _shake_hands(self, turn: Turn, is_in_doubt: bool) -> None:
+        # A cursor that moved during the handshake would seem to be ahead of the server's.
+        self._listener.stop()
+        self._is_ready = False
+        if not self._bookmark.session:
+            await self._bookmark.load()
+        self._ack = await self._api.take_seat(self._seat, self._host.tools)
+        if not self._bookmark.follow(self._ack):
+            turn.may_be_running = False
+        self._listener.start()
+        self._tools.answer(self._ack.owed)
+        if is_in_doubt or not self._ack.labels_replies:
+            await self._listener.catch_up(self._ack, has_enough=lambda: turn.reply is not None)
+        self._bookmark.expects_refusal = False
+        # After a crash, the turn can be found again only in a session whose id was stored.
+        await self._bookmark.save()
+        self._is_ready = True
+
+    async def _take(self, turn: Turn, text: str) -> None:
+        done = await self._post(turn, text)
+        self._tools.answer(done.owed)
+        if done.message and not done.message.reply_to:
+            # The stream's copy of it must not pass for an unprompted message.
+            self._bookmark.remember(done.message.id)
+            turn.reply = done.message
+        elif done.message and turn.is_named_by(done.message):
+            turn.reply = done.message
+        if done.is_blocked:
+            turn.is_blocked = True
+            self._bookmark.expects_refusal = not (
+                self._ack.labels_replies or turn.reply or done.is_duplicate
+            )
+        elif done.is_duplicate and turn.reply is None:
+            await self._shake_hands(turn, is_in_doubt=True)
+            if turn.reply is None:
+                turn.start_over()
+                await self._take(turn, text)
+        else:
+            await self._listener.wait_for(lambda: turn.is_over)
+
+    async def _post(self, turn: Turn, text: str) -> Done:
+        # A save that is under way must not land after the checkpoint of this turn's reply.
+        async with self._bookmark.saving:
+            was_in_doubt, cursor = turn.may_be_running, self._bookmark.cursor
+        try:
+            async with turn.posting():
+                return await self._api.send_input(self._bookmark.session, turn.wire_id, text)
+        except CompanionError as error:
+            if not was_in_doubt and not may_have_taken_effect(error):
+                self._retract(turn, cursor)
+            if turn.reply is None:
+                raise
+        return Done()
+
+    def _retract(self, turn: Turn, cursor: int) -> None:
+        """The input was turned away, so a message that was taken for its reply is none."""
+        turn.may_be_running = False
+        if turn.reply and not turn.reply.reply_to:
+            self._bookmark.rewind(cursor, turn.reply.id)
+            turn.reply = None
+            self._listener.start()
+
+    async def _wait_for_pending_turn(self, conflicts: int) -> None:
+        endings = self._sorter.endings
+        pause = backoff(conflicts, first=self._api.timing.first_retry)
+        await self._listener.wait_for(lambda: self._sorter.endings != endings, pause)
+
+    async def _sort(self, frame: Frame) -> None:
+        await self._sorter.sort(frame, self._ack, self._turn)
+
+    def _has_no_reply_at_stake(self) -> bool:
+        return self._turn is None or not self._turn.holds_checkpoint
+
+
+@contextlib.asynccontextmanager
+async def open_session(api: Api, host: Host, seat: Seat) -> AsyncIterator[Session]:
+    """A shutdown skips the closing: the next run resumes the session from its checkpoint."""
+    async with asyncio.TaskGroup() as tasks:
+        session = Session(api, host, seat, Background(tasks))
+        yield session
+        await session.close()

@@ -1,0 +1,32 @@
+"""Every deadline and pause of the Pouchy client, in seconds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    request: float = 20.0
+    """For a call that does not run the model."""
+
+    turn: float = 330.0
+    """For one attempt at a turn. A healthy one may be silent for 300 s."""
+
+    grace: float = 2.0
+    """For the `done` frame, once the event stream has shown how the turn ended."""
+
+    backlog: float = 60.0
+    """For reading what landed while nobody listened. It spans a whole window."""
+
+    quiet: float = 2.0
+    """After so long without an event, an old server has no more backlog."""
+
+    stall: float = 15.0
+    """After so long without a byte, a stream is dead."""
+
+    shortest_window: float = 0.2
+    """A stream that ends sooner has failed, however politely."""
+
+    first_retry: float = 0.5
+
+    closing: float = 10.0
+    """For storing the checkpoint and calling `/end`."""

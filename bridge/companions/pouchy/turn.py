@@ -1,0 +1,70 @@
+"""What is known of one turn, from its first attempt until it is settled."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from bridge.companions.errors import AgentFailed
+from bridge.companions.pouchy.wire import Message
+from bridge.companions.protocol import Question
+
+
+class Turn:
+    def __init__(self, question: Question, grace: float) -> None:
+        self.id = question.turn
+        self.wire_id: str = question.turn
+        self.may_be_running = question.is_repeat
+        """The server may have taken the input, so a message may be its reply."""
+        self.reply: Message | None = None
+        self.has_failed = False
+        self.is_blocked = False
+        self._second_id = f"{question.turn}-2"
+        self._grace = grace
+        self._post: asyncio.Timeout | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.reply is not None or self.has_failed
+
+    @property
+    def holds_checkpoint(self) -> bool:
+        """Whether a checkpoint stored now could lie beyond a reply that is stored nowhere."""
+        return (self.may_be_running or self.reply is not None) and not self.is_blocked
+
+    def is_named_by(self, message: Message) -> bool:
+        return message.reply_to in (self.id, self._second_id)
+
+    def hear(self, message: Message) -> None:
+        if not message.text.strip():
+            self.fail()
+        elif self.reply is None:
+            self.reply = message
+            self._hurry()
+
+    def fail(self) -> None:
+        self.has_failed, self.may_be_running = True, False
+        self._hurry()
+
+    def start_over(self) -> None:
+        """The server remembers the id but not the reply, so only another id gets an answer."""
+        if self.wire_id == self._second_id:
+            raise AgentFailed("the reply is lost")
+        self.wire_id, self.may_be_running = self._second_id, False
+
+    @contextlib.asynccontextmanager
+    async def posting(self) -> AsyncIterator[None]:
+        """Cut the post short if it still hangs a while after the stream has ended the turn.
+
+        Not at once, because only its answer tells a reply from moderation's refusal.
+        """
+        self.has_failed, self.may_be_running = False, True
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None) as self._post:
+                    yield
+        finally:
+            self._post = None
+
+    def _hurry(self) -> None:
+        if self._post and self._post.when() is None:
+            self._post.reschedule(asyncio.get_running_loop().time() + self._grace)

@@ -1,0 +1,166 @@
+"""Pouchy's JSON, parsed into values. Unknown types and fields are ignored."""
+
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from httpx_sse import ServerSentEvent
+
+from bridge.companions.errors import Unavailable
+from bridge.companions.protocol import ToolCall
+
+Json = Mapping[str, object]
+
+_VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")
+_FIRST_WITH_REPLY_TO = (1, 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Ack:
+    """The answer to a handshake."""
+
+    session: str
+    resume_cursor: int
+    scopes: frozenset[str] | None
+    is_representative: bool
+    labels_replies: bool
+    """Whether a reply names its turn, so that a message which names none is unprompted."""
+    owed: tuple[ToolCall, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    text: str = field(repr=False)
+    reply_to: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmation:
+    id: str
+    summary: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class AgentError:
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallsOwed:
+    calls: tuple[ToolCall, ...]
+
+
+Event = Message | Confirmation | AgentError | CallsOwed
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One step of the event stream."""
+
+    event: Event | None = None
+    cursor: int | None = None
+    ends_window: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """The answer to an input. Without a message, the reply comes on the event stream."""
+
+    message: Message | None = None
+    owed: tuple[ToolCall, ...] = ()
+    is_blocked: bool = False
+    is_duplicate: bool = False
+
+
+def parse_object(text: str | bytes) -> Json:
+    """Empty for anything but a JSON object, such as a proxy's HTML."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return _object(json.loads(text))
+    return {}
+
+
+def parse_ack(body: Json, api_version: str) -> Ack:
+    if not (session := string(body, "session")):
+        raise Unavailable("a handshake without a session")
+    scopes, version = body.get("grantedScopes"), _VERSION.match(api_version)
+    return Ack(
+        session=session,
+        resume_cursor=integer(body, "resumeCursor") or 0,
+        scopes=frozenset(map(str, scopes)) if isinstance(scopes, list) else None,
+        is_representative=body.get("representative") is True,
+        labels_replies=version is not None
+        and (int(version[1]), int(version[2])) >= _FIRST_WITH_REPLY_TO,
+        owed=_calls(body.get("pendingToolCalls")),
+    )
+
+
+def parse_done(body: Json) -> Done:
+    message = _event(_object(body.get("envelope")))
+    return Done(
+        message=message if isinstance(message, Message) and message.text.strip() else None,
+        owed=_calls(body.get("toolCalls")),
+        is_blocked=body.get("blocked") is True,
+        is_duplicate=body.get("duplicate") is True,
+    )
+
+
+def parse_frame(sse: ServerSentEvent) -> Frame | None:
+    match sse.event:
+        case "open":
+            # Its `resumeCursor` is not taken: that could skip the backlog which follows.
+            payload = _object(parse_object(sse.data).get("payload"))
+            return Frame(CallsOwed(_calls(payload.get("pendingToolCalls"))))
+        case "companion":
+            return Frame(
+                _event(parse_object(sse.data)), int(sse.id) if sse.id.isdecimal() else None
+            )
+        case "reconnect":
+            return Frame(cursor=integer(parse_object(sse.data), "cursor"), ends_window=True)
+    return None
+
+
+def string(body: Json, key: str) -> str:
+    value = body.get(key)
+    # JSON can carry half a surrogate pair, which nothing further on could store or send.
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def integer(body: Json, key: str) -> int | None:
+    value = body.get(key)
+    return value if type(value) is int and value >= 0 else None
+
+
+def _event(envelope: Json) -> Event | None:
+    payload = _object(envelope.get("payload"))
+    match envelope.get("type"):
+        case "companion.message":
+            reply_to = string(payload, "replyTo") or None
+            return Message(_id(envelope), string(payload, "text"), reply_to)
+        case "companion.confirm_request":
+            return Confirmation(_id(envelope), string(payload, "summary"))
+        case "companion.tool_call":
+            return CallsOwed(_calls([payload]))
+        case "control.error" if payload.get("code") == "agent_error":
+            return AgentError(_id(envelope))
+    # `companion.social_message` ends here too. It is the owner's private mail, and is never read.
+    return None
+
+
+def _id(envelope: Json) -> str:
+    return string(envelope, "id") or hashlib.sha256(json.dumps(envelope).encode()).hexdigest()[:32]
+
+
+def _calls(rows: object) -> tuple[ToolCall, ...]:
+    return tuple(
+        ToolCall(call_id, string(row, "name"), parse_object(string(row, "args")))
+        for row in map(_object, rows if isinstance(rows, list) else ())
+        if (call_id := string(row, "callId") or string(row, "id"))
+    )
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
