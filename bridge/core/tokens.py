@@ -2,13 +2,14 @@
 
 import re
 
-_TOKEN = re.compile(r"pchy_[A-Za-z0-9_-]{4,}(?:[.+/=~]+[A-Za-z0-9_-]+)*", re.IGNORECASE)
+# Some clients escape an underscore with a backslash, lest it be read as Markdown.
+_TOKEN = re.compile(r"pchy\\?_(?:\\?[a-z0-9_-]){4,}(?:[.+/=~]+[a-z0-9_-]+)*", re.I | re.ASCII)
 REMOVED = "[token removed]"
 
 
 def find_token(text: str) -> str | None:
     found = _TOKEN.search(text)
-    return found.group() if found else None
+    return found.group().replace("\\", "") if found else None
 
 
 def scrub(text: str) -> str:

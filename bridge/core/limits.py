@@ -1,0 +1,41 @@
+"""How much a companion may be asked, and how much it has been."""
+
+import sys
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+MINUTE = timedelta(minutes=1)
+DAY = timedelta(days=1)
+LOOP_WINDOW = 4 * MINUTE
+"""One minute to fill the per-minute limit, and three of keeping it full."""
+
+MAX_REPLY_LENGTH = 64_000
+"""In characters: some thirty pages, and far more than a chat should get in someone's name."""
+
+MAX_MESSAGES_PER_TURN = 100
+"""Each reply lists the events that it answers, and that list has to fit in the event."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    visitor_per_minute: int
+    visitor_per_day: int
+    owner_per_day: int
+    max_age: timedelta
+    max_length: int = sys.maxsize
+    """Of one turn's text, in UTF-16 code units. Each backend has its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Turns begun in rolling windows that end now."""
+
+    owner_day: int = 0
+    visitor_day: int = 0
+    visitor_loop_window: int = 0
+    visitor_minute: int = 0
+    oldest_in_minute: datetime | None = None
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -1,0 +1,45 @@
+"""Why a message met its fate. The same word goes into the store, the log and the owner's notice."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    ANSWERED = "answered"
+
+    # There is nothing left to answer.
+    OWNER_WROTE = "owner_wrote"
+    REDACTED = "redacted"
+    WITHHELD = "withheld"
+
+    # The room is no conversation.
+    CROWDED = "crowded"
+    OWNER_LEFT = "owner_left"
+    VISITOR_LEFT = "visitor_left"
+    REMOVED = "removed"
+
+    # Left to the owner, and never answered later.
+    NOT_ENROLLED = "not_enrolled"
+    OFF = "off"
+    LOOP = "loop"
+    VISITOR_DAILY_LIMIT = "visitor_daily_limit"
+    OWNER_DAILY_LIMIT = "owner_daily_limit"
+    TOO_OLD = "too_old"
+    TOO_LONG = "too_long"
+
+    # Held, and answered when that clears.
+    COMMAND_PENDING = "command_pending"
+    MINUTE_LIMIT = "minute_limit"
+    RATE_LIMITED = "rate_limited"
+    RETRYING = "retrying"
+    BAD_TOKEN = "bad_token"
+    MISSING_SCOPE = "missing_scope"
+    NOT_REPRESENTATIVE = "not_representative"
+    QUOTA_SPENT = "quota_spent"
+
+    # The turn failed for good.
+    REJECTED = "rejected"
+    MODERATED = "moderated"
+    AGENT_FAILED = "agent_failed"
+    EMPTY_REPLY = "empty_reply"
+    REPLY_TOO_LONG = "reply_too_long"
+    UNDELIVERABLE = "undeliverable"

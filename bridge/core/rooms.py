@@ -1,0 +1,84 @@
+"""What a room is to the bridge, and whether its members still fit that role."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from bridge.core.ids import RoomId, RoomKey, UserId
+from bridge.core.reasons import Reason
+
+
+class Role(StrEnum):
+    UNDECIDED = "undecided"
+    """Too early to tell: the person may be about to write, or to invite a visitor."""
+    CONTROL = "control"
+    ABANDONED = "abandoned"
+    """A control room that stopped being private, or that its person left."""
+    CONVERSATION = "conversation"
+
+
+class Presence(StrEnum):
+    """Where the account stands with a room."""
+
+    INVITED = "invited"
+    JOINING = "joining"
+    """Joined, but not yet seen in the sync."""
+    PRESENT = "present"
+    LEAVING = "leaving"
+    GONE = "gone"
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    key: RoomKey
+    account: UserId
+    id: RoomId
+    role: Role
+    presence: Presence
+    person: UserId
+    """The owner of a conversation, or the one person of a control room."""
+    visitor: UserId | None
+    changed_at: datetime
+    pause: Reason | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Roster:
+    """A room's state, as the homeserver has it."""
+
+    joined: frozenset[UserId] = frozenset()
+    invited: frozenset[UserId] = frozenset()
+    former: frozenset[UserId] = frozenset()
+    names: Mapping[UserId, str] = field(default_factory=dict, repr=False)
+    is_closed: bool = False
+    """Nobody can join or read it uninvited."""
+    is_encrypted: bool = False
+
+    @property
+    def members(self) -> frozenset[UserId]:
+        return self.joined | self.invited
+
+    def name_of(self, user: UserId) -> str:
+        return self.names.get(user) or user[1:].partition(":")[0]
+
+    def guests(self, room: Room) -> frozenset[UserId]:
+        return self.members - {room.account, room.person}
+
+    def is_private(self, room: Room) -> bool:
+        """Whether the room has never been open to anyone but its account and its person."""
+        return self.is_closed and self.members | self.former <= {room.account, room.person}
+
+
+def misfit(room: Room, roster: Roster) -> Reason | None:
+    """Why the room is no place for its owner's companion to speak, if it is not."""
+    guests = roster.guests(room)
+    if room.account not in roster.joined:
+        return Reason.REMOVED
+    if room.person not in roster.joined:
+        return Reason.OWNER_LEFT
+    if len(guests) > 1:
+        return Reason.CROWDED
+    if guests != {room.visitor}:
+        return Reason.VISITOR_LEFT
+    return None

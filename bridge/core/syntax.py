@@ -1,0 +1,38 @@
+"""Reading a command as people really type it."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200e\u200f\u2060"))
+_WRAPPERS = "`\"'“”‘’「」<>"
+_COMMAND = re.compile(
+    r"[\s`]*[!！][ \u3000]?([A-Za-zＡ-Ｚａ-ｚ]+)(?:[:：`]*\s(.*)|[`.。]*)", re.DOTALL
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    name: str
+    rest: str = field(default="", repr=False)
+    """All that follows the name, as typed."""
+
+    @property
+    def words(self) -> list[str]:
+        """The arguments, in their ordinary width and out of their quotes or backticks."""
+        words = unicodedata.normalize("NFKC", self.rest).split()
+        return [bare for word in words if (bare := word.strip(_WRAPPERS))]
+
+
+def parse_command(text: str) -> Invocation | None:
+    found = _COMMAND.fullmatch(text.translate(_INVISIBLE).strip())
+    if found is None:
+        return None
+    name = unicodedata.normalize("NFKC", found[1]).lower()
+    return Invocation(name, (found[2] or "").strip())
+
+
+def is_conversation_command(text: str, *, from_owner: bool) -> bool:
+    """In a conversation, all but these few is talk."""
+    invocation = parse_command(text)
+    return invocation is not None and not from_owner and invocation.name == "pair"

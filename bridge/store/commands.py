@@ -1,0 +1,49 @@
+"""What people have said to the bot, waiting to be obeyed in order."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import select, update
+
+from bridge.core.events import Message
+from bridge.core.ids import EventId, RoomKey, UserId
+from bridge.core.work import Obey
+from bridge.store.queries import Queries
+from bridge.store.tables import commands
+
+_OPEN = commands.c.finished_at.is_(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    number: int
+    room: RoomKey
+    event: EventId
+    sender: UserId
+    text: str = field(repr=False)
+
+
+class Commands(Queries):
+    async def add(self, room: RoomKey, message: Message) -> None:
+        self._wake(Obey(message.sender))
+        await self._add_if_new(
+            commands, room=room, event=message.id, sender=message.sender, text=message.text
+        )
+
+    async def next(self, person: UserId) -> Said | None:
+        rows = await self._run(
+            select(*commands.c["number", "room", "event", "sender", "text"])
+            .where(commands.c.sender == person, _OPEN)
+            .order_by(commands.c.number)
+            .limit(1)
+        )
+        row = rows.first()
+        return Said(*row) if row else None
+
+    async def finish(self, said: Said, now: datetime) -> None:
+        """The text is erased with it: it may hold a token that was meant for one use."""
+        await self._run(
+            update(commands)
+            .where(commands.c.number == said.number)
+            .values(text=None, finished_at=now)
+        )

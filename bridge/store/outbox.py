@@ -1,0 +1,76 @@
+"""Everything that the bridge says, stored whole before it is sent."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, insert, select, update
+
+from bridge.core.ids import EventId, RoomKey, TurnId, UserId
+from bridge.core.work import Notify
+from bridge.store.queries import Queries
+from bridge.store.tables import outbox
+
+Content = Mapping[str, Any]
+_OPEN = outbox.c.finished_at.is_(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    part: str
+    """Its transaction id."""
+    room: RoomKey | None
+    content: Content = field(repr=False)
+    created_at: datetime
+
+
+class Outbox(Queries):
+    async def add_reply(
+        self, room: RoomKey, turn: TurnId, contents: Sequence[Content], now: datetime
+    ) -> None:
+        await self._add(turn, contents, room=room, turn=turn, created_at=now)
+
+    async def add_notice(
+        self, person: UserId, room: RoomKey | None, contents: Sequence[Content], now: datetime
+    ) -> None:
+        """`room` is the control room to prefer."""
+        self._wake(Notify(person))
+        await self._add(uuid4().hex, contents, room=room, recipient=person, created_at=now)
+
+    async def unsent_parts(self, turn: TurnId) -> list[Outgoing]:
+        return await self._unsent(outbox.c.turn == turn)
+
+    async def unsent_notices(self, person: UserId, limit: int) -> list[Outgoing]:
+        return await self._unsent(outbox.c.recipient == person, limit)
+
+    async def has_notice_since(self, person: UserId, moment: datetime) -> bool:
+        newer = (outbox.c.recipient == person) & (outbox.c.created_at >= moment)
+        return bool(await self._unsent(newer, limit=1))
+
+    async def finish(self, part: str, event: EventId | None, now: datetime) -> bool:
+        """Record what a part became, if anything. False if the store never knew it."""
+        result = await self._run(
+            update(outbox)
+            .where(outbox.c.part == part)
+            .values(event=event, content=None, finished_at=now)
+        )
+        return result.rowcount > 0
+
+    async def withdraw(self, turn: TurnId, now: datetime) -> None:
+        await self._run(
+            update(outbox).where(outbox.c.turn == turn, _OPEN).values(content=None, finished_at=now)
+        )
+
+    async def _add(self, stem: str, contents: Sequence[Content], **shared: object) -> None:
+        rows = [
+            {"part": f"{stem}.{index}", "content": json.dumps(content), **shared}
+            for index, content in enumerate(contents)
+        ]
+        await self._run(insert(outbox), rows)
+
+    async def _unsent(self, which: ColumnElement[bool], limit: int | None = None) -> list[Outgoing]:
+        rows = await self._run(select(outbox).where(which, _OPEN).order_by("number").limit(limit))
+        return [Outgoing(r.part, r.room, json.loads(r.content), r.created_at) for r in rows]

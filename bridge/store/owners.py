@@ -1,0 +1,34 @@
+"""The people whom a companion answers for."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import TypedDict, Unpack
+
+from sqlalchemy import delete, select, update
+
+from bridge.core.conversations import Owner
+from bridge.core.ids import UserId
+from bridge.core.reasons import Reason
+from bridge.store.queries import Queries
+from bridge.store.tables import owners
+
+
+class OwnerChanges(TypedDict, total=False):
+    is_on: bool
+    fault: Reason | None
+    held_until: datetime | None
+
+
+class Owners(Queries):
+    async def get(self, user: UserId) -> Owner | None:
+        row = (await self._run(select(owners).where(owners.c.id == user))).first()
+        return Owner(**row._mapping) if row else None
+
+    async def enrol(self, owner: Owner) -> None:
+        await self._put(owners, **asdict(owner))
+
+    async def change(self, user: UserId, **changes: Unpack[OwnerChanges]) -> None:
+        await self._run(update(owners).where(owners.c.id == user).values(**changes))
+
+    async def remove(self, user: UserId) -> None:
+        await self._run(delete(owners).where(owners.c.id == user))

@@ -1,0 +1,38 @@
+"""Visitors' requests to pair their companion with an owner's."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+from sqlalchemy import delete, select
+
+from bridge.core.ids import RoomKey, UserId
+from bridge.store.queries import Queries
+from bridge.store.tables import pairings
+
+
+@dataclass(frozen=True, slots=True)
+class Pairing:
+    visitor: UserId
+    owner: UserId
+    room: RoomKey
+    expires_at: datetime
+
+
+class Pairings(Queries):
+    async def request(self, pairing: Pairing) -> None:
+        await self._put(pairings, **asdict(pairing))
+
+    async def pending(self, visitor: UserId, now: datetime) -> list[Pairing]:
+        rows = await self._run(
+            select(pairings)
+            .where(pairings.c.visitor == visitor, pairings.c.expires_at > now)
+            .order_by(pairings.c.owner)
+        )
+        return [Pairing(*row) for row in rows]
+
+    async def remove(self, pairing: Pairing) -> None:
+        await self._run(
+            delete(pairings).where(
+                pairings.c.visitor == pairing.visitor, pairings.c.owner == pairing.owner
+            )
+        )

@@ -1,0 +1,90 @@
+"""The rooms that each account knows, and their roles."""
+
+from collections.abc import Collection
+from dataclasses import fields, replace
+from datetime import datetime
+from itertools import islice
+from typing import TypedDict, Unpack
+
+from sqlalchemy import ColumnElement, select, update
+
+from bridge.core.ids import RoomId, RoomKey, UserId
+from bridge.core.reasons import Reason
+from bridge.core.rooms import Presence, Role, Room
+from bridge.core.work import Attend
+from bridge.store.queries import Queries
+from bridge.store.tables import rooms
+
+_ROOM = select(*(rooms.c[field.name] for field in fields(Room)))
+_IDS_PER_QUERY = 1000
+
+
+class RoomChanges(TypedDict, total=False):
+    role: Role
+    presence: Presence
+    person: UserId
+    visitor: UserId | None
+    changed_at: datetime
+    pause: Reason | None
+
+
+class Rooms(Queries):
+    async def get(self, key: RoomKey) -> Room | None:
+        return next(iter(await self._where(rooms.c.key == key)), None)
+
+    async def by_id(self, account: UserId, ids: Collection[RoomId]) -> dict[RoomId, Room]:
+        found: list[Room] = []
+        remaining = iter(ids)
+        while some := list(islice(remaining, _IDS_PER_QUERY)):
+            found += await self._where(rooms.c.account == account, rooms.c.id.in_(some))
+        return {room.id: room for room in found}
+
+    async def of(self, person: UserId, *roles: Role) -> list[Room]:
+        """A person's rooms in these roles, the most recently changed first."""
+        found = await self._where(rooms.c.person == person, rooms.c.role.in_(roles))
+        return sorted(found, key=lambda room: room.changed_at, reverse=True)
+
+    async def add(
+        self,
+        account: UserId,
+        room: RoomId,
+        person: UserId,
+        role: Role,
+        presence: Presence,
+        now: datetime,
+    ) -> Room:
+        """Record a room. One that is already known is returned as it is."""
+        await self._add_if_new(
+            rooms,
+            account=account,
+            id=room,
+            person=person,
+            role=role,
+            presence=presence,
+            changed_at=now,
+        )
+        return self._attended((await self.by_id(account, [room]))[room])
+
+    async def change(self, room: Room, **changes: Unpack[RoomChanges]) -> Room:
+        await self._run(update(rooms).where(rooms.c.key == room.key).values(**changes))
+        return self._attended(replace(room, **changes))
+
+    async def lift_pauses(self, owner: UserId, reason: Reason) -> None:
+        paused = (rooms.c.person == owner, rooms.c.pause == reason)
+        await self._run(update(rooms).where(*paused).values(pause=None))
+
+    async def checkpoint(self, key: RoomKey) -> str | None:
+        query = select(rooms.c.checkpoint).where(rooms.c.key == key)
+        checkpoint: str | None = (await self._run(query)).scalar()
+        return checkpoint
+
+    async def save_checkpoint(self, key: RoomKey, checkpoint: str | None) -> None:
+        await self._run(update(rooms).where(rooms.c.key == key).values(checkpoint=checkpoint))
+
+    async def _where(self, *conditions: ColumnElement[bool]) -> list[Room]:
+        return [Room(*row) for row in await self._run(_ROOM.where(*conditions))]
+
+    def _attended(self, room: Room) -> Room:
+        if room.presence in (Presence.INVITED, Presence.LEAVING):
+            self._wake(Attend(room.key))
+        return room

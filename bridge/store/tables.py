@@ -1,0 +1,181 @@
+"""The schema. A queue's row is open while its `finished_at` is null."""
+
+from typing import Any
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+from bridge.core.reasons import Reason
+from bridge.core.rooms import Presence, Role
+from bridge.store.columns import Moment, Sealed, Serial, Word
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_key",
+        "fk": "%(table_name)s_%(column_0_name)s_reference",
+        "uq": "%(table_name)s_%(column_0_N_name)s_unique",
+        "ix": "%(table_name)s_by_%(column_0_N_name)s",
+    }
+)
+
+
+def _room(*, nullable: bool = False) -> Column[Any]:
+    return Column("room", Serial, ForeignKey("rooms.key", ondelete="CASCADE"), nullable=nullable)
+
+
+def _where(name: str, condition: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
+
+
+def _open(name: str, *columns: str) -> Index:
+    """An index of open rows alone, so that finished ones cost the workers nothing."""
+    return _where(name, "finished_at IS NULL", *columns)
+
+
+def _finished(name: str) -> Index:
+    return _where(name, "finished_at IS NOT NULL", "finished_at")
+
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("wrapped", LargeBinary, nullable=False),
+)
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("device_id", Text, nullable=False),
+    Column("access_token", Sealed("access token")),
+    Column("sync_cursor", Text),
+)
+
+owners = Table(
+    "owners",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("backend", Text, nullable=False),
+    Column("token", Sealed("backend token"), nullable=False),
+    Column("can_pair", Boolean, nullable=False),
+    Column("is_on", Boolean, nullable=False),
+    Column("fault", Word(Reason)),
+    Column("held_until", Moment),
+)
+
+rooms = Table(
+    "rooms",
+    metadata,
+    Column("key", Serial, primary_key=True),
+    Column("account", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("role", Word(Role), nullable=False),
+    Column("presence", Word(Presence), nullable=False),
+    Column("person", Text, nullable=False),
+    Column("visitor", Text),
+    Column("changed_at", Moment, nullable=False),
+    Column("pause", Word(Reason)),
+    Column("checkpoint", Sealed("checkpoint")),
+    UniqueConstraint("account", "id"),
+    Index(None, "person", "role"),
+    sqlite_autoincrement=True,
+)
+
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    _room(),
+    Column("event", Text, nullable=False),
+    Column("sender", Text, nullable=False),
+    Column("text", Sealed("message")),
+    Column("sent_at", Moment, nullable=False),
+    Column("turn", Text),
+    Column("outcome", Word(Reason)),
+    Column("finished_at", Moment),
+    UniqueConstraint("room", "event"),
+    _open("inbox_open", "room", "number"),
+    _finished("inbox_finished"),
+    sqlite_autoincrement=True,
+)
+
+commands = Table(
+    "commands",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    _room(),
+    Column("event", Text, nullable=False),
+    Column("sender", Text, nullable=False),
+    Column("text", Sealed("command")),
+    Column("finished_at", Moment),
+    UniqueConstraint("room", "event"),
+    _open("commands_open", "sender", "number"),
+    _finished("commands_finished"),
+)
+
+# Turns name no room row, so that the limits outlive an erased conversation.
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("room", Serial, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("visitor", Text, nullable=False),
+    Column("started_at", Moment, nullable=False),
+    Column("has_reply", Boolean, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("retry_at", Moment),
+    Column("outcome", Word(Reason)),
+    Column("finished_at", Moment),
+    Index(None, "owner", "started_at"),
+    _open("turns_open", "room"),
+    _finished("turns_finished"),
+)
+
+# A row is a part of a reply (it has a turn) or a notice (it has a recipient).
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    Column("part", Text, nullable=False, unique=True),
+    _room(nullable=True),
+    Column("turn", Text),
+    Column("recipient", Text),
+    Column("content", Sealed("outgoing message")),
+    Column("created_at", Moment, nullable=False),
+    Column("event", Text),
+    Column("finished_at", Moment),
+    _open("outbox_open_replies", "turn", "number"),
+    _open("outbox_open_notices", "recipient", "number"),
+    _finished("outbox_finished"),
+)
+
+# What a person has been told, and need not hear again for a while.
+told = Table(
+    "told",
+    metadata,
+    Column("person", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("until", Moment, nullable=False),
+)
+
+pairings = Table(
+    "pairings",
+    metadata,
+    Column("visitor", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),
+    _room(),
+    Column("expires_at", Moment, nullable=False),
+)

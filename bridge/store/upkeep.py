@@ -1,0 +1,64 @@
+"""Queries that span the tables: finding unfinished work, pruning and erasing."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Column, delete, select, update
+
+from bridge.core.ids import UserId
+from bridge.core.rooms import Presence, Role
+from bridge.core.work import Attend, Converse, Notify, Obey, Work
+from bridge.store.queries import Queries
+from bridge.store.tables import commands, inbox, outbox, pairings, rooms, told, turns
+
+_ROWS_PER_PRUNE = 1000
+_QUEUES: list[tuple[Column[Any], Callable[[Any], Work]]] = [
+    (inbox.c.room, Converse),
+    (turns.c.room, Converse),
+    (commands.c.sender, Obey),
+    (outbox.c.recipient, Notify),
+]
+
+
+class Upkeep(Queries):
+    async def wake_unfinished(self) -> None:
+        for column, work in _QUEUES:
+            is_open = column.table.c.finished_at.is_(None)
+            for (key,) in await self._run(
+                select(column).where(is_open, column.is_not(None)).distinct()
+            ):
+                self._wake(work(key))
+        in_motion = rooms.c.presence.in_([Presence.INVITED, Presence.LEAVING])
+        for (key,) in await self._run(select(rooms.c.key).where(in_motion)):
+            self._wake(Attend(key))
+        ungreeted = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
+        for (person,) in await self._run(select(rooms.c.person).where(ungreeted)):
+            self._wake(Obey(person))
+
+    async def prune(self, finished_before: datetime, now: datetime) -> bool:
+        """Delete a batch small enough not to hold up the workers. True if more may remain."""
+        deleted = 0
+        for table in (inbox, commands, turns, outbox):
+            (key,) = table.primary_key
+            old = select(key).where(table.c.finished_at < finished_before).limit(_ROWS_PER_PRUNE)
+            deleted += (await self._run(delete(table).where(key.in_(old)))).rowcount
+        # Notices for someone who never came to a control room.
+        unheard = outbox.c.finished_at.is_(None) & outbox.c.recipient.is_not(None)
+        await self._run(delete(outbox).where(unheard, outbox.c.created_at < finished_before))
+        await self._run(delete(told).where(told.c.until <= now))
+        await self._run(delete(pairings).where(pairings.c.expires_at <= now))
+        return deleted >= _ROWS_PER_PRUNE
+
+    async def erase_conversations(self, owner: UserId) -> None:
+        """Erase what was said. The rooms keep their roles, and the turns keep the limits."""
+        theirs = (rooms.c.person == owner) & (rooms.c.role == Role.CONVERSATION)
+        for table in (inbox, outbox, pairings):
+            await self._run(
+                delete(table).where(table.c.room.in_(select(rooms.c.key).where(theirs)))
+            )
+        await self._run(update(rooms).where(theirs).values(checkpoint=None, pause=None))
+        await self._run(delete(told).where(told.c.person == owner))
+        unfinished = (turns.c.owner == owner) & turns.c.finished_at.is_(None)
+        for (room,) in await self._run(select(turns.c.room).where(unfinished)):
+            self._wake(Converse(room))
