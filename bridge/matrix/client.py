@@ -1,0 +1,91 @@
+"""nio's client, made to answer in plain JSON and to fail by raising."""
+
+import json
+from typing import Any
+
+import aiohttp
+import nio
+
+from bridge.core.backoff import requested_wait
+from bridge.core.clock import system_clock
+from bridge.matrix.errors import Denied, MatrixError, SignedOut, Unreachable
+from bridge.matrix.wire import Json, number_at, text_at
+
+REQUEST_DEADLINE = 60.0
+
+
+def connection_pool() -> aiohttp.ClientSession:
+    """One pool for all accounts. It has no cap, since each account keeps a `/sync` open."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+    )
+
+
+class Client(nio.AsyncClient):  # type: ignore[misc]
+    """Each endpoint method returns the response's JSON, or raises a `MatrixError`.
+
+    nio's own handling is replaced for two faults. Its event classes raise on some malformed
+    content, so that one odd message would stop every sync for good. And it retries without bound
+    and ignores `Retry-After`, whereas the relay must decide again before each attempt.
+    """
+
+    def __init__(self, homeserver: str, pool: aiohttp.ClientSession) -> None:
+        super().__init__(homeserver, config=nio.AsyncClientConfig(encryption_enabled=False))
+        self.client_session = pool
+
+    async def request(self, method: str, path: str, body: Json | None = None) -> Json:
+        """Call an endpoint for which nio has no method; `path` follows `/_matrix/client/v3`."""
+        data = None if body is None else json.dumps(body)
+        answer: Json = await self._send(None, method, f"/_matrix/client/v3{path}", data)
+        return answer
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        data: str | None = None,
+        headers: dict[str, str] | None = None,
+        trace_context: object = None,
+        timeout: float | None = None,  # noqa: ASYNC109 (nio's signature)
+    ) -> aiohttp.ClientResponse:
+        # For nio a timeout of 0, which it gives to some syncs, means "wait for ever".
+        deadline = aiohttp.ClientTimeout(total=timeout or REQUEST_DEADLINE)
+        try:
+            response: aiohttp.ClientResponse = await super().send(
+                method, path, data, headers, trace_context, deadline
+            )
+            await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unreachable(type(error).__name__) from None
+        return response
+
+    async def create_matrix_response(
+        self, transport_response: aiohttp.ClientResponse, **_: Any
+    ) -> Json:
+        try:
+            body = json.loads(await transport_response.read())
+        except (ValueError, RecursionError):
+            body = None
+        if isinstance(body, list):  # A room's state is the one answer that is not an object.
+            body = {"chunk": body}
+        if transport_response.status != 200 or not isinstance(body, dict):
+            raise _failure(transport_response, body)
+        return body
+
+    async def receive_response(self, response: object) -> None:
+        """nio keeps no state for us."""
+
+
+def _failure(response: aiohttp.ClientResponse, body: object) -> MatrixError:
+    code = text_at(body, "errcode")
+    cause = f"{response.status} {code[:40] or 'not a Matrix answer'}"
+    if response.status == 429:
+        millis = number_at(body, "retry_after_ms")
+        seconds = None if millis is None else millis / 1000
+        return Unreachable(
+            cause, requested_wait(seconds, response.headers.get("Retry-After"), system_clock())
+        )
+    if code == "M_UNKNOWN_TOKEN":
+        return SignedOut(keeps_device=bool(number_at(body, "soft_logout")))
+    # Without an errcode, it is a proxy that answered for a homeserver that could not.
+    return Denied(cause) if code and response.status < 500 else Unreachable(cause)

@@ -1,0 +1,75 @@
+"""Who is in each room: fetched when first needed, and forgotten when the sync shows a change."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from bridge.core.ids import RoomId, UserId
+from bridge.core.rooms import Roster
+from bridge.core.tokens import scrub
+from bridge.matrix.client import Client
+from bridge.matrix.errors import Denied
+from bridge.matrix.wire import Json, object_at, objects_at, text_at
+
+MAX_NAME_LENGTH = 64
+_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+class Rosters:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._known: dict[RoomId, Roster] = {}
+        self._changes: dict[RoomId, int] = {}
+
+    def known(self, room: RoomId) -> Roster | None:
+        return self._known.get(room)
+
+    async def get(self, room: RoomId) -> Roster:
+        return self.known(room) or await self.fetch(room)
+
+    async def fetch(self, room: RoomId) -> Roster:
+        """Ask the homeserver now. A room that we may not see has an empty roster."""
+        changes = self._changes.get(room)
+        try:
+            roster = parse_roster(objects_at(await self._client.room_get_state(room), "chunk"))
+        except Denied:
+            roster = Roster()
+        if changes == self._changes.get(room):  # Else it may be stale already.
+            self._known[room] = roster
+        return roster
+
+    def forget(self, room: RoomId) -> None:
+        self._known.pop(room, None)
+        self._changes[room] = self._changes.get(room, 0) + 1
+
+
+def parse_roster(state: Iterable[Json]) -> Roster:
+    members: dict[UserId, Json] = {}
+    settings: dict[str, Json] = {}
+    for event in state:
+        if event.get("type") == "m.room.member":
+            members[UserId(text_at(event, "state_key"))] = object_at(event, "content")
+        elif not event.get("state_key"):
+            settings[text_at(event, "type")] = object_at(event, "content")
+    joined, invited = (
+        frozenset(user for user, member in members.items() if member.get("membership") == wanted)
+        for wanted in ("join", "invite")
+    )
+    return Roster(
+        joined=joined,
+        invited=invited,
+        former=frozenset(members) - joined - invited,
+        names={user: _tidy(text_at(members[user], "displayname")) for user in joined | invited},
+        is_closed=text_at(settings, "m.room.join_rules", "join_rule") in ("invite", "")
+        and text_at(settings, "m.room.history_visibility", "history_visibility")
+        != "world_readable",
+        is_encrypted="m.room.encryption" in settings,
+    )
+
+
+def _tidy(name: str) -> str:
+    """A display name as one short line that cannot rearrange the sentence around it."""
+    visible = (
+        " " if unicodedata.category(each) in ("Cc", "Cs") or each in _REORDERING else each
+        for each in scrub(name)
+    )
+    return " ".join("".join(visible).split())[:MAX_NAME_LENGTH]

@@ -1,0 +1,73 @@
+"""A room's timeline since the last cursor, with what `/sync` left out filled in."""
+
+from collections.abc import AsyncIterator
+
+from nio import MessageDirection
+
+from bridge.core.ids import RoomId, UserId
+from bridge.matrix.client import Client
+from bridge.matrix.errors import Denied
+from bridge.matrix.wire import Json, object_at, objects_at, text_at
+
+_PAGE = 100
+
+
+async def whole_timeline(client: Client, room: RoomId, synced: Json, since: str) -> list[Json]:
+    """`synced` is the room's entry in the answer to a `/sync` from `since`."""
+    account = UserId(client.user_id)
+    timeline = objects_at(synced, "timeline", "events")
+    edge = text_at(synced, "timeline", "prev_batch")
+    if any(_is_arrival(each, account) for each in objects_at(synced, "state", "events") + timeline):
+        return await _since_invitation(client, room, timeline, edge)
+    if object_at(synced, "timeline").get("limited"):
+        gap = _pages(client, room, since, edge, MessageDirection.front)
+        return [event async for event in gap] + timeline
+    return timeline
+
+
+async def _since_invitation(
+    client: Client, room: RoomId, timeline: list[Json], edge: str
+) -> list[Json]:
+    """In a room just joined, work begins at the invitation; what came before is history."""
+
+    async def newest_first() -> AsyncIterator[Json]:
+        for event in reversed(timeline):
+            yield event
+        async for event in _pages(client, room, edge, None, MessageDirection.back):
+            yield event
+
+    found: list[Json] = []
+    async for event in newest_first():
+        if _is_own_membership(event, UserId(client.user_id)) and (
+            text_at(event, "content", "membership") != "join"
+            or text_at(event, "unsigned", "prev_content", "membership") not in ("invite", "join")
+        ):
+            break
+        found.append(event)
+    return found[::-1]
+
+
+async def _pages(
+    client: Client, room: RoomId, start: str, end: str | None, direction: MessageDirection
+) -> AsyncIterator[Json]:
+    while start:
+        try:
+            page = await client.room_messages(room, start, end, direction, limit=_PAGE)
+        except Denied:  # We have been removed since; a later sync says so.
+            return
+        for event in objects_at(page, "chunk"):
+            yield event
+        following = text_at(page, "end")
+        start = "" if following == start else following
+
+
+def _is_own_membership(event: Json, account: UserId) -> bool:
+    return event.get("type") == "m.room.member" and event.get("state_key") == account
+
+
+def _is_arrival(event: Json, account: UserId) -> bool:
+    return (
+        _is_own_membership(event, account)
+        and text_at(event, "content", "membership") == "join"
+        and text_at(event, "unsigned", "prev_content", "membership") != "join"
+    )

@@ -1,0 +1,53 @@
+"""Typing notifications. They are a courtesy: nothing waits for them, and they may fail."""
+
+import asyncio
+from contextlib import suppress
+
+from bridge.core.ids import RoomId
+from bridge.matrix.client import Client
+from bridge.matrix.errors import MatrixError
+
+RENEW_SECONDS = 15.0
+_LASTS_MILLISECONDS = 25_000
+
+
+class Typing:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._stopped: dict[RoomId, asyncio.Event] = {}
+        self._tasks: asyncio.TaskGroup | None = None
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            self._tasks = tasks
+            try:
+                await asyncio.Future()
+            finally:
+                self._tasks = None
+
+    def start(self, room: RoomId) -> None:
+        if room in self._stopped:
+            self._stopped[room].clear()
+        elif self._tasks:
+            self._stopped[room] = asyncio.Event()
+            self._tasks.create_task(self._show(room, self._stopped[room]))
+
+    def stop(self, room: RoomId) -> None:
+        if room in self._stopped:
+            self._stopped[room].set()
+
+    async def _show(self, room: RoomId, stopped: asyncio.Event) -> None:
+        """One task for each room, so that a "stopped" cannot overtake the "typing" before it."""
+        while True:
+            await self._announce(room, is_typing=True)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopped.wait(), RENEW_SECONDS)
+            if stopped.is_set():
+                await self._announce(room, is_typing=False)
+            if stopped.is_set():
+                del self._stopped[room]
+                return
+
+    async def _announce(self, room: RoomId, *, is_typing: bool) -> None:
+        with suppress(MatrixError):
+            await self._client.room_typing(room, is_typing, _LASTS_MILLISECONDS)

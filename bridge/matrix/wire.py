@@ -1,0 +1,36 @@
+"""Reading JSON that anyone may have written. A value of the wrong type counts as absent."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def _at(source: object, path: tuple[str, ...]) -> object:
+    for key in path:
+        source = source.get(key) if isinstance(source, dict) else None
+    return source
+
+
+def text_at(source: object, *path: str) -> str:
+    value = _at(source, path)
+    return value if isinstance(value, str) else ""
+
+
+def number_at(source: object, *path: str) -> int | None:
+    value = _at(source, path)
+    return value if isinstance(value, int) else None
+
+
+def object_at(source: object, *path: str) -> Json:
+    value = _at(source, path)
+    return value if isinstance(value, dict) else {}
+
+
+def objects_at(source: object, *path: str) -> list[Json]:
+    value = _at(source, path)
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def texts_at(source: object, *path: str) -> list[str]:
+    value = _at(source, path)
+    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
