@@ -1,0 +1,122 @@
+"""Builds the parts, starts them and stops them."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from datetime import datetime
+
+import aiohttp
+import structlog
+
+from bridge.commands.request import Services
+from bridge.commands.runner import Runner
+from bridge.companions.pouchy import PouchyCompanion
+from bridge.companions.protocol import Companion, Host
+from bridge.config import Config
+from bridge.core.clock import Clock, system_clock
+from bridge.core.limits import Limits
+from bridge.core.work import Attend, Converse, Notify, Obey, Work
+from bridge.matrix.account import Account
+from bridge.matrix.client import Client, connection_pool
+from bridge.matrix.signin import BotSignIn
+from bridge.relay.answering import Answering
+from bridge.relay.attendance import Attendance
+from bridge.relay.devices import StoredDevice
+from bridge.relay.faults import Faults
+from bridge.relay.herald import Herald
+from bridge.relay.hosting import Hosting
+from bridge.relay.intake import Intake
+from bridge.relay.lanes import Lanes
+from bridge.relay.notices import Notices
+from bridge.relay.planning import Planner
+from bridge.relay.roles import Roles
+from bridge.relay.upkeep import keep_up
+from bridge.store import Database, open_database
+from bridge.web.health import health_routes
+from bridge.web.server import serving
+
+log = structlog.get_logger()
+
+
+async def serve(config: Config, clock: Clock = system_clock) -> None:
+    """Run the bridge until cancelled. Work in flight stays in the store, for the next start."""
+    async with AsyncExitStack() as stack:
+        database = await stack.enter_async_context(
+            open_database(
+                config.data_dir,
+                url=config.database.get_secret_value() if config.database else None,
+                secret_key=config.secret_key.get_secret_value() if config.secret_key else None,
+            )
+        )
+        pool = await stack.enter_async_context(connection_pool())
+        bridge = Bridge(config, database, pool, clock)
+        routes = health_routes(bridge.bot)
+        await stack.enter_async_context(serving(routes, config.http.host, config.http.port))
+        log.info("started", bot=config.matrix.user_id, listen=config.http.listen)
+        await bridge.run()
+
+
+class Bridge:
+    def __init__(
+        self, config: Config, database: Database, pool: aiohttp.ClientSession, clock: Clock
+    ) -> None:
+        self._config, self._database, self._clock = config, database, clock
+        user = config.matrix.user_id
+        sign_in = BotSignIn(config.matrix, StoredDevice(user, database))
+        self.bot = Account(user, Client(config.matrix.homeserver, pool), sign_in, clock)
+        accounts = {user: self.bot}
+
+        notices = Notices(clock)
+        faults = Faults(notices, clock)
+        roles = Roles(user, config.may_enrol, notices, clock)
+        self._companions = _companions(config, Hosting(database, notices, faults))
+        planner = Planner(self._companions, _limits(config), config.may_enrol, notices)
+
+        self._intake = Intake(user, database, roles, notices, clock)
+        self._answering = Answering(database, accounts, self._companions, planner, faults, clock)
+        self._attendance = Attendance(database, accounts)
+        self._herald = Herald(database, self.bot, roles, clock)
+        services = Services(config, database, self.bot, self._companions, notices)
+        self._runner = Runner(services, clock)
+        self._lanes = Lanes(self._step, clock)
+        database.on_work(self._lanes.wake)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for companion in self._companions.values():
+                tasks.create_task(companion.run())
+            tasks.create_task(self._lanes.run())
+            tasks.create_task(keep_up(self._database, self._config.retention, self._clock))
+            tasks.create_task(self.bot.listen(self._intake))
+
+    async def _step(self, work: Work, woken: asyncio.Event) -> datetime | None:
+        match work:
+            case Converse(room):
+                return await self._answering.step(room, woken)
+            case Obey(person):
+                return await self._runner.step(person)
+            case Notify(person):
+                return await self._herald.step(person)
+            case Attend(room):
+                await self._attendance.step(room)
+                return None
+
+
+def _companions(config: Config, host: Host) -> dict[str, Companion]:
+    return {
+        name: PouchyCompanion(
+            backend.base_url,
+            host,
+            max_sessions=config.sessions.max,
+            idle_seconds=config.sessions.idle.total_seconds(),
+        )
+        for name, backend in config.backends.items()
+    }
+
+
+def _limits(config: Config) -> Limits:
+    return Limits(
+        visitor_per_minute=config.limits.turns_per_visitor_per_minute,
+        visitor_per_day=config.limits.turns_per_visitor_per_day,
+        owner_per_day=config.limits.turns_per_owner_per_day,
+        max_age=config.limits.max_message_age,
+    )

@@ -1,0 +1,75 @@
+"""The command line."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+import uvloop
+
+from bridge.app import serve
+from bridge.config import ConfigError, load_config
+from bridge.logs import configure_logging
+from bridge.matrix.signin import SignInError
+from bridge.store import StoreError
+from bridge.web.server import ListenError
+
+OPERATOR_MISTAKE = 2
+
+cli = typer.Typer(
+    help="Lets your AI companion answer your Matrix direct messages.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They would show local variables, and those hold secrets.
+)
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        typer.echo(f"dailiao {version('dailiao')}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@cli.command()
+def run(
+    config: Annotated[Path, typer.Option("--config", "-c", help="The YAML file.")] = Path(
+        "config.yaml"
+    ),
+) -> None:
+    """Migrate the database, sign in and serve until SIGTERM."""
+    try:
+        settings = load_config(config)
+        configure_logging(settings.log.level, settings.log.format)
+        uvloop.run(_until_signalled(serve(settings)))
+    except* (ConfigError, StoreError, SignInError, ListenError) as mistakes:
+        _fail(mistakes.exceptions[0])
+
+
+async def _until_signalled(job: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(job)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+def _fail(mistake: BaseException) -> NoReturn:
+    typer.echo(str(mistake), err=True)
+    raise SystemExit(OPERATOR_MISTAKE)
+
+
+def main() -> None:
+    cli()

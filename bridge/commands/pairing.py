@@ -1,0 +1,72 @@
+"""Pairing a visitor's own companion with an owner's: asked for in their chat, done in private."""
+
+from bridge.commands.request import Refusal, Request
+from bridge.companions.errors import CompanionError, VisitorTokenRejected
+from bridge.core.conversations import Owner
+from bridge.core.durations import format_duration
+from bridge.core.ids import is_user_id
+from bridge.core.rooms import Role, Roster
+from bridge.core.tokens import find_token
+from bridge.relay.planning import seat_in
+from bridge.store import Transaction
+from bridge.store.pairings import Pairing
+from bridge.texts import Phrase
+
+
+async def pair(request: Request) -> Phrase:
+    return await (_ask if request.room.role is Role.CONVERSATION else _complete)(request)
+
+
+async def _ask(request: Request) -> Phrase:
+    room, expiry = request.room, request.services.config.pairing.expires_after
+    tx = await request.transaction()
+    pairing = Pairing(request.sender, room.person, room.key, request.now + expiry)
+    await _pairable_owner(request, tx, pairing)
+    await tx.pairings.request(pairing)
+    return Phrase("pair.explain", owner=room.person, expiry=format_duration(expiry))
+
+
+async def _complete(request: Request) -> Phrase:
+    services = request.services
+    async with services.database.transaction() as tx:
+        pairing = _chosen(await tx.pairings.pending(request.sender, request.now), request.words)
+        owner = await _pairable_owner(request, tx, pairing)
+        room = await tx.rooms.get(pairing.room)
+    assert room, "a pairing is deleted with its room"
+    token = find_token(" ".join(request.words))
+    if token is None:
+        raise Refusal(Phrase("pair.usage"))
+    try:
+        await services.companions[owner.backend].pair(seat_in(room, Roster(), owner), token)
+    except VisitorTokenRejected:
+        raise Refusal(Phrase("pair.bad_token")) from None
+    except CompanionError as error:
+        raise Refusal(Phrase("pair.failed", owner=owner.id, cause=str(error))) from None
+
+    tx = await request.transaction()
+    await tx.pairings.remove(pairing)
+    await services.notices.tell(tx, owner.id, Phrase("pair.done_for_owner", visitor=request.sender))
+    return Phrase("pair.done", owner=owner.id)
+
+
+def _chosen(pending: list[Pairing], words: list[str]) -> Pairing:
+    if not pending:
+        raise Refusal(Phrase("pair.none_pending"))
+    named = {word.lower() for word in words if is_user_id(word)}
+    chosen = [each for each in pending if each.owner.lower() in named or not named]
+    if len(chosen) != 1:
+        owners = ", ".join(each.owner for each in pending)
+        raise Refusal(Phrase("pair.which", owners=owners, first=pending[0].owner))
+    return chosen[0]
+
+
+async def _pairable_owner(request: Request, tx: Transaction, pairing: Pairing) -> Owner:
+    owner, services = await tx.owners.get(pairing.owner), request.services
+    if not (
+        owner
+        and owner.can_pair
+        and owner.backend in services.companions
+        and services.config.may_enrol(owner.id)
+    ):
+        raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
+    return owner

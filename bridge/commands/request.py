@@ -1,0 +1,72 @@
+"""What a command is, and what it has to work with."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from datetime import datetime
+
+from bridge.companions.protocol import Companion
+from bridge.config import Config
+from bridge.core.conversations import Owner
+from bridge.core.ids import UserId
+from bridge.core.rooms import Room
+from bridge.core.syntax import Invocation
+from bridge.matrix.account import Account
+from bridge.relay.notices import Notices
+from bridge.store import Database, Transaction
+from bridge.texts import Phrase
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    config: Config
+    database: Database
+    bot: Account
+    companions: Mapping[str, Companion]
+    notices: Notices
+
+
+class Refusal(Exception):
+    """The command cannot be done as typed. Nothing is changed, and the sender is told why."""
+
+    def __init__(self, phrase: Phrase) -> None:
+        super().__init__(phrase.key)
+        self.phrase = phrase
+
+
+@dataclass(slots=True)
+class Request:
+    sender: UserId
+    room: Room
+    invocation: Invocation
+    now: datetime
+    services: Services
+    enrolment: Owner | None
+    _stack: AsyncExitStack
+    _transaction: Transaction | None = None
+
+    @property
+    def words(self) -> list[str]:
+        return self.invocation.words
+
+    @property
+    def owner(self) -> Owner:
+        """The sender's enrolment. Asking for it is what makes a command an owner's."""
+        if not self.services.config.may_enrol(self.sender):
+            raise Refusal(Phrase("command.not_allowed", user=self.sender))
+        if self.enrolment is None:
+            raise Refusal(Phrase("command.needs_login"))
+        return self.enrolment
+
+    async def transaction(self) -> Transaction:
+        """The command's one transaction, so finish with the network before asking for it.
+
+        The answer and the command's own end commit with it, which makes a command happen once.
+        """
+        if self._transaction is None:
+            opening = self.services.database.transaction()
+            self._transaction = await self._stack.enter_async_context(opening)
+        return self._transaction
+
+
+Command = Callable[[Request], Awaitable[Phrase]]

@@ -1,0 +1,141 @@
+"""A person's worker: it greets them, and runs what they say in order."""
+
+from contextlib import AsyncExitStack
+from datetime import datetime, timedelta
+from difflib import get_close_matches
+
+import structlog
+
+from bridge.commands.registry import COMMANDS
+from bridge.commands.request import Command, Refusal, Request, Services
+from bridge.core.clock import Clock
+from bridge.core.conversations import Owner
+from bridge.core.ids import UserId
+from bridge.core.limits import MINUTE
+from bridge.core.rooms import Presence, Role, Room
+from bridge.core.syntax import Invocation, parse_command
+from bridge.core.tokens import find_token
+from bridge.core.work import Converse
+from bridge.matrix.errors import Denied
+from bridge.store.commands import Said
+from bridge.texts import Phrase, lines
+
+log = structlog.get_logger()
+
+GREETING_DELAY = timedelta(seconds=1.5)
+"""A room made with two invitations gets them one by one, and the visitor's may be the second."""
+_LONGEST_NAME = 30
+
+
+class Runner:
+    def __init__(self, services: Services, clock: Clock) -> None:
+        self._services = services
+        self._clock = clock
+
+    async def step(self, person: UserId) -> datetime | None:
+        await self._services.bot.caught_up()
+        async with self._services.database.transaction() as tx:
+            said = await tx.commands.next(person)
+            room = await tx.rooms.get(said.room) if said else None
+            owner = await tx.owners.get(person)
+        if said is None or room is None:
+            return await self._greet_if_new(person, owner)
+
+        invocation = parse_command(said.text)
+        remarks = await self._delete_secret(said, room, invocation)
+        command = _command_for(invocation, said)
+        try:
+            await self._run(command, said, room, owner, remarks)
+        except Refusal as refusal:
+            await self._run(_saying(refusal.phrase), said, room, owner, remarks)
+        except Exception:
+            log.exception("command failed")
+            await self._run(_saying(Phrase("command.failed")), said, room, owner, remarks)
+        return self._clock()
+
+    async def _run(
+        self,
+        command: Command | None,
+        said: Said,
+        room: Room,
+        owner: Owner | None,
+        remarks: list[Phrase],
+    ) -> None:
+        notices, now = self._services.notices, self._clock()
+        async with AsyncExitStack() as stack:
+            invocation = parse_command(said.text) or Invocation("")
+            request = Request(said.sender, room, invocation, now, self._services, owner, stack)
+            answer = await command(request) if command else self._greeting(said.sender, owner)
+            tx = await request.transaction()
+            await tx.commands.finish(said, now)
+            # Small talk is greeted sparingly, since it may come from another bot.
+            if command or await notices.is_news(tx, said.sender, f"hello:{room.key}", MINUTE):
+                await notices.answer(tx, said.sender, room.key, lines(answer, *remarks))
+            for conversation in await tx.inbox.waiting_for(said.sender):
+                tx.wake(Converse(conversation))
+
+    async def _delete_secret(
+        self, said: Said, room: Room, invocation: Invocation | None
+    ) -> list[Phrase]:
+        """Redact a message with a token before anything else, whatever becomes of the command."""
+        is_login = invocation and invocation.name == "login" and invocation.words
+        if room.role is Role.CONVERSATION or not (is_login or find_token(said.text)):
+            return []
+        try:
+            await self._services.bot.redact(room.id, said.event)
+        except Denied:
+            return [Phrase("command.token_undeleted")]
+        return [Phrase("command.token_deleted")]
+
+    async def _greet_if_new(self, person: UserId, owner: Owner | None) -> datetime | None:
+        """Make a control room of a quiet new room, for a person who has none.
+
+        For one who has, it stays undecided: they are more likely about to invite a visitor.
+        """
+        services = self._services
+        async with services.database.transaction() as tx:
+            rooms = await tx.rooms.of(person, Role.UNDECIDED, Role.CONTROL)
+        if any([await self._has_joined(room) for room in rooms if room.role is Role.CONTROL]):
+            return None
+        for room in rooms:
+            if room.role is Role.CONTROL or room.presence is not Presence.PRESENT:
+                continue
+            if self._clock() < room.changed_at + GREETING_DELAY:
+                return room.changed_at + GREETING_DELAY
+            if (await services.bot.rosters.get(room.id)).is_private(room):
+                async with services.database.transaction() as tx:
+                    if await tx.rooms.get(room.key) == room:
+                        await tx.rooms.change(room, role=Role.CONTROL)
+                        greeting = self._greeting(person, owner)
+                        await services.notices.answer(tx, person, room.key, greeting)
+                return None
+        return None
+
+    async def _has_joined(self, room: Room) -> bool:
+        return room.person in (await self._services.bot.rosters.get(room.id)).joined
+
+    def _greeting(self, person: UserId, owner: Owner | None) -> Phrase:
+        if not self._services.config.may_enrol(person):
+            return Phrase("greeting.outsider")
+        if owner is None:
+            return Phrase("greeting.newcomer")
+        return Phrase("greeting.owner", bot=self._services.bot.user)
+
+
+def _command_for(invocation: Invocation | None, said: Said) -> Command | None:
+    """None for small talk."""
+    if invocation is None:
+        return _saying(Phrase("command.bare_token")) if find_token(said.text) else None
+    if invocation.name in COMMANDS:
+        return COMMANDS[invocation.name]
+    name = invocation.name[:_LONGEST_NAME]
+    if nearest := get_close_matches(name, COMMANDS, n=1):
+        return _saying(Phrase("command.did_you_mean", name=name, nearest=nearest[0]))
+    return _saying(Phrase("command.unknown", name=name))
+
+
+def _saying(phrase: Phrase) -> Command:
+    async def say(_: Request) -> Phrase:
+        return phrase
+
+    return say

@@ -1,0 +1,1 @@
+"""The way of a message: intake, turns and delivery. docs/architecture.md draws it."""

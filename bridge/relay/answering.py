@@ -1,0 +1,152 @@
+"""A conversation's worker: plan in the store, act outside it, record what came of it."""
+
+import asyncio
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+import structlog
+
+from bridge.companions.errors import CompanionError
+from bridge.companions.protocol import Companion, Reply
+from bridge.core.backoff import backoff
+from bridge.core.clock import Clock
+from bridge.core.decide import flaw_of_reply
+from bridge.core.events import ANSWERS, ON_BEHALF_OF
+from bridge.core.ids import RoomKey, TurnId, UserId
+from bridge.core.reasons import Reason
+from bridge.core.rooms import Role, Room
+from bridge.matrix.account import Account
+from bridge.matrix.errors import Denied, MatrixError, Unreachable
+from bridge.matrix.render import render_reply
+from bridge.relay.faults import Faults
+from bridge.relay.planning import Ask, Exchange, Plan, Planner, Rest, Send, Settle
+from bridge.store import Database
+from bridge.texts import Phrase
+
+log = structlog.get_logger()
+
+
+class Answering:
+    def __init__(
+        self,
+        database: Database,
+        accounts: Mapping[UserId, Account],
+        companions: Mapping[str, Companion],
+        planner: Planner,
+        faults: Faults,
+        clock: Clock,
+    ) -> None:
+        self._database = database
+        self._accounts = accounts
+        self._companions = companions
+        self._planner = planner
+        self._faults = faults
+        self._clock = clock
+
+    async def step(self, key: RoomKey, woken: asyncio.Event) -> datetime | None:
+        planned = await self._plan(key)
+        if planned is None:
+            return None
+        room, plan = planned
+        account = self._accounts[room.account]
+        try:
+            match plan:
+                case Rest(until):
+                    account.typing.stop(room.id)
+                    return until
+                case Ask():
+                    account.typing.start(room.id)
+                    await self._ask(account, plan, woken)
+                case Send():
+                    await self._send(account, plan)
+                case Settle(turn):
+                    self._settle(key, turn.id)
+        except BaseException:
+            account.typing.stop(room.id)
+            raise
+        return self._clock()
+
+    async def _plan(self, key: RoomKey) -> tuple[Room, Plan] | None:
+        """Plan only on current facts: a sync that has caught up, and a roster to match."""
+        while True:
+            async with self._database.transaction() as tx:
+                room = await tx.rooms.get(key)
+                if room is None or room.role is not Role.CONVERSATION:
+                    return None
+                account = self._accounts[room.account]
+                if account.is_caught_up and (roster := account.rosters.known(room.id)):
+                    return room, await self._planner.plan(tx, room, roster, self._clock())
+            if not account.is_caught_up:
+                account.typing.stop(room.id)
+            await account.caught_up()
+            await account.rosters.get(room.id)
+
+    async def _ask(self, account: Account, ask: Ask, woken: asyncio.Event) -> None:
+        exchange = ask.exchange
+        asking = asyncio.create_task(ask.companion.ask(ask.seat, ask.question))
+        asking.add_done_callback(lambda _: woken.set())
+        try:
+            # An unwanted turn runs to its end, since a backend takes one at a time; but the
+            # visitor stops seeing it typed.
+            while await woken.wait() and not asking.done():
+                woken.clear()
+                if not await self._is_wanted(account, exchange):
+                    account.typing.stop(exchange.conversation.room.id)
+            reply = asking.result()
+        except CompanionError as error:
+            log.warning("turn failed", turn=exchange.turn.id, cause=str(error))
+            async with self._database.transaction() as tx:
+                outcome = await self._faults.turn_failed(tx, ask.seat, exchange.turn, error)
+                if outcome is None:
+                    return
+                await self._planner.finish(tx, exchange, outcome, self._clock())
+        else:
+            await self._store_reply(exchange, reply)
+        finally:
+            asking.cancel()
+        self._settle(ask.seat.conversation, exchange.turn.id)
+
+    async def _is_wanted(self, account: Account, exchange: Exchange) -> bool:
+        known = exchange.conversation
+        async with self._database.transaction() as tx:
+            room = await tx.rooms.get(known.room.key) or known.room
+            roster = account.rosters.known(room.id) or known.roster
+            return await self._planner.is_wanted(tx, room, roster, exchange.turn, self._clock())
+
+    async def _store_reply(self, exchange: Exchange, reply: Reply) -> None:
+        room, turn = exchange.conversation.room, exchange.turn
+        label = Phrase("label", owner=exchange.conversation.roster.name_of(room.person)).plain()
+        marks = {ON_BEHALF_OF: room.person, ANSWERS: [each.event for each in exchange.messages]}
+        flaw = flaw_of_reply(reply.text)
+        parts = [] if flaw else await asyncio.to_thread(render_reply, reply.text, label)
+        async with self._database.transaction() as tx:
+            if reply.checkpoint:
+                await tx.rooms.save_checkpoint(room.key, reply.checkpoint)
+            if flaw:
+                await self._planner.finish(tx, exchange, flaw, self._clock())
+            else:
+                marked = [part | marks for part in parts]
+                await tx.outbox.add_reply(room.key, turn.id, marked, self._clock())
+                await tx.turns.record_reply(turn)
+
+    async def _send(self, account: Account, send: Send) -> None:
+        exchange, part = send.exchange, send.outgoing.part
+        try:
+            event = await account.send(exchange.conversation.room.id, send.outgoing.content, part)
+        except MatrixError as error:
+            log.warning("reply not sent", turn=exchange.turn.id, cause=str(error))
+            requested = error.wait if isinstance(error, Unreachable) else None
+            wait = timedelta(seconds=requested or backoff(exchange.turn.failures + 1))
+            async with self._database.transaction() as tx:
+                if isinstance(error, Denied):
+                    await self._planner.finish(tx, exchange, Reason.UNDELIVERABLE, self._clock())
+                else:
+                    await tx.turns.record_failure(exchange.turn, self._clock() + wait)
+        else:
+            log.info("reply sent", turn=exchange.turn.id, reply=event)
+            async with self._database.transaction() as tx:
+                await tx.outbox.finish(part, event, self._clock())
+
+    def _settle(self, key: RoomKey, turn: TurnId) -> None:
+        for companion in self._companions.values():  # The owner may have changed theirs since.
+            companion.settle(key, turn)

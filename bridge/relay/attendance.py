@@ -1,0 +1,39 @@
+"""Joining and leaving rooms, apart from the sync loop: over federation either can take minutes."""
+
+from collections.abc import Mapping
+
+import structlog
+
+from bridge.core.ids import RoomKey, UserId
+from bridge.core.rooms import Presence
+from bridge.matrix.account import Account
+from bridge.matrix.errors import Denied
+from bridge.store import Database
+
+log = structlog.get_logger()
+
+
+class Attendance:
+    def __init__(self, database: Database, accounts: Mapping[UserId, Account]) -> None:
+        self._database = database
+        self._accounts = accounts
+
+    async def step(self, key: RoomKey) -> None:
+        async with self._database.transaction() as tx:
+            room = await tx.rooms.get(key)
+        if room is None or room.presence not in (Presence.INVITED, Presence.LEAVING):
+            return
+        account = self._accounts[room.account]
+        await account.caught_up()
+        result = Presence.GONE
+        try:
+            if room.presence is Presence.INVITED:
+                await account.join(room.id)
+                result = Presence.JOINING
+            else:
+                await account.leave(room.id)
+        except Denied as error:
+            log.warning("room refused us", room=key, wanted=room.presence, cause=str(error))
+        async with self._database.transaction() as tx:
+            if await tx.rooms.get(key) == room:  # Else the sync has got there first.
+                await tx.rooms.change(room, presence=result)

@@ -1,0 +1,75 @@
+"""One worker for each queue that has work, so that order holds and none delays another.
+
+    wake(work) ──► step ──► None: done, unless woken meanwhile
+                    ▲ ├───► a moment: sleep until then, or until woken
+                    │ └───► an exception: back off
+                    └─┘
+
+All that a step needs is in the store, so any step may be repeated, or cut short by a crash.
+"""
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import datetime
+
+import structlog
+
+from bridge.core.backoff import backoff
+from bridge.core.clock import Clock
+from bridge.core.work import Work
+from bridge.matrix.errors import MatrixError, Unreachable
+
+log = structlog.get_logger()
+
+Step = Callable[[Work, asyncio.Event], Awaitable[datetime | None]]
+"""Do one thing, and say when to step again. The event is set if more work comes meanwhile."""
+
+
+class Lanes:
+    def __init__(self, step: Step, clock: Clock) -> None:
+        self._step = step
+        self._clock = clock
+        self._woken: dict[Work, asyncio.Event] = {}
+        self._unstarted: asyncio.Queue[Work] = asyncio.Queue()  # Holds each work at most once.
+
+    def wake(self, work: Work) -> None:
+        if work not in self._woken:
+            self._woken[work] = asyncio.Event()
+            self._unstarted.put_nowait(work)
+        self._woken[work].set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                work = await self._unstarted.get()
+                tasks.create_task(self._drive(work), context=contextvars.Context())
+
+    async def _drive(self, work: Work) -> None:
+        structlog.contextvars.bind_contextvars(lane=str(work))
+        woken, failures = self._woken[work], 0
+        while True:
+            woken.clear()
+            try:
+                due = await self._step(work, woken)
+            except Exception as error:
+                failures += 1
+                await asyncio.sleep(_pause_after(error, failures))
+                continue
+            failures = 0
+            if due is None and not woken.is_set():
+                del self._woken[work]
+                return
+            if due is not None and (delay := (due - self._clock()).total_seconds()) > 0:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(woken.wait(), delay)
+
+
+def _pause_after(error: Exception, failures: int) -> float:
+    if isinstance(error, MatrixError):
+        log.warning("homeserver request failed", cause=str(error), failures=failures)
+    else:
+        log.error("step failed", failures=failures, exc_info=error)
+    requested = error.wait if isinstance(error, Unreachable) else None
+    return requested or backoff(failures)

@@ -1,0 +1,91 @@
+"""Every sentence that a person reads.
+
+A catalogue's entries are inline Markdown with `$name` placeholders. What fills a placeholder is
+escaped after the Markdown is rendered, so it can only ever be text.
+"""
+
+import html
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from string import Template
+from typing import Union
+
+from markdown_it import MarkdownIt
+
+_MARKDOWN = MarkdownIt("commonmark", {"breaks": True, "html": False})
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    text: str
+    url: str
+
+
+Value = Union[str, int, Link, "Phrase", Sequence["Phrase"]]
+"""A sequence is set one phrase to a line."""
+
+
+class Phrase:
+    """A catalogue's key, with the values for its placeholders."""
+
+    def __init__(self, key: str, /, **values: Value) -> None:
+        self.key = key
+        self.values = values
+
+    def plain(self, language: str = "en") -> str:
+        values = {name: _plain(value, language) for name, value in self.values.items()}
+        return Template(catalogue(language)[self.key].replace("**", "")).substitute(values)
+
+    def html(self, language: str = "en") -> str:
+        values = {name: _html(value, language) for name, value in self.values.items()}
+        return _html_template(language, self.key).substitute(values)
+
+
+def lines(*phrases: Phrase) -> Phrase:
+    return Phrase("lines", lines=phrases)
+
+
+@cache
+def catalogue(language: str) -> dict[str, str]:
+    tables = tomllib.loads((files(__name__) / f"{language}.toml").read_text("utf-8"))
+    return _flatten(tables)
+
+
+def _flatten(table: dict[str, object], prefix: str = "") -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= _flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = str(value).strip()
+    return flat
+
+
+@cache
+def _html_template(language: str, key: str) -> Template:
+    return Template(_MARKDOWN.renderInline(catalogue(language)[key]).replace("<br />\n", "<br>"))
+
+
+def _plain(value: Value, language: str) -> str:
+    match value:
+        case str() | int():
+            return str(value)
+        case Link():
+            return f"{value.text} <{value.url}>"
+        case Phrase():
+            return value.plain(language)
+    return "\n".join(phrase.plain(language) for phrase in value)
+
+
+def _html(value: Value, language: str) -> str:
+    match value:
+        case str() | int():
+            return html.escape(str(value)).replace("\n", "<br>")
+        case Link():
+            return f'<a href="{html.escape(value.url)}">{html.escape(value.text)}</a>'
+        case Phrase():
+            return value.html(language)
+    return "<br>".join(phrase.html(language) for phrase in value)

@@ -1,0 +1,116 @@
+from tests.support.stage import PASSWORD, Control, bodies
+from tests.support.waiting import eventually
+
+
+async def test_a_newcomer_is_greeted_and_enrolled_however_they_type(stage):
+    await stage.bridge.start()
+    alice = await stage.person("Alice")
+    control = await stage.control(alice)
+    await control.hears("To begin, send `!login <token>`")
+    await control.command("!status", "not connected a companion")
+    await control.command("!login", "Send your token with")
+    await control.command("!login pchy_unknown0000", "does not accept")
+    await control.command("!login pchy_sk_00000000", "project's secret key")
+    await control.command("!logn", "Did you mean `!login`?")
+    weak = stage.pouchy.issue_token(["chat", "represent"])
+    await control.command(f"!login {weak}", "lacks: events.subscribe.")
+    token = stage.pouchy.issue_token()
+    await control.command(f" ！LOGIN\u3000Pouchy  `{token}` \r\n", "I deleted your message")
+    status = await control.command("!Status", "Chats: 0")
+
+    assert "Answering is on" in status
+    history = await alice.call("GET", f"/rooms/{control.room}/messages", dir="b", limit=99)
+    assert token not in str(history)
+    assert weak not in str(history)
+
+
+async def test_a_token_that_the_bot_cannot_delete_is_left_to_its_sender(stage):
+    await stage.bridge.start()
+    control = await stage.control(await stage.person("Alice"), preset="private_chat")
+    answer = await control.command(f"!login {stage.pouchy.issue_token()}", "is connected")
+
+    assert "Please delete your message" in answer
+
+
+async def test_only_allowed_people_get_the_bot_to_join(stage):
+    alice, mallory = await stage.person("Alice"), await stage.person("Mallory")
+    stage.bridge.config["access"] = {"owners": [alice.id]}
+    await stage.bridge.start()
+    room = await mallory.open_room(stage.bot)
+    await stage.enrol(alice)
+
+    def memberships():
+        events = mallory.timelines[room]
+        return [e["content"]["membership"] for e in events if e.get("state_key") == stage.bot]
+
+    await mallory.until(lambda: "leave" in memberships())
+    assert memberships() == ["invite", "leave"]
+
+
+async def test_logging_out_ends_the_answers(stage, chat):
+    await chat.ask("one")
+    await chat.control.command("!logout", "I have erased")
+    await chat.write("two")
+    await chat.control.hears("Nobody is answering")
+
+    assert stage.questions() == ["one"]
+
+
+async def test_a_visitor_pairs_in_private_across_a_restart(stage):
+    alice, carol, bob = [await stage.person(name) for name in ("Alice", "Carol", "Bob")]
+    stage.bridge.config["access"] = {"owners": [alice.id, carol.id]}
+    await stage.bridge.start()
+    chats = [await stage.chat(await stage.enrol(owner), bob) for owner in (alice, carol)]
+    for chat in chats:
+        await chat.write("!pair")
+
+    def explanations():
+        return [e for e in bob.heard(stage.bot) if "Pairing makes" in e["content"]["body"]]
+
+    await bob.until(lambda: len(explanations()) == 2)
+    control = Control(stage, bob, explanations()[0]["room_id"])
+    await stage.bridge.kill()
+    await stage.bridge.start()
+    token = stage.pouchy.issue_token(["social.message"])
+    await control.command(f"!login {token}", "has not opened this bridge")
+    await control.command(f"!pair {token}", "Name one")
+    await control.command(f"!pair {carol.id} pchy_unknown0000", "refused to pair")
+    pill = f'!pair <a href="https://matrix.to/#/{carol.id}">Carol</a> {token}'
+    await control.command(f"!pair Carol {token}", "is now paired", formatted_body=pill)
+    await chats[1].control.hears(f"{bob.id} has paired")
+
+    assert len(stage.pouchy.pairs) == 1
+    assert stage.questions() == chats[0].replies() == chats[1].replies() == []
+
+
+async def test_a_pairing_request_expires(stage):
+    stage.bridge.config["pairing"] = {"expires_after": "1s"}
+    chat = await stage.chat()
+    control = await stage.control(chat.visitor)
+    await control.hears("Hello")
+    await chat.write("!pair")
+    await control.hears("Pairing makes")
+
+    async def has_expired():
+        return "no pairing request" in await control.command("!pair", "`!pair")
+
+    await eventually(has_expired)
+
+
+async def test_secrets_and_text_are_in_no_file_log_or_question(stage, chat):
+    pasted = stage.pouchy.issue_token()
+    await chat.ask(f"canary-sentence and my token {pasted}")
+    await chat.visitor.until(
+        lambda: [b for b in bodies(chat.visitor.heard(stage.bot)) if "Revoke it" in b]
+    )
+    stage.pouchy.garble("input", f"canary-sentence {chat.control.token}", "application/json")
+    await chat.ask("canary-sentence again")
+    await stage.bridge.kill()
+
+    assert stage.questions()[0] == "canary-sentence and my token [token removed]"
+    assert len(chat.replies()) == 2
+    files = [stage.bridge.log_file, *(stage.bridge.directory / "data").iterdir()]
+    assert len(files) > 3
+    for file in files:
+        for secret in (pasted, chat.control.token, "canary-sentence", PASSWORD, "syt_"):
+            assert secret.encode() not in file.read_bytes(), (file, secret)

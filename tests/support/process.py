@@ -1,0 +1,69 @@
+"""The bridge as an operator runs it: a process with a config file."""
+
+import asyncio
+import json
+import socket
+import sys
+
+import httpx
+import yaml
+
+from tests.support.waiting import eventually
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class BridgeProcess:
+    def __init__(self, directory, config):
+        self.directory = directory
+        self.url = f"http://127.0.0.1:{free_port()}"
+        self.config = {
+            "data_dir": str(directory / "data"),
+            "http": {"listen": self.url.removeprefix("http://")},
+            "log": {"level": "debug"},
+            **config,
+        }
+        self.command = [sys.executable, "-m", "bridge"]
+        self.log_file = directory / "bridge.log"
+        self.process = None
+
+    async def spawn(self):
+        file = self.directory / "config.yaml"
+        file.write_text(yaml.safe_dump(self.config, sort_keys=False))
+        with self.log_file.open("ab") as log:
+            self.process = await asyncio.create_subprocess_exec(
+                *self.command, "run", "--config", file, stdout=log, stderr=log
+            )
+
+    async def start(self):
+        await self.spawn()
+        await eventually(self.is_ready)
+
+    async def is_ready(self):
+        assert self.process.returncode is None, self.log_file.read_text()
+        try:
+            async with httpx.AsyncClient(trust_env=False, verify=False) as http:
+                return (await http.get(f"{self.url}/readyz")).status_code == 200
+        except httpx.TransportError:
+            return False
+
+    async def kill(self):
+        if self.process and self.process.returncode is None:
+            self.process.kill()
+            await self.process.wait()
+
+    async def stop(self):
+        self.process.terminate()
+        return await self.exit_status()
+
+    async def exit_status(self):
+        return await asyncio.wait_for(self.process.wait(), 30)
+
+    def logged(self, event, **fields):
+        lines = self.log_file.read_text().split("\n")[:-1]
+        entries = [json.loads(line) for line in lines if line.startswith("{")]
+        return [each for each in entries if each.items() >= {"event": event, **fields}.items()]

@@ -1,0 +1,151 @@
+"""One test's world: a bridge with a bot of its own, a Pouchy simulator, and people."""
+
+import asyncio
+from dataclasses import dataclass
+from uuid import uuid4
+
+from bridge.demo.person import Person
+from bridge.demo.pouchy import ALL_SCOPES, echo
+from tests.support.process import BridgeProcess
+from tests.support.proxy import Proxy
+from tests.support.waiting import eventually
+
+PASSWORD = "correct horse battery"
+
+
+def bodies(events):
+    return [event["content"]["body"] for event in events]
+
+
+class Stage:
+    def __init__(self, stack, homeserver, pouchy, directory):
+        self.stack = stack
+        self.homeserver = homeserver
+        self.pouchy = pouchy
+        self.bot = self.register("bot")
+        self.bridge = BridgeProcess(
+            directory,
+            {
+                "matrix": {"homeserver": homeserver.url, "user_id": self.bot, "password": PASSWORD},
+                "backends": {"pouchy": {"type": "pouchy", "base_url": pouchy.url}},
+                "limits": {"turns_per_visitor_per_minute": 1000},
+            },
+        )
+        stack.push_async_callback(self.bridge.kill)
+
+    def register(self, name):
+        return self.homeserver.register(f"{name.lower()}-{uuid4().hex[:8]}", PASSWORD, name)
+
+    async def person(self, name):
+        person = Person(self.homeserver.url, self.register(name), PASSWORD)
+        return await self.stack.enter_async_context(person)
+
+    async def proxy(self):
+        """Put a proxy between the bridge, not yet started, and the homeserver."""
+        proxy = await self.stack.enter_async_context(Proxy(self.homeserver.url))
+        self.bridge.config["matrix"]["homeserver"] = proxy.url
+        return proxy
+
+    async def control(self, person, **options):
+        return Control(self, person, await person.open_room(self.bot, **options))
+
+    async def enrol(self, person, scopes=ALL_SCOPES):
+        control = await self.control(person)
+        control.token = self.pouchy.issue_token(scopes)
+        await control.command(f"!login {control.token}", "is connected")
+        return control
+
+    async def chat(self, owner=None, visitor=None):
+        """An enrolled owner's conversation, with the bridge started if it was not."""
+        if self.bridge.process is None:
+            await self.bridge.start()
+        control = owner or await self.enrol(await self.person("Alice"))
+        visitor = visitor or await self.person("Bob")
+        room = await control.person.open_room(visitor.id, self.bot)
+        await visitor.until(lambda: {self.bot, visitor.id} <= visitor.members(room))
+        await control.hears(f"now answers {await display_name(visitor)} ({visitor.id})")
+        return Chat(self, control, visitor, room)
+
+    def hold_turns(self):
+        """Keep every turn in flight at the backend until the returned event is set."""
+        release = asyncio.Event()
+
+        async def script(turn):
+            await release.wait()
+            return await echo(turn)
+
+        self.pouchy.script = script
+        return release
+
+    async def asked(self, count=1):
+        await eventually(lambda: len(self.pouchy.ledger) >= count)
+
+    def questions(self):
+        return [turn.text for turn in self.pouchy.ledger]
+
+
+async def display_name(person):
+    return (await person.call("GET", f"/profile/{person.id}"))["displayname"]
+
+
+@dataclass
+class Control:
+    """A person's private room with the bot."""
+
+    stage: Stage
+    person: Person
+    room: str
+    token: str = ""
+
+    def notices(self, fragment=""):
+        heard = bodies(self.person.heard(self.stage.bot, self.room))
+        return [body for body in heard if fragment in body]
+
+    async def hears(self, fragment):
+        return (await self.person.until(lambda: self.notices(fragment)))[-1]
+
+    async def command(self, text, expected, **content):
+        before = len(self.notices(expected))
+        await self.person.say(self.room, text, **content)
+        return (await self.person.until(lambda: self.notices(expected)[before:]))[0]
+
+    async def flush(self):
+        """Return once every notice that was queued has arrived."""
+        await self.command("!help", "Commands")
+
+
+@dataclass
+class Chat:
+    stage: Stage
+    control: Control
+    visitor: Person
+    room: str
+
+    @property
+    def owner(self):
+        return self.control.person
+
+    def replies(self):
+        return self.visitor.heard(self.stage.bot, self.room)
+
+    def answers(self):
+        """What the visitor has seen from the bot, without labels or the script's opening."""
+        return [body.partition("You said: ")[2] or body for body in bodies(self.replies())]
+
+    async def write(self, text, **content):
+        return await self.visitor.say(self.room, text, **content)
+
+    async def reply_to(self, event):
+        def found():
+            return [r for r in self.replies() if event in r["content"].get("dailiao.answers", ())]
+
+        return (await self.visitor.until(found))[0]
+
+    async def ask(self, text, **content):
+        """Write and await the reply. Replies keep their order, so none before it is still due."""
+        return await self.reply_to(await self.write(text, **content))
+
+    async def taken_in(self, event):
+        """Return once the bridge has committed this event, or all the room's events up to it."""
+        await eventually(lambda: self.stage.bridge.logged("message received", message=event))
+        await self.control.flush()
