@@ -52,7 +52,8 @@ async def test_a_kill_after_sending_gives_one_reply_even_on_a_new_device(stage):
     question = await chat.write("one")
     await stage.asked()
     proxy.on("/sync", hang, times=9)
-    await chat.taken_in(await chat.write("two"))  # That ends the sync that was already open.
+    await chat.write("two")  # That ends the sync that was already open.
+    await eventually(lambda: proxy.cued)
     proxy.on("/send/", hang, after_effect=True)
     release.set()
     await chat.reply_to(question)
