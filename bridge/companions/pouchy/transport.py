@@ -17,7 +17,6 @@ MAX_BYTES = 1024 * 1024
 """Of one body or one event."""
 
 _EVENT_STREAM = "text/event-stream"
-_PING = b": ping"
 _END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _FITS_IN_A_HEADER = re.compile(r"[!-~]{1,4096}")
 
@@ -101,13 +100,12 @@ async def _whole_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """Cap the size of an event, which httpx-sse does not.
 
     One that is too large is skipped. To fail instead would meet it again at every reconnect.
-    Pings stop here as well: they are nearly all that an idle stream carries, and parsing is dear.
     """
     pending, is_skipping = b"", False
     async for chunk in chunks:
         *events, pending = _END_OF_EVENT.split(pending + chunk)
         for event in events:
-            if not is_skipping and event != _PING and len(event) <= MAX_BYTES:
+            if not is_skipping and len(event) <= MAX_BYTES:
                 yield event + b"\n\n"
             is_skipping = False
         if len(pending) > MAX_BYTES:
