@@ -11,6 +11,8 @@ matrix:
   user_id: "@dailiao:example.org"  # ids need their quotes
   password: "change me"
   # access_token: "..."            # instead of the password
+  # recovery_key: "..."            # only if the account already has a cross-signing identity
+  # appservice_token: "..."        # lets !link skip the sign-in: see `dailiao registration`
 
 # Holds the SQLite file and, unless you give one, the generated secret key. Back it up.
 data_dir: ./data

@@ -15,16 +15,14 @@ from bridge.config import Config
 from bridge.core.clock import Clock, system_clock
 from bridge.core.limits import Limits
 from bridge.core.work import Attend, Converse, Notify, Obey, Work
-from bridge.matrix.account import Account
-from bridge.matrix.client import Client, connection_pool
-from bridge.matrix.signin import BotSignIn
+from bridge.matrix.client import connection_pool
+from bridge.matrix.doorway import Doorway
+from bridge.relay.accounts import Accounts
 from bridge.relay.answering import Answering
 from bridge.relay.attendance import Attendance
-from bridge.relay.devices import StoredDevice
 from bridge.relay.faults import Faults
 from bridge.relay.herald import Herald
 from bridge.relay.hosting import Hosting
-from bridge.relay.intake import Intake
 from bridge.relay.lanes import Lanes
 from bridge.relay.notices import Notices
 from bridge.relay.planning import Planner
@@ -32,6 +30,7 @@ from bridge.relay.roles import Roles
 from bridge.relay.upkeep import keep_up
 from bridge.store import Database, open_database
 from bridge.web.health import health_routes
+from bridge.web.link import LinkPage
 from bridge.web.server import serving
 
 log = structlog.get_logger()
@@ -49,8 +48,7 @@ async def serve(config: Config, clock: Clock = system_clock) -> None:
         )
         pool = await stack.enter_async_context(connection_pool())
         bridge = Bridge(config, database, pool, clock)
-        routes = health_routes(bridge.bot)
-        await stack.enter_async_context(serving(routes, config.http.host, config.http.port))
+        await stack.enter_async_context(serving(bridge.routes, config.http.host, config.http.port))
         log.info("started", bot=config.matrix.user_id, listen=config.http.listen)
         await bridge.run()
 
@@ -60,22 +58,21 @@ class Bridge:
         self, config: Config, database: Database, pool: aiohttp.ClientSession, clock: Clock
     ) -> None:
         self._config, self._database, self._clock = config, database, clock
-        user = config.matrix.user_id
-        sign_in = BotSignIn(config.matrix, StoredDevice(user, database))
-        self.bot = Account(user, Client(config.matrix.homeserver, pool), sign_in, clock)
-        accounts = {user: self.bot}
-
         notices = Notices(clock)
         faults = Faults(notices, clock)
-        roles = Roles(user, config.may_enrol, notices, clock)
+        doorway = Doorway(config.matrix, pool)
+        roles = Roles(config.matrix.user_id, config.may_enrol, notices, clock)
+        self._accounts = accounts = Accounts(config, database, doorway, roles, notices, clock)
         self._companions = _companions(config, Hosting(database, notices, faults))
         planner = Planner(self._companions, _limits(config), config.may_enrol, notices)
 
-        self._intake = Intake(user, database, roles, notices, clock)
+        link_page = LinkPage(config, database, doorway, accounts, notices, clock)
+        self.routes = health_routes(accounts.bot) + link_page.routes()
+
         self._answering = Answering(database, accounts, self._companions, planner, faults, clock)
         self._attendance = Attendance(database, accounts)
-        self._herald = Herald(database, self.bot, roles, clock)
-        services = Services(config, database, self.bot, self._companions, notices)
+        self._herald = Herald(database, accounts.bot, roles, clock)
+        services = Services(config, database, doorway, accounts, self._companions, notices)
         self._runner = Runner(services, clock)
         self._lanes = Lanes(self._step, clock)
         database.on_work(self._lanes.wake)
@@ -84,9 +81,9 @@ class Bridge:
         async with asyncio.TaskGroup() as tasks:
             for companion in self._companions.values():
                 tasks.create_task(companion.run())
+            tasks.create_task(self._accounts.run())
             tasks.create_task(self._lanes.run())
             tasks.create_task(keep_up(self._database, self._config.retention, self._clock))
-            tasks.create_task(self.bot.listen(self._intake))
 
     async def _step(self, work: Work, woken: asyncio.Event) -> datetime | None:
         match work:

@@ -1,6 +1,7 @@
 """The command line."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -14,11 +15,14 @@ import uvloop
 from bridge.app import serve
 from bridge.config import ConfigError, load_config
 from bridge.logs import configure_logging
-from bridge.matrix.signin import SignInError
+from bridge.matrix.credentials import SignInError
+from bridge.matrix.registration import registration
 from bridge.store import StoreError
 from bridge.web.server import ListenError
 
 OPERATOR_MISTAKE = 2
+DEFAULT_CONFIG = Path("config.yaml")
+ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The YAML file.")]
 
 cli = typer.Typer(
     help="Lets your AI companion answer your Matrix direct messages.",
@@ -44,18 +48,34 @@ def _options(
 
 
 @cli.command()
-def run(
-    config: Annotated[Path, typer.Option("--config", "-c", help="The YAML file.")] = Path(
-        "config.yaml"
-    ),
-) -> None:
+def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Migrate the database, sign in and serve until SIGTERM."""
     try:
         settings = load_config(config)
         configure_logging(settings.log.level, settings.log.format)
+        # With thousands of streams open, the collector's defaults spend most of the time scanning.
+        gc.freeze()
+        gc.set_threshold(50_000, 50, 100)
         uvloop.run(_until_signalled(serve(settings)))
     except* (ConfigError, StoreError, SignInError, ListenError) as mistakes:
-        _fail(mistakes.exceptions[0])
+        _fail(mistakes)
+
+
+@cli.command("registration")
+def print_registration(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Print the homeserver's registration file, with which !link needs no sign-in."""
+    try:
+        settings = load_config(config)
+    except ConfigError as mistake:
+        _fail(mistake)
+    if settings.matrix.appservice_token is None:
+        _fail(
+            "matrix.appservice_token is not set. Put a long random secret there, such as the "
+            "output of `openssl rand -hex 32`, and run this again."
+        )
+    typer.echo(
+        registration(settings, settings.matrix.appservice_token.get_secret_value()), nl=False
+    )
 
 
 async def _until_signalled(job: Coroutine[Any, Any, None]) -> None:
@@ -66,7 +86,9 @@ async def _until_signalled(job: Coroutine[Any, Any, None]) -> None:
         await task
 
 
-def _fail(mistake: BaseException) -> NoReturn:
+def _fail(mistake: BaseException | str) -> NoReturn:
+    while isinstance(mistake, BaseExceptionGroup):
+        mistake = mistake.exceptions[0]
     typer.echo(str(mistake), err=True)
     raise SystemExit(OPERATOR_MISTAKE)
 

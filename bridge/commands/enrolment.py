@@ -2,6 +2,7 @@
 
 import asyncio
 
+from bridge.commands.linking import sign_out
 from bridge.commands.request import Refusal, Request
 from bridge.companions import errors
 from bridge.companions.protocol import Companion, Grant
@@ -38,6 +39,7 @@ async def logout(request: Request) -> Phrase:
     # Not `request.owner`: someone whom the operator has since shut out may still erase their data.
     if request.enrolment is None:
         raise Refusal(Phrase("command.needs_login"))
+    await sign_out(request)
     tx = await request.transaction()
     await tx.owners.remove(request.sender)
     await tx.upkeep.erase_conversations(request.sender)

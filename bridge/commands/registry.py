@@ -1,6 +1,6 @@
 """Every command, in the order in which `!help` shows them."""
 
-from bridge.commands import enrolment, pairing, status, switch
+from bridge.commands import enrolment, linking, pairing, status, switch
 from bridge.commands.request import Command, Request
 from bridge.texts import Phrase, lines
 
@@ -18,6 +18,11 @@ COMMANDS: dict[str, Command] = {
     "status": status.status,
     "on": switch.on,
     "off": switch.off,
+    "link": linking.link,
+    "verify": linking.verify,
+    "strangers": linking.strangers,
+    "bridged": linking.bridged,
+    "unlink": linking.unlink,
     "pair": pairing.pair,
     "logout": enrolment.logout,
     "help": show_help,

@@ -12,6 +12,8 @@ from bridge.core.ids import UserId
 from bridge.core.rooms import Room
 from bridge.core.syntax import Invocation
 from bridge.matrix.account import Account
+from bridge.matrix.doorway import Doorway
+from bridge.relay.accounts import Accounts
 from bridge.relay.notices import Notices
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
@@ -21,9 +23,14 @@ from bridge.texts import Phrase
 class Services:
     config: Config
     database: Database
-    bot: Account
+    doorway: Doorway
+    accounts: Accounts
     companions: Mapping[str, Companion]
     notices: Notices
+
+    @property
+    def bot(self) -> Account:
+        return self.accounts.bot
 
 
 class Refusal(Exception):

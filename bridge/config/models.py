@@ -44,6 +44,8 @@ class Matrix(Section):
     access_token: Secret | None = None
     password: Secret | None = None
     appservice_token: Secret | None = None
+    recovery_key: Secret | None = None
+    public_url: WebAddress | None = None
 
     # A model validator would stay silent until every other key of the section was right.
     @field_validator("password")

@@ -19,6 +19,8 @@ class Owner:
     """Why the backend refuses this owner, until they act."""
     held_until: datetime | None = None
     """The end of the backend's rate limit."""
+    answers_strangers: bool = False
+    answers_bridged: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,8 @@ class Conversation:
     owner: Owner | None
     misfit: Reason | None = None
     has_pending_command: bool = False
+    is_unsigned: bool = False
+    """It is encrypted, and the linked device still lacks its owner's signature."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,7 @@ class Waiting:
     number: int
     event: EventId
     text: str = field(repr=False)
+    """Empty while its key is awaited."""
     sent_at: datetime
     turn: TurnId | None = None
 

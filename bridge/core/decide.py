@@ -39,6 +39,8 @@ def decide(
     """Whether a message may start a turn."""
     if objection := _objection(message, conversation, limits, now):
         return objection
+    if not message.text:
+        return Hold(Reason.AWAITING_KEY, message.sent_at + limits.max_age)
     if utf16_length(message.text) > limits.max_length:
         return Leave(Reason.TOO_LONG)
     if hold := _backend_hold(message, conversation, limits, now):
@@ -84,6 +86,11 @@ def _objection(
         return Leave(Reason.OFF)
     if conversation.room.pause:
         return Leave(conversation.room.pause)
+    is_bridged = conversation.room.is_linked and conversation.roster.is_bridged
+    if is_bridged and not conversation.owner.answers_bridged:
+        return Leave(Reason.BRIDGED)
+    if conversation.is_unsigned:
+        return Hold(Reason.UNSIGNED, expiry)
     return None
 
 

@@ -1,6 +1,8 @@
 """A Matrix device that the bridge holds."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
 
 from bridge.core.ids import DeviceId, UserId
 
@@ -11,3 +13,14 @@ class Device:
     id: DeviceId
     access_token: str | None = field(default=None, repr=False)
     """Absent between choosing the id and signing in, so that a crash there makes no second one."""
+    refresh_token: str | None = field(default=None, repr=False)
+    linked_at: datetime | None = None
+    """None for the bot's."""
+
+
+class Trust(StrEnum):
+    """Whether the account's cross-signing identity vouches for the device."""
+
+    NO_IDENTITY = "no_identity"
+    UNSIGNED = "unsigned"
+    SIGNED = "signed"

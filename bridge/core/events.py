@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from bridge.core.devices import Trust
 from bridge.core.ids import EventId, RoomId, UserId
 from bridge.core.rooms import Roster
+from bridge.core.vault import Changes, Vault
 
 ON_BEHALF_OF = "dailiao.on_behalf_of"
 """Content key of every reply: the owner for whom it speaks."""
@@ -23,6 +25,7 @@ class Message:
     sent_at: datetime
     is_automated: bool = False
     """A notice, or a companion's reply."""
+    was_encrypted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +49,37 @@ class Echo:
     answers: tuple[EventId, ...]
 
 
-Event = Message | Edit | Redaction | Echo
+@dataclass(frozen=True, slots=True)
+class Locked:
+    """An encrypted event whose key has not come. If it stays away, this comes again, overdue."""
+
+    id: EventId
+    sender: UserId
+    sent_at: datetime
+    key: str
+    """A short name for the missing key."""
+    is_talk: bool
+    """As far as one can tell from outside: it is no edit, reaction or companion's reply."""
+    is_overdue: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Unlocked:
+    """What a `Locked` event turned out to be; None if it is of no use to the bridge."""
+
+    id: EventId
+    event: "Event | None"
+    was_overdue: bool
+
+
+Event = Message | Edit | Redaction | Echo | Locked | Unlocked
 
 
 @dataclass(frozen=True, slots=True)
 class Invitation:
     room: RoomId
     inviter: UserId
+    is_direct: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +97,11 @@ class Batch:
     """One answer of `/sync`."""
 
     cursor: str
+    vault: Vault
+    """What is unsaved in it must commit with the cursor."""
+    staged: Changes
+    """Further records for the vault, which may commit with this batch alone."""
+    trust: Trust
     invitations: Sequence[Invitation] = ()
     activities: Sequence[Activity] = ()
     left: Sequence[RoomId] = ()

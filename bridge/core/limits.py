@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 MINUTE = timedelta(minutes=1)
+HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 LOOP_WINDOW = 4 * MINUTE
 """One minute to fill the per-minute limit, and three of keeping it full."""

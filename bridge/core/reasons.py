@@ -9,6 +9,7 @@ class Reason(StrEnum):
     # There is nothing left to answer.
     OWNER_WROTE = "owner_wrote"
     REDACTED = "redacted"
+    NOT_TALK = "not_talk"
     WITHHELD = "withheld"
 
     # The room is no conversation.
@@ -16,6 +17,8 @@ class Reason(StrEnum):
     OWNER_LEFT = "owner_left"
     VISITOR_LEFT = "visitor_left"
     REMOVED = "removed"
+    UNLINKED = "unlinked"
+    BRIDGED = "bridged"
 
     # Left to the owner, and never answered later.
     NOT_ENROLLED = "not_enrolled"
@@ -25,9 +28,12 @@ class Reason(StrEnum):
     OWNER_DAILY_LIMIT = "owner_daily_limit"
     TOO_OLD = "too_old"
     TOO_LONG = "too_long"
+    UNREADABLE = "unreadable"
 
     # Held, and answered when that clears.
     COMMAND_PENDING = "command_pending"
+    AWAITING_KEY = "awaiting_key"
+    UNSIGNED = "unsigned"
     MINUTE_LIMIT = "minute_limit"
     RATE_LIMITED = "rate_limited"
     RETRYING = "retrying"

@@ -21,6 +21,8 @@ class Role(StrEnum):
 class Presence(StrEnum):
     """Where the account stands with a room."""
 
+    EXPECTED = "expected"
+    """It replaces an upgraded room, and its invitation has yet to come."""
     INVITED = "invited"
     JOINING = "joining"
     """Joined, but not yet seen in the sync."""
@@ -41,6 +43,11 @@ class Room:
     visitor: UserId | None
     changed_at: datetime
     pause: Reason | None = None
+    successor: RoomId | None = None
+
+    @property
+    def is_linked(self) -> bool:
+        return self.account == self.person
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +61,13 @@ class Roster:
     is_closed: bool = False
     """Nobody can join or read it uninvited."""
     is_encrypted: bool = False
+    is_direct: bool = False
+    """Someone was invited to it as to a direct chat."""
+    services: frozenset[UserId] = frozenset()
+    """Members that the room declares to be a bridge's machinery, not people."""
+    is_bridged: bool = False
+    predecessor: RoomId | None = None
+    successor: RoomId | None = None
 
     @property
     def members(self) -> frozenset[UserId]:
@@ -63,7 +77,9 @@ class Roster:
         return self.names.get(user) or user[1:].partition(":")[0]
 
     def guests(self, room: Room) -> frozenset[UserId]:
-        return self.members - {room.account, room.person}
+        # Any member may declare a service, so that counts only where the owner allows bridges.
+        services = self.services if room.is_linked else frozenset()
+        return self.members - services - {room.account, room.person}
 
     def is_private(self, room: Room) -> bool:
         """Whether the room has never been open to anyone but its account and its person."""
@@ -74,7 +90,7 @@ def misfit(room: Room, roster: Roster) -> Reason | None:
     """Why the room is no place for its owner's companion to speak, if it is not."""
     guests = roster.guests(room)
     if room.account not in roster.joined:
-        return Reason.REMOVED
+        return Reason.UNLINKED if room.is_linked else Reason.REMOVED
     if room.person not in roster.joined:
         return Reason.OWNER_LEFT
     if len(guests) > 1:

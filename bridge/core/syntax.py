@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200e\u200f\u2060"))
@@ -36,3 +37,12 @@ def is_conversation_command(text: str, *, from_owner: bool) -> bool:
     """In a conversation, all but these few is talk."""
     invocation = parse_command(text)
     return invocation is not None and not from_owner and invocation.name == "pair"
+
+
+def parse_switch(words: Sequence[str]) -> bool | None:
+    word = " ".join(words).lower().rstrip(".。!")
+    if word in ("on", "yes", "y", "true", "match", "开", "开启", "是"):
+        return True
+    if word in ("off", "no", "n", "false", "关", "关闭", "否"):
+        return False
+    return None

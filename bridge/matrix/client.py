@@ -1,7 +1,10 @@
 """nio's client, made to answer in plain JSON and to fail by raising."""
 
+import asyncio
 import json
+from collections.abc import Awaitable, Callable
 from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 import nio
@@ -31,13 +34,38 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
 
     def __init__(self, homeserver: str, pool: aiohttp.ClientSession) -> None:
         super().__init__(homeserver, config=nio.AsyncClientConfig(encryption_enabled=False))
+        self.access_token: str | None = ""
         self.client_session = pool
+        self.renew: Callable[[], Awaitable[str | None]] | None = None
+        """Gives a new access token for one that has expired."""
+        self._renewing = asyncio.Lock()
 
     async def request(self, method: str, path: str, body: Json | None = None) -> Json:
         """Call an endpoint for which nio has no method; `path` follows `/_matrix/client/v3`."""
         data = None if body is None else json.dumps(body)
         answer: Json = await self._send(None, method, f"/_matrix/client/v3{path}", data)
         return answer
+
+    async def account_data(self, kind: str) -> Json:
+        """Empty if the account has none of that type."""
+        try:
+            return await self.request(
+                "GET", f"/user/{quote(self.user_id, safe='')}/account_data/{kind}"
+            )
+        except Denied:
+            return {}
+
+    async def _send(self, *arguments: Any, **options: Any) -> Any:
+        token = self.access_token
+        try:
+            return await super()._send(*arguments, **options)
+        except SignedOut as error:
+            async with self._renewing:
+                if self.access_token == token and error.keeps_device and self.renew:
+                    self.access_token = await self.renew() or token
+            if self.access_token == token:
+                raise
+        return await super()._send(*arguments, **options)
 
     async def send(
         self,

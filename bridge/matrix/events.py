@@ -1,17 +1,29 @@
 """Turning a timeline's JSON into the events of `bridge.core.events`."""
 
+import hashlib
 import html
 import re
 from datetime import UTC, datetime, timedelta
 from itertools import dropwhile
 from urllib.parse import unquote
 
-from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART, Echo, Edit, Event, Message, Redaction
+from bridge.core.events import (
+    ANSWERS,
+    ON_BEHALF_OF,
+    PART,
+    Echo,
+    Edit,
+    Event,
+    Locked,
+    Message,
+    Redaction,
+)
 from bridge.core.ids import EventId, UserId
 from bridge.core.syntax import parse_command
 from bridge.matrix.wire import Json, number_at, object_at, text_at, texts_at
 
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([@!%][^"'?/<>]*)[^<>]*>([^<>]+)</a>""")
+_NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
 _MAX_PILLS = 50
 _OLDEST = timedelta(days=3650)
 
@@ -26,7 +38,9 @@ _ATTACHMENTS = {
 }
 
 
-def parse_event(source: Json, account: UserId, now: datetime) -> Event | None:
+def parse_event(
+    source: Json, account: UserId, now: datetime, *, was_encrypted: bool = False
+) -> Event | None:
     """None for all that the bridge has no use for, however malformed."""
     kind, content = source.get("type"), object_at(source, "content")
     event, sender = EventId(text_at(source, "event_id")), UserId(text_at(source, "sender"))
@@ -34,7 +48,13 @@ def parse_event(source: Json, account: UserId, now: datetime) -> Event | None:
         return None
     if sender == account and (part := text_at(content, PART)):
         return Echo(event, part, tuple(map(EventId, texts_at(content, ANSWERS))))
-    if kind == "m.room.redaction":
+    if kind == "m.room.encrypted" and not was_encrypted and text_at(content, "ciphertext"):
+        is_aside = text_at(content, "m.relates_to", "rel_type") in _NO_NEW_MESSAGE
+        key = hashlib.sha256(ascii(content.get("session_id")).encode()).hexdigest()[:16]
+        is_talk = not is_aside and ON_BEHALF_OF not in content
+        return Locked(event, sender, sent_at(source, now), key, is_talk)
+    # The homeserver vouches for a redaction's right to redact, which it cannot for a sealed one.
+    if kind == "m.room.redaction" and not was_encrypted:
         return Redaction(EventId(text_at(source, "redacts") or text_at(content, "redacts")))
     if kind not in ("m.room.message", "m.sticker"):
         return None
@@ -46,7 +66,7 @@ def parse_event(source: Json, account: UserId, now: datetime) -> Event | None:
     if not text.strip() or msgtype == "m.key.verification.request":
         return None
     is_automated = msgtype == "m.notice" or ON_BEHALF_OF in content or ON_BEHALF_OF in said
-    message = Message(event, sender, text, _sent_at(source, now), is_automated)
+    message = Message(event, sender, text, sent_at(source, now), is_automated, was_encrypted)
     if is_edit:
         return Edit(message, EventId(text_at(content, "m.relates_to", "event_id")))
     return message
@@ -84,7 +104,7 @@ def _with_ids_for_pills(body: str, formatted: str) -> str:
     return done + rest
 
 
-def _sent_at(source: Json, now: datetime) -> datetime:
+def sent_at(source: Json, now: datetime) -> datetime:
     """By our own clock where possible: the homeserver's may be wrong, but its `age` is not."""
     millis = number_at(source, "unsigned", "age")
     if millis is None:

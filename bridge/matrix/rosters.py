@@ -1,5 +1,6 @@
 """Who is in each room: fetched when first needed, and forgotten when the sync shows a change."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -8,9 +9,10 @@ from bridge.core.rooms import Roster
 from bridge.core.tokens import scrub
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
-from bridge.matrix.wire import Json, object_at, objects_at, text_at
+from bridge.matrix.wire import Json, object_at, objects_at, text_at, texts_at
 
 MAX_NAME_LENGTH = 64
+_BRIDGE_EVENTS = ("m.bridge", "uk.half-shot.bridge")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
@@ -45,15 +47,25 @@ class Rosters:
 def parse_roster(state: Iterable[Json]) -> Roster:
     members: dict[UserId, Json] = {}
     settings: dict[str, Json] = {}
+    is_direct = is_bridged = False
     for event in state:
         if event.get("type") == "m.room.member":
             members[UserId(text_at(event, "state_key"))] = object_at(event, "content")
+            then = object_at(event, "unsigned", "prev_content")
+            is_direct |= True in (
+                object_at(event, "content").get("is_direct"),
+                then.get("is_direct"),
+            )
+        elif event.get("type") in _BRIDGE_EVENTS:
+            is_bridged |= bool(object_at(event, "content"))
         elif not event.get("state_key"):
             settings[text_at(event, "type")] = object_at(event, "content")
     joined, invited = (
         frozenset(user for user, member in members.items() if member.get("membership") == wanted)
         for wanted in ("join", "invite")
     )
+    declared = texts_at(settings, "io.element.functional_members", "service_members")
+    services = (joined | invited).intersection(declared)
     return Roster(
         joined=joined,
         invited=invited,
@@ -63,7 +75,16 @@ def parse_roster(state: Iterable[Json]) -> Roster:
         and text_at(settings, "m.room.history_visibility", "history_visibility")
         != "world_readable",
         is_encrypted="m.room.encryption" in settings,
+        is_direct=is_direct,
+        services=services,
+        is_bridged=is_bridged or bool(services),
+        predecessor=_room(text_at(settings, "m.room.create", "predecessor", "room_id")),
+        successor=_room(text_at(settings, "m.room.tombstone", "replacement_room")),
     )
+
+
+def _room(text: str) -> RoomId | None:
+    return RoomId(text) if re.fullmatch(r"![!-~]{1,254}", text) else None
 
 
 def _tidy(name: str) -> str:

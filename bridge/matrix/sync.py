@@ -4,13 +4,15 @@ import asyncio
 from uuid import uuid4
 
 from bridge.core.clock import Clock
-from bridge.core.events import Activity, Batch, Invitation
+from bridge.core.events import Activity, Batch, Event, Invitation
 from bridge.core.ids import RoomId, UserId
 from bridge.matrix.client import Client
+from bridge.matrix.crypto.machine import Machine
+from bridge.matrix.direct import DIRECT, DirectChats
 from bridge.matrix.errors import Unreachable
-from bridge.matrix.events import parse_event
+from bridge.matrix.events import sent_at
 from bridge.matrix.rosters import Rosters
-from bridge.matrix.timelines import whole_timeline
+from bridge.matrix.timelines import is_arrival, whole_timeline
 from bridge.matrix.wire import Json, object_at, objects_at, text_at
 
 LONG_POLL_SECONDS = 20
@@ -19,13 +21,23 @@ _NOTHING = {"not_types": ["*"]}
 
 
 class Sync:
-    def __init__(self, client: Client, rosters: Rosters, clock: Clock) -> None:
+    def __init__(
+        self,
+        client: Client,
+        rosters: Rosters,
+        crypto: Machine,
+        direct: DirectChats | None,
+        clock: Clock,
+    ) -> None:
+        """With `direct`, only direct chats are read."""
         self._client = client
         self._rosters = rosters
+        self._crypto = crypto
+        self._direct = direct
         self._clock = clock
 
     async def next(self, since: str | None, *, wait: bool) -> Batch:
-        """What happened after `since`. Without a cursor, only invitations are news."""
+        """What happened after `since`. Without a cursor, only the bot's invitations are news."""
         answer = await self._client.sync(
             timeout=LONG_POLL_SECONDS * 1000 if wait else 0,
             sync_filter=_filter(is_first=since is None, is_fresh=not wait),
@@ -40,51 +52,66 @@ class Sync:
         )
         for room in [*invited, *left, *(room for room in joined if _changes_state(joined[room]))]:
             self._rosters.forget(room)
+        await self._crypto.take(answer)
+        if self._direct:
+            await self._direct.take(answer)
+        late = self._crypto.reader.begin(has_new_keys=self._crypto.has_new_keys)
+        activities = await self._activities(joined, late, since) if since else []
+        invitations = [self._invitation(room, entry) for room, entry in invited.items()]
         return Batch(
             cursor,
-            invitations=[
-                Invitation(room, inviter)
-                for room, entry in invited.items()
-                if (inviter := self._inviter(entry))
-            ],
-            activities=await self._activities(joined, since) if since else (),
+            self._crypto.vault,
+            self._crypto.reader.staged(),
+            self._crypto.trust,
+            invitations=[each for each in invitations if each and (since or not self._direct)],
+            activities=activities,
             left=list(left),
         )
 
-    async def _activities(self, joined: dict[RoomId, Json], since: str) -> list[Activity]:
+    async def _activities(
+        self, joined: dict[RoomId, Json], late: dict[RoomId, list[Event]], since: str
+    ) -> list[Activity]:
         turnstile = asyncio.Semaphore(_ROOMS_AT_ONCE)
 
-        async def read(room: RoomId) -> Activity:
+        async def read(room: RoomId) -> Activity | None:
             async with turnstile:
-                return await self._activity(room, joined[room], since)
+                return await self._activity(room, joined.get(room, {}), late.get(room, []), since)
 
         try:
             async with asyncio.TaskGroup() as tasks:
-                reads = [tasks.create_task(read(room)) for room in joined]
+                reads = [tasks.create_task(read(room)) for room in joined | late]
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
-        return [each.result() for each in reads]
+        return [activity for each in reads if (activity := each.result())]
 
-    async def _activity(self, room: RoomId, entry: Json, since: str) -> Activity:
+    async def _activity(
+        self, room: RoomId, entry: Json, late: list[Event], since: str
+    ) -> Activity | None:
+        if self._direct and not await self._direct.includes(room):
+            self._crypto.room_keys.discard(room)
+            return None
         timeline = await whole_timeline(self._client, room, entry, since)
-        now = self._clock()
-        events = (parse_event(source, self._client.user_id, now) for source in timeline)
+        linked_at = self._crypto.device.linked_at
+        if linked_at and is_arrival(entry, self._client.user_id):  # Invited before the link.
+            timeline = [each for each in timeline if sent_at(each, self._clock()) >= linked_at]
+        events = (self._crypto.reader.read(room, source) for source in timeline)
         return Activity(
             room,
             await self._rosters.get(room),
-            [event for event in events if event],
+            late + [event for event in events if event],
             _changes_state(entry),
         )
 
-    def _inviter(self, entry: Json) -> UserId:
+    def _invitation(self, room: RoomId, entry: Json) -> Invitation | None:
         # The last one: the homeserver appends the real event to what the inviter's server wrote.
         for event in reversed(objects_at(entry, "invite_state", "events")):
-            if (event.get("type"), event.get("state_key")) == (
-                "m.room.member",
-                self._client.user_id,
+            if (
+                event.get("type") == "m.room.member"
+                and event.get("state_key") == self._client.user_id
             ):
-                return UserId(text_at(event, "sender"))
-        return UserId("")
+                is_direct = object_at(event, "content").get("is_direct") is True
+                return Invitation(room, UserId(text_at(event, "sender")), is_direct)
+        return None
 
 
 def _changes_state(entry: Json) -> bool:
@@ -99,7 +126,7 @@ def _filter(*, is_first: bool, is_fresh: bool) -> Json:
     presence = {"not_types": ["*", uuid4().hex]} if is_fresh else _NOTHING
     return {
         "presence": presence,
-        "account_data": _NOTHING,
+        "account_data": {"types": [DIRECT]},
         "room": {
             "ephemeral": _NOTHING,
             "account_data": _NOTHING,

@@ -14,10 +14,9 @@ _PAGE = 100
 
 async def whole_timeline(client: Client, room: RoomId, synced: Json, since: str) -> list[Json]:
     """`synced` is the room's entry in the answer to a `/sync` from `since`."""
-    account = UserId(client.user_id)
     timeline = objects_at(synced, "timeline", "events")
     edge = text_at(synced, "timeline", "prev_batch")
-    if any(_is_arrival(each, account) for each in objects_at(synced, "state", "events") + timeline):
+    if is_arrival(synced, client.user_id):
         return await _since_invitation(client, room, timeline, edge)
     if object_at(synced, "timeline").get("limited"):
         gap = _pages(client, room, since, edge, MessageDirection.front)
@@ -65,9 +64,12 @@ def _is_own_membership(event: Json, account: UserId) -> bool:
     return event.get("type") == "m.room.member" and event.get("state_key") == account
 
 
-def _is_arrival(event: Json, account: UserId) -> bool:
-    return (
+def is_arrival(synced: Json, account: UserId) -> bool:
+    """Whether the account has joined the room since the last cursor."""
+    return any(
         _is_own_membership(event, account)
         and text_at(event, "content", "membership") == "join"
         and text_at(event, "unsigned", "prev_content", "membership") != "join"
+        for section in ("state", "timeline")
+        for event in objects_at(synced, section, "events")
     )

@@ -12,25 +12,28 @@ from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
 from bridge.core.decide import flaw_of_reply
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
-from bridge.core.ids import RoomKey, TurnId, UserId
+from bridge.core.ids import RoomKey, TurnId
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Role, Room
+from bridge.core.rooms import Role, Room, Roster
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied, MatrixError, Unreachable
 from bridge.matrix.render import render_reply
+from bridge.relay.accounts import Accounts
 from bridge.relay.faults import Faults
 from bridge.relay.planning import Ask, Exchange, Plan, Planner, Rest, Send, Settle
-from bridge.store import Database
+from bridge.store import Database, Transaction
 from bridge.texts import Phrase
 
 log = structlog.get_logger()
+
+_STARTING = timedelta(seconds=1)
 
 
 class Answering:
     def __init__(
         self,
         database: Database,
-        accounts: Mapping[UserId, Account],
+        accounts: Accounts,
         companions: Mapping[str, Companion],
         planner: Planner,
         faults: Faults,
@@ -44,42 +47,43 @@ class Answering:
         self._clock = clock
 
     async def step(self, key: RoomKey, woken: asyncio.Event) -> datetime | None:
-        planned = await self._plan(key)
-        if planned is None:
-            return None
-        room, plan = planned
-        account = self._accounts[room.account]
-        try:
-            match plan:
-                case Rest(until):
-                    account.typing.stop(room.id)
-                    return until
-                case Ask():
-                    account.typing.start(room.id)
-                    await self._ask(account, plan, woken)
-                case Send():
-                    await self._send(account, plan)
-                case Settle(turn):
-                    self._settle(key, turn.id)
-        except BaseException:
-            account.typing.stop(room.id)
-            raise
+        async with self._database.transaction() as tx:
+            room = await tx.rooms.get(key)
+            if room is None or room.role is not Role.CONVERSATION:
+                return None
+            account = self._accounts.get(room.account)
+            roster = await _current_roster(tx, room, account)
+            plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
+        if isinstance(plan, Settle):
+            self._settle(key, plan.turn.id)
+        elif account is None:
+            return plan.until if isinstance(plan, Rest) else self._clock() + _STARTING
+        else:
+            try:
+                return await self._act(account, room, plan, woken)
+            except BaseException:
+                account.typing.stop(room.id)
+                raise
         return self._clock()
 
-    async def _plan(self, key: RoomKey) -> tuple[Room, Plan] | None:
-        """Plan only on current facts: a sync that has caught up, and a roster to match."""
-        while True:
-            async with self._database.transaction() as tx:
-                room = await tx.rooms.get(key)
-                if room is None or room.role is not Role.CONVERSATION:
-                    return None
-                account = self._accounts[room.account]
-                if account.is_caught_up and (roster := account.rosters.known(room.id)):
-                    return room, await self._planner.plan(tx, room, roster, self._clock())
-            if not account.is_caught_up:
+    async def _act(
+        self, account: Account, room: Room, plan: Plan | None, woken: asyncio.Event
+    ) -> datetime | None:
+        match plan:
+            case None:
+                if not account.is_caught_up:
+                    account.typing.stop(room.id)
+                await account.caught_up()
+                await account.rosters.get(room.id)
+            case Rest(until):
                 account.typing.stop(room.id)
-            await account.caught_up()
-            await account.rosters.get(room.id)
+                return until
+            case Ask():
+                account.typing.start(room.id)
+                await self._ask(account, plan, woken)
+            case Send():
+                await self._send(account, plan)
+        return self._clock()
 
     async def _ask(self, account: Account, ask: Ask, woken: asyncio.Event) -> None:
         exchange = ask.exchange
@@ -150,3 +154,11 @@ class Answering:
     def _settle(self, key: RoomKey, turn: TurnId) -> None:
         for companion in self._companions.values():  # The owner may have changed theirs since.
             companion.settle(key, turn)
+
+
+async def _current_roster(tx: Transaction, room: Room, account: Account | None) -> Roster | None:
+    """Plans rest on current facts alone: None until the sync has caught up and the roster is in."""
+    if account:
+        return account.rosters.known(room.id) if account.is_caught_up else None
+    device = await tx.accounts.device(room.account)
+    return None if device and device.access_token else Roster()  # Starting, or else unlinked.

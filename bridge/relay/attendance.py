@@ -1,20 +1,18 @@
 """Joining and leaving rooms, apart from the sync loop: over federation either can take minutes."""
 
-from collections.abc import Mapping
-
 import structlog
 
-from bridge.core.ids import RoomKey, UserId
+from bridge.core.ids import RoomKey
 from bridge.core.rooms import Presence
-from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied
+from bridge.relay.accounts import Accounts
 from bridge.store import Database
 
 log = structlog.get_logger()
 
 
 class Attendance:
-    def __init__(self, database: Database, accounts: Mapping[UserId, Account]) -> None:
+    def __init__(self, database: Database, accounts: Accounts) -> None:
         self._database = database
         self._accounts = accounts
 
@@ -23,12 +21,14 @@ class Attendance:
             room = await tx.rooms.get(key)
         if room is None or room.presence not in (Presence.INVITED, Presence.LEAVING):
             return
-        account = self._accounts[room.account]
+        account = self._accounts.get(room.account)
+        if account is None:
+            return
         await account.caught_up()
         result = Presence.GONE
         try:
             if room.presence is Presence.INVITED:
-                await account.join(room.id)
+                await account.join(room.id, room.visitor)
                 result = Presence.JOINING
             else:
                 await account.leave(room.id)

@@ -1,7 +1,8 @@
-"""The store, as an account's sign-in sees it."""
+"""The store, as one account's connection sees it."""
 
 from bridge.core.devices import Device
-from bridge.core.ids import UserId
+from bridge.core.ids import RoomId, UserId
+from bridge.core.vault import Vault
 from bridge.store import Database
 
 
@@ -17,3 +18,17 @@ class StoredDevice:
     async def save_device(self, device: Device) -> None:
         async with self._database.transaction() as tx:
             await tx.accounts.save_device(device)
+
+    async def load_vault(self) -> Vault:
+        async with self._database.transaction() as tx:
+            return await tx.accounts.vault(self._user)
+
+    async def save_vault(self, vault: Vault) -> None:
+        async with self._database.transaction() as tx:
+            changes = vault.unsaved()
+            await tx.accounts.change_vault(self._user, changes)
+        vault.saved(changes)
+
+    async def is_conversation(self, room: RoomId) -> bool:
+        async with self._database.transaction() as tx:
+            return bool(await tx.rooms.by_id(self._user, [room]))

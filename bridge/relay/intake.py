@@ -1,128 +1,104 @@
-"""From a sync to the store: each batch commits whole, with its cursor, or not at all."""
+"""From a sync to the store: a batch commits with its keys and its cursor, or not at all."""
 
-from dataclasses import replace
-
-import structlog
+from collections.abc import Sequence
+from typing import Protocol
 
 from bridge.core.clock import Clock
-from bridge.core.events import Activity, Batch, Echo, Edit, Event, Message, Redaction
+from bridge.core.devices import Trust
+from bridge.core.events import Activity, Batch, Invitation
 from bridge.core.ids import UserId
-from bridge.core.limits import MINUTE
-from bridge.core.reasons import Reason
-from bridge.core.rooms import Presence, Role, Room, Roster
-from bridge.core.syntax import is_conversation_command, parse_command
-from bridge.core.tokens import find_token, scrub
-from bridge.relay.notices import Notices, room_link
-from bridge.relay.roles import Roles
+from bridge.core.rooms import Presence, Role, Room
+from bridge.core.work import Converse
+from bridge.relay.notices import Notices
+from bridge.relay.sorting import Sorting
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
 
-log = structlog.get_logger()
+
+class RoomRoles(Protocol):
+    """What rooms become: one policy for the bot, and one for a linked account."""
+
+    async def invited(self, tx: Transaction, invitation: Invitation) -> None: ...
+
+    async def removed(self, tx: Transaction, room: Room) -> None: ...
+
+    async def adopt(self, tx: Transaction, activity: Activity) -> Room | None:
+        """Record a room that is new to the store, if it is of interest."""
+
+    async def review(self, tx: Transaction, room: Room, activity: Activity) -> Room | None:
+        """The room as it now stands, or None if its events are not to be taken in."""
 
 
 class Intake:
     def __init__(
-        self, account: UserId, database: Database, roles: Roles, notices: Notices, clock: Clock
+        self, account: UserId, database: Database, roles: RoomRoles, notices: Notices, clock: Clock
     ) -> None:
         self._account = account
         self._database = database
         self._roles = roles
         self._notices = notices
         self._clock = clock
+        self._sorting = Sorting(notices, clock)
+        self._trust: Trust | None = None
 
     async def load_cursor(self) -> str | None:
         async with self._database.transaction() as tx:
+            self._trust = await tx.accounts.trust(self._account)
             return await tx.accounts.cursor(self._account)
 
     async def receive(self, batch: Batch) -> None:
         async with self._database.transaction() as tx:
-            ids = [*batch.left, *(activity.room for activity in batch.activities)]
-            rooms = await tx.rooms.by_id(self._account, ids)
-            for left in rooms.keys() & batch.left:
-                await self._roles.removed(tx, rooms[left])
-            for invitation in batch.invitations:
-                await self._roles.invited(tx, invitation)
-            for activity in batch.activities:
-                if room := rooms.get(activity.room) or await self._roles.adopt(tx, activity):
-                    await self._take_activity(tx, room, activity)
-            await tx.accounts.save_cursor(self._account, batch.cursor)
+            await self._take_rooms(tx, batch)
+            if self._trust not in (None, batch.trust):
+                await self._take_trust(tx, batch.trust)
+            changes = batch.vault.unsaved()
+            await tx.accounts.change_vault(self._account, {**changes, **batch.staged})
+            await tx.accounts.save_sync(self._account, batch.cursor, batch.trust)
+        batch.vault.saved(changes)
+        self._trust = batch.trust
 
-    async def _take_activity(self, tx: Transaction, room: Room, activity: Activity) -> None:
-        if room.presence in (Presence.LEAVING, Presence.GONE):
+    async def show_emoji(self, emoji: Sequence[tuple[str, str]]) -> None:
+        shown = "  ".join(f"{symbol} {name}" for symbol, name in emoji)
+        phrase = Phrase("verify.compare", emoji=shown) if emoji else Phrase("verify.cancelled")
+        async with self._database.transaction() as tx:
+            if await tx.owners.get(self._account):
+                await self._notices.tell(tx, self._account, phrase)
+
+    async def _take_rooms(self, tx: Transaction, batch: Batch) -> None:
+        for activity in batch.activities:
+            if activity.state_changed and activity.roster.successor:
+                await self._follow_upgrade(tx, activity)
+        ids = [*batch.left, *(activity.room for activity in batch.activities)]
+        rooms = await tx.rooms.by_id(self._account, ids)
+        for left in rooms.keys() & batch.left:
+            await self._roles.removed(tx, rooms[left])
+        for invitation in batch.invitations:
+            await self._roles.invited(tx, invitation)
+        for activity in batch.activities:
+            known = rooms.get(activity.room) or await self._roles.adopt(tx, activity)
+            if known and (room := await self._roles.review(tx, known, activity)):
+                await self._sorting.sort(tx, room, activity)
+
+    async def _follow_upgrade(self, tx: Transaction, activity: Activity) -> None:
+        """Carry a conversation over to the room that replaces it, once."""
+        old = (await tx.rooms.by_id(self._account, [activity.room])).get(activity.room)
+        successor = activity.roster.successor
+        if not (old and successor and old.role is Role.CONVERSATION) or old.successor == successor:
             return
-        if activity.state_changed or room.presence is not Presence.PRESENT:
-            room = await self._roles.review(tx, room, activity.roster)
-        for event in activity.events:
-            if _opens_control_room(event, room, activity.roster):
-                room = await tx.rooms.change(room, role=Role.CONTROL)
-            if isinstance(event, Echo):
-                await self._take_echo(tx, room, event)
-            elif room.role is Role.CONTROL:
-                await self._take_command(tx, room, event)
-            else:
-                await self._take_talk(tx, room, await self._scrubbed(tx, room, event))
+        await tx.rooms.change(old, successor=successor)
+        new = await tx.rooms.add(
+            self._account, successor, old.person, Role.UNDECIDED, Presence.EXPECTED, self._clock()
+        )
+        is_theirs = new.role is Role.UNDECIDED or new.visitor == old.visitor
+        if new.person == old.person and is_theirs and new.key != old.key:
+            await tx.rooms.change(new, role=Role.CONVERSATION, visitor=old.visitor, pause=old.pause)
 
-    async def _take_echo(self, tx: Transaction, room: Room, echo: Echo) -> None:
-        """The room is the record of what was sent, where a transaction id no longer is.
-
-        Nothing is sent until the sync has caught up, so a part that went out just before a crash
-        is recognised here, on any device and after any time. A part that the store has never
-        heard of means a restored backup: its messages are not to be answered again.
-        """
-        if not await tx.outbox.finish(echo.part, echo.id, self._clock()):
-            await tx.inbox.finish(room.key, echo.answers, Reason.ANSWERED, self._clock())
-
-    async def _take_command(self, tx: Transaction, room: Room, event: Event) -> None:
-        # A command runs as first typed, but an edit that brings a token must be dealt with.
-        if isinstance(event, Edit) and find_token(event.message.text):
-            event = event.message
-        if isinstance(event, Message) and event.sender == room.person and not event.is_automated:
-            await tx.commands.add(room.key, event)
-            await tx.rooms.change(room, changed_at=self._clock())
-
-    async def _take_talk(self, tx: Transaction, room: Room, event: Event) -> None:
-        match event:
-            case Redaction():
-                await tx.inbox.redact(room.key, event.target, self._clock())
-            case Edit():
-                await tx.inbox.edit(room.key, event)
-            case Message(is_automated=False) if room.role is Role.CONVERSATION:
-                await self._take_message(tx, room, event)
-            case Message(is_automated=False) if room.role is Role.UNDECIDED:
-                if event.sender == room.person and parse_command(event.text):
-                    hint = Phrase("room.not_private", room=room_link(room))
-                    await self._notices.tell_once(tx, room.person, f"open:{room.key}", hint)
-
-    async def _take_message(self, tx: Transaction, room: Room, message: Message) -> None:
-        from_owner = message.sender == room.person
-        if not from_owner and message.sender != room.visitor:
+    async def _take_trust(self, tx: Transaction, trust: Trust) -> None:
+        if await tx.owners.get(self._account) is None:  # The bot's device.
             return
-        log.info("message received", room=room.key, message=message.id, from_owner=from_owner)
-        if is_conversation_command(message.text, from_owner=from_owner):
-            await tx.commands.add(room.key, message)
-        elif from_owner:
-            await tx.inbox.add_owners(room.key, message, self._clock())
-        else:
-            await tx.inbox.add(room.key, message)
-
-    async def _scrubbed(self, tx: Transaction, room: Room, event: Event) -> Event:
-        """The event without any token, whose sender is told to revoke it."""
-        message = event.message if isinstance(event, Edit) else event
-        if not isinstance(message, Message) or not find_token(message.text):
-            return event
-        if not message.is_automated:
-            warning = Phrase("room.token_leaked", room=room_link(room))
-            await self._notices.tell_once(
-                tx, message.sender, f"token:{room.key}", warning, per=MINUTE
-            )
-        clean = replace(message, text=scrub(message.text))
-        return replace(event, message=clean) if isinstance(event, Edit) else clean
-
-
-def _opens_control_room(event: Event, room: Room, roster: Roster) -> bool:
-    return (
-        room.role is Role.UNDECIDED
-        and isinstance(event, Message)
-        and event.sender == room.person
-        and roster.is_private(room)
-    )
+        if trust is Trust.SIGNED:
+            await self._notices.tell(tx, self._account, Phrase("verify.signed"))
+        elif trust is Trust.UNSIGNED:
+            await self._notices.tell(tx, self._account, Phrase("verify.needed"))
+        for conversation in await tx.inbox.waiting_for(self._account):
+            tx.wake(Converse(conversation))

@@ -10,19 +10,21 @@ import structlog
 from bridge.companions.protocol import Companion, Question, Seat
 from bridge.core.conversations import Conversation, Owner, Turn, Waiting
 from bridge.core.decide import Hold, Leave, decide, decide_again, one_turn, question_text
+from bridge.core.devices import Trust
 from bridge.core.ids import UserId
-from bridge.core.limits import Limits
+from bridge.core.limits import HOUR, Limits
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster, misfit
 from bridge.relay.notices import Notices, visitor_link
 from bridge.store import Transaction
 from bridge.store.outbox import Outgoing
+from bridge.texts import Phrase
 
 log = structlog.get_logger()
 
 _STANDING_REASONS = {
     *(Reason.CROWDED, Reason.OWNER_LEFT, Reason.VISITOR_LEFT, Reason.REMOVED),
-    *(Reason.NOT_ENROLLED, Reason.OFF, Reason.LOOP),
+    *(Reason.UNLINKED, Reason.BRIDGED, Reason.NOT_ENROLLED, Reason.OFF, Reason.LOOP),
     *(Reason.VISITOR_DAILY_LIMIT, Reason.OWNER_DAILY_LIMIT),
 }
 """States that last, of which an owner hears once; any other reason is news each time."""
@@ -102,6 +104,9 @@ class Planner:
             owner,
             misfit(room, roster),
             has_pending_command=await tx.commands.next(room.person) is not None,
+            is_unsigned=room.is_linked
+            and roster.is_encrypted
+            and await tx.accounts.trust(room.account) is Trust.UNSIGNED,
         )
 
     async def is_wanted(
@@ -190,9 +195,13 @@ class Planner:
         room, events = conversation.room, [message.event for message in messages]
         log.info("messages finished", messages=events, outcome=outcome)
         await tx.inbox.finish(room.key, events, outcome, now)
-        if outcome not in (Reason.ANSWERED, Reason.WITHHELD):
+        who = visitor_link(room, conversation.roster)
+        if outcome is Reason.ANSWERED and room.is_linked:
+            # To the owner's client, a chat in which their account has spoken looks read.
+            news = Phrase("room.answered", who=who)
+            await self._notices.tell_once(tx, room.person, f"answered:{room.key}", news, HOUR)
+        elif outcome not in (Reason.ANSWERED, Reason.WITHHELD):
             occasion = "" if outcome in _STANDING_REASONS else events[-1]
-            who = visitor_link(room, conversation.roster)
             await self._notices.report(tx, room, who, outcome, occasion)
 
 

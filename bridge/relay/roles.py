@@ -67,17 +67,24 @@ class Roles:
             self._bot, activity.room, min(others), Role.CONTROL, Presence.PRESENT, self._clock()
         )
 
-    async def review(self, tx: Transaction, room: Room, roster: Roster) -> Room:
+    async def review(self, tx: Transaction, room: Room, activity: Activity) -> Room | None:
         """Bring a room's role in line with who is in it."""
+        if room.presence in (Presence.LEAVING, Presence.GONE):
+            return None
         if room.presence is not Presence.PRESENT:
             room = await tx.rooms.change(room, presence=Presence.PRESENT)
+        elif not activity.state_changed:
+            return room
+        roster = activity.roster
         if room.role is Role.UNDECIDED:
             return await self._review_undecided(tx, room, roster)
         if room.role is Role.CONTROL:
             return await self.review_control(tx, room, roster)
         if room.role is Role.CONVERSATION:
             tx.wake(Converse(room.key))
-            if reason := misfit(room, roster):
+            # Around an upgrade, people come and go one by one.
+            is_moving = roster.successor or (roster.predecessor and not roster.guests(room))
+            if not is_moving and (reason := misfit(room, roster)):
                 await self._notices.report(tx, room, visitor_link(room, roster), reason)
         return room
 

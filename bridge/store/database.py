@@ -14,6 +14,7 @@ from bridge.store.outbox import Outbox
 from bridge.store.owners import Owners
 from bridge.store.pairings import Pairings
 from bridge.store.rooms import Rooms
+from bridge.store.tickets import Tickets
 from bridge.store.told import Told
 from bridge.store.turns import Turns
 from bridge.store.upkeep import Upkeep
@@ -31,6 +32,7 @@ class Transaction:
         self.owners = Owners(connection, wake)
         self.pairings = Pairings(connection, wake)
         self.rooms = Rooms(connection, wake)
+        self.tickets = Tickets(connection, wake)
         self.told = Told(connection, wake)
         self.turns = Turns(connection, wake)
         self.upkeep = Upkeep(connection, wake)

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, func, select, update
 
 from bridge.core.conversations import Waiting
-from bridge.core.events import Edit, Message
+from bridge.core.events import Edit, Locked, Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.limits import MAX_MESSAGES_PER_TURN
 from bridge.core.reasons import Reason
@@ -15,32 +15,35 @@ from bridge.store.queries import Queries
 from bridge.store.tables import inbox, rooms
 
 _OPEN = inbox.c.finished_at.is_(None)
+_UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
+"""An unreadable message opens again if its key comes after all."""
+_LOCKED = inbox.c.text.is_(None) & _UNSETTLED
 
 
 class Inbox(Queries):
     async def add(self, room: RoomKey, message: Message) -> None:
+        """Queue a visitor's message; if it came locked, in the place that was kept for it."""
         self._wake(Converse(room))
-        await self._add_if_new(
-            inbox,
-            room=room,
-            event=message.id,
-            sender=message.sender,
-            text=message.text,
-            sent_at=message.sent_at,
-        )
+        if not await self._add_if_new(inbox, **_row(room, message), text=message.text):
+            await self._run(
+                update(inbox)
+                .where(inbox.c.room == room, inbox.c.event == message.id, _LOCKED)
+                .values(text=message.text, outcome=None, finished_at=None)
+            )
 
-    async def add_owners(self, room: RoomKey, message: Message, now: datetime) -> bool:
+    async def add_locked(self, room: RoomKey, locked: Locked) -> None:
+        self._wake(Converse(room))
+        await self._add_if_new(inbox, **_row(room, locked))
+
+    async def dismiss_locked(self, room: RoomKey, event: EventId, now: datetime) -> None:
+        """Give up the place of an event that, once read, was nothing to answer."""
+        await self._finish(room, (inbox.c.event == event) & _LOCKED, Reason.NOT_TALK, now)
+
+    async def add_owners(self, room: RoomKey, message: Message | Locked, now: datetime) -> bool:
         """Record that the owner wrote, which settles all before it. False if it is a replay."""
-        is_new = await self._add_if_new(
-            inbox,
-            room=room,
-            event=message.id,
-            sender=message.sender,
-            sent_at=message.sent_at,
-            finished_at=now,
-        )
+        is_new = await self._add_if_new(inbox, **_row(room, message), finished_at=now)
         if is_new:
-            await self._finish(room, _OPEN, Reason.OWNER_WROTE, now)
+            await self._finish(room, _UNSETTLED, Reason.OWNER_WROTE, now)
         return is_new
 
     async def edit(self, room: RoomKey, edit: Edit) -> None:
@@ -51,7 +54,7 @@ class Inbox(Queries):
 
     async def redact(self, room: RoomKey, event: EventId, now: datetime) -> None:
         target = inbox.c.event == event
-        await self._finish(room, target & _OPEN, Reason.REDACTED, now)
+        await self._finish(room, target & _UNSETTLED, Reason.REDACTED, now)
         await self._run(update(inbox).where(inbox.c.room == room, target).values(text=None))
 
     async def waiting(self, room: RoomKey) -> list[Waiting]:
@@ -62,7 +65,9 @@ class Inbox(Queries):
             .order_by(inbox.c.number)
             .limit(MAX_MESSAGES_PER_TURN)
         )
-        return [Waiting(*row) for row in rows]
+        return [
+            Waiting(row.number, row.event, row.text or "", row.sent_at, row.turn) for row in rows
+        ]
 
     async def assign(self, messages: Sequence[Waiting], turn: TurnId) -> None:
         numbers = [message.number for message in messages]
@@ -70,8 +75,10 @@ class Inbox(Queries):
 
     async def finish(
         self, room: RoomKey, events: Sequence[EventId], outcome: Reason, now: datetime
-    ) -> None:
-        await self._finish(room, inbox.c.event.in_(events) & _OPEN, outcome, now)
+    ) -> bool:
+        """False if none of them was still open."""
+        which = _UNSETTLED if outcome is Reason.ANSWERED else _OPEN
+        return await self._finish(room, inbox.c.event.in_(events) & which, outcome, now)
 
     async def waiting_for(self, owner: UserId) -> dict[RoomKey, int]:
         """How many messages are open in each of an owner's conversations."""
@@ -85,10 +92,15 @@ class Inbox(Queries):
 
     async def _finish(
         self, room: RoomKey, which: ColumnElement[bool], outcome: Reason, now: datetime
-    ) -> None:
+    ) -> bool:
         self._wake(Converse(room))
-        await self._run(
+        result = await self._run(
             update(inbox)
             .where(inbox.c.room == room, which)
             .values(outcome=outcome, finished_at=now)
         )
+        return result.rowcount > 0
+
+
+def _row(room: RoomKey, message: Message | Locked) -> dict[str, object]:
+    return {"room": room, "event": message.id, "sender": message.sender, "sent_at": message.sent_at}

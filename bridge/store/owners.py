@@ -1,6 +1,5 @@
 """The people whom a companion answers for."""
 
-from dataclasses import asdict
 from datetime import datetime
 from typing import TypedDict, Unpack
 
@@ -17,6 +16,8 @@ class OwnerChanges(TypedDict, total=False):
     is_on: bool
     fault: Reason | None
     held_until: datetime | None
+    answers_strangers: bool
+    answers_bridged: bool
 
 
 class Owners(Queries):
@@ -25,7 +26,9 @@ class Owners(Queries):
         return Owner(**row._mapping) if row else None
 
     async def enrol(self, owner: Owner) -> None:
-        await self._put(owners, **asdict(owner))
+        """A new token is a fresh start, but an owner's settings outlast it."""
+        fresh = ("id", "backend", "token", "can_pair", "is_on", "fault", "held_until")
+        await self._put(owners, **{name: getattr(owner, name) for name in fresh})
 
     async def change(self, user: UserId, **changes: Unpack[OwnerChanges]) -> None:
         await self._run(update(owners).where(owners.c.id == user).values(**changes))

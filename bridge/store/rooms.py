@@ -26,6 +26,7 @@ class RoomChanges(TypedDict, total=False):
     visitor: UserId | None
     changed_at: datetime
     pause: Reason | None
+    successor: RoomId | None
 
 
 class Rooms(Queries):

@@ -13,9 +13,11 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
     text,
 )
 
+from bridge.core.devices import Trust
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
 from bridge.store.columns import Moment, Sealed, Serial, Word
@@ -61,6 +63,26 @@ accounts = Table(
     Column("device_id", Text, nullable=False),
     Column("access_token", Sealed("access token")),
     Column("sync_cursor", Text),
+    Column("refresh_token", Sealed("refresh token")),
+    Column("linked_at", Moment),
+    Column("trust", Word(Trust)),
+)
+
+vaults = Table(
+    "vaults",
+    metadata,
+    Column("account", Text, ForeignKey("accounts.user_id", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("record", Sealed("encryption record"), nullable=False),
+)
+
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("expires_at", Moment, nullable=False),
+    Column("attempts", Integer, nullable=False),
 )
 
 owners = Table(
@@ -73,6 +95,8 @@ owners = Table(
     Column("is_on", Boolean, nullable=False),
     Column("fault", Word(Reason)),
     Column("held_until", Moment),
+    Column("answers_strangers", Boolean, nullable=False, server_default=false()),
+    Column("answers_bridged", Boolean, nullable=False, server_default=false()),
 )
 
 rooms = Table(
@@ -88,6 +112,7 @@ rooms = Table(
     Column("changed_at", Moment, nullable=False),
     Column("pause", Word(Reason)),
     Column("checkpoint", Sealed("checkpoint")),
+    Column("successor", Text),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),
     sqlite_autoincrement=True,

@@ -10,7 +10,7 @@ from bridge.core.ids import UserId
 from bridge.core.rooms import Presence, Role
 from bridge.core.work import Attend, Converse, Notify, Obey, Work
 from bridge.store.queries import Queries
-from bridge.store.tables import commands, inbox, outbox, pairings, rooms, told, turns
+from bridge.store.tables import commands, inbox, outbox, pairings, rooms, tickets, told, turns
 
 _ROWS_PER_PRUNE = 1000
 _QUEUES: list[tuple[Column[Any], Callable[[Any], Work]]] = [
@@ -48,6 +48,7 @@ class Upkeep(Queries):
         await self._run(delete(outbox).where(unheard, outbox.c.created_at < finished_before))
         await self._run(delete(told).where(told.c.until <= now))
         await self._run(delete(pairings).where(pairings.c.expires_at <= now))
+        await self._run(delete(tickets).where(tickets.c.expires_at <= now))
         return deleted >= _ROWS_PER_PRUNE
 
     async def erase_conversations(self, owner: UserId) -> None:

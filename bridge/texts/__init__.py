@@ -74,7 +74,7 @@ def _plain(value: Value, language: str) -> str:
         case str() | int():
             return str(value)
         case Link():
-            return f"{value.text} <{value.url}>"
+            return value.url if value.text == value.url else f"{value.text} <{value.url}>"
         case Phrase():
             return value.plain(language)
     return "\n".join(phrase.plain(language) for phrase in value)

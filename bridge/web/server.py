@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
+_LARGEST_FORM = 16 * 1024
+
 
 class ListenError(Exception):
     pass
@@ -12,7 +14,7 @@ class ListenError(Exception):
 
 @asynccontextmanager
 async def serving(routes: Iterable[web.RouteDef], host: str, port: int) -> AsyncIterator[None]:
-    application = web.Application()
+    application = web.Application(client_max_size=_LARGEST_FORM)
     application.add_routes(routes)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await runner.setup()

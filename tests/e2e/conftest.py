@@ -2,14 +2,21 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from bridge.config import Config
 from bridge.demo.homeserver import Homeserver
 from bridge.demo.pouchy import Settings, Simulator
-from tests.support.stage import Stage
+from bridge.matrix.registration import registration
+from tests.support.stage import APPSERVICE_TOKEN, Stage
 
 
 @pytest.fixture(scope="session")
 def homeserver(tmp_path_factory):
-    with Homeserver(tmp_path_factory.mktemp("synapse")) as homeserver:
+    directory = tmp_path_factory.mktemp("synapse")
+    matrix = {"homeserver": "http://127.0.0.1", "user_id": "@bot:localhost", "password": "unused"}
+    file = directory / "dailiao-registration.yaml"
+    file.write_text(registration(Config.model_validate({"matrix": matrix}), APPSERVICE_TOKEN))
+    overrides = {"app_service_config_files": [str(file)], "push": {"enabled": True}}
+    with Homeserver(directory, overrides=overrides) as homeserver:
         yield homeserver
 
 
@@ -21,7 +28,7 @@ async def stage(homeserver, tmp_path):
         yield stage
         if stage.bridge.log_file.exists():
             print(stage.bridge.log_file.read_text())  # pytest shows it for a test that failed.
-            assert not stage.bridge.logged("step failed") + stage.bridge.logged("command failed")
+            assert '"exception"' not in stage.bridge.log_file.read_text()
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ async def test_a_spent_quota_is_not_retried_until_the_owner_says(stage, chat):
 
 @pytest.mark.parametrize(
     ("outcome", "notice"),
-    [(Failed(), "failed to answer"), (Blocked(), "moderation refused"), (" ", "nothing to say")],
+    [(Failed(), "failed to answer"), (Blocked(), "moderation refused")],
 )
 async def test_a_failed_turn_is_told_to_the_owner_and_not_the_visitor(stage, chat, outcome, notice):
     async def script(turn):

@@ -31,6 +31,7 @@ class Proxy:
     def __init__(self, upstream):
         self.upstream = upstream
         self.paths = []
+        self.queries = []
         self.cues = []
         self.cued = 0
 
@@ -57,6 +58,7 @@ class Proxy:
 
     async def _handle(self, request):
         self.paths.append(request.path)
+        self.queries.append((request.path, request.query))
         cue = next((c for c in self.cues if c.fragment in request.path and c.times > 0), None)
         if cue is None:
             return await self._forward(request)

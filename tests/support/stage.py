@@ -6,11 +6,13 @@ from uuid import uuid4
 
 from bridge.demo.person import Person
 from bridge.demo.pouchy import ALL_SCOPES, echo
+from tests.support.element import Element
 from tests.support.process import BridgeProcess
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 
 PASSWORD = "correct horse battery"
+APPSERVICE_TOKEN = "an-appservice-token-for-the-tests"
 
 
 def bodies(events):
@@ -40,6 +42,11 @@ class Stage:
         person = Person(self.homeserver.url, self.register(name), PASSWORD)
         return await self.stack.enter_async_context(person)
 
+    async def element(self, name, **options):
+        """A person at Element's engine, in its strict mode."""
+        element = Element(self.homeserver.url, self.register(name), PASSWORD, **options)
+        return await self.stack.enter_async_context(element)
+
     async def proxy(self):
         """Put a proxy between the bridge, not yet started, and the homeserver."""
         proxy = await self.stack.enter_async_context(Proxy(self.homeserver.url))
@@ -47,7 +54,8 @@ class Stage:
         return proxy
 
     async def control(self, person, **options):
-        return Control(self, person, await person.open_room(self.bot, **options))
+        room = await person.open_room(self.bot, **options)
+        return Control(self, person, room)
 
     async def enrol(self, person, scopes=ALL_SCOPES):
         control = await self.control(person)
@@ -65,6 +73,21 @@ class Stage:
         await visitor.until(lambda: {self.bot, visitor.id} <= visitor.members(room))
         await control.hears(f"now answers {await display_name(visitor)} ({visitor.id})")
         return Chat(self, control, visitor, room)
+
+    async def linked(self, person):
+        """Start the bridge with an appservice token, and enrol and link the person."""
+        if self.bridge.process is None:
+            self.bridge.config["matrix"]["appservice_token"] = APPSERVICE_TOKEN
+            await self.bridge.start()
+        control = await self.enrol(person)
+        await control.command("!link", "Linked.")
+        return control
+
+    async def direct_chat(self, control, visitor, **options):
+        """A chat between an owner and a visitor, with no bot in it."""
+        room = await visitor.open_room(control.person.id, **options)
+        await visitor.until(lambda: control.person.id in visitor.members(room))
+        return Chat(self, control, visitor, room, is_linked=True)
 
     def hold_turns(self):
         """Keep every turn in flight at the backend until the returned event is set."""
@@ -109,6 +132,16 @@ class Control:
         await self.person.say(self.room, text, **content)
         return (await self.person.until(lambda: self.notices(expected)[before:]))[0]
 
+    async def verify_by_emoji(self):
+        """Go through a verification that has been requested, as the owner would."""
+        theirs = await self.person.emoji()
+        shown = (await self.hears("same emoji")).split("\n")[1]
+        assert [entry[0] for entry in shown.split("  ")] == [symbol[0] for symbol, _ in theirs]
+        await self.command("!verify yes", "Thank you")
+        await self.person.confirm_emoji()
+        assert await self.person.verification_ended() == "done"
+        await self.hears("device is signed")
+
     async def flush(self):
         """Return once every notice that was queued has arrived."""
         await self.command("!help", "Commands")
@@ -120,13 +153,17 @@ class Chat:
     control: Control
     visitor: Person
     room: str
+    is_linked: bool = False
 
     @property
     def owner(self):
         return self.control.person
 
     def replies(self):
-        return self.visitor.heard(self.stage.bot, self.room)
+        if not self.is_linked:
+            return self.visitor.heard(self.stage.bot, self.room)
+        heard = self.visitor.heard(self.owner.id, self.room)
+        return [event for event in heard if "dailiao.on_behalf_of" in event["content"]]
 
     def answers(self):
         """What the visitor has seen from the bot, without labels or the script's opening."""

@@ -1,0 +1,164 @@
+"""An account's sync loop.
+
+sign in ─► publish keys ─► sync ─► commit ─┐      The next sync acknowledges the last one's
+   ▲                        ▲──────────────┘      to-device messages, so it waits for the commit.
+   └── back off ◄── any failure
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from enum import StrEnum
+from functools import partial
+from typing import Any, Protocol
+
+import structlog
+
+from bridge.core.backoff import backoff
+from bridge.core.clock import Clock
+from bridge.core.devices import Device
+from bridge.core.events import Batch
+from bridge.matrix.client import Client
+from bridge.matrix.credentials import Credentials, DeviceStore, Loss, SignInError
+from bridge.matrix.crypto.machine import LostKeys, Machine
+from bridge.matrix.direct import DirectChats
+from bridge.matrix.errors import MatrixError, SignedOut, Unreachable
+from bridge.matrix.rosters import Rosters
+from bridge.matrix.sync import Sync
+
+log = structlog.get_logger()
+
+
+class Listener(Protocol):
+    async def load_cursor(self) -> str | None: ...
+
+    async def receive(self, batch: Batch) -> None:
+        """Commit the batch with its cursor. If this raises, the batch comes again."""
+
+    async def show_emoji(self, emoji: Sequence[tuple[str, str]]) -> None: ...
+
+
+class State(StrEnum):
+    CONNECTING = "connecting"
+    SYNCING = "syncing"
+    RETRYING = "retrying"
+    STOPPED = "stopped"
+
+
+class Connection:
+    def __init__(
+        self,
+        client: Client,
+        credentials: Credentials,
+        store: DeviceStore,
+        listener: Listener,
+        rosters: Rosters,
+        direct: DirectChats | None,
+        clock: Clock,
+    ) -> None:
+        self.state = State.CONNECTING
+        self.has_synced = False
+        self._client, self._credentials, self._store = client, credentials, store
+        self._listener, self._rosters, self._direct, self._clock = listener, rosters, direct, clock
+        self._crypto: Machine | None = None
+        self._is_settled = asyncio.Event()
+        self._has_chores = asyncio.Event()
+        client.renew = self._renew
+
+    @property
+    def is_caught_up(self) -> bool:
+        """Whether all that the homeserver has for us is in the store, bar the last instant."""
+        return self.state is State.SYNCING
+
+    async def caught_up(self) -> None:
+        await self._is_settled.wait()
+        if self.state is State.STOPPED:
+            raise SignedOut(keeps_device=False)
+
+    @property
+    def crypto(self) -> Machine:
+        if self._crypto is None:
+            raise Unreachable("not signed in yet")
+        return self._crypto
+
+    async def run(self, beside: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(beside())
+                tasks.create_task(self._do_chores())
+                await self._stay_connected()
+        except* SignInError as refusals:
+            raise refusals.exceptions[0] from None
+        finally:
+            self._enter(State.STOPPED)
+
+    async def _stay_connected(self) -> None:
+        failures, loss = 0, None
+        while True:
+            requested = None
+            try:
+                device = await self._credentials.device(loss)
+                self._client.access_token, loss = device.access_token, None
+                if self._crypto is None or self._crypto.device.id != device.id:
+                    self._crypto = await self._start_crypto(device)
+                sync = Sync(self._client, self._rosters, self._crypto, self._direct, self._clock)
+                cursor = await self._listener.load_cursor()
+                while True:
+                    cursor, failures = await self._sync_once(sync, cursor), 0
+            except SignInError:
+                raise
+            except LostKeys:
+                loss = Loss.KEYS
+            except MatrixError as error:
+                log.warning("sync failed", account=self._client.user_id, cause=str(error))
+                if isinstance(error, SignedOut):
+                    loss = Loss.TOKEN if error.keeps_device else Loss.DEVICE
+                requested = error.wait if isinstance(error, Unreachable) else None
+            except Exception:
+                log.exception("sync could not be stored", account=self._client.user_id)
+            self._enter(State.RETRYING)
+            failures += 1
+            await asyncio.sleep(max(requested or 0, backoff(failures, longest=15)))
+
+    async def _start_crypto(self, device: Device) -> Machine:
+        vault = await self._store.load_vault()
+        flush = partial(self._store.save_vault, vault)
+        crypto = Machine(device, self._client, vault, flush, self._listener.show_emoji, self._clock)
+        await crypto.publish()
+        await self._credentials.vouch(crypto.identity)
+        await crypto.refresh_trust()
+        return crypto
+
+    async def _sync_once(self, sync: Sync, cursor: str | None) -> str:
+        batch = await sync.next(cursor, wait=self.is_caught_up)
+        await self._listener.receive(batch)
+        self.crypto.committed()
+        self.has_synced = True
+        self._has_chores.set()
+        self._enter(State.SYNCING)
+        return batch.cursor
+
+    async def _do_chores(self) -> None:
+        """Apart from the sync loop, since some of them wait for other homeservers."""
+        while await self._has_chores.wait():
+            self._has_chores.clear()
+            try:
+                await self.crypto.do_chores()
+            except MatrixError as error:  # The next sync brings another chance.
+                log.warning("encryption chores failed", cause=str(error))
+            except Exception:
+                log.exception("encryption chores failed")
+
+    async def _renew(self) -> str | None:
+        try:
+            return (await self._credentials.device(Loss.TOKEN)).access_token
+        except SignInError:
+            return None  # The sync loop will find out for itself, and stop.
+
+    def _enter(self, state: State) -> None:
+        if state is not self.state:
+            log.info("connection changed", account=self._client.user_id, state=state)
+        self.state = state
+        if state in (State.SYNCING, State.STOPPED):
+            self._is_settled.set()
+        else:
+            self._is_settled.clear()

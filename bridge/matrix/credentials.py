@@ -1,0 +1,143 @@
+"""How each kind of account comes by its device: the bot from the config, an owner from a link."""
+
+from enum import Enum, auto
+from typing import Protocol
+
+import structlog
+
+from bridge.config.models import Matrix
+from bridge.core.devices import Device, Trust
+from bridge.core.vault import Vault
+from bridge.matrix.crypto.identity import Identity
+from bridge.matrix.crypto.recovery import RecoveryError
+from bridge.matrix.doorway import Doorway, new_device
+from bridge.matrix.errors import Denied
+
+log = structlog.get_logger()
+
+
+class SignInError(Exception):
+    """The account cannot sign in, and will not by trying again. The message has the mend."""
+
+
+class Loss(Enum):
+    """What became of the last device."""
+
+    TOKEN = auto()
+    DEVICE = auto()
+    KEYS = auto()
+
+
+class DeviceStore(Protocol):
+    async def load_device(self) -> Device | None: ...
+
+    async def save_device(self, device: Device) -> None: ...
+
+    async def load_vault(self) -> Vault: ...
+
+    async def save_vault(self, vault: Vault) -> None: ...
+
+
+class Credentials(Protocol):
+    async def device(self, loss: Loss | None) -> Device: ...
+
+    async def vouch(self, identity: Identity) -> None:
+        """Have the device cross-signed, if that is in our own hands."""
+
+
+class BotCredentials:
+    def __init__(self, config: Matrix, doorway: Doorway, store: DeviceStore) -> None:
+        self._config = config
+        self._doorway = doorway
+        self._store = store
+
+    async def device(self, loss: Loss | None) -> Device:
+        if self._config.access_token:
+            return await self._by_token(self._config.access_token.get_secret_value(), loss)
+        device = await self._store.load_device()
+        if device and device.access_token and loss is None:
+            return device
+        if device is None or (device.access_token and loss is not Loss.TOKEN):
+            device = new_device(self._config.user_id)
+            await self._store.save_device(device)
+        return await self._by_password(device)
+
+    async def vouch(self, identity: Identity) -> None:
+        trust = (await identity.published()).trust
+        try:
+            if trust is Trust.NO_IDENTITY:
+                await identity.create()
+            if trust is Trust.SIGNED or await identity.sign_with_own_seed():
+                return
+            if self._config.recovery_key:
+                await identity.sign_with_recovery_key(self._config.recovery_key.get_secret_value())
+                return
+            cause = "the account has an identity that this store did not make"
+        except RecoveryError as error:
+            cause = f"matrix.recovery_key is no good ({error})"
+        except Denied as error:
+            cause = f"the homeserver refuses ({error})"
+        log.error(
+            "the bot's device is not cross-signed, so strict clients will not talk to it",
+            cause=cause,
+            mend="Put the account's recovery key in matrix.recovery_key. If it has none, sign in "
+            "as the bot in Element, reset its identity and set up recovery.",
+        )
+
+    async def _by_token(self, token: str, loss: Loss | None) -> Device:
+        if loss is Loss.KEYS:
+            raise SignInError(
+                "matrix.access_token belongs to a device whose encryption keys are not in this "
+                "store. Give the token of a new, unused sign-in, or a password."
+            )
+        try:
+            return await self._kept(await self._doorway.by_access_token(token), "access_token")
+        except Denied:
+            raise SignInError(
+                "matrix.access_token: the homeserver refuses it. Give a new one, or a password."
+            ) from None
+
+    async def _by_password(self, device: Device) -> Device:
+        assert self._config.password, "the config requires a password or an access token"
+        password = self._config.password.get_secret_value()
+        try:
+            device = await self._doorway.by_password(device, password, expiring=False)
+        except Denied as error:
+            raise SignInError(
+                f"matrix.password: {self._config.homeserver} refuses to sign {device.user} in "
+                f"({error}). Check that the account exists, and its password."
+            ) from None
+        return await self._kept(device, "password")
+
+    async def _kept(self, device: Device, key: str) -> Device:
+        if device.user != self._config.user_id:
+            raise SignInError(
+                f"matrix.{key} signs in as {device.user}, but matrix.user_id is "
+                f"{self._config.user_id}. Make them agree."
+            )
+        await self._store.save_device(device)
+        return device
+
+
+class LinkedCredentials:
+    def __init__(self, doorway: Doorway, store: DeviceStore) -> None:
+        self._doorway = doorway
+        self._store = store
+
+    async def device(self, loss: Loss | None) -> Device:
+        """Only an expired token is renewed: an owner who signs the device out means it."""
+        device = await self._store.load_device()
+        if device and device.access_token and loss is None:
+            return device
+        if device is None or loss is not Loss.TOKEN:
+            raise SignInError("the device was signed out")
+        try:
+            renew = self._doorway.refresh if device.refresh_token else self._doorway.by_appservice
+            device = await renew(device)
+        except Denied:
+            raise SignInError("the device's token has expired") from None
+        await self._store.save_device(device)  # The old refresh token lasts until the new is used.
+        return device
+
+    async def vouch(self, identity: Identity) -> None:
+        """An owner's identity is theirs alone: they sign the device, by emoji or recovery key."""

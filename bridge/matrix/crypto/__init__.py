@@ -1,0 +1,1 @@
+"""End-to-end encryption. Its whole state is a `Vault`; docs/security.md says what it protects."""

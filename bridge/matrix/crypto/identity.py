@@ -1,0 +1,92 @@
+"""Cross-signing: whether the account's identity vouches for our device, and making it do so."""
+
+import os
+from dataclasses import dataclass
+
+from bridge.core.devices import Trust
+from bridge.core.vault import Vault
+from bridge.matrix.client import Client
+from bridge.matrix.crypto.channel import Channel
+from bridge.matrix.crypto.peers import Flush
+from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault, self_signing_seed
+from bridge.matrix.crypto.signatures import decode, encode, is_signed, public_key, signed
+from bridge.matrix.errors import Denied
+from bridge.matrix.wire import Json, object_at, text_at
+
+_SEEDS = "identity"
+_USAGES = ("master", "self_signing", "user_signing")
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    """What the homeserver shows others of this account."""
+
+    device_key: str
+    master_key: str
+    self_signing_key: str
+    trust: Trust
+
+
+class Identity:
+    def __init__(self, client: Client, channel: Channel, vault: Vault, flush: Flush) -> None:
+        self._client = client
+        self._channel = channel
+        self._vault = vault
+        self._flush = flush
+        self._user, self._device = channel.user_id, channel.device_id
+
+    async def published(self) -> Published:
+        answer = await self._client.request(
+            "POST", "/keys/query", {"device_keys": {self._user: []}}
+        )
+        device = object_at(answer, "device_keys", self._user, self._device)
+        master, self_signing = (
+            str(next(iter(object_at(answer, section, self._user, "keys").values()), ""))
+            for section in ("master_keys", "self_signing_keys")
+        )
+        if not master:
+            trust = Trust.NO_IDENTITY
+        elif is_signed(device, self._user, self_signing, self_signing):
+            trust = Trust.SIGNED
+        else:
+            trust = Trust.UNSIGNED
+        key = text_at(device, "keys", f"ed25519:{self._device}")
+        return Published(key, master, self_signing, trust)
+
+    async def create(self) -> None:
+        """Give the account its first identity. Never for an owner, whose identity is theirs."""
+        if self._vault.get(_SEEDS) is None:
+            self._vault.put(_SEEDS, {usage: encode(os.urandom(32)) for usage in _USAGES})
+        await self._flush()
+        seeds = self._seeds()
+        keys = {
+            f"{usage}_key": signed(self._key(usage, seed), self._user, seeds["master"])
+            for usage, seed in seeds.items()
+        }
+        await self._client.request("POST", "/keys/device_signing/upload", keys)
+
+    async def sign_with_own_seed(self) -> bool:
+        seed = self._seeds().get("self_signing")
+        return seed is not None and await self._sign(seed)
+
+    async def sign_with_recovery_key(self, recovery_key: str) -> None:
+        """The key opens all of the account's secrets, so neither it nor the seed is kept."""
+        if not await self._sign(await self_signing_seed(self._client, recovery_key)):
+            raise RecoveryError(RecoveryFault.OUTDATED)
+
+    async def _sign(self, seed: bytes) -> bool:
+        if public_key(seed) != (await self.published()).self_signing_key:
+            return False
+        device = signed(self._channel.device_keys(), self._user, seed)
+        body = {self._user: {self._device: device}}
+        answer = await self._client.request("POST", "/keys/signatures/upload", body)
+        if object_at(answer, "failures"):
+            raise Denied("the homeserver refuses the device's signature")
+        return True
+
+    def _seeds(self) -> dict[str, bytes]:
+        return {usage: decode(seed) for usage, seed in (self._vault.get(_SEEDS) or {}).items()}
+
+    def _key(self, usage: str, seed: bytes) -> Json:
+        key = public_key(seed)
+        return {"user_id": self._user, "usage": [usage], "keys": {f"ed25519:{key}": key}}

@@ -1,0 +1,129 @@
+"""One device's encryption: its parts, and the chores that each sync leaves for them."""
+
+from datetime import datetime, timedelta
+
+from bridge.core.clock import Clock
+from bridge.core.devices import Device, Trust
+from bridge.core.ids import UserId
+from bridge.core.vault import Vault
+from bridge.matrix.client import Client
+from bridge.matrix.crypto.channel import Channel
+from bridge.matrix.crypto.identity import Identity
+from bridge.matrix.crypto.peers import Flush, Peers
+from bridge.matrix.crypto.reading import Reader
+from bridge.matrix.crypto.room_keys import RoomKeys
+from bridge.matrix.crypto.sending import Sender
+from bridge.matrix.crypto.verification import PREFIX, Show, Verification
+from bridge.matrix.wire import Json, number_at, objects_at, text_at, texts_at
+
+_BETWEEN_REPAIRS = timedelta(hours=1)
+_BETWEEN_PRUNES = timedelta(days=1)
+_MOST_CHORES = 100
+
+
+class LostKeys(Exception):
+    """The homeserver knows this device by keys that the store does not have."""
+
+
+class Machine:
+    def __init__(
+        self, device: Device, client: Client, vault: Vault, flush: Flush, show: Show, clock: Clock
+    ) -> None:
+        self.device = device
+        self.vault = vault
+        self.trust = Trust.NO_IDENTITY
+        self.has_new_keys = True
+        """Since the last commit; and at the start, since a crash may have come between."""
+        self._client, self._flush, self._clock = client, flush, clock
+        self._channel = Channel(device, vault)
+        self._peers = Peers(client, self._channel, flush)
+        self.room_keys = RoomKeys(vault, clock)
+        self.reader = Reader(device.user, vault, self.room_keys, clock)
+        self.sender = Sender(self._channel, self._peers)
+        self.identity = Identity(client, self._channel, vault, flush)
+        self.verification = Verification(self._channel, self._peers, show, clock)
+
+        self._keys_on_server: int | None = None
+        self._broken: set[tuple[UserId, str]] = set()
+        self._repaired: dict[str, datetime] = {}
+        self._verification_events: list[Json] = []
+        self._next_prune = clock()
+
+    async def publish(self) -> None:
+        """Make sure that others can encrypt for this device."""
+        published = await self.identity.published()
+        if published.device_key not in ("", self._channel.ed25519):
+            raise LostKeys
+        if not published.device_key:
+            await self._upload({"device_keys": self._channel.device_keys()}, on_server=0)
+        self.trust = published.trust
+
+    async def refresh_trust(self) -> None:
+        self.trust = (await self.identity.published()).trust
+
+    async def take(self, sync: Json) -> None:
+        """Take in a sync's keys and device news. Repeating it is harmless."""
+        changed = texts_at(sync, "device_lists", "changed") + texts_at(sync, "device_lists", "left")
+        for user in changed:
+            self._peers.forget(UserId(user))
+        for event in objects_at(sync, "to_device", "events"):
+            self._take_to_device(event)
+        # An absent count means none; nio takes it for "unchanged", and never recovers from zero.
+        self._keys_on_server = (
+            number_at(sync, "device_one_time_keys_count", "signed_curve25519") or 0
+        )
+        if self.device.user in changed:
+            await self.refresh_trust()
+
+    def committed(self) -> None:
+        self.reader.committed()
+        self.has_new_keys = False
+
+    def _take_to_device(self, event: Json) -> None:
+        if event.get("type") == "m.room.encrypted":
+            payload = self._channel.open(event)
+            if payload is None:
+                peer = UserId(text_at(event, "sender")), text_at(event, "content", "sender_key")
+                if len(self._broken) < _MOST_CHORES:
+                    self._broken.add(peer)
+                return
+            if payload["type"] == "m.room_key":
+                self.room_keys.add(payload)
+                self.has_new_keys = True
+            event = payload
+        is_own = event.get("sender") == self.device.user
+        if is_own and text_at(event, "type").startswith(PREFIX):
+            self._verification_events = [*self._verification_events, event][-_MOST_CHORES:]
+
+    async def do_chores(self) -> None:
+        on_server, self._keys_on_server = self._keys_on_server, None
+        if on_server is not None:
+            await self._upload({}, on_server)
+        while self._verification_events:
+            await self.verification.receive(self._verification_events.pop(0))
+        while self._broken:
+            await self._repair(*self._broken.pop())
+        if self._clock() >= self._next_prune:
+            self._next_prune = self._clock() + _BETWEEN_PRUNES
+            self._repaired.clear()
+            self.room_keys.prune()
+
+    async def _upload(self, body: Json, on_server: int) -> None:
+        if one_time_keys := self._channel.one_time_keys(on_server):
+            await self._flush()
+            body = body | {"one_time_keys": one_time_keys}
+            await self._client.request("POST", "/keys/upload", body)
+            self._channel.published()
+            self._keys_on_server = None  # A count that came meanwhile is out of date.
+            await self._flush()
+
+    async def _repair(self, user: UserId, curve25519: str) -> None:
+        """Our Olm session with a device is broken. A first message on a new one moves it over."""
+        if self._repaired.get(curve25519, self._clock()) > self._clock():
+            return
+        devices = [d for d in await self._peers.devices_of([user]) if d.curve25519 == curve25519]
+        if devices:
+            self._repaired[curve25519] = self._clock() + _BETWEEN_REPAIRS
+            await self._peers.connect(devices)
+            reached = [device for device in devices if self._channel.reaches(device)]
+            await self._peers.send_sealed(reached, "m.dummy", {})

@@ -1,0 +1,100 @@
+"""Getting a device from the homeserver, and keeping its access token good."""
+
+import secrets
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import replace
+
+import aiohttp
+import structlog
+
+from bridge.config.models import Matrix
+from bridge.core.devices import Device
+from bridge.core.ids import DeviceId, UserId
+from bridge.matrix.client import Client
+from bridge.matrix.errors import Denied, SignedOut
+from bridge.matrix.wire import Json, objects_at, text_at
+
+log = structlog.get_logger()
+
+DEVICE_NAME = "dailiao"
+
+
+def new_device(user: UserId) -> Device:
+    return Device(user, DeviceId(f"DAILIAO{secrets.token_hex(4).upper()}"))
+
+
+class Doorway:
+    """The homeserver's ways in and out. Each raises `Denied` if it is refused."""
+
+    def __init__(self, config: Matrix, pool: aiohttp.ClientSession) -> None:
+        self._config = config
+        self._pool = pool
+
+    def client(self, token: str | None = None) -> Client:
+        client = Client(self._config.homeserver, self._pool)
+        client.access_token = token or ""
+        return client
+
+    async def ways(self) -> set[str]:
+        answer = await self.client().request("GET", "/login")
+        return {text_at(flow, "type") for flow in objects_at(answer, "flows")}
+
+    async def by_password(self, device: Device, password: str, *, expiring: bool) -> Device:
+        way = {"type": "m.login.password", "password": password, "refresh_token": expiring}
+        return await self._login(self.client(), device, way | _identifier(device))
+
+    async def by_login_token(self, device: Device, token: str) -> Device:
+        """The end of single sign-on. The device is of whoever signed in, who may be anyone."""
+        way = {"type": "m.login.token", "token": token, "refresh_token": True}
+        return await self._login(self.client(), device, way)
+
+    async def by_appservice(self, device: Device) -> Device:
+        if self._config.appservice_token is None:
+            raise Denied("no appservice token")
+        client = self.client(self._config.appservice_token.get_secret_value())
+        way = {"type": "m.login.application_service"} | _identifier(device)
+        return await self._login(client, device, way)
+
+    async def by_access_token(self, token: str) -> Device:
+        answer = await _denying(self.client(token).whoami())
+        user, device = text_at(answer, "user_id"), text_at(answer, "device_id")
+        return Device(UserId(user), DeviceId(device), token)
+
+    async def refresh(self, device: Device) -> Device:
+        body = {"refresh_token": device.refresh_token}
+        return _with_tokens(device, await _denying(self.client().request("POST", "/refresh", body)))
+
+    async def sign_out(self, device: Device) -> None:
+        """Delete the device. One that is gone already is no error."""
+        with suppress(SignedOut, Denied):
+            if device.refresh_token:  # An expired token cannot even sign itself out.
+                device = await self.refresh(device)
+            if device.access_token:
+                await self.client(device.access_token).logout()
+
+    async def _login(self, client: Client, device: Device, way: Json) -> Device:
+        naming = {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}
+        answer = await _denying(client.login_raw(way | naming))
+        device = replace(device, user=UserId(text_at(answer, "user_id")))
+        log.info("signed in", account=device.user, device=device.id)
+        return _with_tokens(device, answer)
+
+
+async def _denying(request: Awaitable[Json]) -> Json:
+    try:
+        return await request
+    except SignedOut as error:
+        raise Denied(str(error)) from None
+
+
+def _identifier(device: Device) -> Json:
+    return {"identifier": {"type": "m.id.user", "user": device.user}}
+
+
+def _with_tokens(device: Device, answer: Json) -> Device:
+    return replace(
+        device,
+        access_token=text_at(answer, "access_token"),
+        refresh_token=text_at(answer, "refresh_token") or device.refresh_token,
+    )

@@ -1,0 +1,132 @@
+"""The link page, where an owner signs the bridge in, and may then sign its device.
+
+    ticket ─► password or single sign-on ─► a new ticket ─► recovery key, if one is needed ─► done
+
+Opening an address uses nothing up, since chat clients fetch previews. Success does.
+"""
+
+from collections.abc import Awaitable
+from urllib.parse import urlencode
+
+from aiohttp import web
+
+from bridge.config import Config
+from bridge.core.clock import Clock
+from bridge.core.devices import Device, Trust
+from bridge.core.ids import UserId
+from bridge.matrix.account import Account
+from bridge.matrix.crypto.recovery import RecoveryError
+from bridge.matrix.doorway import Doorway, new_device
+from bridge.matrix.errors import Denied, MatrixError
+from bridge.relay.accounts import Accounts
+from bridge.relay.notices import Notices
+from bridge.store import Database
+from bridge.texts import Phrase, lines
+from bridge.web.pages import Page, redirect
+
+
+def link_url(config: Config, ticket: str) -> str:
+    base = config.http.public_url or f"http://{config.http.listen}"
+    return f"{base.removesuffix('/link')}/link/{ticket}"
+
+
+class LinkPage:
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        doorway: Doorway,
+        accounts: Accounts,
+        notices: Notices,
+        clock: Clock,
+    ) -> None:
+        self._config, self._database, self._doorway = config, database, doorway
+        self._accounts, self._notices, self._clock = accounts, notices, clock
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/link/", self._handle, allow_head=False),
+            web.get("/link/{ticket}", self._handle, allow_head=False),
+            web.post("/link/{ticket}", self._handle),
+        ]
+
+    async def _handle(self, request: web.Request) -> web.Response:
+        ticket, form = request.match_info.get("ticket", ""), await request.post()
+        login_token = request.query.get("loginToken")
+        async with self._database.transaction() as tx:
+            owner = await tx.tickets.holder(ticket, self._clock())
+            if owner and (form or login_token):  # Counted first, so that a flood gains nothing.
+                await tx.tickets.count_attempt(owner)
+        if owner is None:
+            return (
+                Page(Phrase("page.expired_title")).problem(Phrase("page.expired"), 404).response()
+            )
+        try:
+            if account := self._accounts.get(owner):
+                return await self._sign_device(account, str(form.get("recovery_key", "")))
+            device = new_device(owner)
+            if login_token:
+                attempt = self._doorway.by_login_token(device, login_token)
+            elif password := str(form.get("password", "")):
+                attempt = self._doorway.by_password(device, password, expiring=True)
+            else:
+                return await self._sign_in_form(owner, ticket)
+            return await self._sign_in(owner, ticket, attempt)
+        except MatrixError as error:
+            trouble = Phrase("link.unreachable", cause=str(error))
+            return Page(Phrase("page.title")).problem(trouble, 503).response()
+
+    async def _sign_in_form(
+        self, owner: UserId, ticket: str, problem: Phrase | None = None
+    ) -> web.Response:
+        ways = await self._doorway.ways()
+        page = Page(Phrase("page.title")).problem(problem, 403)
+        page.text(Phrase("page.purpose", owner=owner)).text(Phrase("link.access"), "note")
+        if "m.login.sso" in ways:
+            homeserver = self._config.matrix.public_url or self._config.matrix.homeserver
+            query = urlencode({"redirectUrl": link_url(self._config, ticket)})
+            page.button(
+                Phrase("page.sso"), f"{homeserver}/_matrix/client/v3/login/sso/redirect?{query}"
+            )
+        if "m.login.password" in ways:
+            label, submit = Phrase("page.password"), Phrase("page.link")
+            page.secret_form("password", label, submit, "current-password")
+            page.text(Phrase("page.password_note"))
+        return page.response()
+
+    async def _sign_in(
+        self, owner: UserId, ticket: str, attempt: Awaitable[Device]
+    ) -> web.Response:
+        try:
+            device = await attempt
+        except Denied:
+            return await self._sign_in_form(owner, ticket, Phrase("page.refused"))
+        if device.user != owner:
+            await self._doorway.sign_out(device)
+            stranger = Phrase("page.someone_else", who=device.user, owner=owner)
+            return await self._sign_in_form(owner, ticket, stranger)
+        if not await self._accounts.link(device):
+            return redirect(ticket)
+        is_asked = await self._accounts.ask_for_verification(owner)
+        async with self._database.transaction() as tx:
+            news = [Phrase("link.done"), *([Phrase("verify.asked")] if is_asked else [])]
+            await self._notices.tell(tx, owner, lines(*news))
+            return redirect(await tx.tickets.issue(owner, self._clock()))
+
+    async def _sign_device(self, account: Account, recovery_key: str) -> web.Response:
+        crypto, problem = account.connection.crypto, None
+        if recovery_key and crypto.trust is Trust.UNSIGNED:
+            try:
+                await crypto.identity.sign_with_recovery_key(recovery_key)
+                await crypto.refresh_trust()
+            except RecoveryError as error:
+                problem = Phrase(f"recovery.{error.fault}")
+        if crypto.trust is Trust.UNSIGNED:
+            page = Page(Phrase("page.verify_title")).problem(problem).text(Phrase("page.verify"))
+            page.secret_form(
+                "recovery_key", Phrase("page.recovery_key"), Phrase("page.sign"), "off"
+            )
+            return page.text(Phrase("page.recovery_note"), "note").response()
+        async with self._database.transaction() as tx:
+            await tx.tickets.revoke(account.user)
+        return Page(Phrase("page.done_title")).text(Phrase("page.done")).response()
