@@ -63,14 +63,17 @@ class Doorway:
 
     async def refresh(self, device: Device) -> Device:
         body = {"refresh_token": device.refresh_token}
-        return _with_tokens(device, await _denying(self.client().request("POST", "/refresh", body)))
+        answer = await _denying(self.client().request("POST", "/refresh", body))
+        log.debug("token refreshed", account=device.user)
+        return _with_tokens(device, answer)
 
     async def sign_out(self, device: Device) -> None:
         """Delete the device. One that is gone already is no error."""
-        with suppress(SignedOut, Denied):
-            if device.refresh_token:  # An expired token cannot even sign itself out.
+        if device.refresh_token:  # A homeserver need not let an expired token sign itself out.
+            with suppress(Denied):  # The access token may have outlived the refresh token.
                 device = await self.refresh(device)
-            if device.access_token:
+        if device.access_token:
+            with suppress(SignedOut, Denied):
                 await self.client(device.access_token).logout()
 
     async def _login(self, client: Client, device: Device, way: Json) -> Device:

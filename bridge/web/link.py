@@ -5,6 +5,7 @@
 Opening an address uses nothing up, since chat clients fetch previews. Success does.
 """
 
+import asyncio
 from collections.abc import Awaitable
 from urllib.parse import urlencode
 
@@ -42,6 +43,8 @@ class LinkPage:
     ) -> None:
         self._config, self._database, self._doorway = config, database, doorway
         self._accounts, self._notices, self._clock = accounts, notices, clock
+        self._under_way: dict[str, asyncio.Future[str]] = {}
+        """For each ticket with a sign-in in progress, the ticket to which that leads."""
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -51,27 +54,28 @@ class LinkPage:
         ]
 
     async def _handle(self, request: web.Request) -> web.Response:
-        ticket, form = request.match_info.get("ticket", ""), await request.post()
-        login_token = request.query.get("loginToken")
+        ticket, form = request.match_info.get("ticket", ""), await _form(request)
+        # A form posts to its page's address, which may still hold a spent login token.
+        login_token = request.query.get("loginToken") if request.method == "GET" else None
         async with self._database.transaction() as tx:
             owner = await tx.tickets.holder(ticket, self._clock())
             if owner and (form or login_token):  # Counted first, so that a flood gains nothing.
                 await tx.tickets.count_attempt(owner)
         if owner is None:
-            return (
-                Page(Phrase("page.expired_title")).problem(Phrase("page.expired"), 404).response()
-            )
+            return _expired()
+        if ticket in self._under_way:  # After a second tap, a browser shows the second answer.
+            return redirect(await asyncio.shield(self._under_way[ticket]))
         try:
             if account := self._accounts.get(owner):
-                return await self._sign_device(account, str(form.get("recovery_key", "")))
+                return await self._sign_device(account, ticket, form.get("recovery_key", ""))
             device = new_device(owner)
             if login_token:
                 attempt = self._doorway.by_login_token(device, login_token)
-            elif password := str(form.get("password", "")):
+            elif password := form.get("password"):
                 attempt = self._doorway.by_password(device, password, expiring=True)
             else:
                 return await self._sign_in_form(owner, ticket)
-            return await self._sign_in(owner, ticket, attempt)
+            return await self._sign_in_alone(owner, ticket, attempt)
         except MatrixError as error:
             trouble = Phrase("link.unreachable", cause=str(error))
             return Page(Phrase("page.title")).problem(trouble, 503).response()
@@ -79,6 +83,8 @@ class LinkPage:
     async def _sign_in_form(
         self, owner: UserId, ticket: str, problem: Phrase | None = None
     ) -> web.Response:
+        if problem and await self._is_spent(ticket):
+            return _expired()
         ways = await self._doorway.ways()
         page = Page(Phrase("page.title")).problem(problem, 403)
         page.text(Phrase("page.purpose", owner=owner)).text(Phrase("link.access"), "note")
@@ -89,10 +95,20 @@ class LinkPage:
                 Phrase("page.sso"), f"{homeserver}/_matrix/client/v3/login/sso/redirect?{query}"
             )
         if "m.login.password" in ways:
-            label, submit = Phrase("page.password"), Phrase("page.link")
-            page.secret_form("password", label, submit, "current-password")
-            page.text(Phrase("page.password_note"))
+            label, hint = Phrase("page.password"), Phrase("page.password_note")
+            page.secret_form("password", label, hint, Phrase("page.link"), "current-password")
         return page.response()
+
+    async def _sign_in_alone(
+        self, owner: UserId, ticket: str, attempt: Awaitable[Device]
+    ) -> web.Response:
+        self._under_way[ticket], following = asyncio.Future(), ticket
+        try:
+            response = await self._sign_in(owner, ticket, attempt)
+            following = response.headers.get("Location", ticket)
+            return response
+        finally:
+            self._under_way.pop(ticket).set_result(following)
 
     async def _sign_in(
         self, owner: UserId, ticket: str, attempt: Awaitable[Device]
@@ -113,7 +129,7 @@ class LinkPage:
             await self._notices.tell(tx, owner, lines(*news))
             return redirect(await tx.tickets.issue(owner, self._clock()))
 
-    async def _sign_device(self, account: Account, recovery_key: str) -> web.Response:
+    async def _sign_device(self, account: Account, ticket: str, recovery_key: str) -> web.Response:
         crypto, problem = account.connection.crypto, None
         if recovery_key and crypto.trust is Trust.UNSIGNED:
             try:
@@ -121,12 +137,31 @@ class LinkPage:
                 await crypto.refresh_trust()
             except RecoveryError as error:
                 problem = Phrase(f"recovery.{error.fault}")
+        if problem and await self._is_spent(ticket):
+            return _expired()
         if crypto.trust is Trust.UNSIGNED:
             page = Page(Phrase("page.verify_title")).problem(problem).text(Phrase("page.verify"))
-            page.secret_form(
-                "recovery_key", Phrase("page.recovery_key"), Phrase("page.sign"), "off"
-            )
-            return page.text(Phrase("page.recovery_note"), "note").response()
+            label, hint = Phrase("page.recovery_key"), Phrase("page.recovery_note")
+            page.secret_form("recovery_key", label, hint, Phrase("page.sign"), "off")
+            return page.response()
         async with self._database.transaction() as tx:
             await tx.tickets.revoke(account.user)
         return Page(Phrase("page.done_title")).text(Phrase("page.done")).response()
+
+    async def _is_spent(self, ticket: str) -> bool:
+        """After the last attempt, another form would only take a secret for nothing."""
+        async with self._database.transaction() as tx:
+            return await tx.tickets.holder(ticket, self._clock()) is None
+
+
+async def _form(request: web.Request) -> dict[str, str]:
+    if request.content_type != "application/x-www-form-urlencoded":
+        return {}
+    try:
+        return {name: str(value) for name, value in (await request.post()).items()}
+    except (ValueError, LookupError):  # Bad bytes, or an unknown charset.
+        return {}
+
+
+def _expired() -> web.Response:
+    return Page(Phrase("page.expired_title")).problem(Phrase("page.expired"), 404).response()

@@ -10,7 +10,10 @@ _STYLE = """
 :root { color-scheme: light dark; font: 1.0625rem/1.5 system-ui, sans-serif; }
 body { max-width: 30rem; margin: 0 auto; padding: 1.25rem; overflow-wrap: anywhere; }
 h1 { font-size: 1.5rem; line-height: 1.25; }
-label { display: block; margin-top: 1.25rem; font-weight: 600; }
+form { margin-top: 1.25rem; }
+.button + form { padding-top: 1rem; border-top: 1px solid #8888; }
+label { font-weight: 600; }
+#hint { margin: 0; font-size: .9375rem; }
 input, button, .button { display: block; box-sizing: border-box; width: 100%; margin: .5rem 0;
   padding: .75rem; border-radius: .5rem; font: inherit; }
 input { border: 1px solid #888; }
@@ -48,11 +51,16 @@ class Page:
             f'<a class="button" href="{escape(url)}">{phrase.html(self._language)}</a>'
         )
 
-    def secret_form(self, name: str, label: Phrase, submit: Phrase, autocomplete: str) -> "Page":
+    def secret_form(
+        self, name: str, label: Phrase, hint: Phrase, submit: Phrase, autocomplete: str
+    ) -> "Page":
+        """The hint says what becomes of the secret, so it comes before the field."""
         return self._add(
             f'<form method="post"><label for="{name}">{label.html(self._language)}</label>'
+            f'<p id="hint">{hint.html(self._language)}</p>'
             f'<input id="{name}" name="{name}" type="password" autocomplete="{autocomplete}" '
-            f"required><button>{submit.html(self._language)}</button></form>"
+            f'aria-describedby="hint" required><button>{submit.html(self._language)}</button>'
+            "</form>"
         )
 
     def response(self) -> web.Response:

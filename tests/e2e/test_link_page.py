@@ -1,0 +1,269 @@
+"""The link page, in a browser. Here every token that can be refreshed expires within seconds."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from urllib.parse import quote_plus
+
+import httpx
+import pytest
+
+from bridge.demo.homeserver import Homeserver
+from bridge.store.tickets import ATTEMPTS
+from tests.support.browser import open_phone
+from tests.support.cas import cas_provider
+from tests.support.proxy import error
+from tests.support.stage import PASSWORD
+from tests.support.waiting import eventually
+
+DEAD = "This address no longer works"
+
+
+@pytest.fixture(scope="module")
+def homeserver(tmp_path_factory):
+    with cas_provider() as provider:
+        overrides = {
+            "cas_config": {"server_url": provider},
+            "no_proxy_hosts": ["127.0.0.1"],
+            "refreshable_access_token_lifetime": "3s",
+        }
+        with Homeserver(tmp_path_factory.mktemp("synapse"), overrides=overrides) as homeserver:
+            yield homeserver
+
+
+@pytest.fixture
+async def phone():
+    async with open_phone() as phone:
+        yield phone
+
+
+@pytest.fixture
+async def control(stage):
+    await stage.bridge.start()
+    return await stage.enrol(await stage.person("Alice"))
+
+
+@pytest.fixture
+async def http():
+    async with httpx.AsyncClient(trust_env=False) as http:
+        yield http
+
+
+async def address(control):
+    return (await control.command("!link", "sign in here")).split()[-1]
+
+
+async def give_password(phone, password=PASSWORD):
+    return await phone.submit("Your Matrix password", password, "Link my account")
+
+
+async def give_recovery_key(phone, key):
+    return await phone.submit("Your recovery key", key, "Sign the device")
+
+
+async def sign_on_as(phone, person):
+    await phone.press("single sign-on")
+    await phone.submit("User name", person.id[1:].partition(":")[0], "Sign in")
+    return await phone.press("Continue")  # Synapse asks whether to trust the bridge's address.
+
+
+async def linked_devices(person):
+    devices = (await person.call("GET", "/devices"))["devices"]
+    return [each["device_id"] for each in devices if each["display_name"] == "dailiao"]
+
+
+def in_store(stage, statement, *values):
+    file = stage.bridge.directory / "data" / "dailiao.db"
+    with closing(sqlite3.connect(file)) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+def files_with(stage, secret):
+    """The bridge's log and data files that hold the secret, as typed or as a form sends it."""
+    spellings = {secret, quote_plus(secret), secret.replace(" ", "")}
+    files = [stage.bridge.log_file, *(stage.bridge.directory / "data").iterdir()]
+    return [file for file in files if any(s.encode() in file.read_bytes() for s in spellings)]
+
+
+async def tokens_expire(stage, http, person):
+    """Return once every expiring token issued so far has expired, as a newer one then has."""
+    api = f"{stage.homeserver.url}/_matrix/client/v3"
+    login = {"type": "m.login.password", "user": person.id, "password": PASSWORD}
+    session = (await http.post(f"{api}/login", json=login | {"refresh_token": True})).json()
+    headers = {"Authorization": f"Bearer {session['access_token']}"}
+
+    async def is_refused():
+        return (await http.get(f"{api}/account/whoami", headers=headers)).status_code == 401
+
+    await eventually(is_refused)
+
+
+async def test_the_right_password_links_once_and_is_kept_nowhere(stage, control, phone):
+    url = await address(control)
+    assert await phone.open(url) == 200
+    assert control.person.id in await phone.text()
+    assert "What linking gives away" in await phone.text()
+    assert await phone.fits()
+
+    assert await give_password(phone, "a wrong guess") == 403
+    assert "refused" in await phone.alert()
+    assert await linked_devices(control.person) == []
+
+    assert await give_password(phone) == 200
+    assert await phone.heading() == "All done"
+    await control.hears("Linked.")
+    await (await stage.direct_chat(control, await stage.person("Bob"))).ask("hello")
+    for used in (phone.page.url, url):
+        assert await phone.open(used) == 404
+        assert await phone.heading() == DEAD
+    assert len(await linked_devices(control.person)) == 1
+    for secret in (PASSWORD, "a wrong guess", url.rpartition("/")[2]):
+        assert files_with(stage, secret) == []
+
+
+async def test_attempts_use_an_address_up_but_visits_do_not(control, phone, http):
+    url = await address(control)
+    for _ in range(ATTEMPTS + 1):
+        assert await phone.open(url) == 200
+    statuses = [await give_password(phone, "wrong") for _ in range(ATTEMPTS)]
+
+    assert statuses == [403] * (ATTEMPTS - 1) + [404]
+    assert await phone.heading() == DEAD
+    assert (await http.post(url, data={"password": PASSWORD})).status_code == 404
+    assert await linked_devices(control.person) == []
+
+    await phone.open(await address(control))
+    statuses = [
+        await give_password(phone, each) for each in ["wrong"] * (ATTEMPTS - 1) + [PASSWORD]
+    ]
+    assert statuses[-1] == 200
+
+
+async def test_an_address_ends_with_its_time_or_with_a_newer_one(stage, control, phone):
+    older, newer = await address(control), await address(control)
+    assert await phone.open(older) == 404
+    assert await phone.open(newer) == 200
+    in_store(stage, "UPDATE tickets SET expires_at = 0")
+
+    assert await give_password(phone) == 404
+    assert "Send !link" in await phone.alert()
+    assert await linked_devices(control.person) == []
+
+
+async def test_an_odd_user_id_stays_text(stage, control, phone):
+    url = await address(control)
+    # Older accounts may have any printable character, though Synapse registers none such today.
+    odd = f"@<img/src=x>\"'&amp;**a**[b](c)${'w' * 150}:localhost"
+    in_store(stage, "UPDATE tickets SET owner = ?", odd)
+    await phone.open(url)
+
+    assert odd in await phone.text()
+    assert await phone.page.locator("img").count() == 0
+    assert await phone.fits()
+
+
+async def test_a_form_that_no_browser_would_send_is_refused_calmly(control, http):
+    url = await address(control)
+    form = "application/x-www-form-urlencoded"
+    for kind, body in [
+        (form, b"password=\xff"),
+        (f"{form}; charset=unheard-of", b"password=x"),
+        ("multipart/form-data", b"password=x"),
+        (form, b"password=" + b"x" * 20_000),
+    ]:
+        response = await http.post(url, content=body, headers={"Content-Type": kind})
+        assert response.status_code < 500
+
+    headers = (await http.get(url)).headers
+    assert (headers["Referrer-Policy"], headers["Cache-Control"]) == ("no-referrer", "no-store")
+    assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
+
+
+async def test_a_second_tap_leads_where_the_first_does(stage, http):
+    proxy = await stage.proxy()
+    await stage.bridge.start()
+    control = await stage.enrol(await stage.person("Alice"))
+    url = await address(control)
+    release = asyncio.Event()
+
+    async def stall():
+        await release.wait()
+        return await error(502, "M_UNKNOWN")()
+
+    proxy.on("/keys/query", stall)
+    taps = asyncio.gather(*(http.post(url, data={"password": PASSWORD}) for _ in range(2)))
+    await eventually(lambda: in_store(stage, "SELECT attempts FROM tickets") == [(2,)])
+    release.set()
+    first, second = await taps
+
+    assert first.headers["Location"] == second.headers["Location"]
+    assert len(stage.bridge.logged("signed in", account=control.person.id)) == 1
+
+
+async def test_single_sign_on_links_the_owner(stage, control, phone):
+    await phone.open(await address(control))
+    assert await sign_on_as(phone, control.person) == 200
+
+    assert await phone.heading() == "All done"
+    assert "loginToken" not in phone.page.url
+    await (await stage.direct_chat(control, await stage.person("Bob"))).ask("hello")
+
+
+async def test_someone_elses_sign_on_is_refused_and_logged_out(stage, control, phone):
+    carol = await stage.person("Carol")
+    await phone.open(await address(control))
+    assert await sign_on_as(phone, carol) == 403
+
+    assert f"You signed in as {carol.id}" in await phone.alert()
+    assert stage.bridge.logged("signed in", account=carol.id)
+    assert await linked_devices(carol) == await linked_devices(control.person) == []
+    assert "Not linked" in await control.command("!status", "Chats")
+    # The spent login token is still in the address bar.
+    assert await give_password(phone) == 200
+
+
+async def test_only_the_owners_recovery_key_signs_the_device(stage, phone):
+    await stage.bridge.start()
+    alice, bob = await stage.element("Alice"), await stage.element("Bob")
+    control = await stage.enrol(alice)
+    await phone.open(await address(control))
+    await give_password(phone)
+    assert "verify the device" in await phone.heading()
+    assert await phone.fits()
+    (device,) = await linked_devices(alice)
+
+    assert await give_recovery_key(phone, alice.recovery_key[:-1]) == 400
+    assert "not a recovery key" in await phone.alert()
+    assert await give_recovery_key(phone, bob.recovery_key) == 400
+    assert "not this account's" in await phone.alert()
+    assert not await alice.is_signed(alice.id, device)
+
+    assert await give_recovery_key(phone, f"  {alice.recovery_key.replace(' ', '  ')} ") == 200
+    assert await phone.heading() == "All done"
+    await control.hears("device is signed")
+    reply = await (await stage.direct_chat(control, bob)).ask("hello")
+    assert (reply["wire_type"], reply["shield"]) == ("m.room.encrypted", 0)
+    assert await phone.open(phone.page.url) == 404
+    assert files_with(stage, alice.recovery_key) == files_with(stage, bob.recovery_key) == []
+
+
+async def test_an_expiring_token_is_refreshed_until_the_owner_unlinks(stage, control, http):
+    alice = control.person
+    await http.post(await address(control), data={"password": PASSWORD})
+    chat = await stage.direct_chat(control, await stage.person("Bob"))
+    devices = await linked_devices(alice)
+    await tokens_expire(stage, http, alice)
+    await chat.ask("one")
+    assert stage.bridge.logged("token refreshed", account=alice.id)
+
+    await stage.bridge.kill()
+    question = await chat.write("two")
+    await tokens_expire(stage, http, alice)
+    await stage.bridge.start()
+    await chat.reply_to(question)
+    assert chat.answers() == ["one", "two"]
+    assert await linked_devices(alice) == devices
+
+    await tokens_expire(stage, http, alice)
+    await control.command("!unlink", "Unlinked")
+    assert await linked_devices(alice) == []
