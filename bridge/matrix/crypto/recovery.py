@@ -1,6 +1,7 @@
 """Reading the self-signing key out of an account's secret storage, with its recovery key."""
 
 import hmac
+from contextlib import suppress
 from enum import StrEnum
 from functools import reduce
 from operator import xor
@@ -11,7 +12,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.signatures import decode
-from bridge.matrix.wire import object_at, text_at
+from bridge.matrix.wire import Json, object_at, text_at
 
 _BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 _PREFIX = b"\x8b\x01"
@@ -39,11 +40,17 @@ async def self_signing_seed(client: Client, recovery_key: str) -> bytes:
         raise RecoveryError(RecoveryFault.NO_STORAGE)
     derived = HKDF(SHA256(), length=64, salt=bytes(32), info=_SECRET.encode()).derive(key)
     for copy in copies.values():
-        ciphertext, mac, iv = (decode(text_at(copy, each)) for each in ("ciphertext", "mac", "iv"))
-        if hmac.compare_digest(hmac.digest(derived[32:], ciphertext, "sha256"), mac):
-            cipher = Cipher(algorithms.AES(derived[:32]), modes.CTR(iv))
-            return decode(cipher.decryptor().update(ciphertext).decode())
+        with suppress(ValueError):  # A damaged copy must not hide a good one.
+            return _open(object_at(copy), aes_key=derived[:32], mac_key=derived[32:])
     raise RecoveryError(RecoveryFault.WRONG)
+
+
+def _open(copy: Json, aes_key: bytes, mac_key: bytes) -> bytes:
+    ciphertext, mac, iv = (decode(text_at(copy, each)) for each in ("ciphertext", "mac", "iv"))
+    if not hmac.compare_digest(hmac.digest(mac_key, ciphertext, "sha256"), mac):
+        raise ValueError("sealed with another key")
+    cipher = Cipher(algorithms.AES(aes_key), modes.CTR(iv))
+    return decode(cipher.decryptor().update(ciphertext).decode())
 
 
 def parse_recovery_key(typed: str) -> bytes:
