@@ -16,7 +16,8 @@ def registration(config: Config, token: str) -> str:
     if patterns is None or any(matches(each, UserId(f"@:{server}")) for each in patterns):
         users = [f"@.*:{re.escape(server)}"]
     else:
-        users = [re.escape(each) for each in patterns if each.endswith(f":{server}")]
+        local = [each for each in patterns if matches(f"*:{server}", UserId(each))]
+        users = [f"(?i:{re.escape(each)})" for each in local]  # In any case, as for enrolling.
     return yaml.safe_dump(
         {
             "id": "dailiao",
