@@ -14,6 +14,9 @@ import uvloop
 
 from bridge.app import serve
 from bridge.config import ConfigError, load_config
+from bridge.demo.homeserver import HomeserverError
+from bridge.demo.launch import run_demo
+from bridge.demo.scene import DemoError
 from bridge.logs import configure_logging
 from bridge.matrix.credentials import SignInError
 from bridge.matrix.registration import registration
@@ -78,9 +81,27 @@ def print_registration(config: ConfigFile = DEFAULT_CONFIG) -> None:
     )
 
 
-async def _until_signalled(job: Coroutine[Any, Any, None]) -> None:
+@cli.command()
+def demo(
+    pouchy_token: Annotated[
+        str | None, typer.Option(help="Talk to your own companion, on the live service.")
+    ] = None,
+    pouchy_url: Annotated[
+        str | None, typer.Option(help="Where that token is used, if not on the live service.")
+    ] = None,
+) -> None:
+    """Chat with a companion, through the bridge and a homeserver on this machine."""
+    try:
+        configure_logging("error", "text")
+        # SIGHUP too, so that closing the terminal leaves no files behind.
+        uvloop.run(_until_signalled(run_demo(pouchy_token, pouchy_url), signal.SIGHUP))
+    except* (DemoError, HomeserverError, ListenError) as mistakes:
+        _fail(mistakes)
+
+
+async def _until_signalled(job: Coroutine[Any, Any, None], *others: signal.Signals) -> None:
     task = asyncio.create_task(job)
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGTERM, signal.SIGINT, *others):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     with suppress(asyncio.CancelledError):
         await task

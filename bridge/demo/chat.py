@@ -1,0 +1,88 @@
+"""The chat loop: each line typed is spoken in a scene, and all that happens there is shown."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from bridge.core.ids import EventId
+from bridge.demo.keyboard import Keyboard
+from bridge.demo.scene import Line, NotSent, Scene, Voice
+from bridge.demo.screen import Screen
+
+_VOICES = {"/owner": Voice.OWNER, "/bot": Voice.OWNER_TO_BOT}
+_SILENCE_SECONDS = 10.0
+"""After so long with neither an answer nor typing, none is coming."""
+_TYPING_SECONDS = 330.0
+"""As long as the bridge gives one attempt at a turn."""
+
+
+class Chat:
+    def __init__(self, scene: Scene, keyboard: Keyboard, screen: Screen) -> None:
+        self._scene = scene
+        self._keyboard = keyboard
+        self._screen = screen
+        self._since_spoken: list[Line] = []
+        self._is_typing = False
+        self._changed = asyncio.Event()
+
+    async def run(self) -> None:
+        """Until `/quit` or the end of the input."""
+        async with asyncio.TaskGroup() as tasks:
+            following = tasks.create_task(self._scene.follow(self))
+            while (typed := await self._keyboard.read()) is not None:
+                if typed.strip().lower() == "/quit":
+                    break
+                if typed.strip():
+                    await self._take(typed.strip())
+            following.cancel()
+
+    def hear(self, line: Line) -> None:
+        self._screen.show(line)
+        self._since_spoken.append(line)
+        self._changed.set()
+
+    def see_typing(self, is_typing: bool) -> None:
+        self._screen.show_typing(is_typing)
+        self._is_typing = is_typing
+        self._changed.set()
+
+    async def _take(self, typed: str) -> None:
+        word, *rest = typed.split(maxsplit=1)
+        if not word.startswith("/"):
+            await self._speak(Voice.VISITOR, typed)
+        elif word.lower() in _VOICES and rest:
+            await self._speak(_VOICES[word.lower()], rest[0])
+        else:
+            self._screen.show_help()
+
+    async def _speak(self, voice: Voice, text: str) -> None:
+        self._since_spoken.clear()
+        try:
+            said = await self._scene.say(voice, text)
+        except NotSent as error:
+            self._screen.remark(f"Not sent: {error}.")
+            return
+        if not self._keyboard.is_live:
+            await self._await_outcome(voice, said)
+
+    async def _await_outcome(self, voice: Voice, said: EventId) -> None:
+        """Piped lines come all at once, and would otherwise be merged or overrule each other."""
+
+        def is_over() -> bool:
+            lines = self._since_spoken
+            is_answered = any(said in line.answers or line.voice is Voice.BOT for line in lines)
+            return any(line.id == said for line in lines) and (is_answered or voice is Voice.OWNER)
+
+        await self._wait(lambda: is_over() or self._is_typing, _SILENCE_SECONDS)
+        if self._is_typing:  # It lasts until the last part of a long reply is out.
+            await self._wait(lambda: not self._is_typing, _TYPING_SECONDS)
+            await self._wait(is_over, _SILENCE_SECONDS)
+        if not is_over():
+            self._screen.remark("No reply came.")
+
+    async def _wait(self, condition: Callable[[], bool], seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    self._changed.clear()
+                    await self._changed.wait()

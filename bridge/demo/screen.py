@@ -1,0 +1,99 @@
+"""What the demo shows: a transcript, and on a terminal the line being typed beneath it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from bridge.core.ids import UserId
+from bridge.core.tokens import scrub
+from bridge.demo.scene import Line, Voice
+
+_STYLES = {
+    Voice.VISITOR: "cyan",
+    Voice.OWNER: "green",
+    Voice.OWNER_TO_BOT: "green",
+    Voice.COMPANION: "magenta",
+    Voice.BOT: "yellow",
+}
+_HELP = {
+    "<text>": "write as Bob, the visitor: try “Hello!” or “Lunch tomorrow?”",
+    "/owner <text>": "write in the chat as Alice, the owner",
+    "/bot <command>": "write to the bot in private, as Alice: try /bot !status",
+    "/quit": "stop everything (so do Ctrl-D and Ctrl-C)",
+}
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+"""A reply is anyone's text, and must not steer the terminal."""
+
+
+class Screen:
+    def __init__(self) -> None:
+        self._console = Console(highlight=False, markup=False, emoji=False)
+        self._prompt: Live | None = None
+        self._draft = ""
+        self._is_typing = False
+
+    @property
+    def is_terminal(self) -> bool:
+        return self._console.is_interactive
+
+    def welcome(self, source: str, homeserver: str, passwords: Mapping[UserId, str]) -> None:
+        logins = {str(user): f"password {password}" for user, password in passwords.items()}
+        body = Group(
+            "You are Bob. Alice is away, so her AI companion answers you on Matrix.",
+            Text(source, "bold"),
+            "",
+            _columns(_HELP),
+            "",
+            "To join in from any Matrix client on this machine:",
+            _columns({"homeserver": homeserver, **logins}),
+        )
+        self._console.print(Panel(body, title="dailiao demo", expand=False, border_style="dim"))
+
+    def show_help(self) -> None:
+        self._console.print(_columns(_HELP))
+
+    def remark(self, text: str) -> None:
+        self._console.print(Text(text, "dim"), soft_wrap=True)
+
+    def show(self, line: Line) -> None:
+        heading = Text()
+        if line.private_to:
+            heading.append(f"[private: {line.private_to} and the bot] ", "dim")
+        heading.append(f"{line.speaker}: ", f"bold {_STYLES[line.voice]}")
+        text = _CONTROLS.sub("", scrub(line.text)).replace("\n", "\n    ")
+        self._console.print(heading.append(text), soft_wrap=not self.is_terminal)
+
+    def show_typing(self, is_typing: bool) -> None:
+        self._is_typing = is_typing
+        self._redraw()
+
+    def show_draft(self, draft: str) -> None:
+        self._draft = draft
+        self._redraw()
+
+    @contextmanager
+    def prompting(self) -> Iterator[None]:
+        with Live(console=self._console, auto_refresh=False, transient=True) as self._prompt:
+            self._console.show_cursor()  # An input method opens its window where the cursor is.
+            self._redraw()
+            yield
+
+    def _redraw(self) -> None:
+        if self._prompt:
+            status = "The companion is typing…" if self._is_typing else ""
+            prompt = Text.assemble((status, "dim"), "\n", ("> ", "bold cyan"), self._draft)
+            self._prompt.update(prompt, refresh=True)
+
+
+def _columns(rows: Mapping[str, str]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    for row in rows.items():
+        table.add_row(*row)
+    return table

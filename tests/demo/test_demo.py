@@ -1,0 +1,168 @@
+"""`dailiao demo` as a process."""
+
+import asyncio
+import os
+import pty
+import re
+import signal
+import socket
+import sys
+import termios
+from asyncio.subprocess import PIPE, STDOUT
+from pathlib import Path
+
+import pytest
+
+from bridge.demo.pouchy import Simulator
+
+PATIENCE = 120
+WITHOUT_SYNAPSE = "import sys; sys.modules['synapse'] = None; from bridge.cli import main; main()"
+
+
+class Demo:
+    def __init__(self, scratch):
+        self.scratch = scratch
+        self.process = None
+        self.output = ""
+
+    async def start(self, *options, program=("-m", "bridge"), stdin=PIPE, stdout=PIPE):
+        self.process = await asyncio.create_subprocess_exec(
+            *(sys.executable, *program, "demo", *options),
+            cwd=Path(__file__).parents[2],
+            env=os.environ | {"TMPDIR": str(self.scratch), "COLUMNS": "120", "TERM": "xterm"},
+            stdin=stdin,
+            stdout=stdout,
+            stderr=STDOUT,
+        )
+        self.screen = self.process.stdout
+
+    async def shows(self, fragment):
+        seen = await asyncio.wait_for(self.screen.readuntil(fragment.encode()), PATIENCE)
+        self.output += seen.decode()
+
+    async def finish(self, typed=""):
+        rest, _ = await asyncio.wait_for(self.process.communicate(typed.encode()), PATIENCE)
+        self.output += (rest or b"").decode()
+        return self.process.returncode
+
+    def transcript(self):
+        return [line for line in self.output.partition("╯\n")[2].splitlines() if line[0] != " "]
+
+    def assert_nothing_is_left(self):
+        assert "Traceback" not in self.output
+        assert not list(self.scratch.iterdir())
+        for port in re.findall(r"homeserver.*http://127\.0\.0\.1:(\d+)", self.output):
+            with pytest.raises(ConnectionRefusedError):
+                socket.create_connection(("127.0.0.1", int(port))).close()
+
+
+@pytest.fixture
+async def demo(tmp_path):
+    demo = Demo(tmp_path)
+    yield demo
+    if demo.process.returncode is None:
+        demo.process.kill()
+        await demo.process.wait()
+    print(demo.output)  # pytest shows it for a test that failed.
+    demo.assert_nothing_is_left()
+
+
+async def test_each_piped_line_gets_what_it_brings_before_the_next(demo):
+    private = "[private: Alice and the bot]"
+    await demo.start()
+    typed = [
+        *("Hello!", "", "你好", "/owner [b]I am\x1b here", "x" * 70_000),
+        *("/bot !off", "Anyone?", "Still nobody?", "/bot !on", "!pair", "Thanks"),
+    ]
+    assert await demo.finish("\n".join(typed)) == 0
+
+    assert "The replies are scripted" in demo.output
+    assert re.search(r"@bob:localhost +password \w+", demo.output)
+    expected = [
+        "Bob: Hello!",
+        "dailiao: 🤖 Alice's AI companion: Hello, Bob!",
+        "Bob: 你好",
+        "dailiao: 🤖 Alice's AI companion: 你好，Bob",
+        "Alice: [b]I am here",
+        "Not sent: ",
+        f"{private} Alice: !off",
+        f"{private} dailiao: Answering is off.",
+        "Bob: Anyone?",
+        f"{private} dailiao: Bob (@bob:localhost)",
+        "Bob: Still nobody?",
+        "No reply came.",
+        f"{private} Alice: !on",
+        f"{private} dailiao: ✅ Answering is on.",
+        "Bob: !pair",
+        "[private: Bob and the bot] dailiao: ",
+        "Bob: Thanks",
+        "dailiao: 🤖 Alice's AI companion: Any time, Bob.",
+    ]
+    for line, opening in zip(demo.transcript(), expected, strict=True):
+        assert line.startswith(opening)
+
+
+async def test_a_token_brings_its_own_companion_until_quit(demo):
+    async with Simulator() as pouchy:
+        token = pouchy.issue_token()
+        await demo.start("--pouchy-token", token, "--pouchy-url", pouchy.url)
+        assert await demo.finish("/nonsense\nping\n/quit\nunheard\n") == 0
+    assert [turn.text for turn in pouchy.ledger] == ["ping"]
+    assert "You said: ping" in demo.output
+    assert f"The replies come from {pouchy.url}" in demo.output
+    assert token not in demo.output
+
+
+async def test_a_refused_token_is_explained(demo):
+    async with Simulator() as pouchy:
+        await demo.start("--pouchy-token", "pchy_unknown", "--pouchy-url", pouchy.url)
+        assert await demo.finish() == 2
+    assert "--pouchy-token" in demo.output
+    assert "Pouchy does not accept that token" in demo.output
+
+
+async def test_an_address_without_a_token_is_refused(demo):
+    async with Simulator() as pouchy:
+        await demo.start("--pouchy-url", pouchy.url)
+        assert await demo.finish() == 2
+    assert "needs --pouchy-token" in demo.output
+
+
+async def test_a_missing_synapse_names_the_mend(demo):
+    await demo.start(program=("-c", WITHOUT_SYNAPSE))
+    assert await demo.finish() == 2
+    assert "pip install '.[demo]'" in demo.output
+
+
+@pytest.mark.parametrize(
+    ("moment", "number"), [("Starting", signal.SIGINT), ("Bob: Hello", signal.SIGTERM)]
+)
+async def test_a_signal_stops_everything(demo, moment, number):
+    await demo.start()
+    demo.process.stdin.write(b"Hello\n")
+    await demo.shows(moment)
+    demo.process.send_signal(number)
+    await asyncio.wait_for(demo.process.wait(), PATIENCE)  # With its input still open.
+    assert await demo.finish() == 0
+
+
+async def test_a_terminal_edits_the_line_and_is_put_back_after_ctrl_d(demo):
+    keys, terminal = pty.openpty()
+    before = termios.tcgetattr(terminal)
+    await demo.start(stdin=terminal, stdout=terminal)
+    demo.screen = asyncio.StreamReader()
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(demo.screen), os.fdopen(keys, "rb", buffering=0)
+    )
+    try:
+        await demo.shows("╯")
+        await demo.shows("> ")
+        os.write(keys, "oops\x15Than坏\x7fks\x1b[A again\x17\n".encode())
+        await demo.shows("Any time, Bob.")
+        os.write(keys, b"\x04")
+        assert await asyncio.wait_for(demo.process.wait(), PATIENCE) == 0
+        assert termios.tcgetattr(terminal) == before
+    finally:
+        transport.close()
+        os.close(terminal)
+    assert "Thanks\r\n" in demo.output
