@@ -1,0 +1,129 @@
+import asyncio
+import json
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
+from bridge.matrix.client import Client, connection_pool
+from bridge.matrix.errors import Denied, SignedOut, Unreachable
+
+
+@pytest.fixture
+async def server():
+    """Answers each request with `respond`, and counts them."""
+
+    async def handle(request):
+        server.requests += 1
+        return await server.respond(request)
+
+    async with RawTestServer(handle, host="127.0.0.1") as server:
+        server.requests = 0
+        yield server
+
+
+@pytest.fixture
+async def client(server):
+    async with connection_pool() as pool:
+        client = Client(f"http://127.0.0.1:{server.port}", pool)
+        client.access_token = "token"
+        yield client
+
+
+def answer(status, body, headers=None):
+    async def respond(_request):
+        text = body if isinstance(body, str) else json.dumps(body)
+        return web.Response(status=status, text=text, headers=headers)
+
+    return respond
+
+
+def send(client):
+    return client.room_send("!r:hs", "m.room.message", {"body": "hi"}, "part")
+
+
+async def test_an_answer_comes_as_plain_json_whatever_is_in_it(server, client):
+    body = {"next_batch": "s1", "rooms": {"join": {"!r": {"timeline": {"events": [{"type": 7}]}}}}}
+    server.respond = answer(200, body)
+    assert await client.sync() == body
+
+
+async def test_a_list_comes_as_a_chunk(server, client):
+    server.respond = answer(200, [{"type": "m.room.create"}])
+    assert await client.request("GET", "/rooms/!r/state") == {"chunk": [{"type": "m.room.create"}]}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (403, {"errcode": "M_FORBIDDEN", "error": "canary"}, Denied),
+        (413, {"errcode": "M_TOO_LARGE"}, Denied),
+        (500, {"errcode": "M_UNKNOWN", "error": "canary"}, Unreachable),
+        (502, "<h1>canary</h1>", Unreachable),
+        (404, "<h1>A proxy's own page</h1>", Unreachable),
+        (403, {"errcode": 7}, Unreachable),
+        (200, "<h1>A captive portal</h1>", Unreachable),
+        (200, "null", Unreachable),
+        pytest.param(200, "[" * 100_000, Unreachable, id="bottomless"),
+    ],
+)
+async def test_a_failure_says_whether_to_try_again_and_quotes_nobody(
+    server, client, status, body, kind
+):
+    server.respond = answer(status, body)
+    with pytest.raises(kind, match=str(status)) as failure:
+        await send(client)
+    assert "canary" not in str(failure.value)
+    assert server.requests == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "wait"),
+    [
+        ({"errcode": "M_LIMIT_EXCEEDED", "retry_after_ms": 1500}, {"Retry-After": "9"}, 1.5),
+        ({"errcode": "M_LIMIT_EXCEEDED"}, {"Retry-After": "9"}, 9),
+        ("Slow down", None, None),
+    ],
+)
+async def test_a_rate_limit_passes_its_wait_to_the_caller(server, client, body, headers, wait):
+    server.respond = answer(429, body, headers)
+    with pytest.raises(Unreachable) as failure:
+        await send(client)
+    assert (failure.value.wait, server.requests) == (wait, 1)
+
+
+@pytest.mark.parametrize(
+    ("extra", "keeps_device"),
+    [({}, False), ({"soft_logout": False}, False), ({"soft_logout": True}, True)],
+)
+async def test_only_a_soft_logout_keeps_the_device(server, client, extra, keeps_device):
+    server.respond = answer(401, {"errcode": "M_UNKNOWN_TOKEN"} | extra)
+    with pytest.raises(SignedOut) as failure:
+        await client.sync()
+    assert failure.value.keeps_device is keeps_device
+
+
+async def test_a_dropped_connection_is_unreachable(server, client):
+    async def drop(request):
+        request.transport.abort()
+        return web.Response()
+
+    server.respond = drop
+    with pytest.raises(Unreachable):
+        await send(client)
+
+
+@pytest.mark.parametrize("after_headers", [False, True])
+@pytest.mark.parametrize(
+    "call", [send, lambda client: client.sync(timeout=0)], ids=["send", "sync"]
+)
+async def test_a_hung_request_times_out(server, client, monkeypatch, call, after_headers):
+    async def hang(request):
+        if after_headers:
+            await web.StreamResponse().prepare(request)
+        await asyncio.Future()
+
+    server.respond = hang
+    monkeypatch.setattr("bridge.matrix.client.REQUEST_DEADLINE", 0.1)
+    with pytest.raises(Unreachable, match="TimeoutError"):
+        await asyncio.wait_for(call(client), 30)

@@ -1,0 +1,73 @@
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+
+from bridge.core.conversations import Conversation
+from bridge.core.events import Message
+from bridge.core.limits import DAY
+from bridge.core.reasons import Reason
+from bridge.core.rooms import Presence, Role, Roster
+from bridge.store.opening import DATABASE_FILE
+from bridge.store.pairings import Pairing
+
+OWNER, VISITOR = "@a:hs", "@b:hs"
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+CUTOFF = NOW - 7 * DAY
+LONG_AGO = NOW - 30 * DAY
+
+
+@pytest.fixture
+async def room(database):
+    async with database.transaction() as tx:
+        return await tx.rooms.add("@bot:hs", "!r", OWNER, Role.CONVERSATION, Presence.PRESENT, NOW)
+
+
+@pytest.fixture
+def rows(tmp_path):
+    def count(*tables):
+        with closing(sqlite3.connect(tmp_path / DATABASE_FILE)) as store:
+            return [store.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables]
+
+    return count
+
+
+async def prune(database):
+    async with database.transaction() as tx:
+        return await tx.upkeep.prune(finished_before=CUTOFF, now=NOW)
+
+
+@pytest.mark.parametrize(("finished_at", "kept"), [(LONG_AGO, 0), (CUTOFF, 1), (None, 1)])
+async def test_only_rows_finished_before_the_retention_go(database, room, rows, finished_at, kept):
+    message = Message("$event", VISITOR, "hello", LONG_AGO)
+    async with database.transaction() as tx:
+        await tx.inbox.add(room.key, message)
+        await tx.commands.add(room.key, message)
+        turn = await tx.turns.start(Conversation(room, Roster(), VISITOR, None), LONG_AGO)
+        await tx.outbox.add_reply(room.key, turn.id, [{"body": "hi"}], LONG_AGO)
+        if finished_at:
+            await tx.inbox.finish(room.key, [message.id], Reason.ANSWERED, finished_at)
+            await tx.commands.finish(await tx.commands.next(VISITOR), finished_at)
+            await tx.turns.finish(turn, Reason.ANSWERED, finished_at)
+            await tx.outbox.withdraw(turn.id, finished_at)
+    assert await prune(database) is False
+    assert rows("inbox", "commands", "turns", "outbox", "rooms") == [kept, kept, kept, kept, 1]
+
+
+@pytest.mark.parametrize(("later_by", "kept"), [(-DAY, 0), (DAY, 1)])
+async def test_what_has_expired_goes(database, room, rows, later_by, kept):
+    async with database.transaction() as tx:
+        await tx.outbox.add_notice(OWNER, None, [{"body": "unheard"}], CUTOFF + later_by)
+        await tx.told.is_news(OWNER, "topic", LONG_AGO, until=NOW + later_by)
+        await tx.pairings.request(Pairing(VISITOR, OWNER, room.key, NOW + later_by))
+    await prune(database)
+    assert rows("outbox", "told", "pairings") == [kept] * 3
+
+
+async def test_a_large_backlog_goes_in_batches(database, room, rows):
+    async with database.transaction() as tx:
+        await tx.outbox.add_reply(room.key, "turn", [{}] * 1500, LONG_AGO)
+        await tx.outbox.withdraw("turn", LONG_AGO)
+    assert (await prune(database), rows("outbox")) == (True, [500])
+    assert (await prune(database), rows("outbox")) == (False, [0])
