@@ -39,6 +39,7 @@ limits:
   turns_per_visitor_per_day: 100
   turns_per_owner_per_day: 500
   max_message_age: 24h  # an older message is left to the owner
+  max_draft_age: 12h    # an older draft is never sent
 
 # How long finished messages stay in the database.
 retention: 7d
@@ -58,3 +59,6 @@ http:
 log:
   level: info   # debug, info, warning or error
   format: auto  # json, text, or auto: text on a terminal, else json
+
+# The language that the bot speaks until a person chooses with !lang: en or zh.
+language: en

@@ -14,12 +14,13 @@ from bridge.companions.protocol import Companion, Host
 from bridge.config import Config
 from bridge.core.clock import Clock, system_clock
 from bridge.core.limits import Limits
-from bridge.core.work import Attend, Converse, Notify, Obey, Work
+from bridge.core.work import Attend, Converse, Digest, Notify, Obey, Work
 from bridge.matrix.client import connection_pool
 from bridge.matrix.doorway import Doorway
 from bridge.relay.accounts import Accounts
 from bridge.relay.answering import Answering
 from bridge.relay.attendance import Attendance
+from bridge.relay.digests import DailyDigests
 from bridge.relay.faults import Faults
 from bridge.relay.herald import Herald
 from bridge.relay.hosting import Hosting
@@ -27,6 +28,8 @@ from bridge.relay.lanes import Lanes
 from bridge.relay.notices import Notices
 from bridge.relay.planning import Planner
 from bridge.relay.roles import Roles
+from bridge.relay.sorting import Sorting
+from bridge.relay.typists import Typists
 from bridge.relay.upkeep import keep_up
 from bridge.store import Database, open_database
 from bridge.web.health import health_routes
@@ -58,18 +61,25 @@ class Bridge:
         self, config: Config, database: Database, pool: aiohttp.ClientSession, clock: Clock
     ) -> None:
         self._config, self._database, self._clock = config, database, clock
-        notices = Notices(clock)
+        notices = Notices(config.language, clock)
+        typists = Typists()
+        sorting = Sorting(typists, notices, clock)
         faults = Faults(notices, clock)
         doorway = Doorway(config.matrix, pool)
         roles = Roles(config.matrix.user_id, config.may_enrol, notices, clock)
-        self._accounts = accounts = Accounts(config, database, doorway, roles, notices, clock)
-        self._companions = _companions(config, Hosting(database, notices, faults))
-        planner = Planner(self._companions, _limits(config), config.may_enrol, notices)
+        self._accounts = accounts = Accounts(
+            config, database, doorway, roles, sorting, notices, clock
+        )
+        self._companions = _companions(config, Hosting(database, notices, faults, clock))
+        planner = Planner(self._companions, _limits(config), config.may_enrol, typists, notices)
 
         link_page = LinkPage(config, database, doorway, accounts, notices, clock)
         self.routes = health_routes(accounts.bot) + link_page.routes()
 
-        self._answering = Answering(database, accounts, self._companions, planner, faults, clock)
+        self._answering = Answering(
+            database, accounts, self._companions, planner, faults, notices, clock
+        )
+        self._digests = DailyDigests(database, notices, clock)
         self._attendance = Attendance(database, accounts)
         self._herald = Herald(database, accounts.bot, roles, clock)
         services = Services(config, database, doorway, accounts, self._companions, notices)
@@ -93,6 +103,8 @@ class Bridge:
                 return await self._runner.step(person)
             case Notify(person):
                 return await self._herald.step(person)
+            case Digest(person):
+                return await self._digests.step(person)
             case Attend(room):
                 await self._attendance.step(room)
                 return None
@@ -116,4 +128,5 @@ def _limits(config: Config) -> Limits:
         visitor_per_day=config.limits.turns_per_visitor_per_day,
         owner_per_day=config.limits.turns_per_owner_per_day,
         max_age=config.limits.max_message_age,
+        draft_lifetime=config.limits.max_draft_age,
     )

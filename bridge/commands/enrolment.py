@@ -42,7 +42,7 @@ async def logout(request: Request) -> Phrase:
     await sign_out(request)
     tx = await request.transaction()
     await tx.owners.remove(request.sender)
-    await tx.upkeep.erase_conversations(request.sender)
+    await tx.upkeep.erase_owner(request.sender, request.now)
     _dismiss(request)
     return Phrase("logout.done")
 

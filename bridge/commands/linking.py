@@ -62,22 +62,15 @@ async def verify(request: Request) -> Phrase:
 
 
 async def strangers(request: Request) -> Phrase:
-    owner, is_on = request.owner, _switch(request)
+    owner, is_on = request.owner, request.switch
     await (await request.transaction()).owners.change(owner.id, answers_strangers=is_on)
     return Phrase("strangers.on") if is_on else Phrase("strangers.off")
 
 
 async def bridged(request: Request) -> Phrase:
-    owner, is_on = request.owner, _switch(request)
+    owner, is_on = request.owner, request.switch
     await (await request.transaction()).owners.change(owner.id, answers_bridged=is_on)
     return Phrase("bridged.on") if is_on else Phrase("bridged.off")
-
-
-def _switch(request: Request) -> bool:
-    is_on = parse_switch(request.words)
-    if is_on is None:
-        raise Refusal(Phrase("command.on_or_off", name=request.invocation.name))
-    return is_on
 
 
 async def _link_by_appservice(request: Request) -> bool:

@@ -1,29 +1,81 @@
-"""Every command, in the order in which `!help` shows them."""
+"""Every command, in the sections and the order in which `!help` shows them."""
 
-from bridge.commands import enrolment, linking, pairing, status, switch
+from bridge.commands import (
+    audience,
+    drafts,
+    enrolment,
+    language,
+    linking,
+    modes,
+    pairing,
+    pausing,
+    privacy,
+    reports,
+    schedule,
+    status,
+    switch,
+)
 from bridge.commands.request import Command, Request
 from bridge.texts import Phrase, lines
 
 
 async def show_help(request: Request) -> Phrase:
-    return lines(
-        Phrase("help.heading"),
-        *(Phrase(f"help.{name}") for name in COMMANDS),
-        Phrase("help.footer", bot=request.services.bot.user),
-    )
+    wanted = " ".join(request.words).lower().lstrip("!")
+    if wanted in COMMANDS:
+        return Phrase(f"help.{wanted}")
+    told = [Phrase("help.heading")]
+    for section, commands in SECTIONS.items():
+        told += [Phrase(f"section.{section}"), *(Phrase(f"help.{name}") for name in commands)]
+    return lines(*told, Phrase("help.footer", bot=request.services.bot.user))
 
 
-COMMANDS: dict[str, Command] = {
-    "login": enrolment.login,
-    "status": status.status,
-    "on": switch.on,
-    "off": switch.off,
-    "link": linking.link,
-    "verify": linking.verify,
-    "strangers": linking.strangers,
-    "bridged": linking.bridged,
-    "unlink": linking.unlink,
-    "pair": pairing.pair,
-    "logout": enrolment.logout,
-    "help": show_help,
+SECTIONS: dict[str, dict[str, Command]] = {
+    "basics": {
+        "login": enrolment.login,
+        "status": status.status,
+        "on": switch.on,
+        "off": switch.off,
+        "digest": reports.digest,
+        "why": reports.why,
+        "lang": language.lang,
+        "help": show_help,
+    },
+    "control": {
+        "mode": modes.mode,
+        "pause": pausing.pause,
+        "resume": pausing.resume,
+        "takeover": pausing.takeover,
+        "recap": pausing.recap,
+        "send": drafts.send,
+        "drop": drafts.drop,
+        "say": drafts.say,
+    },
+    "when_and_who": {
+        "hours": schedule.hours,
+        "timezone": schedule.timezone,
+        "away": schedule.away,
+        "allow": audience.allow,
+        "block": audience.block,
+        "unlist": audience.unlist,
+        "audience": audience.audience,
+    },
+    "linking": {
+        "link": linking.link,
+        "verify": linking.verify,
+        "strangers": linking.strangers,
+        "bridged": linking.bridged,
+        "unlink": linking.unlink,
+        "pair": pairing.pair,
+    },
+    "privacy": {"label": privacy.label, "forget": privacy.forget, "logout": enrolment.logout},
 }
+COMMANDS = {name: command for commands in SECTIONS.values() for name, command in commands.items()}
+
+SYNONYMS = {
+    "approve": "send",
+    "reject": "drop",
+    "unblock": "unlist",
+    "language": "lang",
+    "tz": "timezone",
+}
+"""Words that people reach for. They get a pointer to the command, as a slip of the finger does."""

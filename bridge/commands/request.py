@@ -2,20 +2,23 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any, Self
 
 from bridge.companions.protocol import Companion
 from bridge.config import Config
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.rooms import Room
-from bridge.core.syntax import Invocation
+from bridge.core.rules import MAX_CONTACTS, Rules
+from bridge.core.syntax import Invocation, parse_command, parse_switch
 from bridge.matrix.account import Account
 from bridge.matrix.doorway import Doorway
 from bridge.relay.accounts import Accounts
 from bridge.relay.notices import Notices
 from bridge.store import Database, Transaction
+from bridge.store.commands import Said
 from bridge.texts import Phrase
 
 
@@ -43,18 +46,43 @@ class Refusal(Exception):
 
 @dataclass(slots=True)
 class Request:
-    sender: UserId
+    said: Said
     room: Room
-    invocation: Invocation
-    now: datetime
-    services: Services
+    name: str
+    """The sender's display name."""
+    language: str
     enrolment: Owner | None
-    _stack: AsyncExitStack
+    services: Services
+    now: datetime
+    _stack: AsyncExitStack = field(default_factory=AsyncExitStack)
     _transaction: Transaction | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: Any) -> None:
+        self._transaction = None
+        await self._stack.__aexit__(*exception)
+
+    @property
+    def sender(self) -> UserId:
+        return self.said.sender
+
+    @property
+    def invocation(self) -> Invocation:
+        return parse_command(self.said.text) or Invocation("")
 
     @property
     def words(self) -> list[str]:
         return self.invocation.words
+
+    @property
+    def switch(self) -> bool:
+        """The argument of a command that takes `on` or `off`."""
+        is_on = parse_switch(self.words)
+        if is_on is None:
+            raise Refusal(Phrase("command.on_or_off", name=self.invocation.name))
+        return is_on
 
     @property
     def owner(self) -> Owner:
@@ -74,6 +102,11 @@ class Request:
             opening = self.services.database.transaction()
             self._transaction = await self._stack.enter_async_context(opening)
         return self._transaction
+
+    async def save(self, rules: Rules) -> None:
+        if len(rules.contacts) > MAX_CONTACTS:
+            raise Refusal(Phrase("people.too_many", most=MAX_CONTACTS))
+        await (await self.transaction()).owners.save_rules(self.owner.id, rules)
 
 
 Command = Callable[[Request], Awaitable[Phrase]]

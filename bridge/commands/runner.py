@@ -1,23 +1,21 @@
 """A person's worker: it greets them, and runs what they say in order."""
 
-from contextlib import AsyncExitStack
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
 import structlog
 
-from bridge.commands.registry import COMMANDS
+from bridge.commands.drafts import reply_to_draft
+from bridge.commands.registry import COMMANDS, SYNONYMS
 from bridge.commands.request import Command, Refusal, Request, Services
 from bridge.core.clock import Clock
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.limits import MINUTE
-from bridge.core.rooms import Presence, Role, Room
-from bridge.core.syntax import Invocation, parse_command
+from bridge.core.rooms import Presence, Role, Room, Roster
 from bridge.core.tokens import find_token
 from bridge.core.work import Converse
 from bridge.matrix.errors import Denied
-from bridge.store.commands import Said
 from bridge.texts import Phrase, lines
 
 log = structlog.get_logger()
@@ -33,56 +31,54 @@ class Runner:
         self._clock = clock
 
     async def step(self, person: UserId) -> datetime | None:
-        await self._services.bot.caught_up()
-        async with self._services.database.transaction() as tx:
+        services = self._services
+        await services.bot.caught_up()
+        async with services.database.transaction() as tx:
             said = await tx.commands.next(person)
             room = await tx.rooms.get(said.room) if said else None
             owner = await tx.owners.get(person)
+            language = await services.notices.language(tx, person)
         if said is None or room is None:
             return await self._greet_if_new(person, owner)
 
-        invocation = parse_command(said.text)
-        remarks = await self._delete_secret(said, room, invocation)
-        command = _command_for(invocation, said)
+        roster = await services.bot.rosters.get(room.id) if room.role is Role.CONTROL else Roster()
+        request = Request(
+            said, room, roster.name_of(person), language, owner, services, self._clock()
+        )
+        remarks = await self._delete_secret(request)
         try:
-            await self._run(command, said, room, owner, remarks)
+            await self._run(_command_for(request), request, remarks)
         except Refusal as refusal:
-            await self._run(_saying(refusal.phrase), said, room, owner, remarks)
+            await self._run(_saying(refusal.phrase), request, remarks)
         except Exception:
             log.exception("command failed")
-            await self._run(_saying(Phrase("command.failed")), said, room, owner, remarks)
+            await self._run(_saying(Phrase("command.failed")), request, remarks)
         return self._clock()
 
-    async def _run(
-        self,
-        command: Command | None,
-        said: Said,
-        room: Room,
-        owner: Owner | None,
-        remarks: list[Phrase],
-    ) -> None:
-        notices, now = self._services.notices, self._clock()
-        async with AsyncExitStack() as stack:
-            invocation = parse_command(said.text) or Invocation("")
-            request = Request(said.sender, room, invocation, now, self._services, owner, stack)
-            answer = await command(request) if command else self._greeting(said.sender, owner)
+    async def _run(self, command: Command | None, request: Request, remarks: list[Phrase]) -> None:
+        notices, sender, room = self._services.notices, request.sender, request.room
+        async with request:
+            answer = (
+                await command(request) if command else self._greeting(sender, request.enrolment)
+            )
             tx = await request.transaction()
-            await tx.commands.finish(said, now)
+            await tx.commands.finish(request.said, request.now)
             # Small talk is greeted sparingly, since it may come from another bot.
-            if command or await notices.is_news(tx, said.sender, f"hello:{room.key}", MINUTE):
-                await notices.answer(tx, said.sender, room.key, lines(answer, *remarks))
-            for conversation in await tx.inbox.waiting_for(said.sender):
+            if command or await notices.is_news(tx, sender, f"hello:{room.key}", MINUTE):
+                where = room.key if room.role is Role.CONTROL else None
+                await notices.answer(tx, sender, where, lines(answer, *remarks), request.language)
+            for conversation in await tx.inbox.waiting_for(sender):
                 tx.wake(Converse(conversation))
 
-    async def _delete_secret(
-        self, said: Said, room: Room, invocation: Invocation | None
-    ) -> list[Phrase]:
+    async def _delete_secret(self, request: Request) -> list[Phrase]:
         """Redact a message with a token before anything else, whatever becomes of the command."""
-        is_login = invocation and invocation.name == "login" and invocation.words
-        if room.role is Role.CONVERSATION or not (is_login or find_token(said.text)):
+        is_login = request.invocation.name == "login" and request.words
+        if request.room.role is Role.CONVERSATION or not (
+            is_login or find_token(request.said.text)
+        ):
             return []
         try:
-            await self._services.bot.redact(room.id, said.event)
+            await self._services.bot.redact(request.room.id, request.said.event)
         except Denied:
             return [Phrase("command.token_undeleted")]
         return [Phrase("command.token_deleted")]
@@ -122,16 +118,19 @@ class Runner:
         return Phrase("greeting.owner", bot=self._services.bot.user)
 
 
-def _command_for(invocation: Invocation | None, said: Said) -> Command | None:
+def _command_for(request: Request) -> Command | None:
     """None for small talk."""
-    if invocation is None:
-        return _saying(Phrase("command.bare_token")) if find_token(said.text) else None
-    if invocation.name in COMMANDS:
-        return COMMANDS[invocation.name]
-    name = invocation.name[:_LONGEST_NAME]
-    if nearest := get_close_matches(name, COMMANDS, n=1):
-        return _saying(Phrase("command.did_you_mean", name=name, nearest=nearest[0]))
-    return _saying(Phrase("command.unknown", name=name))
+    name = request.invocation.name[:_LONGEST_NAME]
+    if name in COMMANDS:
+        return COMMANDS[name]
+    if name and (nearest := get_close_matches(name, [*COMMANDS, *SYNONYMS], n=1)):
+        meant = SYNONYMS.get(nearest[0], nearest[0])
+        return _saying(Phrase("command.did_you_mean", name=name, nearest=meant))
+    if name:
+        return _saying(Phrase("command.unknown", name=name))
+    if request.said.draft:
+        return reply_to_draft
+    return _saying(Phrase("command.bare_token")) if find_token(request.said.text) else None
 
 
 def _saying(phrase: Phrase) -> Command:

@@ -1,32 +1,39 @@
 """How things stand for an owner."""
 
+from datetime import datetime
+
+from bridge.commands.audience import describe_audience
+from bridge.commands.modes import describe_modes
+from bridge.commands.people import conversations
 from bridge.commands.request import Request
+from bridge.commands.schedule import describe_hours
 from bridge.core.conversations import Owner
 from bridge.core.devices import Trust
-from bridge.core.rooms import Presence, Role
+from bridge.core.rooms import Presence, Room
+from bridge.core.rules import Rules
 from bridge.relay.faults import fault_phrase
 from bridge.relay.notices import visitor_link
 from bridge.texts import Phrase, lines
-
-_MOST_LISTED = 20
+from bridge.texts.times import end_phrase
 
 
 async def status(request: Request) -> Phrase:
-    owner = request.owner
-    tx = await request.transaction()
-    rooms = await tx.rooms.of(owner.id, Role.CONVERSATION)
-    rooms = [room for room in rooms if room.presence is Presence.PRESENT]
-    waiting = await tx.inbox.waiting_for(owner.id)
+    owner, tx = request.owner, await request.transaction()
+    rooms = [room for room in await conversations(request) if room.presence is Presence.PRESENT]
+    waiting = sum((await tx.inbox.waiting_for(owner.id)).values())
+    drafts = len(await tx.turns.pending_drafts(owner.id))
     usage = await tx.turns.usage(owner.id, None, request.now)
     limit = request.services.config.limits.turns_per_owner_per_day
-    paused = [Phrase("status.paused", who=visitor_link(room)) for room in rooms if room.pause]
     return lines(
         Phrase("status.on", backend=owner.backend) if owner.is_on else Phrase("status.off"),
         *([fault_phrase(owner.fault)] if owner.fault else []),
+        *describe_modes(owner.rules),
+        *describe_hours(owner.rules, request.now),
+        *describe_audience(owner.rules),
         *_link(owner, await tx.accounts.trust(owner.id)),
-        Phrase("status.chats", chats=len(rooms), waiting=sum(waiting.values())),
+        *_pauses(owner.rules, rooms, request.now),
+        Phrase("status.chats", chats=len(rooms), waiting=waiting, drafts=drafts),
         Phrase("status.usage", used=usage.owner_day, limit=limit),
-        *paused[:_MOST_LISTED],
     )
 
 
@@ -38,3 +45,20 @@ def _link(owner: Owner, trust: Trust | None) -> list[Phrase]:
         Phrase("strangers.on") if owner.answers_strangers else Phrase("strangers.off"),
         Phrase("bridged.on") if owner.answers_bridged else Phrase("bridged.off"),
     ]
+
+
+def _pauses(rules: Rules, rooms: list[Room], now: datetime) -> list[Phrase]:
+    told = []
+    if rules.paused_until and now < rules.paused_until:
+        told.append(Phrase("pause.all", until=end_phrase(rules.paused_until, rules.zone)))
+    for who, contact in rules.contacts.items():
+        if contact.paused_until and now < contact.paused_until:
+            until = end_phrase(contact.paused_until, rules.zone)
+            told.append(Phrase("pause.one", who=who, until=until))
+    for room in rooms:
+        if room.pause:
+            told.append(Phrase("status.looping", who=visitor_link(room)))
+        elif room.owner_wrote_at and now < (end := room.owner_wrote_at + rules.takeover):
+            until = end_phrase(end, rules.zone)
+            told.append(Phrase("status.taken_over", who=visitor_link(room), until=until))
+    return told

@@ -76,6 +76,7 @@ class Limits(Section):
     turns_per_visitor_per_day: Count = 100
     turns_per_owner_per_day: Count = 500
     max_message_age: Duration = timedelta(hours=24)
+    max_draft_age: Duration = timedelta(hours=12)
 
 
 class Sessions(Section):
@@ -112,6 +113,7 @@ class Config(Section):
     secret_key: SecretKey | None = None
     backends: dict[BackendName, Backend] = {"pouchy": PouchyBackend(type="pouchy")}
     access: Access = Access()
+    language: Annotated[Literal["en", "zh"], AnyCase] = "en"
     limits: Limits = Limits()
     retention: Duration = timedelta(days=7)
     sessions: Sessions = Sessions()

@@ -1,11 +1,14 @@
 """The state from which every decision about a conversation is made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 
-from bridge.core.ids import EventId, TurnId, UserId
+from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
+from bridge.core.rules import Mode, Rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +24,8 @@ class Owner:
     """The end of the backend's rate limit."""
     answers_strangers: bool = False
     answers_bridged: bool = False
+    rules: Rules = field(default_factory=Rules, repr=False)
+    digested_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +39,14 @@ class Conversation:
     is_unsigned: bool = False
     """It is encrypted, and the linked device still lacks its owner's signature."""
 
+    @property
+    def rules(self) -> Rules:
+        return self.owner.rules if self.owner else Rules()
+
+    @property
+    def mode(self) -> Mode:
+        return self.rules.mode_for(self.visitor)
+
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
@@ -45,12 +58,42 @@ class Waiting:
     """Empty while its key is awaited."""
     sent_at: datetime
     turn: TurnId | None = None
+    was_asked: bool = False
+    """The companion has seen it, in a turn whose draft was overtaken."""
+
+
+class Approval(StrEnum):
+    """The owner's word on a draft."""
+
+    PENDING = "pending"
+    APPROVED = "approved"
+    REWRITTEN = "rewritten"
+    DROPPED = "dropped"
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
     id: TurnId
+    room: RoomKey
     started_at: datetime
     has_reply: bool = False
     failures: int = 0
     retry_at: datetime | None = None
+    recap: str | None = field(default=None, repr=False)
+    reply: str | None = field(default=None, repr=False)
+    approval: Approval | None = None
+    """None unless the reply has been made a draft."""
+    draft_number: int | None = None
+    drafted_at: datetime | None = None
+    own_text: str | None = field(default=None, repr=False)
+    """What the owner sent in the draft's place."""
+    outcome: Reason | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A turn, with all that belongs to it."""
+
+    conversation: Conversation
+    turn: Turn
+    messages: Sequence[Waiting]

@@ -5,9 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
 
-from bridge.core.conversations import Conversation, Turn, Waiting
-from bridge.core.limits import LOOP_WINDOW, MAX_REPLY_LENGTH, MINUTE, Limits, Usage, utf16_length
+from bridge.core.conversations import Approval, Conversation, Turn, Waiting
+from bridge.core.limits import (
+    BURST_WAIT,
+    LAST_WORD_WAIT,
+    LOOP_WINDOW,
+    MAX_REPLY_LENGTH,
+    MINUTE,
+    Limits,
+    Usage,
+    utf16_length,
+)
 from bridge.core.reasons import Reason
+from bridge.core.recap import without_imitations
+from bridge.core.rules import Mode
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +41,11 @@ class Leave:
     reason: Reason
 
 
+@dataclass(frozen=True, slots=True)
+class Propose:
+    """Show the owner the reply, as a draft."""
+
+
 Decision = Proceed | Hold | Leave
 
 
@@ -37,12 +53,16 @@ def decide(
     message: Waiting, conversation: Conversation, usage: Usage, limits: Limits, now: datetime
 ) -> Decision:
     """Whether a message may start a turn."""
+    rules = conversation.rules
     if objection := _objection(message, conversation, limits, now):
         return objection
     if not message.text:
         return Hold(Reason.AWAITING_KEY, message.sent_at + limits.max_age)
     if utf16_length(message.text) > limits.max_length:
         return Leave(Reason.TOO_LONG)
+    grace_ends = message.sent_at + rules.grace
+    if conversation.mode is Mode.AWAY and now < grace_ends and not rules.is_away(now):
+        return Hold(Reason.GRACE, grace_ends)
     if hold := _backend_hold(message, conversation, limits, now):
         return hold
     if usage.owner_day >= limits.owner_per_day:
@@ -54,6 +74,18 @@ def decide(
             return Leave(Reason.LOOP)
         return Hold(Reason.MINUTE_LIMIT, usage.oldest_in_minute + MINUTE)
     return Proceed()
+
+
+def burst_hold(
+    messages: Sequence[Waiting], typing_until: datetime | None, now: datetime
+) -> Hold | None:
+    """Let a visitor finish. `typing_until` is when they stopped, or far ahead if they have not."""
+    # Typing that ends with a message was the typing of that message.
+    if typing_until is None or typing_until <= min(messages[-1].sent_at + LAST_WORD_WAIT, now):
+        return None
+    first_new = next((each for each in messages if not each.was_asked), messages[-1])
+    until = min(typing_until + LAST_WORD_WAIT, first_new.sent_at + BURST_WAIT)
+    return Hold(Reason.TYPING, until) if now < until else None
 
 
 def decide_again(
@@ -69,6 +101,24 @@ def decide_again(
     return Proceed()
 
 
+def decide_draft(
+    turn: Turn, conversation: Conversation, limits: Limits, now: datetime, *, is_overtaken: bool
+) -> Decision | Propose:
+    """Whether a reply, none of which has been sent, needs the owner's word, and has it."""
+    if turn.approval is None and conversation.mode is not Mode.DRAFT:
+        return Proceed()
+    if turn.approval is Approval.DROPPED:
+        return Leave(Reason.DRAFT_DROPPED)
+    if is_overtaken:
+        return Leave(Reason.OVERTAKEN)
+    if turn.drafted_at is None:
+        return Propose()
+    expiry = turn.drafted_at + limits.draft_lifetime
+    if now >= expiry:
+        return Leave(Reason.DRAFT_EXPIRED)
+    return Hold(Reason.DRAFT_PENDING, expiry) if turn.approval is Approval.PENDING else Proceed()
+
+
 def _objection(
     message: Waiting, conversation: Conversation, limits: Limits, now: datetime
 ) -> Hold | Leave | None:
@@ -78,19 +128,38 @@ def _objection(
         return Leave(Reason.TOO_OLD)
     if conversation.has_pending_command:  # It may be an `!off`, sent while the bridge was down.
         return Hold(Reason.COMMAND_PENDING, expiry)
-    if conversation.misfit:
-        return Leave(conversation.misfit)
-    if conversation.owner is None:
-        return Leave(Reason.NOT_ENROLLED)
-    if not conversation.owner.is_on:
-        return Leave(Reason.OFF)
-    if conversation.room.pause:
-        return Leave(conversation.room.pause)
-    is_bridged = conversation.room.is_linked and conversation.roster.is_bridged
-    if is_bridged and not conversation.owner.answers_bridged:
-        return Leave(Reason.BRIDGED)
+    if reason := conversation.misfit or _owners_choice(message, conversation):
+        return Leave(reason)
     if conversation.is_unsigned:
         return Hold(Reason.UNSIGNED, expiry)
+    return None
+
+
+def _owners_choice(message: Waiting, conversation: Conversation) -> Reason | None:
+    """Times are measured against the message, so that an outage changes no answer."""
+    owner, room, rules = conversation.owner, conversation.room, conversation.rules
+    if owner is None:
+        return Reason.NOT_ENROLLED
+    if (
+        room.owner_wrote_at
+        and rules.takeover
+        and message.sent_at < room.owner_wrote_at + rules.takeover
+    ):
+        return Reason.TAKEOVER
+    if not owner.is_on:
+        return Reason.OFF
+    if exclusion := rules.exclusion(conversation.visitor):
+        return exclusion
+    if rules.is_paused(conversation.visitor, message.sent_at):
+        return Reason.PAUSED
+    if room.pause:
+        return room.pause
+    if room.is_linked and conversation.roster.is_bridged and not owner.answers_bridged:
+        return Reason.BRIDGED
+    if conversation.mode is Mode.WATCH:
+        return Reason.WATCHED
+    if not rules.is_on_duty(message.sent_at):
+        return Reason.OUTSIDE_HOURS
     return None
 
 
@@ -107,12 +176,17 @@ def _backend_hold(
 
 def one_turn(messages: Sequence[Waiting], limits: Limits) -> Sequence[Waiting]:
     """The leading messages that fit in one question."""
-    lengths = accumulate(utf16_length(message.text) + 1 for message in messages)
+    lengths = accumulate(0 if each.was_asked else utf16_length(each.text) + 1 for each in messages)
     return messages[: sum(length - 1 <= limits.max_length for length in lengths)]
 
 
-def question_text(messages: Sequence[Waiting]) -> str:
-    return "\n".join(message.text for message in messages)
+def question_text(messages: Sequence[Waiting], recap: str | None = None) -> str:
+    """`recap` is None if the owner gives none, and empty if there is nothing to tell."""
+    new = [message for message in messages if not message.was_asked] or messages
+    text = "\n".join(message.text for message in new)
+    if recap is None:
+        return text
+    return f"{recap}\n{without_imitations(text)}" if recap else without_imitations(text)
 
 
 def flaw_of_reply(text: str) -> Reason | None:

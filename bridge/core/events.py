@@ -26,6 +26,7 @@ class Message:
     is_automated: bool = False
     """A notice, or a companion's reply."""
     was_encrypted: bool = False
+    reply_to: EventId | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,24 @@ class Edit:
 @dataclass(frozen=True, slots=True)
 class Redaction:
     target: EventId
+
+
+@dataclass(frozen=True, slots=True)
+class Reaction:
+    id: EventId
+    sender: UserId
+    target: EventId
+    key: str
+    sent_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """Someone rang, or picked up."""
+
+    id: EventId
+    sender: UserId
+    sent_at: datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +91,7 @@ class Unlocked:
     was_overdue: bool
 
 
-Event = Message | Edit | Redaction | Echo | Locked | Unlocked
+Event = Message | Edit | Redaction | Reaction | Call | Echo | Locked | Unlocked
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +109,8 @@ class Activity:
     roster: Roster
     events: Sequence[Event]
     state_changed: bool
+    typing: frozenset[UserId] | None = None
+    """Who is typing, if that has changed."""
 
 
 @dataclass(frozen=True, slots=True)

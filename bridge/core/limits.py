@@ -10,6 +10,11 @@ DAY = timedelta(days=1)
 LOOP_WINDOW = 4 * MINUTE
 """One minute to fill the per-minute limit, and three of keeping it full."""
 
+BURST_WAIT = timedelta(seconds=15)
+"""The longest that a message waits for a visitor who is still typing."""
+LAST_WORD_WAIT = timedelta(seconds=1)
+"""A client may say that typing has stopped just before it sends what was typed."""
+
 MAX_REPLY_LENGTH = 64_000
 """In characters: some thirty pages, and far more than a chat should get in someone's name."""
 
@@ -23,6 +28,7 @@ class Limits:
     visitor_per_day: int
     owner_per_day: int
     max_age: timedelta
+    draft_lifetime: timedelta = 12 * HOUR
     max_length: int = sys.maxsize
     """Of one turn's text, in UTF-16 code units. Each backend has its own."""
 

@@ -9,6 +9,9 @@ class Reason(StrEnum):
     # There is nothing left to answer.
     OWNER_WROTE = "owner_wrote"
     REDACTED = "redacted"
+    AUTOMATED = "automated"
+    CALL = "call"
+    CALLED_FOR_OWNER = "called_for_owner"
     NOT_TALK = "not_talk"
     WITHHELD = "withheld"
 
@@ -23,6 +26,15 @@ class Reason(StrEnum):
     # Left to the owner, and never answered later.
     NOT_ENROLLED = "not_enrolled"
     OFF = "off"
+    TAKEOVER = "takeover"
+    PAUSED = "paused"
+    BLOCKED = "blocked"
+    NOT_ALLOWED = "not_allowed"
+    WATCHED = "watched"
+    OUTSIDE_HOURS = "outside_hours"
+    DRAFT_DROPPED = "draft_dropped"
+    DRAFT_EXPIRED = "draft_expired"
+    OVERTAKEN = "overtaken"
     LOOP = "loop"
     VISITOR_DAILY_LIMIT = "visitor_daily_limit"
     OWNER_DAILY_LIMIT = "owner_daily_limit"
@@ -32,6 +44,9 @@ class Reason(StrEnum):
 
     # Held, and answered when that clears.
     COMMAND_PENDING = "command_pending"
+    GRACE = "grace"
+    TYPING = "typing"
+    DRAFT_PENDING = "draft_pending"
     AWAITING_KEY = "awaiting_key"
     UNSIGNED = "unsigned"
     MINUTE_LIMIT = "minute_limit"

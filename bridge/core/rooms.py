@@ -44,6 +44,10 @@ class Room:
     changed_at: datetime
     pause: Reason | None = None
     successor: RoomId | None = None
+    visitor_name: str | None = field(default=None, repr=False)
+    owner_wrote_at: datetime | None = None
+    hold: Reason | None = None
+    """Why its messages were last held."""
 
     @property
     def is_linked(self) -> bool:

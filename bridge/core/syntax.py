@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from bridge.core.durations import parse_duration
+
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200e\u200f\u2060"))
 _WRAPPERS = "`\"'“”‘’「」<>"
 _COMMAND = re.compile(
@@ -36,7 +38,17 @@ def parse_command(text: str) -> Invocation | None:
 def is_conversation_command(text: str, *, from_owner: bool) -> bool:
     """In a conversation, all but these few is talk."""
     invocation = parse_command(text)
-    return invocation is not None and not from_owner and invocation.name == "pair"
+    if invocation is None or not from_owner:
+        return invocation is not None and invocation.name == "pair"
+    # "!pause for a moment, I'm thinking" is the owner talking, and must count as such.
+    rest = " ".join(invocation.words).lower()
+    names_an_end = parse_duration(rest.removeprefix("for ")) or rest.startswith("until ")
+    return invocation.name in ("pause", "resume") and bool(not rest or names_an_end)
+
+
+def command_for_reaction(key: str) -> str | None:
+    """A thumb in any skin tone."""
+    return {"👍": "!send", "👎": "!drop"}.get(key[:1])
 
 
 def parse_switch(words: Sequence[str]) -> bool | None:

@@ -33,4 +33,11 @@ class Notify:
     person: UserId
 
 
-Work = Converse | Attend | Obey | Notify
+@dataclass(frozen=True, slots=True)
+class Digest:
+    """Send an owner their daily digest."""
+
+    person: UserId
+
+
+Work = Converse | Attend | Obey | Notify | Digest

@@ -27,9 +27,8 @@ def connection_pool() -> aiohttp.ClientSession:
 class Client(nio.AsyncClient):  # type: ignore[misc]
     """Each endpoint method returns the response's JSON, or raises a `MatrixError`.
 
-    nio's own handling is replaced for two faults. Its event classes raise on some malformed
-    content, so that one odd message would stop every sync for good. And it retries without bound
-    and ignores `Retry-After`, whereas the relay must decide again before each attempt.
+    nio's own handling is left out. It would build objects and keep rooms that nothing here uses,
+    and it retries by itself, ignoring `Retry-After`, where the relay must first decide again.
     """
 
     def __init__(self, homeserver: str, pool: aiohttp.ClientSession) -> None:

@@ -11,11 +11,13 @@ from bridge.core.events import (
     ANSWERS,
     ON_BEHALF_OF,
     PART,
+    Call,
     Echo,
     Edit,
     Event,
     Locked,
     Message,
+    Reaction,
     Redaction,
 )
 from bridge.core.ids import EventId, UserId
@@ -24,6 +26,10 @@ from bridge.matrix.wire import Json, number_at, object_at, text_at, texts_at
 
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([@!%][^"'?/<>]*)[^<>]*>([^<>]+)</a>""")
 _NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
+_CALLS = (
+    *("m.call.invite", "m.call.answer", "m.call.notify", "m.rtc.notification"),
+    *("org.matrix.msc4075.call.notify", "org.matrix.msc4075.rtc.notification"),
+)
 _MAX_PILLS = 50
 _OLDEST = timedelta(days=3650)
 
@@ -56,6 +62,12 @@ def parse_event(
     # The homeserver vouches for a redaction's right to redact, which it cannot for a sealed one.
     if kind == "m.room.redaction" and not was_encrypted:
         return Redaction(EventId(text_at(source, "redacts") or text_at(content, "redacts")))
+    relation = object_at(content, "m.relates_to")
+    if kind == "m.reaction":
+        target, key = EventId(text_at(relation, "event_id")), text_at(relation, "key")
+        return Reaction(event, sender, target, key, sent_at(source, now))
+    if kind in _CALLS:
+        return Call(event, sender, sent_at(source, now))
     if kind not in ("m.room.message", "m.sticker"):
         return None
 
@@ -66,7 +78,9 @@ def parse_event(
     if not text.strip() or msgtype == "m.key.verification.request":
         return None
     is_automated = msgtype == "m.notice" or ON_BEHALF_OF in content or ON_BEHALF_OF in said
-    message = Message(event, sender, text, sent_at(source, now), is_automated, was_encrypted)
+    reply_to = EventId(text_at(relation, "m.in_reply_to", "event_id")) or None
+    when = sent_at(source, now)
+    message = Message(event, sender, text, when, is_automated, was_encrypted, reply_to)
     if is_edit:
         return Edit(message, EventId(text_at(content, "m.relates_to", "event_id")))
     return message

@@ -26,6 +26,16 @@ def render_reply(text: str, label: str) -> list[dict[str, Any]]:
     return [_content(part, label) for part in parts or [""]]
 
 
+def render_notice(body: str, html: str, msgtype: str) -> list[dict[str, Any]]:
+    """The bridge's own words. Too many for one event go as plain text, in several."""
+    plain: dict[str, Any] = {"msgtype": msgtype, "body": _sendable(body), "m.mentions": {}}
+    whole = plain | {"format": "org.matrix.custom.html", "formatted_body": _sendable(html)}
+    if len(json.dumps(whole)) <= MAX_CONTENT_BYTES:
+        return [whole]
+    parts = split(plain["body"], lambda part: len(json.dumps(part)) <= MAX_CONTENT_BYTES)
+    return [plain | {"body": part} for part in parts]
+
+
 def _sendable(text: str) -> str:
     return _UNSENDABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 

@@ -13,7 +13,7 @@ from bridge.matrix.errors import Unreachable
 from bridge.matrix.events import sent_at
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.timelines import is_arrival, whole_timeline
-from bridge.matrix.wire import Json, object_at, objects_at, text_at
+from bridge.matrix.wire import Json, object_at, objects_at, text_at, texts_at
 
 LONG_POLL_SECONDS = 20
 _ROOMS_AT_ONCE = 8
@@ -35,6 +35,7 @@ class Sync:
         self._crypto = crypto
         self._direct = direct
         self._clock = clock
+        self._typing: dict[RoomId, frozenset[UserId]] = {}
 
     async def next(self, since: str | None, *, wait: bool) -> Batch:
         """What happened after `since`. Without a cursor, only the bot's invitations are news."""
@@ -87,6 +88,12 @@ class Sync:
     async def _activity(
         self, room: RoomId, entry: Json, late: list[Event], since: str
     ) -> Activity | None:
+        typing = self._change_in_typing(room, entry)
+        has_events = objects_at(entry, "timeline", "events") or _changes_state(entry)
+        if not (
+            has_events or late or typing is not None or object_at(entry, "timeline").get("limited")
+        ):
+            return None
         if self._direct and not await self._direct.includes(room):
             self._crypto.room_keys.discard(room)
             return None
@@ -100,7 +107,16 @@ class Sync:
             await self._rosters.get(room),
             late + [event for event in events if event],
             _changes_state(entry),
+            typing,
         )
+
+    def _change_in_typing(self, room: RoomId, entry: Json) -> frozenset[UserId] | None:
+        """Our own typing comes back to us twice a turn, and is no reason to touch the store."""
+        before = self._typing.get(room)
+        for event in objects_at(entry, "ephemeral", "events"):
+            typists = frozenset(map(UserId, texts_at(event, "content", "user_ids")))
+            self._typing[room] = typists - {self._client.user_id}
+        return None if self._typing.get(room) == before else self._typing[room]
 
     def _invitation(self, room: RoomId, entry: Json) -> Invitation | None:
         # The last one: the homeserver appends the real event to what the inviter's server wrote.
@@ -128,7 +144,7 @@ def _filter(*, is_first: bool, is_fresh: bool) -> Json:
         "presence": presence,
         "account_data": {"types": [DIRECT]},
         "room": {
-            "ephemeral": _NOTHING,
+            "ephemeral": {"types": ["m.typing"]},
             "account_data": _NOTHING,
             "state": _NOTHING if is_first else {},
             "timeline": {"limit": 1 if is_first else 50},

@@ -41,7 +41,8 @@ class Typing:
         while True:
             await self._announce(room, is_typing=True)
             with suppress(TimeoutError):
-                await asyncio.wait_for(stopped.wait(), RENEW_SECONDS)
+                async with asyncio.timeout(RENEW_SECONDS):
+                    await stopped.wait()
             if stopped.is_set():
                 await self._announce(room, is_typing=False)
             if stopped.is_set():

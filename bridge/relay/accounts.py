@@ -24,6 +24,7 @@ from bridge.relay.intake import Intake, RoomRoles
 from bridge.relay.linked_roles import LinkedRoles
 from bridge.relay.notices import Notices
 from bridge.relay.roles import Roles
+from bridge.relay.sorting import Sorting
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
 
@@ -39,6 +40,7 @@ class Accounts:
         database: Database,
         doorway: Doorway,
         roles: Roles,
+        sorting: Sorting,
         notices: Notices,
         clock: Clock,
     ) -> None:
@@ -48,6 +50,7 @@ class Accounts:
             notices,
             clock,
         )
+        self._sorting = sorting
         self._bot_id = config.matrix.user_id
         store = StoredDevice(self._bot_id, database)
         self.bot = self._build(self._bot_id, BotCredentials(config.matrix, doorway, store), roles)
@@ -84,7 +87,8 @@ class Accounts:
         account = self._start(device.user)
         # What comes before the first sync is history, so nobody is told "linked" until then.
         with suppress(TimeoutError, MatrixError):
-            await asyncio.wait_for(account.caught_up(), _FIRST_SYNC_SECONDS)
+            async with asyncio.timeout(_FIRST_SYNC_SECONDS):
+                await account.caught_up()
         return True
 
     async def ask_for_verification(self, owner: UserId) -> bool:
@@ -145,6 +149,6 @@ class Accounts:
         direct = None
         if user != self._bot_id:
             direct = DirectChats(client, rosters, self._bot_id, store.is_conversation)
-        intake = Intake(user, self._database, roles, self._notices, self._clock)
+        intake = Intake(user, self._database, roles, self._sorting, self._notices, self._clock)
         connection = Connection(client, credentials, store, intake, rosters, direct, self._clock)
         return Account(client, connection, rosters, direct)

@@ -10,19 +10,21 @@ from bridge.companions.errors import CompanionError
 from bridge.companions.protocol import Companion, Reply
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
+from bridge.core.conversations import Exchange
 from bridge.core.decide import flaw_of_reply
-from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.ids import RoomKey, TurnId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Room, Roster
+from bridge.core.rules import Mode
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied, MatrixError, Unreachable
-from bridge.matrix.render import render_reply
 from bridge.relay.accounts import Accounts
+from bridge.relay.endings import Endings
 from bridge.relay.faults import Faults
-from bridge.relay.planning import Ask, Exchange, Plan, Planner, Rest, Send, Settle
+from bridge.relay.notices import Notices
+from bridge.relay.planning import Ask, Plan, Planner, Rest, Send, Settle
+from bridge.relay.replies import marked, render
 from bridge.store import Database, Transaction
-from bridge.texts import Phrase
 
 log = structlog.get_logger()
 
@@ -37,6 +39,7 @@ class Answering:
         companions: Mapping[str, Companion],
         planner: Planner,
         faults: Faults,
+        notices: Notices,
         clock: Clock,
     ) -> None:
         self._database = database
@@ -44,6 +47,7 @@ class Answering:
         self._companions = companions
         self._planner = planner
         self._faults = faults
+        self._endings = Endings(notices)
         self._clock = clock
 
     async def step(self, key: RoomKey, woken: asyncio.Event) -> datetime | None:
@@ -79,7 +83,8 @@ class Answering:
                 account.typing.stop(room.id)
                 return until
             case Ask():
-                account.typing.start(room.id)
+                if plan.exchange.conversation.mode is not Mode.DRAFT:
+                    account.typing.start(room.id)
                 await self._ask(account, plan, woken)
             case Send():
                 await self._send(account, plan)
@@ -94,7 +99,7 @@ class Answering:
             # visitor stops seeing it typed.
             while await woken.wait() and not asking.done():
                 woken.clear()
-                if not await self._is_wanted(account, exchange):
+                if not await self._is_on_its_way(account, exchange):
                     account.typing.stop(exchange.conversation.room.id)
             reply = asking.result()
         except CompanionError as error:
@@ -103,35 +108,35 @@ class Answering:
                 outcome = await self._faults.turn_failed(tx, ask.seat, exchange.turn, error)
                 if outcome is None:
                     return
-                await self._planner.finish(tx, exchange, outcome, self._clock())
+                await self._endings.end_turn(tx, exchange, outcome, self._clock())
         else:
-            await self._store_reply(exchange, reply)
+            await self._store_reply(ask, reply)
         finally:
             asking.cancel()
         self._settle(ask.seat.conversation, exchange.turn.id)
 
-    async def _is_wanted(self, account: Account, exchange: Exchange) -> bool:
+    async def _is_on_its_way(self, account: Account, exchange: Exchange) -> bool:
         known = exchange.conversation
         async with self._database.transaction() as tx:
             room = await tx.rooms.get(known.room.key) or known.room
             roster = account.rosters.known(room.id) or known.roster
-            return await self._planner.is_wanted(tx, room, roster, exchange.turn, self._clock())
+            return await self._planner.is_on_its_way(tx, room, roster, exchange.turn, self._clock())
 
-    async def _store_reply(self, exchange: Exchange, reply: Reply) -> None:
-        room, turn = exchange.conversation.room, exchange.turn
-        label = Phrase("label", owner=exchange.conversation.roster.name_of(room.person)).plain()
-        marks = {ON_BEHALF_OF: room.person, ANSWERS: [each.event for each in exchange.messages]}
+    async def _store_reply(self, ask: Ask, reply: Reply) -> None:
+        exchange, room = ask.exchange, ask.exchange.conversation.room
         flaw = flaw_of_reply(reply.text)
-        parts = [] if flaw else await asyncio.to_thread(render_reply, reply.text, label)
+        parts = (
+            []
+            if flaw
+            else marked(await render(reply.text, ask.label), room.person, exchange.messages)
+        )
         async with self._database.transaction() as tx:
+            if flaw:
+                await self._endings.end_turn(tx, exchange, flaw, self._clock())
+            elif await tx.turns.record_reply(exchange.turn, reply.text):
+                await tx.outbox.add_reply(room.key, exchange.turn.id, parts, self._clock())
             if reply.checkpoint:
                 await tx.rooms.save_checkpoint(room.key, reply.checkpoint)
-            if flaw:
-                await self._planner.finish(tx, exchange, flaw, self._clock())
-            else:
-                marked = [part | marks for part in parts]
-                await tx.outbox.add_reply(room.key, turn.id, marked, self._clock())
-                await tx.turns.record_reply(turn)
 
     async def _send(self, account: Account, send: Send) -> None:
         exchange, part = send.exchange, send.outgoing.part
@@ -143,7 +148,7 @@ class Answering:
             wait = timedelta(seconds=requested or backoff(exchange.turn.failures + 1))
             async with self._database.transaction() as tx:
                 if isinstance(error, Denied):
-                    await self._planner.finish(tx, exchange, Reason.UNDELIVERABLE, self._clock())
+                    await self._endings.end_turn(tx, exchange, Reason.UNDELIVERABLE, self._clock())
                 else:
                     await tx.turns.record_failure(exchange.turn, self._clock() + wait)
         else:

@@ -31,14 +31,20 @@ class RoomRoles(Protocol):
 
 class Intake:
     def __init__(
-        self, account: UserId, database: Database, roles: RoomRoles, notices: Notices, clock: Clock
+        self,
+        account: UserId,
+        database: Database,
+        roles: RoomRoles,
+        sorting: Sorting,
+        notices: Notices,
+        clock: Clock,
     ) -> None:
         self._account = account
         self._database = database
         self._roles = roles
         self._notices = notices
         self._clock = clock
-        self._sorting = Sorting(notices, clock)
+        self._sorting = sorting
         self._trust: Trust | None = None
 
     async def load_cursor(self) -> str | None:
@@ -47,6 +53,9 @@ class Intake:
             return await tx.accounts.cursor(self._account)
 
     async def receive(self, batch: Batch) -> None:
+        has_news = batch.activities or batch.invitations or batch.left or batch.trust != self._trust
+        if not (has_news or batch.staged or batch.vault.unsaved()):
+            return  # The stored cursor is as good as this one.
         async with self._database.transaction() as tx:
             await self._take_rooms(tx, batch)
             if self._trust not in (None, batch.trust):
@@ -91,7 +100,13 @@ class Intake:
         )
         is_theirs = new.role is Role.UNDECIDED or new.visitor == old.visitor
         if new.person == old.person and is_theirs and new.key != old.key:
-            await tx.rooms.change(new, role=Role.CONVERSATION, visitor=old.visitor, pause=old.pause)
+            await tx.rooms.change(
+                new,
+                role=Role.CONVERSATION,
+                visitor=old.visitor,
+                pause=old.pause,
+                owner_wrote_at=old.owner_wrote_at,
+            )
 
     async def _take_trust(self, tx: Transaction, trust: Trust) -> None:
         if await tx.owners.get(self._account) is None:  # The bot's device.

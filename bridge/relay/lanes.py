@@ -63,7 +63,8 @@ class Lanes:
                 return
             if due is not None and (delay := (due - self._clock()).total_seconds()) > 0:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(woken.wait(), delay)
+                    async with asyncio.timeout(delay):
+                        await woken.wait()
 
 
 def _pause_after(error: Exception, failures: int) -> float:

@@ -21,7 +21,12 @@ class LinkedRoles:
             await tx.rooms.change(room, presence=Presence.INVITED)
         elif room is None and invitation.is_direct and invitation.inviter != self._bot:
             owner = await tx.owners.get(self._owner)
-            if owner and owner.is_on and owner.answers_strangers:
+            if (
+                owner
+                and owner.is_on
+                and owner.answers_strangers
+                and not owner.rules.exclusion(invitation.inviter)
+            ):
                 await self._add(tx, invitation.room, invitation.inviter, Presence.INVITED)
 
     async def removed(self, tx: Transaction, room: Room) -> None:

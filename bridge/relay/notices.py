@@ -1,16 +1,14 @@
 """Putting words for one person into the outbox. They only ever go to a control room."""
 
 import asyncio
-from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 from bridge.core.clock import Clock
-from bridge.core.ids import RoomKey, UserId, link_to
+from bridge.core.ids import RoomKey, TurnId, UserId, link_to
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Room, Roster
-from bridge.matrix.render import render_reply
+from bridge.core.rooms import Room
+from bridge.matrix.render import render_notice, render_reply
 from bridge.store import Transaction
 from bridge.texts import Link, Phrase
 
@@ -21,16 +19,33 @@ LEFT = "left:"
 
 
 class Notices:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, default_language: str, clock: Clock) -> None:
+        self._default_language = default_language
         self._clock = clock
 
-    async def answer(self, tx: Transaction, person: UserId, room: RoomKey, phrase: Phrase) -> None:
-        """Answer what a person just said, in that room if it is theirs alone."""
-        await tx.outbox.add_notice(person, room, [_content(phrase, "m.notice")], self._clock())
+    async def language(self, tx: Transaction, person: UserId | None) -> str:
+        return (person and await tx.owners.language(person)) or self._default_language
 
-    async def tell(self, tx: Transaction, person: UserId, phrase: Phrase) -> None:
+    async def answer(
+        self,
+        tx: Transaction,
+        person: UserId,
+        room: RoomKey | None,
+        phrase: Phrase,
+        language: str = "",
+    ) -> None:
+        """Answer what a person just said, in that room if it is theirs alone."""
+        language = language or await self.language(tx, person)
+        parts = render_notice(phrase.plain(language), phrase.html(language), "m.notice")
+        await tx.outbox.add_notice(person, parts, self._clock(), room=room)
+
+    async def tell(
+        self, tx: Transaction, person: UserId, phrase: Phrase, draft: TurnId | None = None
+    ) -> None:
         """News for a person. It is an `m.text`, so that their client notifies them."""
-        await self._queue(tx, person, [_content(phrase, "m.text")])
+        language = await self.language(tx, person)
+        parts = render_notice(phrase.plain(language), phrase.html(language), "m.text")
+        await tx.outbox.add_notice(person, parts, self._clock(), draft=draft)
 
     async def tell_once(
         self, tx: Transaction, person: UserId, topic: str, phrase: Phrase, per: timedelta = DAY
@@ -40,15 +55,14 @@ class Notices:
 
     async def quote(self, tx: Transaction, person: UserId, heading: Phrase, text: str) -> None:
         """Pass on a companion's own words, which may be Markdown and may be long."""
-        parts = await asyncio.to_thread(render_reply, text[:_LONGEST_QUOTATION], heading.plain())
-        await self._queue(tx, person, parts)
+        label = heading.plain(await self.language(tx, person))
+        parts = await asyncio.to_thread(render_reply, text[:_LONGEST_QUOTATION], label)
+        await tx.outbox.add_notice(person, parts, self._clock())
 
-    async def report(
-        self, tx: Transaction, room: Room, who: Link, reason: Reason, occasion: str = ""
-    ) -> None:
+    async def report(self, tx: Transaction, room: Room, reason: Reason, occasion: str = "") -> None:
         """Tell an owner why messages are left to them: once a day, or once for each occasion."""
-        topic = f"{LEFT}{room.key}:{reason}:{occasion}"
-        await self.tell_once(tx, room.person, topic, Phrase(f"left.{reason}", who=who))
+        phrase = Phrase(f"left.{reason}", who=visitor_link(room))
+        await self.tell_once(tx, room.person, f"{LEFT}{room.key}:{reason}:{occasion}", phrase)
 
     async def is_news(
         self, tx: Transaction, person: UserId, topic: str, per: timedelta = DAY
@@ -56,28 +70,13 @@ class Notices:
         now = self._clock()
         return await tx.told.is_news(person, topic, now, until=now + per)
 
-    async def _queue(
-        self, tx: Transaction, person: UserId, contents: Sequence[dict[str, Any]]
-    ) -> None:
-        await tx.outbox.add_notice(person, None, contents, self._clock())
 
-
-def visitor_link(room: Room, roster: Roster | None = None) -> Link:
+def visitor_link(room: Room) -> Link:
     """The visitor, leading to the chat. The id is always shown, since anyone can take any name."""
     assert room.visitor, "only a conversation has a visitor"
-    name = roster.names.get(room.visitor) if roster else None
-    return Link(f"{name} ({room.visitor})" if name else room.visitor, link_to(room.id))
+    name = f"{room.visitor_name} ({room.visitor})" if room.visitor_name else room.visitor
+    return Link(name, link_to(room.id))
 
 
 def room_link(room: Room) -> Link:
     return Link(room.id, link_to(room.id))
-
-
-def _content(phrase: Phrase, msgtype: str) -> dict[str, Any]:
-    return {
-        "msgtype": msgtype,
-        "body": phrase.plain(),
-        "format": "org.matrix.custom.html",
-        "formatted_body": phrase.html(),
-        "m.mentions": {},
-    }

@@ -8,35 +8,36 @@ from itertools import takewhile
 import structlog
 
 from bridge.companions.protocol import Companion, Question, Seat
-from bridge.core.conversations import Conversation, Owner, Turn, Waiting
-from bridge.core.decide import Hold, Leave, decide, decide_again, one_turn, question_text
+from bridge.core.conversations import Conversation, Exchange, Owner, Turn, Waiting
+from bridge.core.decide import (
+    Decision,
+    Hold,
+    Leave,
+    Proceed,
+    Propose,
+    burst_hold,
+    decide,
+    decide_again,
+    decide_draft,
+    one_turn,
+    question_text,
+)
 from bridge.core.devices import Trust
 from bridge.core.ids import UserId
-from bridge.core.limits import HOUR, Limits
+from bridge.core.limits import Limits, utf16_length
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster, misfit
-from bridge.relay.notices import Notices, visitor_link
+from bridge.core.rules import Mode
+from bridge.relay.drafts import propose
+from bridge.relay.endings import Endings
+from bridge.relay.notices import Notices
+from bridge.relay.recaps import recap_for
+from bridge.relay.typists import Typists
 from bridge.store import Transaction
 from bridge.store.outbox import Outgoing
 from bridge.texts import Phrase
 
 log = structlog.get_logger()
-
-_STANDING_REASONS = {
-    *(Reason.CROWDED, Reason.OWNER_LEFT, Reason.VISITOR_LEFT, Reason.REMOVED),
-    *(Reason.UNLINKED, Reason.BRIDGED, Reason.NOT_ENROLLED, Reason.OFF, Reason.LOOP),
-    *(Reason.VISITOR_DAILY_LIMIT, Reason.OWNER_DAILY_LIMIT),
-}
-"""States that last, of which an owner hears once; any other reason is news each time."""
-
-
-@dataclass(frozen=True, slots=True)
-class Exchange:
-    """A turn, with all that belongs to it."""
-
-    conversation: Conversation
-    turn: Turn
-    messages: Sequence[Waiting]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,7 @@ class Ask:
     companion: Companion
     seat: Seat
     question: Question
+    label: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,29 +76,45 @@ class Planner:
         companions: Mapping[str, Companion],
         limits: Limits,
         may_enrol: Callable[[UserId], bool],
+        typists: Typists,
         notices: Notices,
     ) -> None:
         self._companions = companions
         self._limits = limits
         self._may_enrol = may_enrol
+        self._typists = typists
         self._notices = notices
+        self._endings = Endings(notices)
 
     async def plan(self, tx: Transaction, room: Room, roster: Roster, now: datetime) -> Plan:
         waiting = await tx.inbox.waiting(room.key)
         turn = await tx.turns.open_in(room.key)
         if not waiting and not turn:
             return Rest(until=None)
-        conversation = await self.conversation(tx, room, roster)
+        conversation = await self._conversation(tx, room, roster)
         if turn is None:
             return await self._begin(tx, conversation, waiting, now)
         messages = [message for message in waiting if message.turn == turn.id]
-        return await self._continue(tx, Exchange(conversation, turn, messages), now)
+        exchange = Exchange(conversation, turn, messages)
+        return await self._continue(tx, exchange, now, is_overtaken=len(waiting) > len(messages))
 
-    async def conversation(self, tx: Transaction, room: Room, roster: Roster) -> Conversation:
+    async def is_on_its_way(
+        self, tx: Transaction, room: Room, roster: Roster, turn: Turn, now: datetime
+    ) -> bool:
+        """Whether a reply to this turn would go straight to the visitor."""
+        messages = [each for each in await tx.inbox.waiting(room.key) if each.turn == turn.id]
+        conversation = await self._conversation(tx, room, roster)
+        if not messages or conversation.mode is Mode.DRAFT:
+            return False
+        decision = decide_again(turn, messages[-1], conversation, self._limits, now)
+        return not isinstance(decision, Leave)
+
+    async def _conversation(self, tx: Transaction, room: Room, roster: Roster) -> Conversation:
         assert room.visitor, "only a conversation has a visitor"
         owner = await tx.owners.get(room.person)
         if owner and not (self._may_enrol(owner.id) and owner.backend in self._companions):
             owner = None  # The operator has withdrawn them, or their backend.
+        needs_signature = room.is_linked and roster.is_encrypted
         return Conversation(
             room,
             roster,
@@ -104,105 +122,99 @@ class Planner:
             owner,
             misfit(room, roster),
             has_pending_command=await tx.commands.next(room.person) is not None,
-            is_unsigned=room.is_linked
-            and roster.is_encrypted
-            and await tx.accounts.trust(room.account) is Trust.UNSIGNED,
+            is_unsigned=needs_signature and await tx.accounts.trust(room.account) is Trust.UNSIGNED,
         )
-
-    async def is_wanted(
-        self, tx: Transaction, room: Room, roster: Roster, turn: Turn, now: datetime
-    ) -> bool:
-        """Whether a reply to this turn would still be sent."""
-        messages = [each for each in await tx.inbox.waiting(room.key) if each.turn == turn.id]
-        conversation = await self.conversation(tx, room, roster)
-        return bool(messages) and not isinstance(
-            decide_again(turn, messages[-1], conversation, self._limits, now), Leave
-        )
-
-    async def finish(
-        self, tx: Transaction, exchange: Exchange, outcome: Reason, now: datetime
-    ) -> None:
-        """End a turn. Unless it was answered or settled otherwise, its owner hears why."""
-        await tx.turns.finish(exchange.turn, outcome, now)
-        if outcome is not Reason.ANSWERED:
-            await tx.outbox.withdraw(exchange.turn.id, now)
-        await self._finish_messages(tx, exchange.conversation, exchange.messages, outcome, now)
 
     async def _begin(
         self, tx: Transaction, conversation: Conversation, waiting: Sequence[Waiting], now: datetime
     ) -> Plan:
-        usage = await tx.turns.usage(conversation.room.person, conversation.visitor, now)
-        limits = self._limits
+        room, limits = conversation.room, self._limits
         if conversation.owner:
             companion = self._companions[conversation.owner.backend]
             limits = replace(limits, max_length=companion.max_question_length)
+        usage = await tx.turns.usage(room.person, conversation.visitor, now)
         decision = decide(waiting[0], conversation, usage, limits, now)
-        alike = list(
-            takewhile(
-                lambda each: decide(each, conversation, usage, limits, now) == decision, waiting
-            )
-        )
+
+        def goes_along(message: Waiting) -> bool:
+            """Once the owner has let one grace period pass, later messages need none."""
+            own = decide(message, conversation, usage, limits, now)
+            is_in_grace = isinstance(own, Hold) and own.reason is Reason.GRACE
+            return own == decision or (is_in_grace and decision == Proceed())
+
+        alike = list(takewhile(goes_along, waiting))
         match decision:
             case Hold():
-                return _rest(decision)
+                return await _rest(tx, room, decision)
             case Leave(reason):
                 if reason is Reason.LOOP:
-                    await tx.rooms.change(conversation.room, pause=reason)
-                await self._finish_messages(tx, conversation, alike, reason, now)
+                    await tx.rooms.change(room, pause=reason)
+                await self._endings.end_messages(tx, room, alike, reason, now)
                 return Rest(until=now)
-        messages = one_turn(alike, limits)
-        turn = await tx.turns.start(conversation, now)
-        await tx.inbox.assign(messages, turn.id)
-        log.info("turn started", turn=turn.id, messages=[each.event for each in messages])
-        return self._ask(Exchange(conversation, turn, messages), is_repeat=False)
+        if len(alike) < len(waiting) and all(message.was_asked for message in alike):
+            # What overtook their draft cannot join them in a new one.
+            await self._endings.end_messages(tx, room, alike, Reason.OVERTAKEN, now)
+            return Rest(until=now)
+        if hold := burst_hold(alike, self._typists.until(room.key), now):
+            return await _rest(tx, room, hold)
+        return await self._start(tx, conversation, one_turn(alike, limits), limits, now)
 
-    async def _continue(self, tx: Transaction, exchange: Exchange, now: datetime) -> Plan:
-        turn = exchange.turn
-        unsent = await tx.outbox.unsent_parts(turn.id) if turn.has_reply else []
-        if turn.has_reply and not unsent:
-            outcome = Reason.ANSWERED
-        elif not exchange.messages:  # The owner wrote, or the visitor took it all back.
-            outcome = Reason.WITHHELD
-        else:
-            newest = exchange.messages[-1]
-            match decide_again(turn, newest, exchange.conversation, self._limits, now):
-                case Hold() as hold:
-                    return _rest(hold)
-                case Leave(reason):
-                    outcome = reason
-                case _ if unsent:
-                    return Send(exchange, unsent[0])
-                case _:
-                    return self._ask(exchange, is_repeat=True)
-        await self.finish(tx, exchange, outcome, now)
-        return Settle(turn)
-
-    def _ask(self, exchange: Exchange, *, is_repeat: bool) -> Ask:
-        owner = exchange.conversation.owner
-        assert owner, "the rules let no turn proceed without an owner"
-        question = Question(exchange.turn.id, question_text(exchange.messages), is_repeat)
-        seat = seat_in(exchange.conversation.room, exchange.conversation.roster, owner)
-        return Ask(exchange, self._companions[owner.backend], seat, question)
-
-    async def _finish_messages(
+    async def _start(
         self,
         tx: Transaction,
         conversation: Conversation,
         messages: Sequence[Waiting],
-        outcome: Reason,
+        limits: Limits,
         now: datetime,
-    ) -> None:
-        room, events = conversation.room, [message.event for message in messages]
-        log.info("messages finished", messages=events, outcome=outcome)
-        await tx.inbox.finish(room.key, events, outcome, now)
-        who = visitor_link(room, conversation.roster)
-        if outcome is Reason.ANSWERED and room.is_linked:
-            # To the owner's client, a chat in which their account has spoken looks read.
-            news = Phrase("room.answered", who=who)
-            await self._notices.tell_once(tx, room.person, f"answered:{room.key}", news, HOUR)
-        elif outcome not in (Reason.ANSWERED, Reason.WITHHELD):
-            occasion = "" if outcome in _STANDING_REASONS else events[-1]
-            await self._notices.report(tx, room, who, outcome, occasion)
+    ) -> Ask:
+        recap = await recap_for(tx, conversation.room) if conversation.rules.recap else None
+        if recap and utf16_length(question_text(messages, recap)) > limits.max_length:
+            recap = ""
+        turn = await tx.turns.start(conversation, recap, now)
+        await tx.inbox.assign(messages, turn.id)
+        log.info("turn started", turn=turn.id, messages=[each.event for each in messages])
+        return await self._ask(tx, Exchange(conversation, turn, messages), is_repeat=False)
+
+    async def _continue(
+        self, tx: Transaction, exchange: Exchange, now: datetime, *, is_overtaken: bool
+    ) -> Plan:
+        turn, conversation = exchange.turn, exchange.conversation
+        unsent = await tx.outbox.unsent_parts(turn.id) if turn.has_reply else []
+        decision: Decision | Propose
+        if turn.has_reply and not unsent:
+            decision = Leave(Reason.ANSWERED)
+        elif not exchange.messages:  # The owner wrote, or the visitor took it all back.
+            decision = Leave(Reason.WITHHELD)
+        else:
+            newest, limits = exchange.messages[-1], self._limits
+            decision = decide_again(turn, newest, conversation, limits, now)
+            if decision == Proceed() and unsent and unsent[0].is_first:
+                decision = decide_draft(turn, conversation, limits, now, is_overtaken=is_overtaken)
+        match decision:
+            case Hold():
+                return await _rest(tx, conversation.room, decision)
+            case Leave(outcome):
+                await self._endings.end_turn(tx, exchange, outcome, now)
+                return Settle(turn)
+            case Propose():
+                await propose(tx, self._notices, exchange, now)
+                return Rest(until=now)
+        return (
+            Send(exchange, unsent[0]) if unsent else await self._ask(tx, exchange, is_repeat=True)
+        )
+
+    async def _ask(self, tx: Transaction, exchange: Exchange, *, is_repeat: bool) -> Ask:
+        conversation, turn = exchange.conversation, exchange.turn
+        assert conversation.owner, "the rules let no turn proceed without an owner"
+        if conversation.room.hold:
+            await tx.rooms.change(conversation.room, hold=None)
+        recap = turn.recap if conversation.rules.recap else None
+        question = Question(turn.id, question_text(exchange.messages, recap), is_repeat)
+        seat = seat_in(conversation.room, conversation.roster, conversation.owner)
+        usual = Phrase("label", owner=conversation.roster.name_of(seat.owner))
+        label = conversation.rules.label or usual.plain(
+            await self._notices.language(tx, seat.owner)
+        )
+        return Ask(exchange, self._companions[conversation.owner.backend], seat, question, label)
 
 
 def seat_in(room: Room, roster: Roster, owner: Owner) -> Seat:
@@ -211,6 +223,9 @@ def seat_in(room: Room, roster: Roster, owner: Owner) -> Seat:
     return Seat(room.key, room.id, owner.id, room.visitor, name, owner.token)
 
 
-def _rest(hold: Hold) -> Rest:
+async def _rest(tx: Transaction, room: Room, hold: Hold) -> Rest:
     log.info("messages held", reason=hold.reason)
+    # `!why` is itself a pending command, and is not to be its own answer.
+    if hold.reason not in (room.hold, Reason.COMMAND_PENDING):
+        await tx.rooms.change(room, hold=hold.reason)
     return Rest(hold.until)

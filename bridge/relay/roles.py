@@ -12,6 +12,7 @@ from bridge.core.events import Activity, Invitation
 from bridge.core.ids import UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room, Roster, misfit
+from bridge.core.rules import Mode
 from bridge.core.work import Converse, Notify, Obey
 from bridge.relay.notices import Notices, room_link, visitor_link
 from bridge.store import Transaction
@@ -53,7 +54,7 @@ class Roles:
             await tx.rooms.change(room, role=Role.ABANDONED, changed_at=self._clock())
         elif room.role is Role.CONVERSATION and was_present:
             tx.wake(Converse(room.key))
-            await self._notices.report(tx, room, visitor_link(room), Reason.REMOVED)
+            await self._notices.report(tx, room, Reason.REMOVED)
 
     async def adopt(self, tx: Transaction, activity: Activity) -> Room | None:
         """Take a room that the store has no record of for a control room, if it looks like one.
@@ -85,7 +86,7 @@ class Roles:
             # Around an upgrade, people come and go one by one.
             is_moving = roster.successor or (roster.predecessor and not roster.guests(room))
             if not is_moving and (reason := misfit(room, roster)):
-                await self._notices.report(tx, room, visitor_link(room, roster), reason)
+                await self._notices.report(tx, room, reason)
         return room
 
     async def review_control(self, tx: Transaction, room: Room, roster: Roster) -> Room:
@@ -114,11 +115,14 @@ class Roles:
 
     async def _begin_conversation(self, tx: Transaction, room: Room, roster: Roster) -> Room:
         visitor = min(roster.guests(room))
-        room = await tx.rooms.change(room, role=Role.CONVERSATION, visitor=visitor)
-        who = visitor_link(room, roster)
+        room = await tx.rooms.change(
+            room, role=Role.CONVERSATION, visitor=visitor, visitor_name=roster.names.get(visitor)
+        )
         owner = await tx.owners.get(room.person)
         if owner is None:
-            await self._notices.report(tx, room, who, Reason.NOT_ENROLLED)
-        elif owner.is_on:
-            await self._notices.tell(tx, room.person, Phrase("room.answering", who=who))
+            await self._notices.report(tx, room, Reason.NOT_ENROLLED)
+        elif owner.is_on and owner.rules.mode_for(visitor) is not Mode.WATCH:
+            await self._notices.tell(
+                tx, room.person, Phrase("room.answering", who=visitor_link(room))
+            )
         return room

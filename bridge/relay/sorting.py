@@ -5,13 +5,27 @@ from dataclasses import replace
 import structlog
 
 from bridge.core.clock import Clock
-from bridge.core.events import Activity, Echo, Edit, Event, Locked, Message, Redaction, Unlocked
+from bridge.core.events import (
+    Activity,
+    Call,
+    Echo,
+    Edit,
+    Event,
+    Locked,
+    Message,
+    Reaction,
+    Redaction,
+    Unlocked,
+)
+from bridge.core.ids import UserId
 from bridge.core.limits import MINUTE
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Room, Roster
-from bridge.core.syntax import is_conversation_command, parse_command
+from bridge.core.syntax import command_for_reaction, is_conversation_command, parse_command
 from bridge.core.tokens import find_token, scrub
-from bridge.relay.notices import Notices, room_link, visitor_link
+from bridge.core.work import Converse
+from bridge.relay.notices import Notices, room_link
+from bridge.relay.typists import Typists
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -19,12 +33,15 @@ log = structlog.get_logger()
 
 
 class Sorting:
-    def __init__(self, notices: Notices, clock: Clock) -> None:
+    def __init__(self, typists: Typists, notices: Notices, clock: Clock) -> None:
+        self._typists = typists
         self._notices = notices
         self._clock = clock
 
     async def sort(self, tx: Transaction, room: Room, activity: Activity) -> None:
         roster = activity.roster
+        if room.visitor:
+            room = await self._note_visitor(tx, room, room.visitor, activity)
         for event in activity.events:
             if _opens_control_room(event, room, roster):
                 room = await tx.rooms.change(room, role=Role.CONTROL)
@@ -36,6 +53,18 @@ class Sorting:
                 await self._in_conversation(tx, room, roster, event)
             else:
                 await self._elsewhere(tx, room, event)
+
+    async def _note_visitor(
+        self, tx: Transaction, room: Room, visitor: UserId, activity: Activity
+    ) -> Room:
+        if activity.typing is not None and self._typists.note(
+            room.key, self._clock(), is_typing=visitor in activity.typing
+        ):
+            tx.wake(Converse(room.key))
+        name = activity.roster.names.get(visitor)
+        if name and name != room.visitor_name:
+            return await tx.rooms.change(room, visitor_name=name)
+        return room
 
     async def _echo(self, tx: Transaction, room: Room, echo: Echo) -> None:
         """The room is the record of what was sent, where a transaction id no longer is.
@@ -61,8 +90,17 @@ class Sorting:
                 if _could_be_forged(event, roster):
                     await self._answer_sparingly(tx, room, Phrase("command.unencrypted"))
                 else:
-                    await tx.commands.add(room.key, event)
+                    about = event.reply_to
+                    draft = await tx.outbox.draft_shown_by(about, room.person) if about else None
+                    await tx.commands.add(room.key, event, draft)
                     await tx.rooms.change(room, changed_at=self._clock())
+            # Clients send reactions unencrypted, so a plain one has to count.
+            case Reaction() if event.sender == room.person:
+                text = command_for_reaction(event.key)
+                if text and (draft := await tx.outbox.draft_shown_by(event.target, room.person)):
+                    await tx.commands.add(
+                        room.key, Message(event.id, event.sender, text, event.sent_at), draft
+                    )
 
     async def _in_conversation(
         self, tx: Transaction, room: Room, roster: Roster, event: Event
@@ -75,8 +113,14 @@ class Sorting:
                 await tx.inbox.edit(room.key, replace(event, message=clean))
             case Message(is_automated=False):
                 await self._talk(tx, room, roster, await self._scrubbed(tx, room, event))
+            case Message() if event.sender == room.visitor:
+                await tx.inbox.add_finished(room.key, event, Reason.AUTOMATED, self._clock())
+            case Call() if event.sender == room.visitor:
+                await tx.inbox.add_finished(room.key, event, Reason.CALL, self._clock())
+            case Call() if event.sender == room.person:
+                await self._owner_wrote(tx, room, event)
             case Locked(is_talk=True):
-                await self._locked_talk(tx, room, roster, event)
+                await self._locked_talk(tx, room, event)
             case Unlocked():
                 if event.event:
                     await self._in_conversation(tx, room, roster, event.event)
@@ -91,24 +135,32 @@ class Sorting:
             if not _could_be_forged(message, roster):
                 await tx.commands.add(room.key, message)
         elif from_owner:
-            await tx.inbox.add_owners(room.key, message, self._clock())
+            owner = await tx.owners.get(room.person)
+            # The owner's words are kept only for a recap, which they must have asked for.
+            await self._owner_wrote(
+                tx, room, message, message.text if owner and owner.rules.recap else None
+            )
         else:
             await tx.inbox.add(room.key, message)
 
-    async def _locked_talk(
-        self, tx: Transaction, room: Room, roster: Roster, locked: Locked
+    async def _owner_wrote(
+        self, tx: Transaction, room: Room, event: Message | Locked | Call, text: str | None = None
     ) -> None:
+        if await tx.inbox.add_finished(room.key, event, None, self._clock(), text):
+            await tx.inbox.settle(room.key, self._clock())
+            await tx.rooms.change(room, owner_wrote_at=event.sent_at)
+
+    async def _locked_talk(self, tx: Transaction, room: Room, locked: Locked) -> None:
         """An owner's message counts unread. A visitor's keeps its place in the queue."""
         log.info("message locked", room=room.key, message=locked.id, overdue=locked.is_overdue)
         if locked.sender == room.person:
-            await tx.inbox.add_owners(room.key, locked, self._clock())
+            await self._owner_wrote(tx, room, locked)
         elif locked.sender == room.visitor:
             await tx.inbox.add_locked(room.key, locked)
             if locked.is_overdue and await tx.inbox.finish(
                 room.key, [locked.id], Reason.UNREADABLE, self._clock()
             ):
-                who = visitor_link(room, roster)
-                await self._notices.report(tx, room, who, Reason.UNREADABLE, locked.key)
+                await self._notices.report(tx, room, Reason.UNREADABLE, locked.key)
 
     async def _elsewhere(self, tx: Transaction, room: Room, event: Event) -> None:
         if isinstance(event, Message) and not event.is_automated:

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import select, update
 
 from bridge.core.events import Message
-from bridge.core.ids import EventId, RoomKey, UserId
+from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.work import Obey
 from bridge.store.queries import Queries
 from bridge.store.tables import commands
@@ -21,18 +21,27 @@ class Said:
     event: EventId
     sender: UserId
     text: str = field(repr=False)
+    sent_at: datetime
+    draft: TurnId | None
+    """The draft that it replies or reacts to."""
 
 
 class Commands(Queries):
-    async def add(self, room: RoomKey, message: Message) -> None:
+    async def add(self, room: RoomKey, message: Message, draft: TurnId | None = None) -> None:
         self._wake(Obey(message.sender))
         await self._add_if_new(
-            commands, room=room, event=message.id, sender=message.sender, text=message.text
+            commands,
+            room=room,
+            event=message.id,
+            sender=message.sender,
+            text=message.text,
+            sent_at=message.sent_at,
+            draft=draft,
         )
 
     async def next(self, person: UserId) -> Said | None:
         rows = await self._run(
-            select(*commands.c["number", "room", "event", "sender", "text"])
+            select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "draft"])
             .where(commands.c.sender == person, _OPEN)
             .order_by(commands.c.number)
             .limit(1)

@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 from bridge.core.work import Work
 from bridge.store.accounts import Accounts
 from bridge.store.commands import Commands
+from bridge.store.history import History
 from bridge.store.inbox import Inbox
 from bridge.store.outbox import Outbox
 from bridge.store.owners import Owners
@@ -27,6 +28,7 @@ class Transaction:
         self.wake = wake
         self.accounts = Accounts(connection, wake)
         self.commands = Commands(connection, wake)
+        self.history = History(connection, wake)
         self.inbox = Inbox(connection, wake)
         self.outbox = Outbox(connection, wake)
         self.owners = Owners(connection, wake)

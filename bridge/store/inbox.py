@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, func, select, update
 
 from bridge.core.conversations import Waiting
-from bridge.core.events import Edit, Locked, Message
+from bridge.core.events import Call, Edit, Locked, Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.limits import MAX_MESSAGES_PER_TURN
 from bridge.core.reasons import Reason
@@ -39,12 +39,25 @@ class Inbox(Queries):
         """Give up the place of an event that, once read, was nothing to answer."""
         await self._finish(room, (inbox.c.event == event) & _LOCKED, Reason.NOT_TALK, now)
 
-    async def add_owners(self, room: RoomKey, message: Message | Locked, now: datetime) -> bool:
-        """Record that the owner wrote, which settles all before it. False if it is a replay."""
-        is_new = await self._add_if_new(inbox, **_row(room, message), finished_at=now)
-        if is_new:
-            await self._finish(room, _UNSETTLED, Reason.OWNER_WROTE, now)
-        return is_new
+    async def add_finished(
+        self,
+        room: RoomKey,
+        event: Message | Locked | Call,
+        outcome: Reason | None,
+        now: datetime,
+        text: str | None = None,
+    ) -> bool:
+        """Record what needs no answer. False if it is a replay."""
+        row = _row(room, event)
+        return await self._add_if_new(inbox, **row, text=text, outcome=outcome, finished_at=now)
+
+    async def settle(self, room: RoomKey, now: datetime) -> None:
+        """The owner has written, which settles all that came before."""
+        await self._finish(room, _UNSETTLED, Reason.OWNER_WROTE, now)
+
+    async def has(self, room: RoomKey, event: EventId) -> bool:
+        query = select(inbox.c.number).where(inbox.c.room == room, inbox.c.event == event)
+        return (await self._run(query)).first() is not None
 
     async def edit(self, room: RoomKey, edit: Edit) -> None:
         own = (inbox.c.event == edit.target, inbox.c.sender == edit.message.sender)
@@ -60,18 +73,20 @@ class Inbox(Queries):
     async def waiting(self, room: RoomKey) -> list[Waiting]:
         """The oldest open messages: those of the open turn, if there is one, come first."""
         rows = await self._run(
-            select(*inbox.c["number", "event", "text", "sent_at", "turn"])
+            select(*inbox.c["number", "event", "text", "sent_at", "turn", "was_asked"])
             .where(inbox.c.room == room, _OPEN)
             .order_by(inbox.c.number)
             .limit(MAX_MESSAGES_PER_TURN)
         )
-        return [
-            Waiting(row.number, row.event, row.text or "", row.sent_at, row.turn) for row in rows
-        ]
+        return [Waiting(number, event, text or "", *rest) for number, event, text, *rest in rows]
 
     async def assign(self, messages: Sequence[Waiting], turn: TurnId) -> None:
         numbers = [message.number for message in messages]
         await self._run(update(inbox).where(inbox.c.number.in_(numbers)).values(turn=turn))
+
+    async def mark_asked(self, messages: Sequence[Waiting]) -> None:
+        numbers = [message.number for message in messages]
+        await self._run(update(inbox).where(inbox.c.number.in_(numbers)).values(was_asked=True))
 
     async def finish(
         self, room: RoomKey, events: Sequence[EventId], outcome: Reason, now: datetime
@@ -102,5 +117,5 @@ class Inbox(Queries):
         return result.rowcount > 0
 
 
-def _row(room: RoomKey, message: Message | Locked) -> dict[str, object]:
+def _row(room: RoomKey, message: Message | Locked | Call) -> dict[str, object]:
     return {"room": room, "event": message.id, "sender": message.sender, "sent_at": message.sent_at}

@@ -26,19 +26,42 @@ class Outgoing:
     content: Content = field(repr=False)
     created_at: datetime
 
+    @property
+    def is_first(self) -> bool:
+        return self.part.endswith(".0")
+
 
 class Outbox(Queries):
     async def add_reply(
-        self, room: RoomKey, turn: TurnId, contents: Sequence[Content], now: datetime
+        self,
+        room: RoomKey,
+        turn: TurnId,
+        contents: Sequence[Content],
+        now: datetime,
+        version: str = "",
     ) -> None:
-        await self._add(turn, contents, room=room, turn=turn, created_at=now)
+        """A second reply to one turn needs a `version`, for transaction ids of its own."""
+        await self._add(turn + version, contents, room=room, turn=turn, created_at=now)
 
     async def add_notice(
-        self, person: UserId, room: RoomKey | None, contents: Sequence[Content], now: datetime
+        self,
+        person: UserId,
+        contents: Sequence[Content],
+        now: datetime,
+        *,
+        room: RoomKey | None = None,
+        draft: TurnId | None = None,
     ) -> None:
         """`room` is the control room to prefer."""
         self._wake(Notify(person))
-        await self._add(uuid4().hex, contents, room=room, recipient=person, created_at=now)
+        await self._add(
+            uuid4().hex, contents, room=room, recipient=person, draft=draft, created_at=now
+        )
+
+    async def draft_shown_by(self, event: EventId, person: UserId) -> TurnId | None:
+        shown = (outbox.c.event == event, outbox.c.draft.is_not(None), outbox.c.recipient == person)
+        draft: TurnId | None = (await self._run(select(outbox.c.draft).where(*shown))).scalar()
+        return draft
 
     async def unsent_parts(self, turn: TurnId) -> list[Outgoing]:
         return await self._unsent(outbox.c.turn == turn)

@@ -3,13 +3,17 @@
 from datetime import datetime
 from typing import TypedDict, Unpack
 
+from pydantic import TypeAdapter
 from sqlalchemy import delete, select, update
 
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.reasons import Reason
+from bridge.core.rules import Rules
 from bridge.store.queries import Queries
-from bridge.store.tables import owners
+from bridge.store.tables import languages, owners
+
+_RULES = TypeAdapter(Rules)
 
 
 class OwnerChanges(TypedDict, total=False):
@@ -18,12 +22,15 @@ class OwnerChanges(TypedDict, total=False):
     held_until: datetime | None
     answers_strangers: bool
     answers_bridged: bool
+    digested_at: datetime | None
 
 
 class Owners(Queries):
     async def get(self, user: UserId) -> Owner | None:
         row = (await self._run(select(owners).where(owners.c.id == user))).first()
-        return Owner(**row._mapping) if row else None
+        if row is None:
+            return None
+        return Owner(**{**row._mapping, "rules": _RULES.validate_json(row.rules or "{}")})
 
     async def enrol(self, owner: Owner) -> None:
         """A new token is a fresh start, but an owner's settings outlast it."""
@@ -33,5 +40,19 @@ class Owners(Queries):
     async def change(self, user: UserId, **changes: Unpack[OwnerChanges]) -> None:
         await self._run(update(owners).where(owners.c.id == user).values(**changes))
 
+    async def save_rules(self, user: UserId, rules: Rules) -> None:
+        stored = _RULES.dump_json(rules, exclude_defaults=True).decode()
+        await self._run(update(owners).where(owners.c.id == user).values(rules=stored))
+
     async def remove(self, user: UserId) -> None:
         await self._run(delete(owners).where(owners.c.id == user))
+        await self._run(delete(languages).where(languages.c.person == user))
+
+    async def language(self, person: UserId) -> str | None:
+        """Anyone with a control room may choose one, enrolled or not."""
+        query = select(languages.c.language).where(languages.c.person == person)
+        language: str | None = (await self._run(query)).scalar()
+        return language
+
+    async def save_language(self, person: UserId, language: str) -> None:
+        await self._put(languages, person=person, language=language)

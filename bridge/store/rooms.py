@@ -27,6 +27,9 @@ class RoomChanges(TypedDict, total=False):
     changed_at: datetime
     pause: Reason | None
     successor: RoomId | None
+    visitor_name: str | None
+    owner_wrote_at: datetime | None
+    hold: Reason | None
 
 
 class Rooms(Queries):

@@ -17,6 +17,7 @@ from sqlalchemy import (
     text,
 )
 
+from bridge.core.conversations import Approval
 from bridge.core.devices import Trust
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
@@ -97,6 +98,15 @@ owners = Table(
     Column("held_until", Moment),
     Column("answers_strangers", Boolean, nullable=False, server_default=false()),
     Column("answers_bridged", Boolean, nullable=False, server_default=false()),
+    Column("rules", Sealed("rules")),
+    Column("digested_at", Moment),
+)
+
+languages = Table(
+    "languages",
+    metadata,
+    Column("person", Text, primary_key=True),
+    Column("language", Text, nullable=False),
 )
 
 rooms = Table(
@@ -113,6 +123,9 @@ rooms = Table(
     Column("pause", Word(Reason)),
     Column("checkpoint", Sealed("checkpoint")),
     Column("successor", Text),
+    Column("visitor_name", Sealed("name")),
+    Column("owner_wrote_at", Moment),
+    Column("hold", Word(Reason)),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),
     sqlite_autoincrement=True,
@@ -130,6 +143,7 @@ inbox = Table(
     Column("turn", Text),
     Column("outcome", Word(Reason)),
     Column("finished_at", Moment),
+    Column("was_asked", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("room", "event"),
     _open("inbox_open", "room", "number"),
     _finished("inbox_finished"),
@@ -145,6 +159,8 @@ commands = Table(
     Column("sender", Text, nullable=False),
     Column("text", Sealed("command")),
     Column("finished_at", Moment),
+    Column("sent_at", Moment, nullable=False, server_default=text("1")),
+    Column("draft", Text),
     UniqueConstraint("room", "event"),
     _open("commands_open", "sender", "number"),
     _finished("commands_finished"),
@@ -164,12 +180,19 @@ turns = Table(
     Column("retry_at", Moment),
     Column("outcome", Word(Reason)),
     Column("finished_at", Moment),
+    Column("recap", Sealed("recap")),
+    Column("reply", Sealed("reply")),
+    Column("approval", Word(Approval)),
+    Column("draft_number", Integer),
+    Column("drafted_at", Moment),
+    Column("own_text", Sealed("reply")),
     Index(None, "owner", "started_at"),
     _open("turns_open", "room"),
     _finished("turns_finished"),
 )
 
-# A row is a part of a reply (it has a turn) or a notice (it has a recipient).
+# A row is a part of a reply (it has a turn) or a notice (it has a recipient, and may show a
+# turn's draft).
 outbox = Table(
     "outbox",
     metadata,
@@ -182,6 +205,8 @@ outbox = Table(
     Column("created_at", Moment, nullable=False),
     Column("event", Text),
     Column("finished_at", Moment),
+    Column("draft", Text),
+    _where("outbox_drafts", "draft IS NOT NULL", "event"),
     _open("outbox_open_replies", "turn", "number"),
     _open("outbox_open_notices", "recipient", "number"),
     _finished("outbox_finished"),

@@ -1,50 +1,76 @@
 """Requests to companions. They are also the ledger from which the limits are counted."""
 
+from dataclasses import fields
 from datetime import datetime
 from uuid import uuid4
 
-from sqlalchemy import case, func, insert, select, update
+from sqlalchemy import ColumnElement, case, func, insert, select, update
 
-from bridge.core.conversations import Conversation, Turn
+from bridge.core.conversations import Approval, Conversation, Turn
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.limits import DAY, LOOP_WINDOW, MINUTE, Usage
 from bridge.core.reasons import Reason
+from bridge.core.work import Converse
 from bridge.store.queries import Queries
 from bridge.store.tables import turns
 
 _OPEN = turns.c.finished_at.is_(None)
+_TURN = select(*(turns.c[field.name] for field in fields(Turn)))
 
 
 class Turns(Queries):
-    async def open_in(self, room: RoomKey) -> Turn | None:
-        columns = turns.c["id", "started_at", "has_reply", "failures", "retry_at"]
-        row = (await self._run(select(*columns).where(turns.c.room == room, _OPEN))).first()
-        return Turn(*row) if row else None
+    async def get(self, turn: TurnId) -> Turn | None:
+        return next(iter(await self._where(turns.c.id == turn)), None)
 
-    async def start(self, conversation: Conversation, now: datetime) -> Turn:
-        turn = Turn(TurnId(uuid4().hex), started_at=now)
+    async def open_in(self, room: RoomKey) -> Turn | None:
+        return next(iter(await self._where(turns.c.room == room, _OPEN)), None)
+
+    async def start(self, conversation: Conversation, recap: str | None, now: datetime) -> Turn:
+        turn = Turn(TurnId(uuid4().hex), conversation.room.key, started_at=now, recap=recap)
         await self._run(
             insert(turns),
             {
                 "id": turn.id,
-                "room": conversation.room.key,
+                "room": turn.room,
                 "owner": conversation.room.person,
                 "visitor": conversation.visitor,
                 "started_at": now,
                 "has_reply": False,
                 "failures": 0,
+                "recap": recap,
             },
         )
         return turn
 
-    async def record_reply(self, turn: Turn) -> None:
-        await self._change(turn, has_reply=True, failures=0, retry_at=None)
+    async def record_reply(self, turn: Turn, text: str) -> bool:
+        """False if the turn has been erased meanwhile."""
+        return await self._change(turn, has_reply=True, reply=text, failures=0, retry_at=None)
 
     async def record_failure(self, turn: Turn, retry_at: datetime) -> None:
         await self._change(turn, failures=turn.failures + 1, retry_at=retry_at)
 
     async def finish(self, turn: Turn, outcome: Reason, now: datetime) -> None:
-        await self._change(turn, outcome=outcome, finished_at=now)
+        await self._change(turn, outcome=outcome, finished_at=now, recap=None)
+
+    async def propose(self, turn: Turn, owner: UserId, now: datetime) -> int:
+        """Make a draft of the turn's reply, and give it the owner's next number."""
+        highest = select(func.max(turns.c.draft_number)).where(turns.c.owner == owner)
+        number: int = ((await self._run(highest)).scalar() or 0) + 1
+        await self._change(turn, approval=Approval.PENDING, draft_number=number, drafted_at=now)
+        return number
+
+    async def judge(self, turn: Turn, approval: Approval, own_text: str | None = None) -> None:
+        self._wake(Converse(turn.room))
+        await self._change(turn, approval=approval, own_text=own_text)
+
+    async def pending_drafts(self, owner: UserId) -> list[Turn]:
+        return await self._where(
+            turns.c.owner == owner, _OPEN, turns.c.approval == Approval.PENDING
+        )
+
+    async def draft(self, owner: UserId, number: int) -> Turn | None:
+        found = await self._where(turns.c.owner == owner, turns.c.draft_number == number)
+        return next(iter(found), None)
 
     async def usage(self, owner: UserId, visitor: UserId | None, now: datetime) -> Usage:
         theirs = turns.c.visitor == visitor
@@ -61,5 +87,9 @@ class Turns(Queries):
         )
         return Usage(*rows.one())
 
-    async def _change(self, turn: Turn, **changes: object) -> None:
-        await self._run(update(turns).where(turns.c.id == turn.id).values(changes))
+    async def _where(self, *conditions: ColumnElement[bool]) -> list[Turn]:
+        return [Turn(*row) for row in await self._run(_TURN.where(*conditions))]
+
+    async def _change(self, turn: Turn, **changes: object) -> bool:
+        result = await self._run(update(turns).where(turns.c.id == turn.id, _OPEN).values(changes))
+        return result.rowcount > 0

@@ -4,13 +4,24 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, delete, select, update
+from sqlalchemy import Column, delete, select, true, update
 
 from bridge.core.ids import UserId
+from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
-from bridge.core.work import Attend, Converse, Notify, Obey, Work
+from bridge.core.work import Attend, Converse, Digest, Notify, Obey, Work
 from bridge.store.queries import Queries
-from bridge.store.tables import commands, inbox, outbox, pairings, rooms, tickets, told, turns
+from bridge.store.tables import (
+    commands,
+    inbox,
+    outbox,
+    owners,
+    pairings,
+    rooms,
+    tickets,
+    told,
+    turns,
+)
 
 _ROWS_PER_PRUNE = 1000
 _QUEUES: list[tuple[Column[Any], Callable[[Any], Work]]] = [
@@ -35,6 +46,10 @@ class Upkeep(Queries):
         ungreeted = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
         for (person,) in await self._run(select(rooms.c.person).where(ungreeted)):
             self._wake(Obey(person))
+        for (owner,) in await self._run(
+            select(owners.c.id).where(owners.c.digested_at.is_not(None))
+        ):
+            self._wake(Digest(owner))
 
     async def prune(self, finished_before: datetime, now: datetime) -> bool:
         """Delete a batch small enough not to hold up the workers. True if more may remain."""
@@ -51,15 +66,41 @@ class Upkeep(Queries):
         await self._run(delete(tickets).where(tickets.c.expires_at <= now))
         return deleted >= _ROWS_PER_PRUNE
 
-    async def erase_conversations(self, owner: UserId) -> None:
-        """Erase what was said. The rooms keep their roles, and the turns keep the limits."""
-        theirs = (rooms.c.person == owner) & (rooms.c.role == Role.CONVERSATION)
+    async def erase_conversations(
+        self, owner: UserId, now: datetime, visitor: UserId | None = None
+    ) -> None:
+        """Erase what was said, with one visitor or with all.
+
+        The rooms keep their roles, and the turns keep their times, from which limits are counted.
+        """
+        which = (rooms.c.person == owner) & (rooms.c.role == Role.CONVERSATION)
+        which &= (rooms.c.visitor == visitor) if visitor else true()
+        theirs = select(rooms.c.key).where(which)
+        their_turns = (turns.c.owner == owner) & turns.c.room.in_(theirs)
+        await self._run(
+            delete(outbox).where(outbox.c.draft.in_(select(turns.c.id).where(their_turns)))
+        )
         for table in (inbox, outbox, pairings):
-            await self._run(
-                delete(table).where(table.c.room.in_(select(rooms.c.key).where(theirs)))
-            )
-        await self._run(update(rooms).where(theirs).values(checkpoint=None, pause=None))
-        await self._run(delete(told).where(told.c.person == owner))
-        unfinished = (turns.c.owner == owner) & turns.c.finished_at.is_(None)
-        for (room,) in await self._run(select(turns.c.room).where(unfinished)):
+            await self._run(delete(table).where(table.c.room.in_(theirs)))
+        await self._run(
+            update(turns).where(their_turns).values(recap=None, reply=None, own_text=None)
+        )
+        await self._run(
+            update(turns)
+            .where(their_turns, turns.c.finished_at.is_(None))
+            .values(outcome=Reason.WITHHELD, finished_at=now)
+        )
+        await self._run(
+            update(rooms).where(which).values(checkpoint=None, visitor_name=None, hold=None)
+        )
+        for (room,) in await self._run(theirs):
             self._wake(Converse(room))
+
+    async def erase_owner(self, owner: UserId, now: datetime) -> None:
+        await self.erase_conversations(owner, now)
+        await self._run(delete(rooms).where(rooms.c.account == owner))
+        await self._run(
+            update(rooms).where(rooms.c.person == owner).values(pause=None, owner_wrote_at=None)
+        )
+        await self._run(delete(outbox).where(outbox.c.recipient == owner))
+        await self._run(delete(told).where(told.c.person == owner))

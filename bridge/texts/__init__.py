@@ -15,6 +15,7 @@ from typing import Union
 
 from markdown_it import MarkdownIt
 
+LANGUAGES = ("en", "zh")
 _MARKDOWN = MarkdownIt("commonmark", {"breaks": True, "html": False})
 
 
@@ -24,7 +25,14 @@ class Link:
     url: str
 
 
-Value = Union[str, int, Link, "Phrase", Sequence["Phrase"]]
+@dataclass(frozen=True, slots=True)
+class Quotation:
+    """Someone's words, set apart so that they cannot pass for the bridge's own."""
+
+    text: str
+
+
+Value = Union[str, int, Link, Quotation, "Phrase", Sequence["Phrase"]]
 """A sequence is set one phrase to a line."""
 
 
@@ -41,7 +49,10 @@ class Phrase:
 
     def html(self, language: str = "en") -> str:
         values = {name: _html(value, language) for name, value in self.values.items()}
-        return _html_template(language, self.key).substitute(values)
+        whole = _html_template(language, self.key).substitute(values)
+        return whole.replace("<br><blockquote>", "<blockquote>").replace(
+            "</blockquote><br>", "</blockquote>"
+        )
 
 
 def lines(*phrases: Phrase) -> Phrase:
@@ -75,6 +86,8 @@ def _plain(value: Value, language: str) -> str:
             return str(value)
         case Link():
             return value.url if value.text == value.url else f"{value.text} <{value.url}>"
+        case Quotation():
+            return "\n".join(f"> {line}" for line in value.text.splitlines())
         case Phrase():
             return value.plain(language)
     return "\n".join(phrase.plain(language) for phrase in value)
@@ -86,6 +99,8 @@ def _html(value: Value, language: str) -> str:
             return html.escape(str(value)).replace("\n", "<br>")
         case Link():
             return f'<a href="{html.escape(value.url)}">{html.escape(value.text)}</a>'
+        case Quotation():
+            return f"<blockquote>{_html(value.text, language)}</blockquote>"
         case Phrase():
             return value.html(language)
     return "<br>".join(phrase.html(language) for phrase in value)

@@ -62,7 +62,7 @@ class LinkPage:
             if owner and (form or login_token):  # Counted first, so that a flood gains nothing.
                 await tx.tickets.count_attempt(owner)
         if owner is None:
-            return _expired()
+            return await self._expired(owner)
         if ticket in self._under_way:  # After a second tap, a browser shows the second answer.
             return redirect(await asyncio.shield(self._under_way[ticket]))
         try:
@@ -78,15 +78,16 @@ class LinkPage:
             return await self._sign_in_alone(owner, ticket, attempt)
         except MatrixError as error:
             trouble = Phrase("link.unreachable", cause=str(error))
-            return Page(Phrase("page.title")).problem(trouble, 503).response()
+            page = await self._page(owner, Phrase("page.title"))
+            return page.problem(trouble, 503).response()
 
     async def _sign_in_form(
         self, owner: UserId, ticket: str, problem: Phrase | None = None
     ) -> web.Response:
         if problem and await self._is_spent(ticket):
-            return _expired()
+            return await self._expired(owner)
         ways = await self._doorway.ways()
-        page = Page(Phrase("page.title")).problem(problem, 403)
+        page = (await self._page(owner, Phrase("page.title"))).problem(problem, 403)
         page.text(Phrase("page.purpose", owner=owner)).text(Phrase("link.access"), "note")
         if "m.login.sso" in ways:
             homeserver = self._config.matrix.public_url or self._config.matrix.homeserver
@@ -138,15 +139,25 @@ class LinkPage:
             except RecoveryError as error:
                 problem = Phrase(f"recovery.{error.fault}")
         if problem and await self._is_spent(ticket):
-            return _expired()
+            return await self._expired(account.user)
         if crypto.trust is Trust.UNSIGNED:
-            page = Page(Phrase("page.verify_title")).problem(problem).text(Phrase("page.verify"))
+            page = await self._page(account.user, Phrase("page.verify_title"))
+            page.problem(problem).text(Phrase("page.verify"))
             label, hint = Phrase("page.recovery_key"), Phrase("page.recovery_note")
             page.secret_form("recovery_key", label, hint, Phrase("page.sign"), "off")
             return page.response()
         async with self._database.transaction() as tx:
             await tx.tickets.revoke(account.user)
-        return Page(Phrase("page.done_title")).text(Phrase("page.done")).response()
+        page = await self._page(account.user, Phrase("page.done_title"))
+        return page.text(Phrase("page.done")).response()
+
+    async def _expired(self, owner: UserId | None) -> web.Response:
+        page = await self._page(owner, Phrase("page.expired_title"))
+        return page.problem(Phrase("page.expired"), 404).response()
+
+    async def _page(self, owner: UserId | None, title: Phrase) -> Page:
+        async with self._database.transaction() as tx:
+            return Page(title, await self._notices.language(tx, owner))
 
     async def _is_spent(self, ticket: str) -> bool:
         """After the last attempt, another form would only take a secret for nothing."""
@@ -161,7 +172,3 @@ async def _form(request: web.Request) -> dict[str, str]:
         return {name: str(value) for name, value in (await request.post()).items()}
     except (ValueError, LookupError):  # Bad bytes, or an unknown charset.
         return {}
-
-
-def _expired() -> web.Response:
-    return Page(Phrase("page.expired_title")).problem(Phrase("page.expired"), 404).response()

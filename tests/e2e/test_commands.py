@@ -57,7 +57,8 @@ async def test_logging_out_ends_the_answers(stage, chat):
 
 
 async def test_a_visitor_pairs_in_private_across_a_restart(stage):
-    alice, carol, bob = [await stage.person(name) for name in ("Alice", "Carol", "Bob")]
+    alice, carol = await stage.person("Alice"), await stage.person("Carol")
+    bob = await stage.element("Bob")  # The room that the bot opens for him is encrypted.
     stage.bridge.config["access"] = {"owners": [alice.id, carol.id]}
     await stage.bridge.start()
     chats = [await stage.chat(await stage.enrol(owner), bob) for owner in (alice, carol)]
@@ -97,7 +98,8 @@ async def test_a_pairing_request_expires(stage):
     await eventually(has_expired)
 
 
-async def test_secrets_and_text_are_in_no_file_log_or_question(stage, chat):
+async def test_secrets_and_text_are_in_no_file_log_or_question(stage):
+    chat = await stage.chat(visitor=await stage.element("Bob"))
     pasted = stage.pouchy.issue_token()
     await chat.ask(f"canary-sentence and my token {pasted}")
     await chat.visitor.until(

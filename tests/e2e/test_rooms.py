@@ -14,7 +14,8 @@ async def test_a_third_person_silences_the_companion_until_they_go(stage, chat):
     assert len(chat.control.notices("a third person is there")) == 1
 
 
-async def test_a_visitors_invitation_is_no_consent_of_the_owners(stage, chat):
+async def test_a_visitors_invitation_is_no_consent_of_the_owners(stage):
+    chat = await stage.chat(visitor=await stage.element("Bob"))
     bob = chat.visitor
     room = await bob.open_room(chat.owner.id, stage.bot)
     await bob.until(lambda: [b for b in bodies(bob.heard(stage.bot)) if "Nobody is answering" in b])
@@ -46,7 +47,9 @@ async def test_a_conversation_that_the_visitor_left_takes_no_commands(stage, cha
     assert chat.owner.heard(stage.bot, chat.room) == []
 
 
-async def test_a_control_room_that_gains_a_third_person_is_abandoned(stage, chat):
+async def test_a_control_room_that_gains_a_third_person_is_abandoned(stage):
+    await stage.bridge.start()
+    chat = await stage.chat(await stage.enrol(await stage.element("Alice")))
     alice, old = chat.owner, chat.control
     await old.flush()
     before = old.notices()

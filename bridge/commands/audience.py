@@ -1,0 +1,68 @@
+"""Whom the companion answers."""
+
+from dataclasses import replace
+
+from bridge.commands.people import find_pattern, find_person
+from bridge.commands.request import Refusal, Request
+from bridge.core.rules import Rules
+from bridge.texts import Phrase, lines
+
+_MOST_AT_ONCE = 50
+_IS_ONLY_ALLOWED = {
+    "everyone": False,
+    "all": False,
+    "所有人": False,
+    "allowed": True,
+    "白名单": True,
+}
+
+
+async def allow(request: Request) -> Phrase:
+    return await _list(request, is_allowed=True)
+
+
+async def block(request: Request) -> Phrase:
+    return await _list(request, is_allowed=False)
+
+
+async def unlist(request: Request) -> Phrase:
+    return await _list(request, is_allowed=None)
+
+
+async def audience(request: Request) -> Phrase:
+    rules = request.owner.rules
+    if word := " ".join(request.words).lower():
+        if word not in _IS_ONLY_ALLOWED:
+            raise Refusal(Phrase("audience.usage"))
+        await request.save(rules := replace(rules, only_allowed=_IS_ONLY_ALLOWED[word]))
+    return lines(*describe_audience(rules))
+
+
+def describe_audience(rules: Rules) -> list[Phrase]:
+    allowed, blocked = (
+        ", ".join(name for name, each in rules.contacts.items() if each.is_allowed is wanted)
+        for wanted in (True, False)
+    )
+    return [
+        Phrase("audience.only_allowed") if rules.only_allowed else Phrase("audience.everyone"),
+        *([Phrase("audience.allowed", people=allowed)] if allowed else []),
+        *([Phrase("audience.blocked", people=blocked)] if blocked else []),
+    ]
+
+
+async def _list(request: Request, *, is_allowed: bool | None) -> Phrase:
+    rules, words = request.owner.rules, " ".join(request.words).replace(",", " ").split()
+    usage = Phrase("audience.list_usage", name=request.invocation.name, most=_MOST_AT_ONCE)
+    if not 0 < len(words) <= _MOST_AT_ONCE:
+        return lines(*describe_audience(rules), usage)
+    try:
+        patterns = [await find_pattern(request, word) for word in words]
+    except Refusal as refusal:
+        try:
+            patterns = [await find_person(request, words)]  # One name of several words.
+        except Refusal:
+            raise Refusal(lines(refusal.phrase, usage)) from None
+    for pattern in patterns:
+        rules = rules.with_contact(pattern, replace(rules.contact(pattern), is_allowed=is_allowed))
+    await request.save(rules)
+    return lines(*describe_audience(rules))

@@ -1,0 +1,95 @@
+"""The owner's word on a draft. A reaction, or a reply to the draft, comes here too."""
+
+import re
+
+from bridge.commands.people import conversations, find_person
+from bridge.commands.request import Refusal, Request
+from bridge.core.conversations import Approval, Turn
+from bridge.core.tokens import find_token
+from bridge.relay.notices import visitor_link
+from bridge.relay.replies import marked, render
+from bridge.texts import Phrase, lines
+
+
+async def send(request: Request) -> Phrase:
+    draft = await _pending(request, request.words)
+    await (await request.transaction()).turns.judge(draft, Approval.APPROVED)
+    return Phrase("draft.approved", number=draft.draft_number or 0)
+
+
+async def drop(request: Request) -> Phrase:
+    draft = await _pending(request, request.words)
+    await (await request.transaction()).turns.judge(draft, Approval.DROPPED)
+    return Phrase("draft.dropped", number=draft.draft_number or 0)
+
+
+async def say(request: Request) -> Phrase:
+    """The number is required, since the text might itself begin with one."""
+    if request.said.draft:
+        return await _rewrite(request, [], request.invocation.rest)
+    text = request.invocation.rest.split(maxsplit=1)[1:]
+    if not text or _number(request.words[:1]) is None:
+        raise Refusal(Phrase("draft.say_usage"))
+    return await _rewrite(request, request.words[:1], text[0])
+
+
+async def reply_to_draft(request: Request) -> Phrase:
+    return await _rewrite(request, [], request.said.text)
+
+
+async def _rewrite(request: Request, words: list[str], text: str) -> Phrase:
+    if not text.strip():
+        raise Refusal(Phrase("draft.say_usage"))
+    if find_token(text):
+        raise Refusal(Phrase("draft.has_token"))
+    parts = await render(text, Phrase("own_label", owner=request.name).plain(request.language))
+    draft, tx = await _pending(request, words), await request.transaction()
+    answered = [each for each in await tx.inbox.waiting(draft.room) if each.turn == draft.id]
+    parts = marked(parts, request.sender, answered)
+    await tx.outbox.withdraw(draft.id, request.now)
+    await tx.outbox.add_reply(draft.room, draft.id, parts, request.now, version="own")
+    await tx.turns.judge(draft, Approval.REWRITTEN, own_text=text)
+    return Phrase("draft.rewritten", number=draft.draft_number or 0)
+
+
+async def _pending(request: Request, words: list[str]) -> Turn:
+    owner, tx = request.owner, await request.transaction()
+    if (number := _number(words)) is not None:
+        draft = await tx.turns.draft(owner.id, number)
+    elif request.said.draft and not words:
+        draft = await tx.turns.get(request.said.draft)
+    else:
+        draft = await _only_one(request, words)
+    if draft is None:
+        raise Refusal(Phrase("draft.none"))
+    if draft.outcome:
+        why = Phrase(f"why.{draft.outcome}")
+        raise Refusal(Phrase("draft.closed", number=draft.draft_number or 0, why=why))
+    if draft.approval is not Approval.PENDING:
+        raise Refusal(Phrase("draft.decided", number=draft.draft_number or 0))
+    return draft
+
+
+async def _only_one(request: Request, words: list[str]) -> Turn | None:
+    visitor = await find_person(request, words) if words else None
+    rooms = {room.key: room for room in await conversations(request, visitor)}
+    drafts = [
+        draft
+        for draft in await (await request.transaction()).turns.pending_drafts(request.sender)
+        # One made since the command was typed is one that the owner has not seen.
+        if draft.room in rooms and draft.drafted_at and draft.drafted_at <= request.said.sent_at
+    ]
+    if len(drafts) > 1:
+        listed = [
+            Phrase(
+                "draft.listed", number=each.draft_number or 0, who=visitor_link(rooms[each.room])
+            )
+            for each in drafts
+        ]
+        raise Refusal(lines(Phrase("draft.which", name=request.invocation.name), *listed))
+    return next(iter(drafts), None)
+
+
+def _number(words: list[str]) -> int | None:
+    found = re.fullmatch(r"#?([0-9]{1,9}):?", " ".join(words))
+    return int(found[1]) if found else None

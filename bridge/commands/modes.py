@@ -1,0 +1,62 @@
+"""How the companion answers: at once, after a grace period, by draft, or not at all."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from bridge.commands.people import find_person
+from bridge.commands.request import Refusal, Request
+from bridge.core.durations import format_duration, parse_duration
+from bridge.core.rules import Mode, Rules
+from bridge.texts import Phrase, lines
+
+_DEFAULT = "default"
+
+
+async def mode(request: Request) -> Phrase:
+    rules = request.owner.rules
+    if not request.words:
+        return lines(*describe_modes(rules), Phrase("mode.usage"))
+    names = [word for word in request.words if word.lower() in (*Mode, _DEFAULT)]
+    if not names:
+        raise Refusal(Phrase("mode.usage"))
+    words = request.words
+    words.remove(names[0])
+    chosen = None if names[0].lower() == _DEFAULT else Mode(names[0].lower())
+    if chosen is Mode.AWAY:
+        words, grace = _split_off_grace(words, rules.grace)
+        if grace >= request.services.config.limits.max_message_age:
+            longest = format_duration(request.services.config.limits.max_message_age)
+            raise Refusal(Phrase("mode.grace_too_long", longest=longest))
+        rules = replace(rules, grace=grace)
+    if words:
+        visitor = await find_person(request, words)
+        rules = rules.with_contact(visitor, replace(rules.contact(visitor), mode=chosen))
+        answer = Phrase("mode.one", who=visitor, mode=_describe(rules.mode_for(visitor), rules))
+    else:
+        rules = replace(rules, mode=chosen or Mode.AUTO)
+        answer = lines(*describe_modes(rules))
+    await request.save(rules)
+    return answer if request.owner.is_on else lines(answer, Phrase("status.off"))
+
+
+def describe_modes(rules: Rules) -> list[Phrase]:
+    return [Phrase("mode.all", mode=_describe(rules.mode, rules))] + [
+        Phrase("mode.one", who=pattern, mode=_describe(contact.mode, rules))
+        for pattern, contact in rules.contacts.items()
+        if contact.mode
+    ]
+
+
+def _describe(mode: Mode, rules: Rules) -> Phrase:
+    if mode is Mode.AWAY:
+        return Phrase("modes.away", grace=format_duration(rules.grace))
+    return Phrase(f"modes.{mode}")
+
+
+def _split_off_grace(words: list[str], present: timedelta) -> tuple[list[str], timedelta]:
+    """It may stand before the person or after."""
+    for count in range(min(len(words), 8) + 1):
+        for rest, part in ((words[:count], words[count:]), (words[count:], words[:count])):
+            if (grace := parse_duration(" ".join(part))) is not None:
+                return rest, grace
+    return words, present

@@ -1,0 +1,86 @@
+"""Making the companion stand back: for a while, or whenever the owner writes."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from bridge.commands.people import conversations, find_person
+from bridge.commands.request import Refusal, Request
+from bridge.core.durations import format_duration, parse_duration
+from bridge.core.ids import UserId
+from bridge.core.moments import FOREVER, parse_end
+from bridge.core.rooms import Role
+from bridge.core.syntax import parse_switch
+from bridge.relay.notices import LEFT
+from bridge.texts import Phrase, lines
+from bridge.texts.times import end_phrase
+
+
+async def pause(request: Request) -> Phrase:
+    rules = request.owner.rules
+    words, end = _split_off_end(request)
+    visitor, until = await _whom(request, words), end_phrase(end, rules.zone)
+    if visitor is None:
+        await request.save(replace(rules, paused_until=end))
+        return Phrase("pause.all", until=until)
+    await request.save(
+        rules.with_contact(visitor, replace(rules.contact(visitor), paused_until=end))
+    )
+    return Phrase("pause.one", who=visitor, until=until)
+
+
+async def resume(request: Request) -> Phrase:
+    """Lift every kind of pause: the owner's own, a takeover, and a loop's."""
+    rules, visitor = request.owner.rules, await _whom(request, request.words)
+    for pattern in [visitor] if visitor else list(rules.contacts):
+        rules = rules.with_contact(pattern, replace(rules.contact(pattern), paused_until=None))
+    rules = rules if visitor else replace(rules, paused_until=None)
+    await request.save(rules)
+    tx = await request.transaction()
+    for room in await conversations(request, visitor):
+        if room.pause or room.owner_wrote_at:
+            await tx.rooms.change(room, pause=None, owner_wrote_at=None)
+    await tx.told.forget(request.sender, LEFT)
+    if visitor and rules.is_paused(visitor, request.now):
+        return Phrase("resume.still_paused", who=visitor)
+    done = Phrase("resume.one", who=visitor) if visitor else Phrase("resume.all")
+    return done if request.owner.is_on else lines(done, Phrase("status.off"))
+
+
+async def takeover(request: Request) -> Phrase:
+    rules = request.owner.rules
+    if request.words:
+        is_off = parse_switch(request.words) is False or request.words == ["0"]
+        duration = timedelta() if is_off else parse_duration(" ".join(request.words))
+        if duration is None:
+            raise Refusal(Phrase("takeover.usage"))
+        await request.save(rules := replace(rules, takeover=duration))
+    if not rules.takeover:
+        return Phrase("takeover.off")
+    return Phrase("takeover.on", duration=format_duration(rules.takeover))
+
+
+async def recap(request: Request) -> Phrase:
+    rules = request.owner.rules
+    if request.words:
+        await request.save(rules := replace(rules, recap=request.switch))
+    return Phrase("recap.on") if rules.recap else Phrase("recap.off")
+
+
+def _split_off_end(request: Request) -> tuple[list[str], datetime]:
+    words, zone = request.words, request.owner.rules.zone
+    for count in range(min(len(words), 8)):
+        if end := parse_end(" ".join(words[count:]), request.now, zone):
+            return words[:count], end
+    return words, FOREVER
+
+
+async def _whom(request: Request, words: list[str]) -> UserId | None:
+    """None for everyone."""
+    if request.room.role is Role.CONVERSATION:
+        return request.room.visitor
+    if not words or " ".join(words).lower() in ("all", "everyone", "所有人"):
+        return None
+    try:
+        return await find_person(request, words)
+    except Refusal as refusal:
+        raise Refusal(lines(refusal.phrase, Phrase("pause.usage"))) from None

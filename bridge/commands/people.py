@@ -1,0 +1,53 @@
+"""Whom an owner means: by id, pill, link, room, or the name of someone they have a chat with."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from bridge.commands.request import Refusal, Request
+from bridge.core.ids import SERVER_NAME, UserId, is_user_id
+from bridge.core.recap import clip
+from bridge.core.rooms import Role, Room
+from bridge.texts import Phrase
+
+_LONGEST_ECHO = 80
+
+
+async def find_person(request: Request, words: Sequence[str]) -> UserId:
+    name = _bare(" ".join(words))
+    rooms = await conversations(request)
+    found = {room.visitor for room in rooms if room.visitor and _is_called(room, name)}
+    if len(found) > 1:
+        raise Refusal(Phrase("people.ambiguous", people=", ".join(sorted(found))))
+    if found:
+        return found.pop()
+    if is_user_id(name):
+        return UserId(name)
+    raise Refusal(Phrase("people.unknown", name=clip(name, _LONGEST_ECHO)))
+
+
+async def find_pattern(request: Request, word: str) -> str:
+    """A person, or a whole server as `*:server`."""
+    server = re.fullmatch(rf"(@?\*?:)?({SERVER_NAME})", _bare(word))
+    is_someones_name = any(_is_called(room, word) for room in await conversations(request))
+    if server and (server[1] or (re.search(r"[.:]|^localhost$", word) and not is_someones_name)):
+        return f"*:{server[2].lower()}"
+    return await find_person(request, [word])
+
+
+async def conversations(request: Request, visitor: UserId | None = None) -> list[Room]:
+    rooms = await (await request.transaction()).rooms.of(request.owner.id, Role.CONVERSATION)
+    return [room for room in rooms if visitor in (None, room.visitor)]
+
+
+def _bare(text: str) -> str:
+    link = re.fullmatch(r"https://matrix\.to/#/([^/?]+).*", text)
+    return unquote(link[1]) if link else text.rstrip(",;:")
+
+
+def _is_called(room: Room, name: str) -> bool:
+    visitor = (room.visitor or "").lower()
+    if is_user_id(name):  # An id is never taken for a display name, which anyone can choose.
+        return name.lower() == visitor
+    names = (visitor[1:], visitor[1:].partition(":")[0], (room.visitor_name or "").lower())
+    return name == room.id or name.lower().removeprefix("@") in filter(None, names)

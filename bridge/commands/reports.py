@@ -1,0 +1,53 @@
+"""What has happened, and why."""
+
+import re
+from dataclasses import replace
+
+from bridge.commands.people import conversations, find_person
+from bridge.commands.request import Refusal, Request
+from bridge.core.durations import parse_duration
+from bridge.core.hours import MINUTES_PER_DAY, format_time, parse_time
+from bridge.core.limits import DAY
+from bridge.core.moments import next_daily
+from bridge.core.syntax import parse_switch
+from bridge.core.work import Digest
+from bridge.relay.digests import compose_digest, why_phrase
+from bridge.relay.notices import visitor_link
+from bridge.texts import Phrase
+from bridge.texts.times import moment_phrase
+
+
+async def digest(request: Request) -> Phrase:
+    owner, text = request.owner, " ".join(request.words).lower()
+    if span := parse_duration(text) if text else DAY:
+        since = request.now - span
+        found = await compose_digest(await request.transaction(), owner, since)
+        return found or Phrase("digest.empty", since=moment_phrase(since, owner.rules.zone))
+    if parse_switch(request.words) is False:
+        return await _schedule(request, None)
+    minutes = parse_time(re.sub(r"daily|at|每天| ", "", text))
+    if minutes is None:
+        raise Refusal(Phrase("digest.usage"))
+    return await _schedule(request, minutes % MINUTES_PER_DAY)
+
+
+async def _schedule(request: Request, minutes: int | None) -> Phrase:
+    rules, tx = request.owner.rules, await request.transaction()
+    await request.save(replace(rules, digest_at=minutes))
+    await tx.owners.change(request.sender, digested_at=None if minutes is None else request.now)
+    tx.wake(Digest(request.sender))
+    if minutes is None:
+        return Phrase("digest.off")
+    first = moment_phrase(next_daily(minutes, request.now, rules.zone), rules.zone)
+    return Phrase("digest.daily", time=format_time(minutes), first=first)
+
+
+async def why(request: Request) -> Phrase:
+    """Without a name, it explains the last message from anyone."""
+    visitor = await find_person(request, request.words) if request.words else None
+    rooms = {room.key: room for room in await conversations(request, visitor)}
+    entry = await (await request.transaction()).history.last_from_visitor(rooms)
+    if entry is None:
+        return Phrase("explain.nothing")
+    room, at = rooms[entry.room], moment_phrase(entry.sent_at, request.owner.rules.zone)
+    return Phrase("explain.last", who=visitor_link(room), at=at, why=why_phrase(entry, room))

@@ -1,0 +1,79 @@
+"""An owner's wishes: whom their companion answers, when, and how."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+from bridge.core.hours import Span, is_within
+from bridge.core.ids import UserId, server_of
+from bridge.core.reasons import Reason
+
+MAX_CONTACTS = 1000
+
+
+class Mode(StrEnum):
+    AUTO = "auto"
+    AWAY = "away"
+    DRAFT = "draft"
+    WATCH = "watch"
+
+
+@dataclass(frozen=True, slots=True)
+class Contact:
+    """What holds for one person, or one server, in place of what holds for all."""
+
+    is_allowed: bool | None = None
+    mode: Mode | None = None
+    paused_until: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    mode: Mode = Mode.AUTO
+    grace: timedelta = timedelta(minutes=5)
+    takeover: timedelta = timedelta(minutes=30)
+    paused_until: datetime | None = None
+    hours: tuple[Span, ...] = ()
+    timezone: str = "UTC"
+    away_until: datetime | None = None
+    only_allowed: bool = False
+    contacts: Mapping[str, Contact] = field(default_factory=dict)
+    """By user id or `*:server`, in lower case."""
+    recap: bool = False
+    label: str | None = None
+    digest_at: int | None = None
+    """Minutes after the owner's midnight."""
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def contact(self, pattern: str) -> Contact:
+        return self.contacts.get(pattern.lower(), Contact())
+
+    def with_contact(self, pattern: str, contact: Contact) -> "Rules":
+        contacts = {**self.contacts, pattern.lower(): contact}
+        kept = {name: each for name, each in contacts.items() if each != Contact()}
+        return replace(self, contacts=kept)
+
+    def mode_for(self, visitor: UserId) -> Mode:
+        return self.contact(visitor).mode or self.mode
+
+    def exclusion(self, visitor: UserId) -> Reason | None:
+        """A word about the person outweighs one about their server."""
+        for pattern in (visitor, f"*:{server_of(visitor)}"):
+            if (is_allowed := self.contact(pattern).is_allowed) is not None:
+                return None if is_allowed else Reason.BLOCKED
+        return Reason.NOT_ALLOWED if self.only_allowed else None
+
+    def is_paused(self, visitor: UserId, moment: datetime) -> bool:
+        ends = (self.paused_until, self.contact(visitor).paused_until)
+        return any(end and moment < end for end in ends)
+
+    def is_away(self, moment: datetime) -> bool:
+        return self.away_until is not None and moment < self.away_until
+
+    def is_on_duty(self, moment: datetime) -> bool:
+        return self.is_away(moment) or is_within(self.hours, moment, self.zone)

@@ -1,0 +1,64 @@
+"""Moments and weekly hours, in words."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from itertools import groupby
+
+from bridge.core.hours import EVERY_DAY, MINUTES_PER_DAY, Span, format_time
+from bridge.core.moments import FOREVER
+from bridge.texts import Phrase
+
+
+def moment_phrase(moment: datetime, zone: tzinfo) -> Phrase:
+    local = moment.astimezone(zone)
+    day, written = _day(local.weekday()), f"{local:%Y-%m-%d %H:%M}"
+    return Phrase("time.moment", day=day, time=written, zone=zone_name(zone))
+
+
+def end_phrase(end: datetime, zone: tzinfo) -> Phrase:
+    if end >= FOREVER:
+        return Phrase("time.until_resumed")
+    return Phrase("time.until", moment=moment_phrase(end, zone))
+
+
+def zone_name(zone: tzinfo) -> str:
+    """IANA's `Etc/GMT-8` is what everyone else calls UTC+8."""
+    name = str(zone)
+    if name.startswith("Etc/GMT"):
+        return "UTC" + name.removeprefix("Etc/GMT").translate(str.maketrans("+-", "-+"))
+    return name
+
+
+def hours_phrase(hours: Sequence[Span]) -> Phrase:
+    return _joined([_span(span) for span in hours])
+
+
+def _span(span: Span) -> Phrase:
+    days, start, end = _days(span.days), format_time(span.start), format_time(span.end)
+    if (span.start, span.end) == (0, MINUTES_PER_DAY):
+        return Phrase("time.all_day", days=days)
+    if span.start < span.end:
+        return Phrase("time.span", days=days, start=start, end=end)
+    return Phrase("time.overnight", days=days, start=start, end=end)
+
+
+def _days(days: frozenset[int]) -> Phrase:
+    if days == EVERY_DAY:
+        return Phrase("time.every_day")
+    numbered = enumerate(sorted(days))
+    runs = [[day for _, day in run] for _, run in groupby(numbered, lambda p: p[1] - p[0])]
+    return _joined(
+        [
+            Phrase("time.days", first=_day(run[0]), last=_day(run[-1])) if run[1:] else _day(run[0])
+            for run in runs
+        ]
+    )
+
+
+def _day(number: int) -> Phrase:
+    return Phrase(f"day.{number}")
+
+
+def _joined(phrases: Sequence[Phrase]) -> Phrase:
+    first, *rest = phrases
+    return Phrase("time.and", first=first, second=_joined(rest)) if rest else first
