@@ -185,7 +185,7 @@ turns = Table(
     Column("approval", Word(Approval)),
     Column("draft_number", Integer),
     Column("drafted_at", Moment),
-    Column("own_text", Sealed("reply")),
+    Column("own_text", Sealed("own reply")),
     Index(None, "owner", "started_at"),
     _open("turns_open", "room"),
     _finished("turns_finished"),
