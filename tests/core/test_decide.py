@@ -78,7 +78,7 @@ def first(facts):
 
 
 def again(facts):
-    turn = having(facts, Turn("turn", NOW))
+    turn = having(facts, Turn("turn", ROOM.key, NOW))
     return decide_again(turn, having(facts, message()), conversation(facts), LIMITS, NOW)
 
 

@@ -4,7 +4,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART, Echo, Edit, Message, Redaction
+from bridge.core.events import (
+    ANSWERS,
+    ON_BEHALF_OF,
+    PART,
+    Call,
+    Echo,
+    Edit,
+    Message,
+    Reaction,
+    Redaction,
+)
 from bridge.core.syntax import parse_command
 from bridge.matrix.events import parse_event
 
@@ -83,6 +93,21 @@ def test_an_edit_has_the_new_text_and_its_target():
     assert edit == Edit(Message("$e", VISITOR, "2+3?", NOW), "$earlier")
 
 
+def test_a_reply_names_what_it_replies_to():
+    assert parse(text("yes", **REPLY)).reply_to == "$earlier"
+
+
+def test_a_reaction_has_its_key_and_its_target():
+    relation = {"rel_type": "m.annotation", "event_id": "$draft", "key": "👍🏽"}
+    reaction = parse({"m.relates_to": relation}, type="m.reaction")
+    assert reaction == Reaction("$e", VISITOR, "$draft", "👍🏽", NOW)
+
+
+@pytest.mark.parametrize("kind", ["m.call.invite", "m.call.answer", "m.rtc.notification"])
+def test_ringing_and_picking_up_are_calls(kind):
+    assert parse({}, type=kind) == Call("$e", VISITOR, NOW)
+
+
 def test_a_redaction_is_read_in_old_and_new_room_versions():
     assert parse({}, type="m.room.redaction", redacts="$x") == Redaction("$x")
     assert parse({"redacts": "$x"}, type="m.room.redaction") == Redaction("$x")
@@ -121,7 +146,7 @@ def test_what_is_not_text_is_described(content, kind, expected):
         (text("* hi", **EDIT), {}),
         (text("hi", msgtype="m.key.verification.request"), {}),
         (text("hi"), {"state_key": ""}),
-        (text("hi"), {"type": "m.reaction"}),
+        (text("hi"), {"type": "m.poll.start"}),
     ],
 )
 def test_what_says_nothing_is_dropped(content, fields):
@@ -155,7 +180,7 @@ SAID = {
 @settings(derandomize=True, database=None, deadline=None, max_examples=400)
 @given(
     spoilt(SAID | {"m.new_content": spoilt(SAID), PART: junk, ANSWERS: junk, "redacts": junk}),
-    st.sampled_from(["m.room.message", "m.sticker", "m.room.redaction"]),
+    st.sampled_from(["m.room.message", "m.sticker", "m.room.redaction", "m.reaction"]),
     st.sampled_from([VISITOR, BOT]),
     spoilt({"origin_server_ts": st.integers(), "unsigned": spoilt({"age": st.integers()})}),
 )
@@ -168,5 +193,7 @@ def test_malformed_content_gives_a_sound_event_or_none(content, kind, sender, ti
             assert all(isinstance(each, str) for each in (part, *answers))
         case Redaction(target):
             assert isinstance(target, str)
+        case Reaction(target=target, key=key):
+            assert all(isinstance(each, str) for each in (target, key))
         case other:
             assert other is None

@@ -19,6 +19,7 @@ class Steps:
     def __init__(self):
         self.lanes = Lanes(self._step, lambda: NOW)
         self._begun = asyncio.Queue()
+        self.running = asyncio.create_task(self.lanes.run())
 
     async def _step(self, work, woken):
         outcome = asyncio.Future()
@@ -40,12 +41,11 @@ class Steps:
 @pytest.fixture
 async def steps():
     steps = Steps()
-    running = asyncio.create_task(steps.lanes.run())
     steps.lanes.wake(ONE)
     yield steps
-    running.cancel()
-    await asyncio.wait([running])
-    assert running.cancelled()
+    steps.running.cancel()
+    await asyncio.wait([steps.running])
+    assert steps.running.cancelled()
 
 
 async def test_a_busy_lane_gets_no_second_worker_and_delays_no_other(steps):
@@ -89,3 +89,16 @@ async def test_a_wake_does_not_cut_short_the_wait_that_a_homeserver_asked_for(st
     (await steps.next(ONE)).set_exception(Unreachable("429", wait=3600))
     steps.lanes.wake(ONE)
     await steps.assert_none_is_due()
+
+
+@pytest.mark.parametrize("ticks", range(3))
+@pytest.mark.parametrize("due", [None, NOW + DAY], ids=["finished", "resting"])
+async def test_a_cancellation_that_comes_with_a_wake_ends_the_lanes(steps, due, ticks):
+    (await steps.next(ONE)).set_result(due)
+    await steps.assert_none_is_due()
+    steps.running.cancel()
+    for _ in range(ticks):  # The cancellation takes that long to reach a lane.
+        await asyncio.sleep(0)
+    steps.lanes.wake(ONE)
+    await asyncio.wait([steps.running], timeout=PATIENCE)
+    assert steps.running.cancelled()

@@ -44,7 +44,7 @@ async def test_only_rows_finished_before_the_retention_go(database, room, rows, 
     async with database.transaction() as tx:
         await tx.inbox.add(room.key, message)
         await tx.commands.add(room.key, message)
-        turn = await tx.turns.start(Conversation(room, Roster(), VISITOR, None), LONG_AGO)
+        turn = await tx.turns.start(Conversation(room, Roster(), VISITOR, None), None, LONG_AGO)
         await tx.outbox.add_reply(room.key, turn.id, [{"body": "hi"}], LONG_AGO)
         if finished_at:
             await tx.inbox.finish(room.key, [message.id], Reason.ANSWERED, finished_at)
@@ -58,7 +58,7 @@ async def test_only_rows_finished_before_the_retention_go(database, room, rows, 
 @pytest.mark.parametrize(("later_by", "kept"), [(-DAY, 0), (DAY, 1)])
 async def test_what_has_expired_goes(database, room, rows, later_by, kept):
     async with database.transaction() as tx:
-        await tx.outbox.add_notice(OWNER, None, [{"body": "unheard"}], CUTOFF + later_by)
+        await tx.outbox.add_notice(OWNER, [{"body": "unheard"}], CUTOFF + later_by)
         await tx.told.is_news(OWNER, "topic", LONG_AGO, until=NOW + later_by)
         await tx.pairings.request(Pairing(VISITOR, OWNER, room.key, NOW + later_by))
     await prune(database)
