@@ -89,12 +89,16 @@ def demo(
     pouchy_url: Annotated[
         str | None, typer.Option(help="Where that token is used, if not on the live service.")
     ] = None,
+    invited: Annotated[
+        bool, typer.Option("--invited", help="Invite the bot into the chat, instead of linking.")
+    ] = False,
 ) -> None:
     """Chat with a companion, through the bridge and a homeserver on this machine."""
     try:
         configure_logging("error", "text")
+        job = run_demo(pouchy_token, pouchy_url, is_linked=not invited)
         # SIGHUP too, so that closing the terminal leaves no files behind.
-        uvloop.run(_until_signalled(run_demo(pouchy_token, pouchy_url), signal.SIGHUP))
+        uvloop.run(_until_signalled(job, signal.SIGHUP))
     except* (DemoError, HomeserverError, ListenError) as mistakes:
         _fail(mistakes)
 

@@ -1,15 +1,18 @@
 """The chat loop: each line typed is spoken in a scene, and all that happens there is shown."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from bridge.core.ids import EventId
+from bridge.core.syntax import is_conversation_command
 from bridge.demo.keyboard import Keyboard
+from bridge.demo.phrases import says
 from bridge.demo.scene import Line, NotSent, Scene, Voice
 from bridge.demo.screen import Screen
 
 _VOICES = {"/owner": Voice.OWNER, "/bot": Voice.OWNER_TO_BOT}
+_REACTIONS = {"/yes": "👍", "/no": "👎"}
 _SILENCE_SECONDS = 10.0
 """After so long with neither an answer nor typing, none is coming."""
 _TYPING_SECONDS = 330.0
@@ -49,36 +52,39 @@ class Chat:
     async def _take(self, typed: str) -> None:
         word, *rest = typed.split(maxsplit=1)
         if not word.startswith("/"):
-            await self._speak(Voice.VISITOR, typed)
-        elif word.lower() in _VOICES and rest:
-            await self._speak(_VOICES[word.lower()], rest[0])
+            await self._act(self._scene.say(Voice.VISITOR, typed))
+        elif (voice := _VOICES.get(word.lower())) and rest:
+            is_talk = voice is Voice.OWNER and not is_conversation_command(rest[0], from_owner=True)
+            await self._act(self._scene.say(voice, rest[0]), expects_answer=not is_talk)
+        elif (key := _REACTIONS.get(word.lower())) and not rest:
+            await self._act(self._scene.react_to_draft(key))
         else:
             self._screen.show_help()
 
-    async def _speak(self, voice: Voice, text: str) -> None:
+    async def _act(self, sending: Awaitable[EventId], *, expects_answer: bool = True) -> None:
         self._since_spoken.clear()
         try:
-            said = await self._scene.say(voice, text)
+            said = await sending
         except NotSent as error:
             self._screen.remark(f"Not sent: {error}.")
             return
         if not self._keyboard.is_live:
-            await self._await_outcome(voice, said)
+            await self._await_outcome(said, expects_answer=expects_answer)
 
-    async def _await_outcome(self, voice: Voice, said: EventId) -> None:
+    async def _await_outcome(self, said: EventId, *, expects_answer: bool) -> None:
         """Piped lines come all at once, and would otherwise be merged or overrule each other."""
 
         def is_over() -> bool:
             lines = self._since_spoken
-            is_answered = any(said in line.answers or line.voice is Voice.BOT for line in lines)
-            return any(line.id == said for line in lines) and (is_answered or voice is Voice.OWNER)
+            is_shown = any(line.id == said for line in lines)
+            return is_shown and (not expects_answer or _is_answered(said, lines))
 
         await self._wait(lambda: is_over() or self._is_typing, _SILENCE_SECONDS)
         if self._is_typing:  # It lasts until the last part of a long reply is out.
             await self._wait(lambda: not self._is_typing, _TYPING_SECONDS)
             await self._wait(is_over, _SILENCE_SECONDS)
         if not is_over():
-            self._screen.remark("No reply came.")
+            self._screen.remark("No reply came. /bot !why bob says why.")
 
     async def _wait(self, condition: Callable[[], bool], seconds: float) -> None:
         with suppress(TimeoutError):
@@ -86,3 +92,12 @@ class Chat:
                 while not condition():
                     self._changed.clear()
                     await self._changed.wait()
+
+
+def _is_answered(said: EventId, lines: list[Line]) -> bool:
+    told = [line.text for line in lines if line.voice is Voice.BOT]
+    if any(says(text, "draft.approved", "draft.rewritten") for text in told):
+        return any(line.voice is Voice.COMPANION for line in lines)
+    # One of these notices trails a reply, and the other precedes one.
+    outcomes = [text for text in told if not says(text, "room.answered", "aside.call")]
+    return bool(outcomes) or any(said in line.answers for line in lines)

@@ -9,7 +9,8 @@ import asyncio
 import os
 import secrets
 import socket
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,23 +21,26 @@ from bridge.config import Config
 from bridge.config.models import PouchyBackend
 from bridge.core.ids import UserId
 from bridge.demo.chat import Chat
+from bridge.demo.client import Client
 from bridge.demo.homeserver import Homeserver
-from bridge.demo.invited import InvitedScene
 from bridge.demo.keyboard import Keyboard, key_by_key
-from bridge.demo.person import Person
+from bridge.demo.opening import open_invited, open_linked
 from bridge.demo.pouchy import Simulator
+from bridge.demo.rooms import Cast
 from bridge.demo.scene import DemoError, Scene
 from bridge.demo.screen import Screen
 from bridge.demo.smalltalk import smalltalk
+from bridge.matrix.registration import registration
 
 _NAMES = ("Alice", "Bob", "dailiao")
+_BOT = UserId("@dailiao:localhost")
 _TURNS_PER_MINUTE = 100
 """Piped lines come faster than anyone types."""
 
 
-async def run_demo(token: str | None, url: str | None) -> None:
+async def run_demo(token: str | None, url: str | None, *, is_linked: bool) -> None:
     """With a token, the companion is the one at `url`, or at the live service."""
-    screen = Screen()
+    screen, password, extras = Screen(), secrets.token_hex(6), {}
     async with AsyncExitStack() as stack:
         if token is not None:
             backend = _backend(url)
@@ -48,13 +52,32 @@ async def run_demo(token: str | None, url: str | None) -> None:
             simulator.script = smalltalk
             backend, token = _backend(simulator.url), simulator.issue_token()
             source = "The replies are scripted: Pouchy is simulated. All else is real."
+            extras["Alice's token"] = token
 
         screen.remark("Starting a homeserver and the bridge…")
         directory = Path(stack.enter_context(TemporaryDirectory(prefix="dailiao-demo-")))
-        homeserver = Homeserver(directory / "synapse")
+        appservice = directory / "registration.yaml"
+        homeserver = Homeserver(
+            directory / "synapse", overrides={"app_service_config_files": [str(appservice)]}
+        )
+        config = _config(homeserver, password, directory / "data", backend)
+        assert config.matrix.appservice_token
+        appservice.write_text(
+            registration(config, config.matrix.appservice_token.get_secret_value())
+        )
         stack.callback(homeserver.stop)
         await _start(homeserver)
-        await _play(homeserver, directory / "data", backend, token, source, screen)
+
+        cast = await stack.enter_async_context(_cast(homeserver, config, password))
+        try:
+            scene = await (open_linked if is_linked else open_invited)(cast, token)
+        except TimeoutError:
+            raise DemoError("The bot did not answer in time. Is this machine very busy?") from None
+        logins = {str(each.id): f"password {password}" for each in (cast.owner, cast.visitor)}
+        screen.welcome(
+            source, {"homeserver": homeserver.url} | logins | extras, is_linked=is_linked
+        )
+        await _chat(scene, screen)
 
 
 async def _start(homeserver: Homeserver) -> None:
@@ -71,30 +94,15 @@ async def _start(homeserver: Homeserver) -> None:
     starting.result()
 
 
-async def _play(
-    homeserver: Homeserver,
-    data_dir: Path,
-    backend: PouchyBackend,
-    token: str,
-    source: str,
-    screen: Screen,
-) -> None:
-    password = secrets.token_hex(6)
+@asynccontextmanager
+async def _cast(homeserver: Homeserver, config: Config, password: str) -> AsyncIterator[Cast]:
+    """The two people, signed in, and the bridge, running."""
     names = {homeserver.register(name.lower(), password, name): name for name in _NAMES}
     alice, bob, bot = names
-    config = _config(homeserver, bot, password, data_dir, backend)
-    async with (
-        asyncio.TaskGroup() as tasks,
-        Person(homeserver.url, alice, password) as owner,
-        Person(homeserver.url, bob, password) as visitor,
-    ):
+    owner, visitor = Client(homeserver.url, alice), Client(homeserver.url, bob)
+    async with asyncio.TaskGroup() as tasks, owner.signed_in(password), visitor.signed_in(password):
         bridge = tasks.create_task(serve(config))
-        try:
-            scene = await InvitedScene.open(owner, visitor, bot, names, token)
-        except TimeoutError:
-            raise DemoError("The bot did not answer in time. Is this machine very busy?") from None
-        screen.welcome(source, homeserver.url, {alice: password, bob: password})
-        await _chat(scene, screen)
+        yield Cast(owner, visitor, bot, names)
         bridge.cancel()
 
 
@@ -118,7 +126,7 @@ def _backend(url: str | None) -> PouchyBackend:
 
 
 def _config(
-    homeserver: Homeserver, bot: UserId, password: str, data_dir: Path, backend: PouchyBackend
+    homeserver: Homeserver, password: str, data_dir: Path, backend: PouchyBackend
 ) -> Config:
     """Not read from a file, so that no DAILIAO_ variable can point the demo at a real store."""
     with socket.socket() as probe:
@@ -126,7 +134,12 @@ def _config(
         port = probe.getsockname()[1]
     return Config.model_validate(
         {
-            "matrix": {"homeserver": homeserver.url, "user_id": bot, "password": password},
+            "matrix": {
+                "homeserver": homeserver.url,
+                "user_id": _BOT,
+                "password": password,
+                "appservice_token": secrets.token_hex(),
+            },
             "data_dir": str(data_dir),
             "backends": {"pouchy": backend},
             "limits": {"turns_per_visitor_per_minute": _TURNS_PER_MINUTE},

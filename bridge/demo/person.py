@@ -1,4 +1,4 @@
-"""A person at a plain Matrix client, for the demo and the tests to act through."""
+"""A person at a plain Matrix client, which holds no keys, for tests to act through."""
 
 import asyncio
 from collections import defaultdict

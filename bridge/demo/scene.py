@@ -34,6 +34,7 @@ class Line:
     private_to: str | None = None
     """Whose control room it is in, if it is not in the chat."""
     answers: tuple[EventId, ...] = ()
+    is_encrypted: bool = True
 
 
 class Audience(Protocol):
@@ -45,6 +46,9 @@ class Audience(Protocol):
 class Scene(Protocol):
     async def say(self, voice: Voice, text: str) -> EventId:
         """Speak as one of the people, or raise `NotSent`."""
+
+    async def react_to_draft(self, key: str) -> EventId:
+        """React to the latest draft as the owner, or raise `NotSent`."""
 
     async def follow(self, audience: Audience) -> None:
         """Report each new line and the companion's typing, until cancelled."""

@@ -10,7 +10,6 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from bridge.core.ids import UserId
 from bridge.core.tokens import scrub
 from bridge.demo.scene import Line, Voice
 
@@ -22,13 +21,20 @@ _STYLES = {
     Voice.BOT: "yellow",
 }
 _HELP = {
-    "<text>": "write as Bob, the visitor: try “Hello!” or “Lunch tomorrow?”",
-    "/owner <text>": "write in the chat as Alice, the owner",
-    "/bot <command>": "write to the bot in private, as Alice: try /bot !status",
+    "<text>": "write as Bob: try “Hello!”, “Lunch?” or “It's urgent”",
+    "/owner <text>": "write as Alice: she takes over, and it stands back",
+    "/bot !resume": "hand the chat back to the companion",
+    "/bot !mode draft": "have Alice see each reply first; then write as Bob",
+    "/yes, /no": "react 👍 or 👎 to the draft (or /bot !send, /bot !drop)",
+    "/bot !help": "list all that Alice can tell the bot; 中文: /bot !lang zh",
     "/quit": "stop everything (so do Ctrl-D and Ctrl-C)",
 }
+_LINKED = "Alice has linked her account, so her AI companion answers you as her."
+_INVITED = "Alice has invited the bot in, and her AI companion answers you through it."
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 """A reply is anyone's text, and must not steer the terminal."""
+_ROOM_LINK = re.compile(r" <https://matrix\.to/#/!\S+>")
+"""A graphical client hides it behind the name before it."""
 
 
 class Screen:
@@ -42,16 +48,16 @@ class Screen:
     def is_terminal(self) -> bool:
         return self._console.is_interactive
 
-    def welcome(self, source: str, homeserver: str, passwords: Mapping[UserId, str]) -> None:
-        logins = {str(user): f"password {password}" for user, password in passwords.items()}
+    def welcome(self, source: str, logins: Mapping[str, str], *, is_linked: bool) -> None:
         body = Group(
-            "You are Bob. Alice is away, so her AI companion answers you on Matrix.",
+            "You are Bob, in an end-to-end encrypted Matrix chat with Alice.",
+            _LINKED if is_linked else _INVITED,
             Text(source, "bold"),
             "",
             _columns(_HELP),
             "",
             "To join in from any Matrix client on this machine:",
-            _columns({"homeserver": homeserver, **logins}),
+            _columns(logins),
         )
         self._console.print(Panel(body, title="dailiao demo", expand=False, border_style="dim"))
 
@@ -65,8 +71,10 @@ class Screen:
         heading = Text()
         if line.private_to:
             heading.append(f"[private: {line.private_to} and the bot] ", "dim")
+        if not line.is_encrypted:
+            heading.append("[unencrypted] ", "dim")
         heading.append(f"{line.speaker}: ", f"bold {_STYLES[line.voice]}")
-        text = _CONTROLS.sub("", scrub(line.text)).replace("\n", "\n    ")
+        text = _CONTROLS.sub("", _ROOM_LINK.sub("", scrub(line.text))).replace("\n", "\n    ")
         self._console.print(heading.append(text), soft_wrap=not self.is_terminal)
 
     def show_typing(self, is_typing: bool) -> None:

@@ -48,12 +48,20 @@ class Demo:
     def transcript(self):
         return [line for line in self.output.partition("╯\n")[2].splitlines() if line[0] != " "]
 
+    def said_in_the_chat(self):
+        return [line for line in self.transcript() if not line.startswith("[private")]
+
     def assert_nothing_is_left(self):
         assert "Traceback" not in self.output
         assert not list(self.scratch.iterdir())
         for port in re.findall(r"homeserver.*http://127\.0\.0\.1:(\d+)", self.output):
             with pytest.raises(ConnectionRefusedError):
                 socket.create_connection(("127.0.0.1", int(port))).close()
+
+
+def assert_openings(lines, *openings):
+    for line, opening in zip(lines, openings, strict=True):
+        assert line.startswith(opening)
 
 
 @pytest.fixture
@@ -67,39 +75,60 @@ async def demo(tmp_path):
     demo.assert_nothing_is_left()
 
 
-async def test_each_piped_line_gets_what_it_brings_before_the_next(demo):
-    private = "[private: Alice and the bot]"
+async def test_a_linked_encrypted_chat_shows_takeover_and_drafts(demo):
     await demo.start()
     typed = [
-        *("Hello!", "", "你好", "/owner [b]I am\x1b here", "x" * 70_000),
-        *("/bot !off", "Anyone?", "Still nobody?", "/bot !on", "!pair", "Thanks"),
+        *("Hello!", "", "/yes", "It's urgent", "/owner [b]I am\x1b here", "Oh good"),
+        *("/bot !why bob", "/bot !resume", "/bot !mode draft", "Lunch?", "/yes", "Bye", "/no"),
+        *("/bot !lang zh", "你好", "/bot !send"),
     ]
     assert await demo.finish("\n".join(typed)) == 0
 
     assert "The replies are scripted" in demo.output
-    assert re.search(r"@bob:localhost +password \w+", demo.output)
-    expected = [
+    assert_openings(
+        demo.said_in_the_chat(),
         "Bob: Hello!",
-        "dailiao: 🤖 Alice's AI companion: Hello, Bob!",
+        "Alice: 🤖 Alice's AI companion: Hello, Bob!",
+        "Not sent: there is no draft yet.",
+        "Bob: It's urgent",
+        "Alice: 🤖 Alice's AI companion: I have let Alice know",
+        "Alice: [b]I am here",
+        "Bob: Oh good",
+        "No reply came.",
+        "Bob: Lunch?",
+        "Alice: 🤖 Alice's AI companion: That sounds lovely, Bob.",
+        "Bob: Bye",
+        "Bob: 你好",
+        "Alice: 🤖 Alice 的 AI 伙伴：",
+    )
+    for told in ("calls for you", "you had taken over", "Dropped draft 2.", "正在发送草稿 3。"):
+        assert told in demo.output
+    assert re.findall(r"\[unencrypted\] (.*)", demo.output) == ["Alice: 👍", "Alice: 👎"]
+    assert "its key has not come" not in demo.output
+
+
+async def test_invited_each_piped_line_gets_what_it_brings_before_the_next(demo):
+    private = "[private: Alice and the bot]"
+    await demo.start("--invited")
+    typed = ["你好", "x" * 70_000, "/owner !pause", "Anyone?", "/bot !resume", "!pair", "Thanks"]
+    assert await demo.finish("\n".join(typed)) == 0
+
+    assert_openings(
+        demo.transcript(),
         "Bob: 你好",
         "dailiao: 🤖 Alice's AI companion: 你好，Bob",
-        "Alice: [b]I am here",
         "Not sent: ",
-        f"{private} Alice: !off",
-        f"{private} dailiao: Answering is off.",
+        "Alice: !pause",
+        f"{private} dailiao: Answers to @bob:localhost are paused",
         "Bob: Anyone?",
-        f"{private} dailiao: Bob (@bob:localhost)",
-        "Bob: Still nobody?",
-        "No reply came.",
-        f"{private} Alice: !on",
-        f"{private} dailiao: ✅ Answering is on.",
+        f"{private} dailiao: Bob (@bob:localhost) wrote to you.",
+        f"{private} Alice: !resume",
+        f"{private} dailiao: Resumed",
         "Bob: !pair",
-        "[private: Bob and the bot] dailiao: ",
+        "[private: Bob and the bot] dailiao: You asked to pair",
         "Bob: Thanks",
         "dailiao: 🤖 Alice's AI companion: Any time, Bob.",
-    ]
-    for line, opening in zip(demo.transcript(), expected, strict=True):
-        assert line.startswith(opening)
+    )
 
 
 async def test_a_token_brings_its_own_companion_until_quit(demo):

@@ -1,0 +1,55 @@
+"""What the owner does before the demo begins, by the same commands as anyone."""
+
+from bridge.core.ids import RoomId, UserId
+from bridge.demo.client import Client
+from bridge.demo.phrases import says
+from bridge.demo.rooms import Cast, Rooms
+from bridge.demo.scene import DemoError
+
+_COMMAND_SECONDS = 120
+"""At `!login`, the bridge tries a silent backend three times before it answers."""
+
+
+async def open_linked(cast: Cast, token: str) -> Rooms:
+    """The bot is not in the chat: the bridge answers there as one of the owner's devices."""
+    control = await _enrol(cast, token)
+    answer = await _command(cast.owner, cast.bot, control, "!link")
+    if not says(answer, "link.done"):
+        raise DemoError(f"The owner could not link. The bot said:\n{answer}")
+    return Rooms(cast, control, await _open_chat(cast), answerer=cast.owner.id)
+
+
+async def open_invited(cast: Cast, token: str) -> Rooms:
+    """The owner invites the bot into the chat, and it answers as itself."""
+    control = await _enrol(cast, token)
+    chat = await _open_chat(cast, cast.bot)
+    await cast.owner.until(
+        lambda: any(says(post.text, "room.answering") for post in cast.owner.posts.values())
+    )
+    return Rooms(cast, control, chat, answerer=cast.bot)
+
+
+async def _enrol(cast: Cast, token: str) -> RoomId:
+    control = await cast.owner.open_room(cast.bot)
+    answer = await _command(cast.owner, cast.bot, control, f"!login {token}")
+    if not says(answer, "login.done"):
+        reason = answer.splitlines()[0]
+        raise DemoError(f"The owner could not log in with --pouchy-token. The bot said:\n{reason}")
+    return control
+
+
+async def _open_chat(cast: Cast, *others: UserId) -> RoomId:
+    chat = await cast.owner.open_room(cast.visitor.id, *others)
+    await cast.visitor.until(lambda: cast.visitor.members(chat) >= {cast.visitor.id, *others})
+    return chat
+
+
+async def _command(owner: Client, bot: UserId, control: RoomId, text: str) -> str:
+    before = len(owner.heard(bot, control))
+    await owner.say(control, text)
+
+    def answers() -> list[str]:
+        texts = [post.text for post in owner.heard(bot, control)[before:]]
+        return [each for each in texts if not says(each, "greeting.newcomer", "greeting.owner")]
+
+    return (await owner.until(answers, _COMMAND_SECONDS))[0]
