@@ -57,6 +57,7 @@ class Call:
     id: EventId
     sender: UserId
     sent_at: datetime
+    is_ringing: bool = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,7 +67,7 @@ def parse_event(
         target, key = EventId(text_at(relation, "event_id")), text_at(relation, "key")
         return Reaction(event, sender, target, key, sent_at(source, now))
     if kind in _CALLS:
-        return Call(event, sender, sent_at(source, now))
+        return Call(event, sender, sent_at(source, now), is_ringing=kind != "m.call.answer")
     if kind not in ("m.room.message", "m.sticker"):
         return None
 

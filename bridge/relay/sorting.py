@@ -115,7 +115,7 @@ class Sorting:
                 await self._talk(tx, room, roster, await self._scrubbed(tx, room, event))
             case Message() if event.sender == room.visitor:
                 await tx.inbox.add_finished(room.key, event, Reason.AUTOMATED, self._clock())
-            case Call() if event.sender == room.visitor:
+            case Call(is_ringing=True) if event.sender == room.visitor:
                 await tx.inbox.add_finished(room.key, event, Reason.CALL, self._clock())
             case Call() if event.sender == room.person:
                 await self._owner_wrote(tx, room, event)

@@ -105,7 +105,7 @@ def test_a_reaction_has_its_key_and_its_target():
 
 @pytest.mark.parametrize("kind", ["m.call.invite", "m.call.answer", "m.rtc.notification"])
 def test_ringing_and_picking_up_are_calls(kind):
-    assert parse({}, type=kind) == Call("$e", VISITOR, NOW)
+    assert parse({}, type=kind) == Call("$e", VISITOR, NOW, kind != "m.call.answer")
 
 
 def test_a_redaction_is_read_in_old_and_new_room_versions():
