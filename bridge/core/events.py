@@ -27,6 +27,8 @@ class Message:
     """A notice, or a companion's reply."""
     was_encrypted: bool = False
     reply_to: EventId | None = None
+    is_attachment: bool = False
+    """Its text only describes it."""
 
 
 @dataclass(frozen=True, slots=True)

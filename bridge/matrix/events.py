@@ -79,8 +79,8 @@ def parse_event(
         return None
     is_automated = msgtype == "m.notice" or ON_BEHALF_OF in content or ON_BEHALF_OF in said
     reply_to = EventId(text_at(relation, "m.in_reply_to", "event_id")) or None
-    when = sent_at(source, now)
-    message = Message(event, sender, text, when, is_automated, was_encrypted, reply_to)
+    when, is_file = sent_at(source, now), msgtype in _ATTACHMENTS
+    message = Message(event, sender, text, when, is_automated, was_encrypted, reply_to, is_file)
     if is_edit:
         return Edit(message, EventId(text_at(content, "m.relates_to", "event_id")))
     return message

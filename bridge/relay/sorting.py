@@ -92,6 +92,8 @@ class Sorting:
                 else:
                     about = event.reply_to
                     draft = await tx.outbox.draft_shown_by(about, room.person) if about else None
+                    if draft and event.is_attachment:  # Its description is no text to send.
+                        event = replace(event, text="!say")
                     await tx.commands.add(room.key, event, draft)
                     await tx.rooms.change(room, changed_at=self._clock())
             # Clients send reactions unencrypted, so a plain one has to count.
