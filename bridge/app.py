@@ -79,7 +79,7 @@ class Bridge:
         self._answering = Answering(
             database, accounts, self._companions, planner, faults, notices, clock
         )
-        self._digests = DailyDigests(database, notices, clock)
+        self._digests = DailyDigests(database, accounts.bot, notices, clock)
         self._attendance = Attendance(database, accounts)
         self._herald = Herald(database, accounts.bot, roles, clock)
         services = Services(config, database, doorway, accounts, self._companions, notices)

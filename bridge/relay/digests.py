@@ -12,6 +12,7 @@ from bridge.core.moments import next_daily
 from bridge.core.reasons import Reason
 from bridge.core.recap import clip
 from bridge.core.rooms import Role, Room
+from bridge.matrix.account import Account
 from bridge.relay.notices import Notices, visitor_link
 from bridge.store import Database, Transaction
 from bridge.store.history import Entry
@@ -27,13 +28,15 @@ _CALLS = (Reason.CALL, Reason.CALLED_FOR_OWNER)
 
 
 class DailyDigests:
-    def __init__(self, database: Database, notices: Notices, clock: Clock) -> None:
+    def __init__(self, database: Database, bot: Account, notices: Notices, clock: Clock) -> None:
         self._database = database
+        self._bot = bot
         self._notices = notices
         self._clock = clock
 
     async def step(self, person: UserId) -> datetime | None:
         """One that fell due while the bridge was down is sent late. An empty one is not sent."""
+        await self._bot.caught_up()
         async with self._database.transaction() as tx:
             owner, now = await tx.owners.get(person), self._clock()
             if owner is None or owner.digested_at is None or owner.rules.digest_at is None:
