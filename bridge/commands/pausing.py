@@ -63,6 +63,8 @@ async def recap(request: Request) -> Phrase:
     rules = request.owner.rules
     if request.words:
         await request.save(rules := replace(rules, recap=request.switch))
+        if not rules.recap:
+            await (await request.transaction()).inbox.erase_words_of(request.sender)
     return Phrase("recap.on") if rules.recap else Phrase("recap.off")
 
 

@@ -70,6 +70,11 @@ class Inbox(Queries):
         await self._finish(room, target & _UNSETTLED, Reason.REDACTED, now)
         await self._run(update(inbox).where(inbox.c.room == room, target).values(text=None))
 
+    async def erase_words_of(self, owner: UserId) -> None:
+        """In their own conversations; in another owner's they are a visitor."""
+        theirs = inbox.c.room.in_(select(rooms.c.key).where(rooms.c.person == owner))
+        await self._run(update(inbox).where(theirs, inbox.c.sender == owner).values(text=None))
+
     async def waiting(self, room: RoomKey) -> list[Waiting]:
         """The oldest open messages: those of the open turn, if there is one, come first."""
         rows = await self._run(
