@@ -37,8 +37,11 @@ async def resume(request: Request) -> Phrase:
     await request.save(rules)
     tx = await request.transaction()
     for room in await conversations(request, visitor):
-        if room.pause or room.owner_wrote_at:
-            await tx.rooms.change(room, pause=None, owner_wrote_at=None)
+        if room.pause:
+            await tx.rooms.change(room, pause=None)
+        # After an outage, the owner may have written again since they typed this.
+        if room.owner_wrote_at and room.owner_wrote_at <= request.said.sent_at:
+            await tx.rooms.change(room, owner_wrote_at=None)
     await tx.told.forget(request.sender, LEFT)
     if visitor and rules.is_paused(visitor, request.now):
         return Phrase("resume.still_paused", who=visitor)
