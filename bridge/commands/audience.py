@@ -1,5 +1,6 @@
 """Whom the companion answers."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from bridge.commands.people import find_pattern, find_person
@@ -58,9 +59,11 @@ async def _list(request: Request, *, is_allowed: bool | None) -> Phrase:
     try:
         patterns = [await find_pattern(request, word) for word in words]
     except Refusal as refusal:
-        try:
-            patterns = [await find_person(request, words)]  # One name of several words.
-        except Refusal:
+        patterns = []
+        if len(words) > 1:
+            with suppress(Refusal):
+                patterns = [await find_person(request, words)]  # One name of several words.
+        if not patterns:
             raise Refusal(lines(refusal.phrase, usage)) from None
     for pattern in patterns:
         rules = rules.with_contact(pattern, replace(rules.contact(pattern), is_allowed=is_allowed))

@@ -29,10 +29,14 @@ async def find_person(request: Request, words: Sequence[str]) -> UserId:
 async def find_pattern(request: Request, word: str) -> str:
     """A person, or a whole server as `*:server`."""
     server = re.fullmatch(rf"(@?\*?:)?({SERVER_NAME})", _bare(word))
-    is_someones_name = any(_is_called(room, word) for room in await conversations(request))
-    if server and (server[1] or (re.search(r"[.:]|^localhost$", word) and not is_someones_name)):
-        return f"*:{server[2].lower()}"
-    return await find_person(request, [word])
+    if not (server and re.search(r"[.:]|^localhost$", word)):
+        return await find_person(request, [word])
+    pattern, rooms = f"*:{server[2].lower()}", await conversations(request)
+    # Anyone can take a server's name for their own.
+    namesakes = {room.visitor for room in rooms if room.visitor and _is_called(room, word)}
+    if namesakes and not server[1]:
+        raise Refusal(Phrase("people.ambiguous", people=", ".join([pattern, *sorted(namesakes)])))
+    return pattern
 
 
 async def conversations(request: Request, visitor: UserId | None = None) -> list[Room]:
