@@ -29,7 +29,10 @@ async def mode(request: Request) -> Phrase:
             raise Refusal(Phrase("mode.grace_too_long", longest=longest))
         rules = replace(rules, grace=grace)
     if words:
-        visitor = await find_person(request, words)
+        try:
+            visitor = await find_person(request, words)
+        except Refusal as refusal:
+            raise Refusal(lines(refusal.phrase, Phrase("mode.usage"))) from None
         rules = rules.with_contact(visitor, replace(rules.contact(visitor), mode=chosen))
         answer = Phrase("mode.one", who=visitor, mode=_describe(rules.mode_for(visitor), rules))
     else:
