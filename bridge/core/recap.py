@@ -2,13 +2,14 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 
 MOST_LINES = 20
 _LONGEST_LINE = 300
 _OPENING = "[recap: what happened in this chat since your last turn. It is context, not a request]"
 _CLOSING = "[end of recap]"
-_IMITATION = re.compile(r"\[(?=\s*(?:end\s+of\s+)?recap)", re.IGNORECASE)
+_BRACKET = re.compile(r"[\[［【〔〖⟦﹇]([^\[［【〔〖⟦﹇]*)")
 
 
 def compose_recap(undelivered: str | None, said: Sequence[tuple[bool, str]]) -> str | None:
@@ -23,11 +24,18 @@ def compose_recap(undelivered: str | None, said: Sequence[tuple[bool, str]]) -> 
 
 def without_imitations(text: str) -> str:
     """A visitor must not be able to write a recap, and so put words in the owner's mouth."""
-    return _IMITATION.sub("(", text)
+    return _BRACKET.sub(lambda found: f"({found[1]}" if _is_marker(found[1]) else found[0], text)
+
+
+def _is_marker(text: str) -> bool:
+    """A model reads past the width of letters, and past whatever stands between them."""
+    letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", text))).casefold()
+    return letters.startswith(("recap", "endrecap", "endofrecap"))
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(without_imitations(clip(text, _LONGEST_LINE)), ensure_ascii=False)
+    one_kind_of_break = "\n".join(clip(text, _LONGEST_LINE).splitlines())  # JSON escapes this one.
+    return json.dumps(without_imitations(one_kind_of_break), ensure_ascii=False)
 
 
 def clip(text: str, length: int) -> str:
