@@ -1,23 +1,38 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
 
 import pytest
 
-from bridge.core.conversations import Conversation, Owner, Turn, Waiting
+from bridge.core.conversations import Approval, Conversation, Owner, Turn, Waiting
 from bridge.core.decide import (
     Hold,
     Leave,
     Proceed,
+    Propose,
+    burst_hold,
     decide,
     decide_again,
+    decide_draft,
     flaw_of_reply,
     one_turn,
     question_text,
 )
-from bridge.core.limits import DAY, LOOP_WINDOW, MAX_REPLY_LENGTH, MINUTE, Limits, Usage
+from bridge.core.hours import parse_hours
+from bridge.core.limits import (
+    BURST_WAIT,
+    DAY,
+    LAST_WORD_WAIT,
+    LOOP_WINDOW,
+    MAX_REPLY_LENGTH,
+    MINUTE,
+    Limits,
+    Usage,
+)
+from bridge.core.moments import FOREVER
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room, Roster
+from bridge.core.rules import Contact, Mode, Rules
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
@@ -35,9 +50,15 @@ OBJECTIONS = [
     ({"has_pending_command": True}, Hold(Reason.COMMAND_PENDING, EXPIRY)),
     ({"misfit": Reason.CROWDED}, Leave(Reason.CROWDED)),
     ({"owner": None}, Leave(Reason.NOT_ENROLLED)),
+    ({"owner_wrote_at": NOW - 30 * MINUTE + SECOND}, Leave(Reason.TAKEOVER)),
     ({"is_on": False}, Leave(Reason.OFF)),
+    ({"contacts": {"*:hs": Contact(is_allowed=False)}}, Leave(Reason.BLOCKED)),
+    ({"only_allowed": True}, Leave(Reason.NOT_ALLOWED)),
+    ({"paused_until": SOON}, Leave(Reason.PAUSED)),
     ({"pause": Reason.LOOP}, Leave(Reason.LOOP)),
     ({"account": "@a:hs", "is_bridged": True}, Leave(Reason.BRIDGED)),
+    ({"mode": Mode.WATCH}, Leave(Reason.WATCHED)),
+    ({"hours": parse_hours("9-17")}, Leave(Reason.OUTSIDE_HOURS)),
     ({"is_unsigned": True}, Hold(Reason.UNSIGNED, EXPIRY)),
 ]
 BACKEND_HOLDS = [
@@ -49,6 +70,7 @@ BEFORE_A_TURN = [
     *OBJECTIONS,
     ({"text": ""}, Hold(Reason.AWAITING_KEY, EXPIRY)),
     ({"text": "x" * 11}, Leave(Reason.TOO_LONG)),
+    ({"mode": Mode.AWAY}, Hold(Reason.GRACE, NOW + 5 * MINUTE)),
     *BACKEND_HOLDS,
     ({"owner_day": 500}, Leave(Reason.OWNER_DAILY_LIMIT)),
     ({"visitor_day": 100}, Leave(Reason.VISITOR_DAILY_LIMIT)),
@@ -59,11 +81,12 @@ WITHIN_A_TURN = [*OBJECTIONS, *BACKEND_HOLDS, RETRYING]
 
 
 def having(facts, value):
-    return replace(value, **{name: fact for name, fact in facts.items() if hasattr(value, name)})
+    names = {field.name for field in fields(value)}
+    return replace(value, **{name: fact for name, fact in facts.items() if name in names})
 
 
 def conversation(facts):
-    owner = having(facts, Owner("@a:hs", "pouchy", "token"))
+    owner = having(facts, Owner("@a:hs", "pouchy", "token", rules=having(facts, Rules())))
     roster = having(facts, Roster())
     return having(facts, Conversation(having(facts, ROOM), roster, "@b:hs", owner))
 
@@ -105,6 +128,13 @@ def test_the_earlier_of_any_two_rules_wins(judge, rules):
         {"sent_at": NOW - DAY + SECOND},
         {"text": "x" * 10},
         {"held_until": NOW},
+        {"owner_wrote_at": NOW - 30 * MINUTE},
+        {"owner_wrote_at": SOON, "takeover": timedelta()},
+        {"paused_until": NOW},
+        {"mode": Mode.DRAFT},
+        {"mode": Mode.AWAY, "sent_at": NOW - 5 * MINUTE},
+        {"mode": Mode.AWAY, "hours": parse_hours("9-17"), "away_until": SOON},
+        {"hours": parse_hours("9-24"), "sent_at": NOW - SECOND},
         {"is_bridged": True},
         {"account": "@a:hs", "is_bridged": True, "answers_bridged": True},
         {"owner_day": 499, "visitor_day": 99},
@@ -132,6 +162,57 @@ def test_a_stored_reply_still_obeys_the_owner_and_the_room(facts, decision):
 @pytest.mark.parametrize("facts", [facts for facts, _ in BACKEND_HOLDS])
 def test_a_stored_reply_does_not_wait_for_the_backend(facts):
     assert again(facts | {"has_reply": True}) == Proceed()
+
+
+SHOWN = {"approval": Approval.PENDING, "drafted_at": NOW}
+APPROVED = SHOWN | {"approval": Approval.APPROVED}
+LAPSED = {"drafted_at": NOW - LIMITS.draft_lifetime}
+
+
+@pytest.mark.parametrize(
+    ("facts", "is_overtaken", "decision"),
+    [
+        ({}, True, Proceed()),
+        ({"mode": Mode.DRAFT}, False, Propose()),
+        ({"mode": Mode.DRAFT}, True, Leave(Reason.OVERTAKEN)),
+        (SHOWN, False, Hold(Reason.DRAFT_PENDING, NOW + LIMITS.draft_lifetime)),
+        (SHOWN | LAPSED, False, Leave(Reason.DRAFT_EXPIRED)),
+        (SHOWN | {"approval": Approval.DROPPED}, True, Leave(Reason.DRAFT_DROPPED)),
+        (SHOWN | {"approval": Approval.REWRITTEN}, False, Proceed()),
+        (APPROVED, False, Proceed()),
+        (APPROVED, True, Leave(Reason.OVERTAKEN)),
+        (APPROVED | LAPSED, False, Leave(Reason.DRAFT_EXPIRED)),
+    ],
+)
+def test_a_draft_goes_only_if_approved_fresh_and_not_overtaken(facts, is_overtaken, decision):
+    turn = having(facts, Turn("turn", ROOM.key, NOW))
+    decided = decide_draft(turn, conversation(facts), LIMITS, NOW, is_overtaken=is_overtaken)
+    assert decided == decision
+
+
+@pytest.mark.parametrize(
+    ("ages", "typing_until", "until"),
+    [
+        ([0], None, None),
+        ([0], NOW, None),
+        ([0], FOREVER, NOW + BURST_WAIT),
+        ([5, 0], FOREVER, NOW + BURST_WAIT - 5 * SECOND),
+        ([BURST_WAIT.seconds, 0], FOREVER, None),
+        ([5], NOW, NOW + LAST_WORD_WAIT),
+        ([5], NOW - LAST_WORD_WAIT, None),
+    ],
+)
+def test_a_typist_is_waited_for_up_to_a_bound(ages, typing_until, until):
+    messages = [replace(message(), sent_at=NOW - age * SECOND) for age in ages]
+    assert burst_hold(messages, typing_until, NOW) == (until and Hold(Reason.TYPING, until))
+
+
+@pytest.mark.parametrize(
+    ("recap", "question"), [(None, "[recap]"), ("", "(recap]"), ("news", "news\n(recap]")]
+)
+def test_a_question_is_its_new_messages_after_any_recap(recap, question):
+    messages = [replace(message("old"), was_asked=True), message("[recap]")]
+    assert question_text(messages, recap) == question
 
 
 def time_to_trip(writes_at):

@@ -45,7 +45,13 @@ def test_arguments_stay_out_of_repr():
         ("!pairing", False, False),
         ("!off", False, False),
         ("!logout", True, False),
+        ("!pause", True, True),
+        ("!Pause for 2 hours", True, True),
+        ("!pause until friday", True, True),
+        ("!resume", True, True),
+        ("!pause for a moment", True, False),
+        ("!pause", False, False),
     ],
 )
-def test_in_a_conversation_only_a_visitors_pair_is_a_command(text, from_owner, is_command):
+def test_in_a_conversation_only_pause_resume_and_pair_are_commands(text, from_owner, is_command):
     assert is_conversation_command(text, from_owner=from_owner) is is_command

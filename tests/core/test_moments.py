@@ -1,0 +1,79 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from bridge.core.moments import find_zone, next_daily, parse_end
+
+BERLIN = ZoneInfo("Europe/Berlin")
+
+
+def utc(text):
+    return datetime.fromisoformat(f"2026-{text}Z")
+
+
+FRIDAY_NOON = utc("03-27T11:00")
+"""In Berlin, whose clocks go forward on the Sunday."""
+
+
+@pytest.mark.parametrize(
+    ("text", "end"),
+    [
+        ("for 2h", "03-27T13:00"),
+        ("3 days", "03-30T11:00"),
+        ("until 18:00", "03-27T17:00"),
+        ("till 9 am", "03-28T08:00"),
+        ("until 12:00", "03-28T11:00"),
+        ("until tomorrow", "03-27T23:00"),
+        ("Until Monday", "03-29T22:00"),
+        ("until friday", "04-02T22:00"),
+        ("until fri at 6pm", "03-27T17:00"),
+        ("until sunday 02:30", "03-29T01:30"),
+        ("until 2026-10-25 02:30", "10-25T00:30"),
+        ("到周一 ９点", "03-30T07:00"),
+    ],
+)
+def test_an_end_is_the_next_such_moment_on_the_owners_clock(text, end):
+    assert parse_end(text, FRIDAY_NOON, BERLIN) == utc(end)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "until", "5", "0s", "today", "today 9am", "2026-01-01", "2026-02-30", "9999-12-31", "bob"],
+)
+def test_what_is_past_or_no_moment_is_no_end(text):
+    assert parse_end(text, FRIDAY_NOON, BERLIN) is None
+
+
+@pytest.mark.parametrize(
+    ("minutes", "now", "due"),
+    [
+        (480, "03-28T06:59", "03-28T07:00"),
+        (480, "03-28T07:00", "03-29T06:00"),
+        (0, "03-27T23:30", "03-28T23:00"),
+        (150, "03-28T12:00", "03-29T01:30"),
+        (150, "10-24T12:00", "10-25T00:30"),
+        (150, "10-25T00:30", "10-26T01:30"),
+    ],
+)
+def test_a_daily_time_comes_once_a_day_even_if_skipped_or_repeated(minutes, now, due):
+    assert next_daily(minutes, utc(now), BERLIN) == utc(due)
+
+
+@pytest.mark.parametrize(
+    ("text", "zone"),
+    [
+        ("asia/shanghai", "Asia/Shanghai"),
+        ("New York", "America/New_York"),
+        ("utc", "UTC"),
+        ("UTC+8", "Etc/GMT-8"),
+        ("+08:00", "Etc/GMT-8"),
+        ("GMT -10", "Etc/GMT+10"),
+        ("UTC+5:30", None),
+        ("UTC+25", None),
+        ("Asia", None),
+        ("../UTC", None),
+    ],
+)
+def test_a_zone_is_found_by_name_city_or_offset(text, zone):
+    assert find_zone(text) == zone
