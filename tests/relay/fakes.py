@@ -1,0 +1,140 @@
+"""What stands in for the homeserver, the accounts and the backend."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bridge.companions.protocol import Grant, Reply
+from bridge.core.events import PART
+from bridge.core.rooms import Roster
+from bridge.matrix.errors import Unreachable
+
+
+@dataclass(frozen=True)
+class Posted:
+    id: str
+    sender: str
+    kind: str
+    content: dict
+    at: datetime
+
+    @property
+    def body(self):
+        return self.content["body"]
+
+
+@dataclass
+class FakeRoom:
+    id: str
+    roster: Roster
+    reader: str
+    """The account of the bridge that syncs it."""
+    timeline: list[Posted] = field(default_factory=list)
+    synced: int = 0
+    state_changed: bool = True
+    typing: frozenset[str] | None = None
+    sends_left: float = float("inf")
+    """Until the homeserver stops answering."""
+
+    def post(self, sender, kind, content, now):
+        self.timeline.append(Posted(f"${len(self.timeline)}{self.id}", sender, kind, content, now))
+        return self.timeline[-1].id
+
+    def from_the_bridge(self):
+        return [event for event in self.timeline if PART in event.content]
+
+
+class FakeRosters:
+    def __init__(self, rooms):
+        self._rooms = rooms
+
+    def known(self, room):
+        return self._rooms[room].roster
+
+    async def get(self, room):
+        return self.known(room)
+
+    fetch = get
+
+
+class FakeTyping:
+    def __init__(self):
+        self.now = set()
+        self.ever = set()
+
+    def start(self, room):
+        self.now.add(room)
+        self.ever.add(room)
+
+    def stop(self, room):
+        self.now.discard(room)
+
+
+class FakeAccount:
+    """Unlike a homeserver it dedupes nothing, so a part that is sent twice shows twice."""
+
+    def __init__(self, user, rooms, first_sync, clock):
+        self.user = user
+        self.rosters = FakeRosters(rooms)
+        self.typing = FakeTyping()
+        self._rooms, self._first_sync, self._clock = rooms, first_sync, clock
+
+    @property
+    def is_caught_up(self):
+        return self._first_sync.is_open
+
+    async def caught_up(self):
+        await self._first_sync.go_through()
+
+    async def send(self, room, content, part):
+        room = self._rooms[room]
+        if room.sends_left < 1:
+            raise Unreachable("503", wait=60)
+        room.sends_left -= 1
+        return room.post(self.user, "m.room.message", {**content, PART: part}, self._clock())
+
+    async def redact(self, room, event):
+        pass
+
+
+class FakeAccounts:
+    def __init__(self, bot, *linked):
+        self.bot = bot
+        self.all = {account.user: account for account in (bot, *linked)}
+        self.get = self.all.get
+
+    async def sign_out(self, owner):
+        pass
+
+    async def erase(self, tx, owner):
+        pass
+
+
+class FakeCompanion:
+    max_question_length = 4000
+
+    def __init__(self, gate):
+        self.gate = gate
+        self.script = lambda text: f"You said: {text}"
+        self.turns = defaultdict(list)
+        self.seat = None
+        self.dismissed = []
+
+    @property
+    def questions(self):
+        return [attempts[0] for attempts in self.turns.values()]
+
+    async def check(self, owner, token):
+        return Grant(can_pair=True)
+
+    async def ask(self, seat, question):
+        self.seat = seat
+        self.turns[question.turn].append(question.text)
+        await self.gate.go_through()
+        return Reply(self.script(question.text))
+
+    def settle(self, conversation, turn):
+        pass
+
+    def dismiss(self, owner):
+        self.dismissed.append(owner)

@@ -1,0 +1,177 @@
+import pytest
+
+from bridge.core.events import ANSWERS, ON_BEHALF_OF
+from bridge.core.limits import HOUR
+from tests.relay.rig import ALICE, BOB, CAROL, LIMITS, SECOND, TOKEN
+
+
+@pytest.fixture(autouse=True)
+async def _draft_mode(rig):
+    await rig.command("!mode draft")
+
+
+@pytest.fixture
+async def draft(rig, chat):
+    await chat.write("lunch?")
+    [draft] = rig.drafts()
+    return draft
+
+
+async def test_a_draft_stands_under_the_message_and_the_visitor_sees_nothing(rig, any_chat):
+    await any_chat.write("lunch?")
+    await rig.restart(after=HOUR)
+    [draft] = rig.drafts()
+    quoted = [line for line in draft.body.split("\n") if line.startswith(">")]
+    assert quoted == ["> lunch?", "> You said: lunch?"]
+    assert BOB in draft.body
+    assert (any_chat.answers(), any_chat.saw_typing) == ([], False)
+
+    await rig.react(draft, "👍")
+    assert any_chat.answers() == ["lunch?"]
+
+
+@pytest.mark.parametrize("key", ["👍\ufe0f", "👍🏿"])
+async def test_any_thumb_up_sends_it_once(rig, chat, draft, key):
+    await rig.react(draft, key)
+    await rig.react(draft, key)
+    assert chat.answers() == ["lunch?"]
+    assert rig.notices("no longer waiting: it was answered")
+
+
+async def test_a_thumb_down_drops_it_for_good(rig, chat, draft):
+    await rig.react(draft, "👎🏽")
+    await rig.react(draft, "👍")
+    assert chat.answers() == []
+    assert rig.notices("no longer waiting: you dropped")
+
+
+async def test_other_reactions_decide_nothing(rig, chat, draft):
+    await rig.react(draft, "❤️")
+    await rig.react(draft, "👍", sender=BOB)
+    await rig.react(rig.control.from_the_bridge()[0], "👍")
+    assert chat.answers() == []
+    assert "Drafts: 1" in await rig.command("!status")
+
+
+async def test_a_reply_sends_the_owners_own_text_in_its_place(rig, chat, draft):
+    await rig.reply(draft, f"> <@bot:hs> {draft.body[:20]}\n\nYes, at one")
+    [reply] = chat.replies()
+    assert reply.body == "✍️ Alice: Yes, at one"
+    assert reply.content[ON_BEHALF_OF] == ALICE
+    assert reply.content[ANSWERS] == [chat.room.timeline[0].id]
+
+
+async def test_a_token_is_never_sent_as_the_owners_text(rig, chat, draft):
+    assert "holds a token" in await rig.reply(draft, f"use {TOKEN}")
+    assert chat.answers() == []
+
+
+async def test_an_attachment_is_never_sent_as_its_description(rig, chat, draft):
+    assert "`!say " in await rig.reply(draft, "IMG_1.png", msgtype="m.image")
+    assert chat.answers() == []
+    assert "Drafts: 1" in await rig.command("!status")
+
+
+@pytest.mark.parametrize(
+    ("command", "answers"),
+    [
+        ("!send", ["lunch?"]),
+        ("!send #1", ["lunch?"]),
+        ("!send Bob", ["lunch?"]),
+        ("!drop 1", []),
+        ("!say 1 2 pm, “sharp”", ["✍️ Alice: 2 pm, “sharp”"]),
+    ],
+)
+async def test_commands_do_the_same(rig, chat, draft, command, answers):
+    await rig.command(command)
+    assert chat.answers() == answers
+    assert "Drafts: 0" in await rig.command("!status")
+
+
+async def test_among_several_drafts_a_bare_command_asks_which(rig, chat, draft):
+    other = await rig.chat(CAROL)
+    await other.write("dinner?")
+    assert "Draft 2, for Carol" in await rig.command("!send")
+    assert "No such draft" in await rig.command("!send 3")
+    await rig.reply(rig.drafts()[1], "!send")
+    assert (chat.answers(), other.answers()) == ([], ["dinner?"])
+
+
+async def test_a_draft_can_be_sent_until_it_expires(rig, chat, draft):
+    await rig.advance(LIMITS.draft_lifetime - SECOND)
+    await rig.react(draft, "👍")
+    assert chat.answers() == ["lunch?"]
+
+
+async def test_an_expired_draft_is_reported_and_never_sent(rig, chat, draft):
+    await rig.advance(LIMITS.draft_lifetime)
+    assert rig.notices("expired unsent")
+    await rig.react(draft, "👍")
+    await rig.reply(draft, "mine")
+    assert chat.answers() == []
+
+
+async def test_an_approval_during_an_outage_is_obeyed_once(rig, chat, draft):
+    async with rig.down(HOUR):
+        await rig.react(draft, "👍")
+        await rig.command("!send 1")
+    await rig.restart()
+    assert chat.answers() == ["lunch?"]
+
+
+async def test_a_draft_that_expires_during_an_outage_is_not_sent(rig, chat, draft):
+    async with rig.down(LIMITS.draft_lifetime):
+        await rig.react(draft, "👍")
+    assert chat.answers() == []
+    assert rig.notices("expired unsent")
+
+
+async def test_a_further_message_overtakes_it_and_the_next_draft_covers_both(rig, chat, draft):
+    await chat.write("or dinner?")
+    await rig.react(draft, "👍")
+    assert chat.answers() == []
+    assert "> lunch?\n> or dinner?" in rig.drafts()[1].body
+
+    await rig.react(rig.drafts()[1], "👍")
+    assert rig.companion.questions == ["lunch?", "or dinner?"]
+    assert [len(reply.content[ANSWERS]) for reply in chat.replies()] == [2]
+
+
+async def test_an_approval_that_was_overtaken_sends_nothing_and_says_so(rig, chat, draft):
+    async with rig.down():
+        await rig.command("!send")
+        await chat.write("never mind")
+    assert chat.answers() == []
+    assert rig.notices("Draft 1 was not sent after all")
+
+
+async def test_the_owners_own_message_overtakes_it(rig, chat, draft):
+    await chat.owner_writes("sure")
+    await rig.react(draft, "👍")
+    assert chat.answers() == []
+
+
+async def test_a_draft_for_a_deleted_message_is_not_sent(rig, chat, draft):
+    await rig.post(chat.room, BOB, {"redacts": chat.room.timeline[0].id}, "m.room.redaction")
+    await rig.react(draft, "👍")
+    assert chat.answers() == []
+
+
+async def test_a_draft_still_needs_its_word_after_a_change_to_auto(rig, chat, draft):
+    await rig.command("!mode auto")
+    assert chat.answers() == []
+    await rig.react(draft, "👍")
+    assert chat.answers() == ["lunch?"]
+
+
+async def test_a_change_to_auto_in_mid_turn_makes_no_draft(rig, chat):
+    async with rig.turn_in_flight():
+        await chat.write("lunch?")
+        await rig.command("!mode auto")
+    assert (chat.answers(), rig.drafts()) == (["lunch?"], [])
+
+
+async def test_a_draft_is_not_sent_to_a_chat_that_has_gained_a_third_person(rig, chat, draft):
+    await chat.change(invited=frozenset([CAROL]))
+    await rig.react(draft, "👍")
+    assert chat.answers() == []
