@@ -1,0 +1,154 @@
+"""The owner stays in charge. Each rule has quicker tests in tests/relay and tests/commands."""
+
+import pytest
+
+from bridge.core.ids import link_to
+from bridge.demo.pouchy import ToolUse
+from tests.support.waiting import eventually
+
+
+async def draft_in(control):
+    await control.hears("Draft 1:")
+    heard = control.person.heard(control.stage.bot, control.room)
+    [draft] = [event for event in heard if "Draft 1:" in event["content"]["body"]]
+    return draft
+
+
+async def thumb_up(control, draft):
+    relation = {"rel_type": "m.annotation", "event_id": draft["event_id"], "key": "👍🏽"}
+    await control.person.send(control.room, "m.reaction", {"m.relates_to": relation})
+
+
+async def set_typing(chat, *, is_typing):
+    path = f"/rooms/{chat.room}/typing/{chat.visitor.id}"
+    await chat.visitor.call("PUT", path, {"typing": is_typing, "timeout": 30_000})
+
+
+async def held(stage, reason):
+    await eventually(lambda: stage.bridge.logged("messages held", reason=reason))
+
+
+async def test_a_takeover_during_a_turn_withholds_its_reply(stage, chat):
+    release = stage.hold_turns()
+    await chat.write("one")
+    await stage.asked()
+    await chat.visitor.until(lambda: stage.bot in chat.visitor.typing[chat.room])
+    await chat.owner.say(chat.room, "I'll take this")
+    await chat.visitor.until(lambda: stage.bot not in chat.visitor.typing[chat.room])
+    release.set()
+    await chat.write("two")
+    await eventually(lambda: stage.bridge.logged("messages finished", outcome="takeover"))
+    await chat.owner.say(chat.room, "!resume")
+    await chat.control.hears("Resumed")
+    await chat.ask("three")
+
+    assert stage.questions() == ["one", "three"]
+    assert chat.answers() == ["three"]
+
+
+async def test_a_draft_approved_while_the_bridge_was_down_is_sent_once(stage, chat):
+    await chat.control.command("!mode draft", "Mode: draft")
+    question = await chat.write("one")
+    draft = await draft_in(chat.control)
+    await stage.bridge.kill()
+    assert chat.answers() == []
+    await thumb_up(chat.control, draft)
+    await stage.bridge.start()
+    await chat.reply_to(question)
+    await stage.bridge.kill()
+    await stage.bridge.start()
+    await chat.control.command("!mode auto", "Mode: auto")
+    await chat.ask("two")
+
+    assert chat.answers() == stage.questions() == ["one", "two"]
+
+
+async def test_away_answers_only_if_the_owner_does_not(stage, chat):
+    await chat.control.command("!takeover off", "answers the next message")
+    await chat.control.command("!mode away 1h", "Mode: away")
+    await chat.write("one")
+    await held(stage, "grace")
+    await chat.taken_in(await chat.owner.say(chat.room, "I'm here"))
+    await chat.control.command("!mode away 2s", "Mode: away")
+    await chat.ask("two")
+
+    assert chat.answers() == stage.questions() == ["two"]
+
+
+@pytest.mark.parametrize("is_told", [True, False], ids=["after the notice", "before the call"])
+async def test_a_call_for_the_owner_across_a_kill_notifies_once_and_ends_its_turn(
+    stage, chat, is_told
+):
+    release = stage.hold_turns()
+    after_release = stage.pouchy.script
+
+    async def script(turn):
+        reply = await after_release(turn)
+        return reply if turn.tool_answers else [ToolUse("notify_owner", {"note": "Bob is outside"})]
+
+    stage.pouchy.script = script
+    question = await chat.write("let me in")
+    await stage.asked()
+    if is_told:
+        stage.pouchy.hang("tool-result")
+        release.set()
+        await chat.control.hears("Bob is outside")
+        await eventually(lambda: "tool-result" in stage.pouchy.requests)
+    await stage.bridge.kill()
+    release.set()
+    await stage.bridge.start()
+    await chat.reply_to(question)
+    await chat.control.flush()
+
+    [notice] = chat.control.notices("Bob is outside")
+    [turn] = stage.pouchy.ledger
+    assert link_to(chat.room) in notice
+    assert [answer.ok for answer in turn.tool_answers] == [True]
+    assert chat.answers() == ["let me in"]
+
+
+async def test_a_visitor_neither_runs_an_owners_command_nor_sees_its_output(stage, chat):
+    commands = ["!pause", "!status", "!logout"]
+    for command in commands:
+        await chat.ask(command)
+    theirs = await stage.control(chat.visitor)
+    for command in ("!off", "!digest", f"!why {chat.visitor.id}"):
+        await theirs.command(command, "not connected a companion")
+    await chat.owner.say(chat.room, "!pause")
+    await chat.control.hears("are paused")
+    await chat.control.command("!digest", "!logout")
+    await chat.owner.say(chat.room, "!resume")
+    await chat.control.hears("Resumed")
+    await chat.ask("still there?")
+
+    assert chat.answers() == [*commands, "still there?"]
+    assert set(chat.visitor.timelines) == {chat.room, theirs.room}
+    assert all("`!login" in notice for notice in theirs.notices())
+
+
+async def test_a_burst_is_answered_once_its_typing_stops(stage, chat):
+    await set_typing(chat, is_typing=True)
+    await chat.write("one")
+    await held(stage, "typing")
+    last = await chat.write("two")
+    await set_typing(chat, is_typing=False)
+    await chat.reply_to(last)
+
+    assert chat.answers() == stage.questions() == ["one\ntwo"]
+
+
+async def test_a_draft_for_a_linked_chat_is_encrypted_at_both_ends(stage):
+    alice, bob = await stage.element("Alice"), await stage.element("Bob")
+    control = await stage.linked(alice)
+    await control.verify_by_emoji()
+    await control.command("!mode draft", "Mode: draft")
+    chat = await stage.direct_chat(control, bob)
+    question = await chat.write("lunch?")
+    draft = await draft_in(control)
+    assert chat.answers() == []
+    await thumb_up(control, draft)
+    reply = await chat.reply_to(question)
+
+    assert draft["wire_type"] == reply["wire_type"] == "m.room.encrypted"
+    assert (reply["sender"], reply["shield"]) == (alice.id, 0)
+    assert chat.answers() == ["lunch?"]
