@@ -4,6 +4,7 @@
     ├── Unavailable          try the same turn again later
     │   ├── RateLimited      … and hold all of this owner's turns meanwhile
     │   ├── Redirected       … the operator must mend the backend's address
+    │   ├── Misconfigured    … the operator must mend the backend, or its settings
     │   └── AgentFailed      … but only a few times
     ├── Refused              stop this owner's turns until they act
     │   ├── BadToken
@@ -40,6 +41,10 @@ class Redirected(Unavailable):
     def __init__(self, target: str) -> None:
         super().__init__(f"the backend redirects to {target}; put that address in base_url")
         self.target = target
+
+
+class Misconfigured(Unavailable):
+    """Its message says what is wrong and the mend, in our own words."""
 
 
 class AgentFailed(Unavailable):

@@ -1,12 +1,13 @@
 """What the relay asks of a backend, and what a backend may ask of the relay."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NewType, Protocol
 
 from bridge.companions.errors import Refused
 from bridge.core.ids import RoomId, RoomKey, TurnId, UserId
+from bridge.core.media import File, PictureLimits
 
 Checkpoint = NewType("Checkpoint", str)
 """What a backend needs to resume one conversation. The relay stores it sealed and unread."""
@@ -22,6 +23,11 @@ class Seat:
     visitor: UserId
     visitor_name: str = field(repr=False)
     token: str = field(repr=False)
+    """Empty for a backend that takes none."""
+    owner_name: str = field(default="", repr=False)
+    persona: str = field(default="", repr=False)
+    """All that the owner has told a backend without a memory of its own."""
+    wants_speech: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +36,10 @@ class Question:
     text: str = field(repr=False)
     is_repeat: bool = False
     """An earlier attempt at this turn, perhaps before a crash, may have reached the backend."""
+    pictures: Sequence[File] = ()
+    """JPEGs within the backend's `PictureLimits`."""
+    on_progress: Callable[[str], None] | None = field(default=None, repr=False, compare=False)
+    """Told the whole of the reply so far, as it grows or starts afresh."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +47,11 @@ class Reply:
     text: str = field(repr=False)
     checkpoint: Checkpoint | None = field(default=None, repr=False)
     """To be stored in the same transaction as the text."""
+    files: Sequence[File] = ()
+    speech: File | None = None
+    """The text, spoken; only where the seat wants it."""
+    lost_files: Sequence[str] = field(default=(), repr=False)
+    """The names of attachments that could not, or may not, be fetched."""
 
 
 class AsideKind(StrEnum):
@@ -81,6 +96,24 @@ class Grant:
     can_pair: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Portrait:
+    """Who the companion is, where the backend says."""
+
+    name: str | None = None
+    picture: File | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    max_question_length: int
+    """In UTF-16 code units."""
+    needs_token: bool = False
+    takes_persona: bool = False
+    can_speak: bool = False
+    pictures: PictureLimits | None = None
+
+
 class Host(Protocol):
     """The relay, as a backend sees it. Every call is safe to repeat."""
 
@@ -105,14 +138,15 @@ class Companion(Protocol):
     """A backend. Its methods raise only the errors of `bridge.companions.errors`."""
 
     @property
-    def max_question_length(self) -> int:
-        """In UTF-16 code units."""
+    def abilities(self) -> Abilities: ...
 
     async def run(self) -> None:
         """Own the backend's connections and background tasks until cancelled."""
 
     async def check(self, owner: UserId, token: str) -> Grant:
-        """Prove that the token can answer for its owner."""
+        """Prove that the backend can answer for this owner, with this token if it takes one."""
+
+    async def portrait(self, token: str) -> Portrait: ...
 
     async def ask(self, seat: Seat, question: Question) -> Reply:
         """One attempt at a turn. The relay retries, with the same turn id."""
@@ -122,6 +156,9 @@ class Companion(Protocol):
 
     async def pair(self, seat: Seat, visitor_token: str) -> None:
         """Introduce the visitor's own companion to the owner's."""
+
+    async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
+        """Erase the backend's memory of one visitor, or of all. False if it keeps that anyway."""
 
     def dismiss(self, owner: UserId) -> None:
         """Close the owner's sessions, in the background: their token has gone or changed."""

@@ -7,6 +7,14 @@ Each step notes its mistakes and carries on, so that one `ConfigError` lists the
 
 from bridge.config.loading import load_config
 from bridge.config.mistakes import ConfigError
-from bridge.config.models import Backend, Config, PouchyBackend
+from bridge.config.models import Backend, Config, NekoBackend, OpenAiBackend, PouchyBackend
 
-__all__ = ["Backend", "Config", "ConfigError", "PouchyBackend", "load_config"]
+__all__ = [
+    "Backend",
+    "Config",
+    "ConfigError",
+    "NekoBackend",
+    "OpenAiBackend",
+    "PouchyBackend",
+    "load_config",
+]

@@ -15,6 +15,7 @@ from bridge.config.values import (
     Duration,
     ListenAddress,
     MatrixUser,
+    Name,
     Secret,
     SecretKey,
     UserPatterns,
@@ -58,13 +59,48 @@ class Matrix(Section):
         return password
 
 
-class PouchyBackend(Section):
+class AnyBackend(Section):
+    owners: UserPatterns | None = None
+
+    def is_open_to(self, user: UserId) -> bool:
+        return self.owners is None or any(matches(pattern, user) for pattern in self.owners)
+
+
+class PouchyBackend(AnyBackend):
     type: Literal["pouchy"]
     base_url: WebAddress = "https://www.pouchy.ai"
 
 
-Backend = Annotated[PouchyBackend, Field(discriminator="type")]
-"""A further kind of backend joins as `PouchyBackend | Other`, with a `type` of its own."""
+class OpenAiBackend(AnyBackend):
+    type: Literal["openai"]
+    base_url: WebAddress
+    model: Name
+    api_key: Secret | None = None
+    vision: bool = True
+    tools: bool = True
+    history_characters: Count = 8000
+
+
+class NekoBackend(AnyBackend):
+    type: Literal["neko"]
+    base_url: WebAddress = "http://127.0.0.1:48911"
+    template: Name
+    access_key: Secret | None = None
+    max_characters: Count = 200
+
+
+Backend = Annotated[PouchyBackend | OpenAiBackend | NekoBackend, Field(discriminator="type")]
+
+
+class Transcription(Section):
+    base_url: WebAddress | None = None
+    model: Name = "whisper-1"
+    api_key: Secret | None = None
+
+
+class Streaming(Section):
+    enabled: bool = False
+    max_edits: Count = 8
 
 
 class Access(Section):
@@ -112,6 +148,8 @@ class Config(Section):
     database: DatabaseUrl | None = None
     secret_key: SecretKey | None = None
     backends: dict[BackendName, Backend] = {"pouchy": PouchyBackend(type="pouchy")}
+    transcription: Transcription = Transcription()
+    streaming: Streaming = Streaming()
     access: Access = Access()
     language: Annotated[Literal["en", "zh"], AnyCase] = "en"
     limits: Limits = Limits()

@@ -111,6 +111,7 @@ Directory = Annotated[Path, BeforeValidator(_filled), AfterValidator(_directory)
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 ListenAddress = Annotated[str, AfterValidator(_listen_address)]
 MatrixUser = Annotated[UserId, AfterValidator(_user_id)]
+Name = Annotated[str, BeforeValidator(_filled)]
 UserPattern = Annotated[str, AfterValidator(_user_pattern)]
 UserPatterns = Annotated[tuple[UserPattern, ...], BeforeValidator(_listed)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]

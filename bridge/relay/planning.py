@@ -131,7 +131,7 @@ class Planner:
         room, limits = conversation.room, self._limits
         if conversation.owner:
             companion = self._companions[conversation.owner.backend]
-            limits = replace(limits, max_length=companion.max_question_length)
+            limits = replace(limits, max_length=companion.abilities.max_question_length)
         usage = await tx.turns.usage(room.person, conversation.visitor, now)
         decision = decide(waiting[0], conversation, usage, limits, now)
 

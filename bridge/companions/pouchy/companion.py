@@ -17,7 +17,7 @@ from bridge.companions.pouchy.session import open_session
 from bridge.companions.pouchy.timing import Timing
 from bridge.companions.pouchy.transport import Transport
 from bridge.companions.pouchy.wire import Ack
-from bridge.companions.protocol import Grant, Host, Question, Reply, Seat
+from bridge.companions.protocol import Abilities, Grant, Host, Question, Reply, Seat
 from bridge.core.ids import RoomKey, TurnId, UserId
 
 _PROJECT_KEYS = ("pchy_sk_", "pchy_admin_")
@@ -26,7 +26,7 @@ _NO_SESSION = "none"
 
 
 class PouchyCompanion:
-    max_question_length = 32_000
+    abilities = Abilities(max_question_length=32_000, needs_token=True)
 
     def __init__(
         self,
