@@ -9,8 +9,8 @@ import structlog
 
 from bridge.commands.request import Services
 from bridge.commands.runner import Runner
-from bridge.companions.pouchy import PouchyCompanion
-from bridge.companions.protocol import Companion, Host
+from bridge.companions.catalogue import build_companions
+from bridge.companions.openai import Transcriber
 from bridge.config import Config
 from bridge.core.clock import Clock, system_clock
 from bridge.core.limits import Limits
@@ -19,6 +19,7 @@ from bridge.matrix.client import connection_pool
 from bridge.matrix.doorway import Doorway
 from bridge.relay.accounts import Accounts
 from bridge.relay.answering import Answering
+from bridge.relay.asking import Asking
 from bridge.relay.attendance import Attendance
 from bridge.relay.digests import DailyDigests
 from bridge.relay.faults import Faults
@@ -27,6 +28,7 @@ from bridge.relay.hosting import Hosting
 from bridge.relay.lanes import Lanes
 from bridge.relay.notices import Notices
 from bridge.relay.planning import Planner
+from bridge.relay.questions import Questions
 from bridge.relay.roles import Roles
 from bridge.relay.sorting import Sorting
 from bridge.relay.typists import Typists
@@ -70,14 +72,21 @@ class Bridge:
         self._accounts = accounts = Accounts(
             config, database, doorway, roles, sorting, notices, clock
         )
-        self._companions = _companions(config, Hosting(database, notices, faults, clock))
-        planner = Planner(self._companions, _limits(config), config.may_enrol, typists, notices)
+        self._companions = build_companions(config, Hosting(database, notices, faults, clock))
+        planner = Planner(self._companions, _limits(config), config.backends_for, typists, notices)
 
         link_page = LinkPage(config, database, doorway, accounts, notices, clock)
         self.routes = health_routes(accounts.bot) + link_page.routes()
 
+        transcribe = (
+            Transcriber(config.transcription).transcribe if config.transcription.base_url else None
+        )
+        max_edits = config.streaming.max_edits if config.streaming.enabled else 0
+        asking = Asking(
+            database, planner, Questions(database, transcribe), notices, max_edits, clock
+        )
         self._answering = Answering(
-            database, accounts, self._companions, planner, faults, notices, clock
+            database, accounts, self._companions, planner, asking, notices, clock
         )
         self._digests = DailyDigests(database, notices, clock)
         self._attendance = Attendance(database, accounts)
@@ -108,18 +117,6 @@ class Bridge:
             case Attend(room):
                 await self._attendance.step(room)
                 return None
-
-
-def _companions(config: Config, host: Host) -> dict[str, Companion]:
-    return {
-        name: PouchyCompanion(
-            backend.base_url,
-            host,
-            max_sessions=config.sessions.max,
-            idle_seconds=config.sessions.idle.total_seconds(),
-        )
-        for name, backend in config.backends.items()
-    }
 
 
 def _limits(config: Config) -> Limits:

@@ -1,15 +1,20 @@
 """Connecting a companion, and disconnecting it."""
 
 import asyncio
+import re
+from contextlib import suppress
 
 from bridge.commands.linking import sign_out
+from bridge.commands.privacy import erase_at_backends
 from bridge.commands.request import Refusal, Request
 from bridge.companions import errors
 from bridge.companions.protocol import Companion, Grant
 from bridge.core.backoff import backoff
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
+from bridge.core.names import tidy_name
 from bridge.core.tokens import find_token
+from bridge.matrix.errors import MatrixError
 from bridge.relay.notices import LEFT
 from bridge.texts import Phrase, lines
 
@@ -17,47 +22,85 @@ _CHECK_ATTEMPTS = 3
 
 
 async def login(request: Request) -> Phrase:
-    services = request.services
-    if not services.config.may_enrol(request.sender):
-        raise Refusal(Phrase("command.not_allowed", user=request.sender))
+    services, before = request.services, request.enrolment
     backend, token = _backend_and_token(request)
+    companion = services.companions[backend]
     try:
-        grant = await _check(services.companions[backend], request.sender, token)
+        grant = await _check(companion, request.sender, token)
     except errors.CompanionError as error:
         raise Refusal(_explain(error)) from None
+    name, picture = await _portrait(request, companion, token)
 
     tx = await request.transaction()
-    await tx.owners.enrol(Owner(request.sender, backend, token, grant.can_pair))
+    owner = Owner(
+        request.sender, backend, token, grant.can_pair, companion_name=name, portrait_url=picture
+    )
+    await tx.owners.enrol(owner)
     await tx.told.forget(request.sender, LEFT)
-    if request.enrolment and request.enrolment.token != token:
-        _dismiss(request)
-    done = Phrase("login.done", bot=services.bot.user)
-    return done if grant.can_pair else lines(done, Phrase("login.no_pairing"))
+    if before and before.backend != backend:
+        await tx.rooms.clear_checkpoints(request.sender)
+    if before and (before.backend, before.token) != (backend, token):
+        for each in services.companions.values():
+            each.dismiss(request.sender)
+    told = [Phrase("login.done", bot=services.bot.user)]
+    if companion.abilities.takes_persona:
+        told.append(Phrase("login.give_persona"))
+    elif companion.abilities.needs_token and not grant.can_pair:
+        told.append(Phrase("login.no_pairing"))
+    return lines(*told)
 
 
 async def logout(request: Request) -> Phrase:
     # Not `request.owner`: someone whom the operator has since shut out may still erase their data.
     if request.enrolment is None:
         raise Refusal(Phrase("command.needs_login"))
+    remains = await erase_at_backends(request, request.enrolment, None)
     await sign_out(request)
     tx = await request.transaction()
     await tx.owners.remove(request.sender)
     await tx.upkeep.erase_owner(request.sender, request.now)
-    _dismiss(request)
-    return Phrase("logout.done")
+    return lines(Phrase("logout.done"), *remains)
 
 
 def _backend_and_token(request: Request) -> tuple[str, str]:
-    backends = {name.lower(): name for name in request.services.companions}
-    backend, words = next(iter(backends.values())), request.words
-    if words and words[0].lower() in backends:
-        backend, words = backends[words[0].lower()], words[1:]
-    elif len(words) > 1 and not find_token(words[0]) and words[0].lower() != "bearer":
-        raise Refusal(Phrase("login.unknown_backend", backends=", ".join(backends.values())))
-    token = find_token(" ".join(words))
-    if token is None:
+    names, companions = (
+        request.services.config.backends_for(request.sender),
+        request.services.companions,
+    )
+    if not names:
+        raise Refusal(Phrase("command.not_allowed", user=request.sender))
+    words = [word for word in request.words if word.lower() != "bearer"]
+    named = [name for name in names if words and name.lower() == words[0].lower()]
+    rest = words[1:] if named else words
+    pouchy_token = find_token(" ".join(rest))
+    # A Pouchy token goes to no other kind of backend, and no other word is sent unless the
+    # backend was named: it may be a mistyped name.
+    fitting = [
+        name
+        for name in named or names
+        if companions[name].abilities.needs_token or not pouchy_token
+    ]
+    if not fitting or (rest and not named and not find_token(rest[0])):
+        raise Refusal(Phrase("login.unknown_backend", backends=", ".join(names)))
+    if companions[fitting[0]].abilities.needs_token and not pouchy_token:
         raise Refusal(Phrase("login.usage"))
-    return backend, token
+    token = pouchy_token or " ".join(rest)
+    if not re.fullmatch(r"[!-~]{0,4096}", token):
+        raise Refusal(Phrase("login.usage"))
+    return fitting[0], token
+
+
+async def _portrait(
+    request: Request, companion: Companion, token: str
+) -> tuple[str | None, str | None]:
+    """The companion's name and the address of its picture. Neither is worth failing for."""
+    name = picture = None
+    with suppress(errors.CompanionError, MatrixError):
+        portrait = await companion.portrait(token)
+        name = tidy_name(portrait.name or "") or None
+        if portrait.picture:
+            picture = await request.services.bot.upload(portrait.picture)
+    return name, picture
 
 
 async def _check(companion: Companion, owner: UserId, token: str) -> Grant:
@@ -82,11 +125,8 @@ def _explain(error: errors.CompanionError) -> Phrase:
             return Phrase("login.quota_spent")
         case errors.Refused():
             return Phrase("login.bad_token")
+        case errors.Misconfigured():
+            return Phrase("login.misconfigured", cause=str(error))
         case errors.Redirected():
             return Phrase("login.redirected", target=error.target)
     return Phrase("login.unavailable", cause=str(error))
-
-
-def _dismiss(request: Request) -> None:
-    for companion in request.services.companions.values():
-        companion.dismiss(request.sender)

@@ -62,11 +62,6 @@ def _chosen(pending: list[Pairing], words: list[str]) -> Pairing:
 
 async def _pairable_owner(request: Request, tx: Transaction, pairing: Pairing) -> Owner:
     owner, services = await tx.owners.get(pairing.owner), request.services
-    if not (
-        owner
-        and owner.can_pair
-        and owner.backend in services.companions
-        and services.config.may_enrol(owner.id)
-    ):
+    if not (owner and owner.can_pair and owner.backend in services.config.backends_for(owner.id)):
         raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
     return owner

@@ -5,9 +5,13 @@ from dataclasses import replace
 
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
+from bridge.companions.errors import CompanionError
+from bridge.core.conversations import Owner
+from bridge.core.ids import UserId
 from bridge.core.syntax import parse_switch
 from bridge.core.tokens import find_token
-from bridge.texts import Phrase
+from bridge.relay.replies import label_for
+from bridge.texts import Phrase, lines
 
 ROBOT = "🤖"
 LONGEST_LABEL = 80
@@ -18,14 +22,28 @@ async def forget(request: Request) -> Phrase:
     owner = request.owner
     if not request.words:
         raise Refusal(Phrase("forget.usage"))
-    visitor = await find_person(request, request.words)
-    rooms = await conversations(request, visitor)
-    if not rooms:
-        return Phrase("forget.nothing", who=visitor)
+    async with request:  # Which ends its transaction, before the network.
+        visitor = await find_person(request, request.words)
+        if not await conversations(request, visitor):
+            return Phrase("forget.nothing", who=visitor)
+    remains = await erase_at_backends(request, owner, visitor)
     await (await request.transaction()).upkeep.erase_conversations(owner.id, request.now, visitor)
-    for companion in request.services.companions.values():
+    return lines(Phrase("forget.done", who=visitor), *remains)
+
+
+async def erase_at_backends(request: Request, owner: Owner, visitor: UserId | None) -> list[Phrase]:
+    """Have each backend forget, since the owner may have used another before. Says what remains."""
+    told = []
+    for name, companion in request.services.companions.items():
         companion.dismiss(owner.id)
-    return Phrase("forget.done", who=visitor)
+        try:
+            is_erased = await companion.forget(owner.id, visitor)
+        except CompanionError as error:
+            told.append(Phrase("forget.unreachable", backend=name, cause=str(error)))
+        else:
+            if name == owner.backend:
+                told.append(Phrase("forget.erased") if is_erased else Phrase("forget.remains"))
+    return told
 
 
 async def label(request: Request) -> Phrase:
@@ -46,4 +64,6 @@ async def label(request: Request) -> Phrase:
         await request.save(
             rules := replace(rules, label=None if text.lower() == "default" else worded)
         )
-    return Phrase("labelling.now", label=rules.label or Phrase("label", owner=request.name))
+    return Phrase(
+        "labelling.now", label=label_for(replace(request.owner, rules=rules), request.name)
+    )

@@ -2,6 +2,7 @@
 
 from bridge.commands import (
     audience,
+    backends,
     drafts,
     enrolment,
     language,
@@ -39,6 +40,11 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "why": reports.why,
         "lang": language.lang,
         "help": show_help,
+    },
+    "companion": {
+        "backends": backends.backends,
+        "persona": backends.persona,
+        "voice": backends.voice,
     },
     "control": {
         "mode": modes.mode,

@@ -72,7 +72,10 @@ class Runner:
 
     async def _delete_secret(self, request: Request) -> list[Phrase]:
         """Redact a message with a token before anything else, whatever becomes of the command."""
-        is_login = request.invocation.name == "login" and request.words
+        backends = [name.lower() for name in self._services.companions]
+        is_login = request.invocation.name == "login" and any(
+            word.lower() not in backends for word in request.words
+        )
         if request.room.role is Role.CONVERSATION or not (
             is_login or find_token(request.said.text)
         ):
@@ -111,10 +114,15 @@ class Runner:
         return room.person in (await self._services.bot.rosters.get(room.id)).joined
 
     def _greeting(self, person: UserId, owner: Owner | None) -> Phrase:
-        if not self._services.config.may_enrol(person):
+        backends = self._services.config.backends_for(person)
+        if not backends:
             return Phrase("greeting.outsider")
         if owner is None:
-            return Phrase("greeting.newcomer")
+            needs_token = self._services.companions[backends[0]].abilities.needs_token
+            start = (
+                Phrase("greeting.with_token") if needs_token else Phrase("greeting.without_token")
+            )
+            return Phrase("greeting.newcomer", start=start)
         return Phrase("greeting.owner", bot=self._services.bot.user)
 
 

@@ -164,6 +164,11 @@ class Config(Section):
             return matches(f"*:{server_of(self.matrix.user_id)}", user)
         return any(matches(pattern, user) for pattern in self.access.owners)
 
+    def backends_for(self, user: UserId) -> list[str]:
+        """The names of those that a person may use, their default first."""
+        names = [name for name, backend in self.backends.items() if backend.is_open_to(user)]
+        return names if self.may_enrol(user) else []
+
     @field_validator("backends", mode="before")
     @classmethod
     def _take_a_missing_type_from_the_name(cls, backends: object) -> object:

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
+from bridge.core.media import Setting
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
 from bridge.core.rules import Mode, Rules
@@ -26,6 +27,8 @@ class Owner:
     answers_bridged: bool = False
     rules: Rules = field(default_factory=Rules, repr=False)
     digested_at: datetime | None = None
+    companion_name: str | None = field(default=None, repr=False)
+    portrait_url: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +63,7 @@ class Waiting:
     turn: TurnId | None = None
     was_asked: bool = False
     """The companion has seen it, in a turn whose draft was overtaken."""
+    setting: Setting = field(default_factory=Setting)
 
 
 class Approval(StrEnum):

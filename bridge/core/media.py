@@ -1,6 +1,9 @@
 """Pictures, sounds and files, as they pass between a room and a companion."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
+
+from bridge.core.ids import EventId
 
 MAX_FILE_BYTES = 20 * 1024 * 1024
 """Of any one file, in either direction."""
@@ -22,3 +25,28 @@ class PictureLimits:
 
     per_turn: int = 4
     longest_side: int = 1568
+
+
+class Medium(StrEnum):
+    PICTURE = "picture"
+    SOUND = "sound"
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """A picture or a sound in a room, not yet downloaded."""
+
+    medium: Medium
+    url: str
+    mime: str
+    secret: tuple[str, str, str] | None = field(default=None, repr=False)
+    """The key, hash and initialisation vector of an encrypted one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What a message brings besides its text."""
+
+    attachment: Attachment | None = None
+    thread: EventId | None = None
+    quotes: EventId | None = None

@@ -43,6 +43,8 @@ class Rules:
     """By user id or `*:server`, in lower case."""
     recap: bool = False
     label: str | None = None
+    persona: str = ""
+    speaks: bool = False
     digest_at: int | None = None
     """Minutes after the owner's midnight."""
 

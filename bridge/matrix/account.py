@@ -5,8 +5,10 @@ from typing import Any
 
 from nio import RoomPreset
 
-from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART
+from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART, Event
 from bridge.core.ids import EventId, RoomId, UserId
+from bridge.core.media import Attachment, File
+from bridge.matrix import media
 from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
 from bridge.matrix.crypto.channel import MEGOLM
@@ -49,11 +51,30 @@ class Account:
         if self.user not in roster.joined:  # Its state is unknown, encryption included.
             raise Denied("not in the room")
         kind, content = "m.room.message", {**content, PART: part}
+        content = await media.with_upload(self._client, content, is_encrypted=roster.is_encrypted)
         if roster.is_encrypted:
             sealed = await self.connection.crypto.sender.encrypt(room, roster, kind, content)
             marks = {key: content[key] for key in _IN_THE_CLEAR if key in content}
             kind, content = "m.room.encrypted", sealed | marks
         return EventId(text_at(await self._client.room_send(room, kind, content, part), "event_id"))
+
+    async def look_up(self, room: RoomId, event: EventId) -> Event | None:
+        return self.connection.crypto.reader.peek(
+            room, await self._client.room_get_event(room, event)
+        )
+
+    async def download(self, attachment: Attachment) -> bytes:
+        return await media.download(self._client, attachment)
+
+    async def upload(self, file: File) -> str:
+        return await media.upload(self._client, file.data, file.mime)
+
+    async def wear(self, room: RoomId, name: str, picture: str | None) -> None:
+        """Take a name and a picture in one room alone."""
+        member = {"membership": "join", "displayname": name} | (
+            {"avatar_url": picture} if picture else {}
+        )
+        await self._client.room_put_state(room, "m.room.member", member, state_key=self.user)
 
     async def redact(self, room: RoomId, event: EventId) -> None:
         await self._client.room_redact(room, event)

@@ -45,6 +45,28 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
         answer: Json = await self._send(None, method, f"/_matrix/client/v3{path}", data)
         return answer
 
+    async def write(self, path: str, data: bytes, mime: str) -> Json:
+        answer: Json = await self._send(None, "POST", path, data, content_type=mime)
+        return answer
+
+    async def read(self, path: str, limit: int) -> bytes:
+        """A file's bytes. It is refused as soon as it outgrows the limit."""
+        headers, data = {"Authorization": f"Bearer {self.access_token}"}, bytearray()
+        deadline = aiohttp.ClientTimeout(total=REQUEST_DEADLINE)
+        try:
+            async with self.client_session.get(
+                self.homeserver + path, headers=headers, timeout=deadline
+            ) as response:
+                if response.status != 200:
+                    await self.create_matrix_response(response)
+                async for chunk in response.content.iter_any():
+                    data += chunk
+                    if len(data) > limit:
+                        raise Denied("the file is too large")
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unreachable(type(error).__name__) from None
+        return bytes(data)
+
     async def account_data(self, kind: str) -> Json:
         """Empty if the account has none of that type."""
         try:

@@ -1,19 +1,16 @@
 """Who is in each room: fetched when first needed, and forgotten when the sync shows a change."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from bridge.core.ids import RoomId, UserId
+from bridge.core.names import tidy_name
 from bridge.core.rooms import Roster
-from bridge.core.tokens import scrub
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
 from bridge.matrix.wire import Json, object_at, objects_at, text_at, texts_at
 
-MAX_NAME_LENGTH = 64
 _BRIDGE_EVENTS = ("m.bridge", "uk.half-shot.bridge")
-_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
 class Rosters:
@@ -70,7 +67,7 @@ def parse_roster(state: Iterable[Json]) -> Roster:
         joined=joined,
         invited=invited,
         former=frozenset(members) - joined - invited,
-        names={user: _tidy(text_at(members[user], "displayname")) for user in joined | invited},
+        names={user: tidy_name(text_at(members[user], "displayname")) for user in joined | invited},
         is_closed=text_at(settings, "m.room.join_rules", "join_rule") in ("invite", "")
         and text_at(settings, "m.room.history_visibility", "history_visibility")
         != "world_readable",
@@ -85,12 +82,3 @@ def parse_roster(state: Iterable[Json]) -> Roster:
 
 def _room(text: str) -> RoomId | None:
     return RoomId(text) if re.fullmatch(r"![!-~]{1,254}", text) else None
-
-
-def _tidy(name: str) -> str:
-    """A display name as one short line that cannot rearrange the sentence around it."""
-    visible = (
-        " " if unicodedata.category(each) in ("Cc", "Cs") or each in _REORDERING else each
-        for each in scrub(name)
-    )
-    return " ".join("".join(visible).split())[:MAX_NAME_LENGTH]

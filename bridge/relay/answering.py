@@ -2,28 +2,27 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import structlog
 
-from bridge.companions.errors import CompanionError
-from bridge.companions.protocol import Companion, Reply
+from bridge.companions.protocol import Companion
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
-from bridge.core.conversations import Exchange
-from bridge.core.decide import flaw_of_reply
+from bridge.core.conversations import Conversation
 from bridge.core.ids import RoomKey, TurnId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Room, Roster
-from bridge.core.rules import Mode
 from bridge.matrix.account import Account
+from bridge.matrix.doorway import DEVICE_NAME
 from bridge.matrix.errors import Denied, MatrixError, Unreachable
 from bridge.relay.accounts import Accounts
+from bridge.relay.asking import Asking
 from bridge.relay.endings import Endings
-from bridge.relay.faults import Faults
 from bridge.relay.notices import Notices
-from bridge.relay.planning import Ask, Plan, Planner, Rest, Send, Settle
-from bridge.relay.replies import marked, render
+from bridge.relay.planning import Ask, Plan, Planner, Rest, Retract, Send, Settle
+from bridge.relay.replies import as_edit
 from bridge.store import Database, Transaction
 
 log = structlog.get_logger()
@@ -38,7 +37,7 @@ class Answering:
         accounts: Accounts,
         companions: Mapping[str, Companion],
         planner: Planner,
-        faults: Faults,
+        asking: Asking,
         notices: Notices,
         clock: Clock,
     ) -> None:
@@ -46,7 +45,7 @@ class Answering:
         self._accounts = accounts
         self._companions = companions
         self._planner = planner
-        self._faults = faults
+        self._asking = asking
         self._endings = Endings(notices)
         self._clock = clock
 
@@ -83,65 +82,36 @@ class Answering:
                 account.typing.stop(room.id)
                 return until
             case Ask():
-                if plan.exchange.conversation.mode is not Mode.DRAFT:
-                    account.typing.start(room.id)
-                await self._ask(account, plan, woken)
+                await self._dress(account, plan.exchange.conversation)
+                if await self._asking.attempt(account, plan, woken):
+                    self._settle(room.key, plan.exchange.turn.id)
             case Send():
                 await self._send(account, plan)
+            case Retract(preview):
+                with suppress(Denied):
+                    await account.redact(room.id, preview)
+                async with self._database.transaction() as tx:
+                    await tx.rooms.change(room, retraction=None)
         return self._clock()
 
-    async def _ask(self, account: Account, ask: Ask, woken: asyncio.Event) -> None:
-        exchange = ask.exchange
-        asking = asyncio.create_task(ask.companion.ask(ask.seat, ask.question))
-        asking.add_done_callback(lambda _: woken.set())
-        try:
-            # An unwanted turn runs to its end, since a backend takes one at a time; but the
-            # visitor stops seeing it typed.
-            while await woken.wait() and not asking.done():
-                woken.clear()
-                if not await self._is_on_its_way(account, exchange):
-                    account.typing.stop(exchange.conversation.room.id)
-            reply = asking.result()
-        except CompanionError as error:
-            log.warning("turn failed", turn=exchange.turn.id, cause=str(error))
+    async def _dress(self, account: Account, conversation: Conversation) -> None:
+        """Give the bot the companion's name and portrait in this room. An owner keeps their own."""
+        room, owner = conversation.room, conversation.owner
+        if room.is_linked or owner is None or not (owner.companion_name or room.profile):
+            return
+        name = f"{owner.companion_name or DEVICE_NAME} 🤖"
+        if room.profile != (profile := f"{name} {owner.portrait_url}"):
+            with suppress(MatrixError):  # It is a nicety, and gets one try.
+                await account.wear(room.id, name, owner.portrait_url)
             async with self._database.transaction() as tx:
-                outcome = await self._faults.turn_failed(tx, ask.seat, exchange.turn, error)
-                if outcome is None:
-                    return
-                await self._endings.end_turn(tx, exchange, outcome, self._clock())
-        else:
-            await self._store_reply(ask, reply)
-        finally:
-            asking.cancel()
-        self._settle(ask.seat.conversation, exchange.turn.id)
-
-    async def _is_on_its_way(self, account: Account, exchange: Exchange) -> bool:
-        known = exchange.conversation
-        async with self._database.transaction() as tx:
-            room = await tx.rooms.get(known.room.key) or known.room
-            roster = account.rosters.known(room.id) or known.roster
-            return await self._planner.is_on_its_way(tx, room, roster, exchange.turn, self._clock())
-
-    async def _store_reply(self, ask: Ask, reply: Reply) -> None:
-        exchange, room = ask.exchange, ask.exchange.conversation.room
-        flaw = flaw_of_reply(reply.text)
-        parts = (
-            []
-            if flaw
-            else marked(await render(reply.text, ask.label), room.person, exchange.messages)
-        )
-        async with self._database.transaction() as tx:
-            if flaw:
-                await self._endings.end_turn(tx, exchange, flaw, self._clock())
-            elif await tx.turns.record_reply(exchange.turn, reply.text):
-                await tx.outbox.add_reply(room.key, exchange.turn.id, parts, self._clock())
-            if reply.checkpoint:
-                await tx.rooms.save_checkpoint(room.key, reply.checkpoint)
+                await tx.rooms.change(room, profile=profile)
 
     async def _send(self, account: Account, send: Send) -> None:
-        exchange, part = send.exchange, send.outgoing.part
+        exchange, part, content = send.exchange, send.outgoing.part, send.outgoing.content
+        if send.replaces:
+            content = as_edit(content, send.replaces)
         try:
-            event = await account.send(exchange.conversation.room.id, send.outgoing.content, part)
+            event = await account.send(exchange.conversation.room.id, content, part)
         except MatrixError as error:
             log.warning("reply not sent", turn=exchange.turn.id, cause=str(error))
             requested = error.wait if isinstance(error, Unreachable) else None

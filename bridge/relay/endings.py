@@ -38,6 +38,8 @@ class Endings:
         await tx.turns.finish(turn, outcome, now)
         if outcome is not Reason.ANSWERED:
             await tx.outbox.withdraw(turn.id, now)
+            if preview := await tx.outbox.preview_of(turn.id):
+                await tx.rooms.change(room, retraction=preview)
             if turn.approval in (Approval.APPROVED, Approval.REWRITTEN):
                 why = Phrase(f"why.{outcome}")
                 unsent = Phrase("draft.unsent", number=turn.draft_number or 0, why=why)

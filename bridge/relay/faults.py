@@ -61,7 +61,8 @@ class Faults:
         await tx.turns.record_failure(turn, retry_at)
         if isinstance(error, errors.RateLimited):
             await tx.owners.change(seat.owner, held_until=retry_at)
-        if turn.failures and now - turn.started_at >= PATIENCE:
+        needs_operator = isinstance(error, errors.Misconfigured | errors.Redirected)
+        if needs_operator or (turn.failures and now - turn.started_at >= PATIENCE):
             outage = Phrase("fault.unreachable", cause=str(error))
             await self._notices.tell_once(tx, seat.owner, "outage", outage, _BETWEEN_OUTAGE_NOTICES)
 

@@ -23,7 +23,7 @@ from bridge.core.decide import (
     question_text,
 )
 from bridge.core.devices import Trust
-from bridge.core.ids import UserId
+from bridge.core.ids import EventId, UserId
 from bridge.core.limits import Limits, utf16_length
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster, misfit
@@ -32,10 +32,10 @@ from bridge.relay.drafts import propose
 from bridge.relay.endings import Endings
 from bridge.relay.notices import Notices
 from bridge.relay.recaps import recap_for
+from bridge.relay.replies import label_for
 from bridge.relay.typists import Typists
 from bridge.store import Transaction
 from bridge.store.outbox import Outgoing
-from bridge.texts import Phrase
 
 log = structlog.get_logger()
 
@@ -52,12 +52,20 @@ class Ask:
     seat: Seat
     question: Question
     label: str
+    recap: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class Send:
     exchange: Exchange
     outgoing: Outgoing
+    replaces: EventId | None = None
+    """The preview, of which this part is the last edit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Retract:
+    preview: EventId
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +75,7 @@ class Settle:
     turn: Turn
 
 
-Plan = Rest | Ask | Send | Settle
+Plan = Rest | Ask | Send | Retract | Settle
 
 
 class Planner:
@@ -75,18 +83,20 @@ class Planner:
         self,
         companions: Mapping[str, Companion],
         limits: Limits,
-        may_enrol: Callable[[UserId], bool],
+        backends_for: Callable[[UserId], Sequence[str]],
         typists: Typists,
         notices: Notices,
     ) -> None:
         self._companions = companions
         self._limits = limits
-        self._may_enrol = may_enrol
+        self._backends_for = backends_for
         self._typists = typists
         self._notices = notices
         self._endings = Endings(notices)
 
     async def plan(self, tx: Transaction, room: Room, roster: Roster, now: datetime) -> Plan:
+        if room.retraction and room.account in roster.joined:
+            return Retract(room.retraction)
         waiting = await tx.inbox.waiting(room.key)
         turn = await tx.turns.open_in(room.key)
         if not waiting and not turn:
@@ -112,7 +122,7 @@ class Planner:
     async def _conversation(self, tx: Transaction, room: Room, roster: Roster) -> Conversation:
         assert room.visitor, "only a conversation has a visitor"
         owner = await tx.owners.get(room.person)
-        if owner and not (self._may_enrol(owner.id) and owner.backend in self._companions):
+        if owner and owner.backend not in self._backends_for(owner.id):
             owner = None  # The operator has withdrawn them, or their backend.
         needs_signature = room.is_linked and roster.is_encrypted
         return Conversation(
@@ -178,7 +188,8 @@ class Planner:
         self, tx: Transaction, exchange: Exchange, now: datetime, *, is_overtaken: bool
     ) -> Plan:
         turn, conversation = exchange.turn, exchange.conversation
-        unsent = await tx.outbox.unsent_parts(turn.id) if turn.has_reply else []
+        unsent = await tx.outbox.next_part(turn.id) if turn.has_reply else None
+        preview = await tx.outbox.preview_of(turn.id) if unsent and unsent.is_first else None
         decision: Decision | Propose
         if turn.has_reply and not unsent:
             decision = Leave(Reason.ANSWERED)
@@ -187,7 +198,7 @@ class Planner:
         else:
             newest, limits = exchange.messages[-1], self._limits
             decision = decide_again(turn, newest, conversation, limits, now)
-            if decision == Proceed() and unsent and unsent[0].is_first:
+            if decision == Proceed() and unsent and unsent.is_first and not preview:
                 decision = decide_draft(turn, conversation, limits, now, is_overtaken=is_overtaken)
         match decision:
             case Hold():
@@ -199,7 +210,9 @@ class Planner:
                 await propose(tx, self._notices, exchange, now)
                 return Rest(until=now)
         return (
-            Send(exchange, unsent[0]) if unsent else await self._ask(tx, exchange, is_repeat=True)
+            Send(exchange, unsent, preview)
+            if unsent
+            else await self._ask(tx, exchange, is_repeat=True)
         )
 
     async def _ask(self, tx: Transaction, exchange: Exchange, *, is_repeat: bool) -> Ask:
@@ -210,17 +223,28 @@ class Planner:
         recap = turn.recap if conversation.rules.recap else None
         question = Question(turn.id, question_text(exchange.messages, recap), is_repeat)
         seat = seat_in(conversation.room, conversation.roster, conversation.owner)
-        usual = Phrase("label", owner=conversation.roster.name_of(seat.owner))
-        label = conversation.rules.label or usual.plain(
+        label = label_for(conversation.owner, seat.owner_name).plain(
             await self._notices.language(tx, seat.owner)
         )
-        return Ask(exchange, self._companions[conversation.owner.backend], seat, question, label)
+        return Ask(
+            exchange, self._companions[conversation.owner.backend], seat, question, label, recap
+        )
 
 
 def seat_in(room: Room, roster: Roster, owner: Owner) -> Seat:
     assert room.visitor, "only a conversation has a visitor"
     name = roster.name_of(room.visitor)
-    return Seat(room.key, room.id, owner.id, room.visitor, name, owner.token)
+    return Seat(
+        room.key,
+        room.id,
+        owner.id,
+        room.visitor,
+        name,
+        owner.token,
+        roster.name_of(owner.id),
+        owner.rules.persona,
+        owner.rules.speaks,
+    )
 
 
 async def _rest(tx: Transaction, room: Room, hold: Hold) -> Rest:

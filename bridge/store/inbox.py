@@ -1,19 +1,24 @@
 """What was said in conversations, and what became of it."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from datetime import datetime
 
+from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, func, select, update
 
 from bridge.core.conversations import Waiting
 from bridge.core.events import Call, Edit, Locked, Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.limits import MAX_MESSAGES_PER_TURN
+from bridge.core.media import Setting
 from bridge.core.reasons import Reason
 from bridge.core.work import Converse
 from bridge.store.queries import Queries
 from bridge.store.tables import inbox, rooms
 
+_SETTING = TypeAdapter(Setting)
 _OPEN = inbox.c.finished_at.is_(None)
 _UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
 """An unreadable message opens again if its key comes after all."""
@@ -24,11 +29,12 @@ class Inbox(Queries):
     async def add(self, room: RoomKey, message: Message) -> None:
         """Queue a visitor's message; if it came locked, in the place that was kept for it."""
         self._wake(Converse(room))
-        if not await self._add_if_new(inbox, **_row(room, message), text=message.text):
+        said = {"text": message.text, "setting": _dump(message.setting)}
+        if not await self._add_if_new(inbox, **_row(room, message), **said):
             await self._run(
                 update(inbox)
                 .where(inbox.c.room == room, inbox.c.event == message.id, _LOCKED)
-                .values(text=message.text, outcome=None, finished_at=None)
+                .values(**said, outcome=None, finished_at=None)
             )
 
     async def add_locked(self, room: RoomKey, locked: Locked) -> None:
@@ -68,21 +74,42 @@ class Inbox(Queries):
     async def redact(self, room: RoomKey, event: EventId, now: datetime) -> None:
         target = inbox.c.event == event
         await self._finish(room, target & _UNSETTLED, Reason.REDACTED, now)
-        await self._run(update(inbox).where(inbox.c.room == room, target).values(text=None))
+        await self._run(
+            update(inbox).where(inbox.c.room == room, target).values(text=None, setting=None)
+        )
 
     async def waiting(self, room: RoomKey) -> list[Waiting]:
         """The oldest open messages: those of the open turn, if there is one, come first."""
         rows = await self._run(
-            select(*inbox.c["number", "event", "text", "sent_at", "turn", "was_asked"])
+            select(*inbox.c["number", "event", "text", "sent_at", "turn", "was_asked", "setting"])
             .where(inbox.c.room == room, _OPEN)
             .order_by(inbox.c.number)
             .limit(MAX_MESSAGES_PER_TURN)
         )
-        return [Waiting(number, event, text or "", *rest) for number, event, text, *rest in rows]
+        return [
+            Waiting(
+                row.number,
+                row.event,
+                row.text or "",
+                row.sent_at,
+                row.turn,
+                row.was_asked,
+                _load(row.setting),
+            )
+            for row in rows
+        ]
 
     async def assign(self, messages: Sequence[Waiting], turn: TurnId) -> None:
         numbers = [message.number for message in messages]
         await self._run(update(inbox).where(inbox.c.number.in_(numbers)).values(turn=turn))
+
+    async def transcribed(self, message: Waiting, text: str) -> None:
+        setting = _dump(replace(message.setting, attachment=None))
+        await self._run(
+            update(inbox)
+            .where(inbox.c.number == message.number, _OPEN)
+            .values(text=text, setting=setting)
+        )
 
     async def mark_asked(self, messages: Sequence[Waiting]) -> None:
         numbers = [message.number for message in messages]
@@ -119,3 +146,14 @@ class Inbox(Queries):
 
 def _row(room: RoomKey, message: Message | Locked | Call) -> dict[str, object]:
     return {"room": room, "event": message.id, "sender": message.sender, "sent_at": message.sent_at}
+
+
+def _dump(setting: Setting) -> str | None:
+    if setting == Setting():
+        return None
+    # Through `json`, which unlike pydantic takes the lone surrogates that a stranger may send.
+    return json.dumps(asdict(setting), ensure_ascii=False)
+
+
+def _load(stored: str | None) -> Setting:
+    return _SETTING.validate_json(stored) if stored else Setting()

@@ -15,6 +15,8 @@ from bridge.store.queries import Queries
 from bridge.store.tables import outbox
 
 Content = Mapping[str, Any]
+PREVIEW = "preview"
+"""The version of a reply that shows it while it grows."""
 _OPEN = outbox.c.finished_at.is_(None)
 
 
@@ -63,8 +65,13 @@ class Outbox(Queries):
         draft: TurnId | None = (await self._run(select(outbox.c.draft).where(*shown))).scalar()
         return draft
 
-    async def unsent_parts(self, turn: TurnId) -> list[Outgoing]:
-        return await self._unsent(outbox.c.turn == turn)
+    async def next_part(self, turn: TurnId) -> Outgoing | None:
+        return next(iter(await self._unsent(outbox.c.turn == turn, limit=1)), None)
+
+    async def preview_of(self, turn: TurnId) -> EventId | None:
+        query = select(outbox.c.event).where(outbox.c.part == f"{turn}{PREVIEW}.0")
+        event: EventId | None = (await self._run(query)).scalar()
+        return event
 
     async def unsent_notices(self, person: UserId, limit: int) -> list[Outgoing]:
         return await self._unsent(outbox.c.recipient == person, limit)
@@ -94,6 +101,6 @@ class Outbox(Queries):
         ]
         await self._run(insert(outbox), rows)
 
-    async def _unsent(self, which: ColumnElement[bool], limit: int | None = None) -> list[Outgoing]:
+    async def _unsent(self, which: ColumnElement[bool], limit: int) -> list[Outgoing]:
         rows = await self._run(select(outbox).where(which, _OPEN).order_by("number").limit(limit))
         return [Outgoing(r.part, r.room, json.loads(r.content), r.created_at) for r in rows]

@@ -34,7 +34,17 @@ class Owners(Queries):
 
     async def enrol(self, owner: Owner) -> None:
         """A new token is a fresh start, but an owner's settings outlast it."""
-        fresh = ("id", "backend", "token", "can_pair", "is_on", "fault", "held_until")
+        fresh = (
+            "id",
+            "backend",
+            "token",
+            "can_pair",
+            "is_on",
+            "fault",
+            "held_until",
+            "companion_name",
+            "portrait_url",
+        )
         await self._put(owners, **{name: getattr(owner, name) for name in fresh})
 
     async def change(self, user: UserId, **changes: Unpack[OwnerChanges]) -> None:

@@ -8,7 +8,7 @@ from typing import TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, select, update
 
-from bridge.core.ids import RoomId, RoomKey, UserId
+from bridge.core.ids import EventId, RoomId, RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
 from bridge.core.work import Attend
@@ -30,6 +30,8 @@ class RoomChanges(TypedDict, total=False):
     visitor_name: str | None
     owner_wrote_at: datetime | None
     hold: Reason | None
+    profile: str | None
+    retraction: EventId | None
 
 
 class Rooms(Queries):
@@ -84,6 +86,9 @@ class Rooms(Queries):
 
     async def save_checkpoint(self, key: RoomKey, checkpoint: str | None) -> None:
         await self._run(update(rooms).where(rooms.c.key == key).values(checkpoint=checkpoint))
+
+    async def clear_checkpoints(self, owner: UserId) -> None:
+        await self._run(update(rooms).where(rooms.c.person == owner).values(checkpoint=None))
 
     async def _where(self, *conditions: ColumnElement[bool]) -> list[Room]:
         return [Room(*row) for row in await self._run(_ROOM.where(*conditions))]

@@ -100,6 +100,8 @@ owners = Table(
     Column("answers_bridged", Boolean, nullable=False, server_default=false()),
     Column("rules", Sealed("rules")),
     Column("digested_at", Moment),
+    Column("companion_name", Sealed("companion's name")),
+    Column("portrait_url", Text),
 )
 
 languages = Table(
@@ -126,6 +128,8 @@ rooms = Table(
     Column("visitor_name", Sealed("name")),
     Column("owner_wrote_at", Moment),
     Column("hold", Word(Reason)),
+    Column("profile", Sealed("profile")),
+    Column("retraction", Text),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),
     sqlite_autoincrement=True,
@@ -143,6 +147,7 @@ inbox = Table(
     Column("turn", Text),
     Column("outcome", Word(Reason)),
     Column("finished_at", Moment),
+    Column("setting", Sealed("setting")),
     Column("was_asked", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("room", "event"),
     _open("inbox_open", "room", "number"),

@@ -1,5 +1,6 @@
 """Requests to companions. They are also the ledger from which the limits are counted."""
 
+import re
 from dataclasses import fields
 from datetime import datetime
 from uuid import uuid4
@@ -21,6 +22,11 @@ _TURN = select(*(turns.c[field.name] for field in fields(Turn)))
 class Turns(Queries):
     async def get(self, turn: TurnId) -> Turn | None:
         return next(iter(await self._where(turns.c.id == turn)), None)
+
+    async def of_part(self, part: str) -> Turn | None:
+        """A reply's transaction ids begin with its turn's id."""
+        found = re.match("[0-9a-f]{32}", part)
+        return await self.get(TurnId(found.group())) if found else None
 
     async def open_in(self, room: RoomKey) -> Turn | None:
         return next(iter(await self._where(turns.c.room == room, _OPEN)), None)

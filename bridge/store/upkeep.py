@@ -43,6 +43,8 @@ class Upkeep(Queries):
         in_motion = rooms.c.presence.in_([Presence.INVITED, Presence.LEAVING])
         for (key,) in await self._run(select(rooms.c.key).where(in_motion)):
             self._wake(Attend(key))
+        for (key,) in await self._run(select(rooms.c.key).where(rooms.c.retraction.is_not(None))):
+            self._wake(Converse(key))
         ungreeted = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
         for (person,) in await self._run(select(rooms.c.person).where(ungreeted)):
             self._wake(Obey(person))

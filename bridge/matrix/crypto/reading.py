@@ -44,13 +44,17 @@ class Reader:
                 news[record["room"]].append(event)
         return news
 
+    def peek(self, room: RoomId, source: Json) -> Event | None:
+        """Read an event if its key is here, without waiting for one that is not."""
+        event = parse_event(source, self._account, self._clock())
+        if isinstance(event, Locked) and (clear := self._keys.decrypt(room, source)):
+            return parse_event(clear, self._account, self._clock(), was_encrypted=True)
+        return event
+
     def read(self, room: RoomId, source: Json) -> Event | None:
-        now = self._clock()
-        event = parse_event(source, self._account, now)
+        now, event = self._clock(), self.peek(room, source)
         if not isinstance(event, Locked):
             return event
-        if clear := self._keys.decrypt(room, source):
-            return parse_event(clear, self._account, now, was_encrypted=True)
         if self._per_room[room] >= _KEPT_PER_ROOM:
             return replace(event, is_overdue=True)
         self._per_room[room] += 1

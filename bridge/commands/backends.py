@@ -1,0 +1,55 @@
+"""The backends that an owner may choose among, and what they tell theirs."""
+
+from dataclasses import replace
+
+from bridge.commands.request import Refusal, Request
+from bridge.companions.protocol import Abilities
+from bridge.core.syntax import parse_switch
+from bridge.core.tokens import find_token
+from bridge.texts import Phrase, Quotation, lines
+
+LONGEST_PERSONA = 4000
+
+
+async def backends(request: Request) -> Phrase:
+    names = request.services.config.backends_for(request.sender)
+    if not names:
+        raise Refusal(Phrase("command.not_allowed", user=request.sender))
+    told = []
+    for name in names:
+        kind = Phrase(f"backend.{request.services.config.backends[name].type}")
+        token = " <token>" if request.services.companions[name].abilities.needs_token else ""
+        mark = "✅" if request.enrolment and request.enrolment.backend == name else "•"
+        told.append(Phrase("backends.one", mark=mark, login=f"{name}{token}", kind=kind))
+    return lines(Phrase("backends.heading"), *told)
+
+
+async def persona(request: Request) -> Phrase:
+    rules, text = request.owner.rules, request.invocation.rest
+    if not _abilities(request).takes_persona:
+        raise Refusal(Phrase("persona.unused"))
+    if len(text) > LONGEST_PERSONA or find_token(text):
+        raise Refusal(Phrase("persona.refused", longest=LONGEST_PERSONA))
+    if text:
+        is_cleared = text.lower() in ("clear", "none") or parse_switch(request.words) is False
+        await request.save(rules := replace(rules, persona="" if is_cleared else text))
+    return (
+        Phrase("persona.now", text=Quotation(rules.persona))
+        if rules.persona
+        else Phrase("persona.none")
+    )
+
+
+async def voice(request: Request) -> Phrase:
+    rules, is_on = request.owner.rules, request.switch
+    if is_on and not _abilities(request).can_speak:
+        raise Refusal(Phrase("voice.mute"))
+    await request.save(replace(rules, speaks=is_on))
+    return Phrase("voice.on") if is_on else Phrase("voice.off")
+
+
+def _abilities(request: Request) -> Abilities:
+    companion = request.services.companions.get(request.owner.backend)
+    if companion is None:
+        raise Refusal(Phrase("command.needs_login"))
+    return companion.abilities

@@ -1,0 +1,89 @@
+"""What a message says, and what it brings. The descriptions are for the companion to read."""
+
+import html
+import re
+from itertools import dropwhile
+from urllib.parse import unquote
+
+from bridge.core.ids import EventId
+from bridge.core.media import Attachment, Medium, Setting
+from bridge.core.syntax import parse_command
+from bridge.matrix.wire import Json, object_at, text_at
+
+_PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([@!%][^"'?/<>]*)[^<>]*>([^<>]+)</a>""")
+_MAX_PILLS = 50
+_EVENT_ID = re.compile(r"\$[!-~]{1,254}")
+_MEDIA = {"m.image": Medium.PICTURE, "m.audio": Medium.SOUND}
+_DESCRIPTIONS = {
+    "m.image": "a picture",
+    "m.video": "a video",
+    "m.audio": "a voice message or audio file",
+    "m.file": "a file",
+    "m.location": "a location",
+    "m.sticker": "a sticker",
+}
+
+
+def text_of(content: Json, msgtype: str) -> str:
+    body = text_at(content, "body")
+    if object_at(content, "m.relates_to", "m.in_reply_to"):
+        body = _without_quotation(body)
+    if msgtype in _DESCRIPTIONS:
+        return _description(content, _DESCRIPTIONS[msgtype], body)
+    if msgtype == "m.emote":
+        return f"*{body}*"
+    if parse_command(body):
+        return _with_ids_for_pills(body, text_at(content, "formatted_body"))
+    return body
+
+
+def setting_of(content: Json, msgtype: str) -> Setting:
+    relation = object_at(content, "m.relates_to")
+    is_in_thread = relation.get("rel_type") == "m.thread"
+    # In a thread, every message poses as a reply to the last, for clients without threads.
+    is_reply = not (is_in_thread and relation.get("is_falling_back"))
+    return Setting(
+        _attachment(content, _MEDIA[msgtype]) if msgtype in _MEDIA else None,
+        _event_id(text_at(relation, "event_id")) if is_in_thread else None,
+        _event_id(text_at(relation, "m.in_reply_to", "event_id")) if is_reply else None,
+    )
+
+
+def _event_id(text: str) -> EventId | None:
+    return EventId(text) if _EVENT_ID.fullmatch(text) else None
+
+
+def _description(content: Json, what: str, body: str) -> str:
+    """A body that is not the file's name is its caption."""
+    name = text_at(content, "filename") or body
+    caption = body if body != name else ""
+    place = text_at(content, "geo_uri")
+    details = " ".join(filter(None, [name, "" if place in name else place]))
+    return f"[sent {what}{': ' if details else ''}{details}] {caption}".rstrip()
+
+
+def _attachment(content: Json, medium: Medium) -> Attachment:
+    mime, file = text_at(content, "info", "mimetype"), object_at(content, "file")
+    if not file:
+        return Attachment(medium, text_at(content, "url"), mime)
+    secret = text_at(file, "key", "k"), text_at(file, "hashes", "sha256"), text_at(file, "iv")
+    return Attachment(medium, text_at(file, "url"), mime, secret)
+
+
+def _without_quotation(body: str) -> str:
+    """Older clients open a reply with the text that it refers to, each line after `> `."""
+    if not body.startswith("> "):
+        return body
+    rest = "\n".join(dropwhile(lambda line: line.startswith(">"), body.split("\n")))
+    return rest.removeprefix("\n") or body
+
+
+def _with_ids_for_pills(body: str, formatted: str) -> str:
+    """A mention pill leaves only a display name in the body; the id is in the HTML."""
+    name, space, rest = body.partition(" ")
+    done = name + space
+    for target, shown in _PILL.findall(formatted.rpartition("</mx-reply>")[2])[:_MAX_PILLS]:
+        before, found, after = rest.partition(html.unescape(shown))
+        if found:
+            done, rest = f"{done}{before.removesuffix('@')} {unquote(target)} ", after.lstrip(":")
+    return done + rest

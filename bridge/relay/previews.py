@@ -1,0 +1,71 @@
+"""Showing a reply as it grows, by editing one message. It is the operator's option.
+
+The first sight of it is an ordinary part in the outbox, so it is sent once across a crash. The
+stored reply then goes out as its last edit; a turn that ends otherwise has it redacted.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from uuid import uuid4
+
+from bridge.core.clock import Clock
+from bridge.core.ids import EventId
+from bridge.matrix.account import Account
+from bridge.matrix.errors import MatrixError
+from bridge.relay.planning import Ask
+from bridge.relay.replies import as_edit, marked, render
+from bridge.store import Database
+from bridge.store.outbox import PREVIEW, Content
+
+_FIRST_PAUSE_SECONDS = 0.5
+_PAUSE_GROWTH = 1.5
+_LONGEST_PREVIEW = 2500
+
+
+class Preview:
+    def __init__(self, database: Database, account: Account, ask: Ask, clock: Clock) -> None:
+        self._database, self._account, self._ask, self._clock = database, account, ask, clock
+        self._text = ""
+        self._is_over = asyncio.Event()
+
+    def grow(self, text: str) -> None:
+        self._text = text[:_LONGEST_PREVIEW]
+
+    def end(self) -> None:
+        """Not a cancellation, which could leave it unknown whether something was sent."""
+        self._is_over.set()
+
+    async def run(self, max_edits: int, is_on_its_way: Callable[[], Awaitable[bool]]) -> None:
+        """Each pause is longer than the last, so that the edits last out a long reply."""
+        shown, event, sends = "", None, 0
+        with suppress(MatrixError):
+            while sends < max_edits:  # The first send is no edit, and the stored reply is one.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_FIRST_PAUSE_SECONDS * _PAUSE_GROWTH**sends):
+                        await self._is_over.wait()
+                        return
+                if self._text.strip() and self._text != shown:
+                    shown, sends = self._text, sends + 1
+                    content = await self._content(shown)
+                    if not (self._account.is_caught_up and await is_on_its_way()):
+                        return
+                    event = await self._show(content, event)
+
+    async def _content(self, text: str) -> Content:
+        exchange = self._ask.exchange
+        parts = await render(f"{text} …", self._ask.label)
+        return marked(parts, exchange.conversation.room.person, exchange.messages)[0]
+
+    async def _show(self, content: Content, event: EventId | None) -> EventId:
+        room, turn = self._ask.exchange.conversation.room, self._ask.exchange.turn
+        if event:
+            await self._account.send(room.id, as_edit(content, event), uuid4().hex)
+            return event
+        async with self._database.transaction() as tx:
+            await tx.outbox.add_reply(room.key, turn.id, [content], self._clock(), PREVIEW)
+        part = f"{turn.id}{PREVIEW}.0"
+        event = await self._account.send(room.id, content, part)
+        async with self._database.transaction() as tx:
+            await tx.outbox.finish(part, event, self._clock())
+        return event

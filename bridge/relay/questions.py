@@ -1,0 +1,130 @@
+"""Making a question of a turn's messages: pictures fetched, voices written down, quotations found.
+
+What cannot be had is described to the companion. These words are for it, not for a person.
+"""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import structlog
+
+from bridge.companions.errors import CompanionError, Unavailable
+from bridge.companions.protocol import Question
+from bridge.core.conversations import Exchange, Waiting
+from bridge.core.decide import question_text
+from bridge.core.events import Echo, Message
+from bridge.core.ids import EventId
+from bridge.core.media import Attachment, File, Medium, PictureLimits
+from bridge.core.recap import clip
+from bridge.core.tokens import scrub
+from bridge.matrix.account import Account
+from bridge.matrix.errors import Denied, MatrixError
+from bridge.relay.pictures import to_jpeg
+from bridge.relay.planning import Ask
+from bridge.store import Database
+
+log = structlog.get_logger()
+
+Transcribe = Callable[[File], Awaitable[str]]
+Fetched = TypeVar("Fetched")
+
+MOST_QUOTATIONS = 5
+MOST_SOUNDS = 5
+_LONGEST_QUOTATION = 1000
+_LONGEST_TRANSCRIPT = 4000
+_ATTEMPTS = 3
+_UNSEEN = "[You cannot see this picture.]"
+_UNHEARD = "[You cannot hear this.]"
+
+
+class Questions:
+    def __init__(self, database: Database, transcribe: Transcribe | None) -> None:
+        self._database = database
+        self._transcribe = transcribe
+        self._decoders = asyncio.Semaphore(2)  # An open picture can take a quarter of a gigabyte.
+
+    async def prepare(self, account: Account, ask: Ask) -> Question:
+        exchange, limits = ask.exchange, ask.companion.abilities.pictures
+        pictures: list[File] = []
+        messages: list[Waiting] = []
+        fetches = {Medium.PICTURE: limits.per_turn if limits else 0, Medium.SOUND: MOST_SOUNDS}
+        quotations = MOST_QUOTATIONS
+        for message in [
+            each for each in exchange.messages if not each.was_asked
+        ] or exchange.messages:
+            text, setting = message.text, message.setting
+            if attachment := setting.attachment:
+                fetches[attachment.medium] -= 1
+                wanted = attachment if fetches[attachment.medium] >= 0 else None
+                if attachment.medium is Medium.SOUND:
+                    text = await self._heard(account, exchange, message, wanted)
+                elif limits and (picture := await self._seen(account, exchange, wanted, limits)):
+                    pictures.append(picture)
+                else:
+                    text = f"{text} {_UNSEEN}"
+            if setting.quotes and (quotations := quotations - 1) >= 0:
+                text = f"{await self._quotation(account, exchange, setting.quotes)}\n{text}"
+            messages.append(replace(message, text=text))
+        return replace(ask.question, text=question_text(messages, ask.recap), pictures=pictures)
+
+    async def _seen(
+        self, account: Account, exchange: Exchange, wanted: Attachment | None, limits: PictureLimits
+    ) -> File | None:
+        data = await _patiently(exchange, account.download(wanted)) if wanted else None
+        if data is None:
+            return None
+        async with self._decoders:
+            return await asyncio.to_thread(to_jpeg, data, limits)
+
+    async def _heard(
+        self, account: Account, exchange: Exchange, message: Waiting, wanted: Attachment | None
+    ) -> str:
+        transcript = None
+        if (
+            self._transcribe
+            and wanted
+            and (data := await _patiently(exchange, account.download(wanted)))
+        ):
+            transcript = await _patiently(
+                exchange, self._transcribe(File("voice", wanted.mime, data))
+            )
+        if not transcript:
+            return f"{message.text} {_UNHEARD}"
+        text = f"{message.text} [It says:] {scrub(clip(transcript, _LONGEST_TRANSCRIPT))}"
+        async with self._database.transaction() as tx:  # For the digest, a draft and a retry.
+            await tx.inbox.transcribed(message, text)
+        return text
+
+    async def _quotation(self, account: Account, exchange: Exchange, quoted: EventId) -> str:
+        room = exchange.conversation.room
+        author, text = "", None
+        match await _patiently(exchange, account.look_up(room.id, quoted)):
+            case Message(sender=sender, text=text) if sender in (room.visitor, room.person):
+                author = "their own" if sender == room.visitor else "the owner's"
+            case Echo(part=part):
+                async with self._database.transaction() as tx:
+                    turn = await tx.turns.of_part(part)
+                if turn and turn.room == room.key:
+                    author, text = (
+                        "the owner's" if turn.own_text else "your",
+                        turn.own_text or turn.reply,
+                    )
+        if not (author and text):
+            return "[In reply to an earlier message that you cannot see.]"
+        words = json.dumps(clip(scrub(text), _LONGEST_QUOTATION), ensure_ascii=False)
+        return f"[In reply to {author} message: {words}]"
+
+
+async def _patiently(exchange: Exchange, fetch: Awaitable[Fetched]) -> Fetched | None:
+    """A passing failure fails the attempt, but only so often: the words still deserve an answer."""
+    try:
+        return await fetch
+    except (MatrixError, CompanionError) as error:
+        log.warning("part of a message cannot be had", cause=str(error))
+        may_pass = isinstance(error, MatrixError | Unavailable) and not isinstance(error, Denied)
+        if may_pass and exchange.turn.failures + 1 < _ATTEMPTS:
+            raise Unavailable(f"an attachment: {error}") from None
+        return None
