@@ -100,10 +100,11 @@ class Questions:
 
     async def _quotation(self, account: Account, exchange: Exchange, quoted: EventId) -> str:
         room = exchange.conversation.room
-        author, text = "", None
+        author = ""
+        text: str | None = None
         match await _patiently(exchange, account.look_up(room.id, quoted)):
-            case Message(sender=sender, text=text) if sender in (room.visitor, room.person):
-                author = "their own" if sender == room.visitor else "the owner's"
+            case Message(sender=sender) as message if sender in (room.visitor, room.person):
+                author, text = "their own" if sender == room.visitor else "the owner's", message.text
             case Echo(part=part):
                 async with self._database.transaction() as tx:
                     turn = await tx.turns.of_part(part)
