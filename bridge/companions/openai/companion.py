@@ -1,0 +1,84 @@
+"""An OpenAI-compatible server behind the `Companion` protocol."""
+
+import asyncio
+from dataclasses import dataclass
+
+from bridge.companions.errors import BadToken, Rejected
+from bridge.companions.openai.memory import Memory
+from bridge.companions.openai.model import Model
+from bridge.companions.openai.transport import Key, Timing, Transport, deadline
+from bridge.companions.openai.turn import Turn
+from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Question, Reply, Seat
+from bridge.config.models import OpenAiBackend
+from bridge.core.ids import RoomKey, TurnId, UserId
+from bridge.core.media import PictureLimits
+from bridge.core.tokens import scrub
+
+MAX_UNSETTLED = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class _Answered:
+    seat: Seat
+    reply: Reply
+
+
+class OpenAiCompanion:
+    def __init__(self, config: OpenAiBackend, host: Host, *, timing: Timing | None = None) -> None:
+        self.abilities = Abilities(
+            max_question_length=16_000,
+            takes_persona=True,
+            pictures=PictureLimits() if config.vision else None,
+        )
+        self._config = config
+        self._host = host
+        self._timing = timing or Timing()
+        self._model = Model(config, Transport(config.base_url, self._timing))
+        self._unsettled: dict[tuple[RoomKey, TurnId], _Answered] = {}
+
+    async def run(self) -> None:
+        """Nothing outlives a request, so there is nothing to own."""
+        await asyncio.Event().wait()
+
+    async def check(self, owner: UserId, token: str) -> Grant:
+        if scrub(token) != token:
+            raise BadToken("a Pouchy token, which no other server may see")
+        async with deadline(self._timing.check):
+            await self._model.check(Key.choose(self._config.api_key, token))
+        return Grant(can_pair=False)
+
+    async def portrait(self, token: str) -> Portrait:
+        return Portrait()
+
+    async def ask(self, seat: Seat, question: Question) -> Reply:
+        if answered := self._unsettled.get((seat.conversation, question.turn)):
+            return answered.reply
+        key = Key.choose(self._config.api_key, seat.token)
+        memory = Memory(self._config, self._host, seat, question.turn)
+        async with deadline(self._timing.turn):
+            reply = await Turn(self._model, key, memory, self._host.tools, seat, question).answer()
+        self._unsettled[seat.conversation, question.turn] = _Answered(seat, reply)
+        if len(self._unsettled) > MAX_UNSETTLED:
+            del self._unsettled[next(iter(self._unsettled))]
+        return reply
+
+    def settle(self, conversation: RoomKey, turn: TurnId) -> None:
+        self._unsettled.pop((conversation, turn), None)
+
+    async def pair(self, seat: Seat, visitor_token: str) -> None:
+        raise Rejected("this backend cannot pair")
+
+    async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
+        """The history is in the checkpoint, which the relay erases."""
+        self._drop_replies(owner, visitor)
+        return True
+
+    def dismiss(self, owner: UserId) -> None:
+        self._drop_replies(owner, None)
+
+    def _drop_replies(self, owner: UserId, visitor: UserId | None) -> None:
+        self._unsettled = {
+            turn: answered
+            for turn, answered in self._unsettled.items()
+            if answered.seat.owner != owner or visitor not in (None, answered.seat.visitor)
+        }

@@ -1,0 +1,44 @@
+"""One conversation's history and tools, through the relay that holds them."""
+
+from dataclasses import replace
+
+from bridge.companions.openai.completion import Call
+from bridge.companions.openai.history import Exchange, History
+from bridge.companions.openai.wire import parse_object
+from bridge.companions.protocol import Checkpoint, Host, Seat, ToolCall, ToolResult
+from bridge.config.models import OpenAiBackend
+from bridge.core.ids import TurnId
+
+
+class Memory:
+    """Reads the checkpoint afresh each time, so what `!forget` erases mid-turn stays erased."""
+
+    def __init__(self, config: OpenAiBackend, host: Host, seat: Seat, turn: TurnId) -> None:
+        self._config = config
+        self._host = host
+        self._seat = seat
+        self._turn = turn
+        self._calls_made = 0
+
+    async def recall(self) -> History:
+        history = History.read(await self._host.load_checkpoint(self._seat), self._config.base_url)
+        return history.within(self._config.history_characters)
+
+    async def checkpoint(self, exchange: Exchange, *, keeping: int) -> Checkpoint:
+        history = (await self.recall()).latest(keeping).after(exchange)
+        return history.within(self._config.history_characters).checkpoint()
+
+    async def use_tool(self, call: Call) -> ToolResult:
+        """A repeated turn makes the very calls of its first attempt, for the host to dedupe.
+
+        The model would word them anew, so each is written down before it is made.
+        """
+        id = f"{self._turn}:{self._calls_made}"
+        self._calls_made += 1
+        history = await self.recall()
+        calls = {each.id: each for each in history.calls if each.id.startswith(f"{self._turn}:")}
+        if id not in calls:
+            calls[id] = ToolCall(id, call.name, parse_object(call.arguments) or {})
+            noted = replace(history, calls=tuple(calls.values()))
+            await self._host.save_checkpoint(self._seat, noted.checkpoint())
+        return await self._host.use_tool(self._seat, calls[id])

@@ -1,0 +1,66 @@
+"""The operator's model: how it is asked, and what has been learnt of its ways."""
+
+import contextlib
+from collections.abc import Callable
+
+import structlog
+
+from bridge.companions.errors import CompanionError, Rejected
+from bridge.companions.openai.completion import Completion, read_completion
+from bridge.companions.openai.failures import Feature
+from bridge.companions.openai.transport import Key, Transport
+from bridge.companions.openai.wire import Json, children, string
+from bridge.config.models import OpenAiBackend
+
+log = structlog.get_logger()
+
+_CHAT = "/chat/completions"
+
+
+class Model:
+    def __init__(self, config: OpenAiBackend, transport: Transport) -> None:
+        self._name = config.model
+        self._transport = transport
+        allowed = {Feature.TOOLS: config.tools, Feature.PICTURES: config.vision}
+        self.features = frozenset(feature for feature in Feature if allowed[feature])
+        self._marks_reasoning: bool | None = None
+        """Unknown until a first reply has ended. False, once seen, is final."""
+
+    async def check(self, key: Key) -> None:
+        """Ask for one token, unless the list of models is proof enough.
+
+        It is none for an owner's key, since some servers show the list to anyone. Nor does it
+        rule a model out: llama.cpp answers to any name, and Ollama to several.
+        """
+        if not key.is_owners and await self._is_listed(key):
+            return
+        probe = {"model": self._name, "messages": [{"role": "user", "content": "Hi"}]}
+        with contextlib.suppress(Rejected):  # To fault the request, it accepted key and model.
+            async with self._transport.post(key, _CHAT, {**probe, "max_tokens": 1}) as response:
+                await response.read()
+
+    async def complete(
+        self, key: Key, request: Json, on_progress: Callable[[str], None] | None
+    ) -> Completion:
+        body = {"model": self._name, "stream": True, **request}
+        async with self._transport.post(key, _CHAT, body) as response:
+            completion = await read_completion(
+                response, on_progress, marks_reasoning=bool(self._marks_reasoning)
+            )
+        if completion.began_unmarked:
+            self._marks_reasoning = False
+        elif completion.text and self._marks_reasoning is None:
+            self._marks_reasoning = True
+        return completion
+
+    def give_up(self, feature: Feature) -> None:
+        log.info("the model lacks a feature", model=self._name, feature=feature)
+        self.features -= {feature}
+
+    async def _is_listed(self, key: Key) -> bool:
+        try:
+            async with self._transport.get(key, "/models") as response:
+                listed = children(await response.read(), "data")
+        except CompanionError:
+            return False  # Not every server has the list. A real fault fails the probe too.
+        return any(string(model, "id") == self._name for model in listed)
