@@ -5,33 +5,47 @@ from bridge.companions.errors import CompanionError, VisitorTokenRejected
 from bridge.core.conversations import Owner
 from bridge.core.durations import format_duration
 from bridge.core.ids import is_user_id
+from bridge.core.limits import MINUTE
 from bridge.core.rooms import Role, Roster
 from bridge.core.tokens import find_token
 from bridge.relay.planning import seat_in
-from bridge.store import Transaction
 from bridge.store.pairings import Pairing
 from bridge.texts import Phrase
 
 
-async def pair(request: Request) -> Phrase:
-    return await (_ask if request.room.role is Role.CONVERSATION else _complete)(request)
+async def pair(request: Request) -> Phrase | None:
+    if request.room.role is Role.CONVERSATION:
+        return await _ask(request)
+    return await _complete(request)
 
 
-async def _ask(request: Request) -> Phrase:
-    room, expiry = request.room, request.services.config.pairing.expires_after
-    tx = await request.transaction()
-    pairing = Pairing(request.sender, room.person, room.key, request.now + expiry)
-    await _pairable_owner(request, tx, pairing)
-    await tx.pairings.request(pairing)
-    return Phrase("pair.explain", owner=room.person, expiry=format_duration(expiry))
+async def _ask(request: Request) -> Phrase | None:
+    """Any visitor can ask, so the answers are rationed: they spend the bot's allowance."""
+    room, services, tx = request.room, request.services, await request.transaction()
+    owner, expiry = await tx.owners.get(room.person), services.config.pairing.expires_after
+    if owner and owner.rules.exclusion(request.sender):
+        return None
+    if _can_pair(request, owner):
+        await tx.pairings.request(
+            Pairing(request.sender, room.person, room.key, request.now + expiry)
+        )
+        answer = Phrase("pair.explain", owner=room.person, expiry=format_duration(expiry))
+    else:
+        answer = Phrase("pair.unavailable", owner=room.person)
+    is_news = await services.notices.is_news(
+        tx, request.sender, f"{answer.key}:{room.key}", min(MINUTE, expiry)
+    )
+    return answer if is_news else None
 
 
 async def _complete(request: Request) -> Phrase:
     services = request.services
     async with services.database.transaction() as tx:
         pairing = _chosen(await tx.pairings.pending(request.sender, request.now), request.words)
-        owner = await _pairable_owner(request, tx, pairing)
+        owner = await tx.owners.get(pairing.owner)
         room = await tx.rooms.get(pairing.room)
+    if owner is None or not _can_pair(request, owner):
+        raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
     assert room, "a pairing is deleted with its room"
     token = find_token(" ".join(request.words))
     if token is None:
@@ -60,8 +74,6 @@ def _chosen(pending: list[Pairing], words: list[str]) -> Pairing:
     return chosen[0]
 
 
-async def _pairable_owner(request: Request, tx: Transaction, pairing: Pairing) -> Owner:
-    owner, services = await tx.owners.get(pairing.owner), request.services
-    if not (owner and owner.can_pair and owner.backend in services.config.backends_for(owner.id)):
-        raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
-    return owner
+def _can_pair(request: Request, owner: Owner | None) -> bool:
+    config = request.services.config
+    return bool(owner and owner.can_pair and owner.backend in config.backends_for(owner.id))

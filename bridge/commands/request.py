@@ -109,4 +109,5 @@ class Request:
         await (await self.transaction()).owners.save_rules(self.owner.id, rules)
 
 
-Command = Callable[[Request], Awaitable[Phrase]]
+Command = Callable[[Request], Awaitable[Phrase | None]]
+"""It returns its answer, if it has one."""

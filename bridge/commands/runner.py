@@ -64,7 +64,9 @@ class Runner:
             tx = await request.transaction()
             await tx.commands.finish(request.said, request.now)
             # Small talk is greeted sparingly, since it may come from another bot.
-            if command or await notices.is_news(tx, sender, f"hello:{room.key}", MINUTE):
+            if answer and (
+                command or await notices.is_news(tx, sender, f"hello:{room.key}", MINUTE)
+            ):
                 where = room.key if room.role is Role.CONTROL else None
                 await notices.answer(tx, sender, where, lines(answer, *remarks), request.language)
             for conversation in await tx.inbox.waiting_for(sender):
@@ -94,7 +96,7 @@ class Runner:
         services = self._services
         async with services.database.transaction() as tx:
             rooms = await tx.rooms.of(person, Role.UNDECIDED, Role.CONTROL)
-        if any([await self._has_joined(room) for room in rooms if room.role is Role.CONTROL]):
+        if any([await self._is_usable(room) for room in rooms if room.role is Role.CONTROL]):
             return None
         for room in rooms:
             if room.role is Role.CONTROL or room.presence is not Presence.PRESENT:
@@ -110,8 +112,9 @@ class Runner:
                 return None
         return None
 
-    async def _has_joined(self, room: Room) -> bool:
-        return room.person in (await self._services.bot.rosters.get(room.id)).joined
+    async def _is_usable(self, room: Room) -> bool:
+        bot = self._services.bot
+        return await bot.can_be_read_by(room.person, await bot.rosters.get(room.id))
 
     def _greeting(self, person: UserId, owner: Owner | None) -> Phrase:
         backends = self._services.config.backends_for(person)

@@ -29,6 +29,8 @@ class Message:
     was_encrypted: bool = False
     reply_to: EventId | None = None
     setting: Setting = field(default_factory=Setting)
+    is_marked: bool = False
+    """A companion's reply."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,11 @@ class Call:
     id: EventId
     sender: UserId
     sent_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    member: UserId
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +100,7 @@ class Unlocked:
     was_overdue: bool
 
 
-Event = Message | Edit | Redaction | Reaction | Call | Echo | Locked | Unlocked
+Event = Message | Edit | Redaction | Reaction | Call | Departure | Echo | Locked | Unlocked
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,3 +135,5 @@ class Batch:
     invitations: Sequence[Invitation] = ()
     activities: Sequence[Activity] = ()
     left: Sequence[RoomId] = ()
+    has_events: bool = True
+    """Ignored ones too: replayed after a restart, they might be judged otherwise."""

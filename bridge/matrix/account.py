@@ -41,6 +41,14 @@ class Account:
     async def caught_up(self) -> None:
         await self.connection.caught_up()
 
+    def has_gap(self, room: RoomId) -> bool:
+        return self.connection.gaps.get(room) is not None
+
+    async def can_be_read_by(self, person: UserId, roster: Roster) -> bool:
+        if person not in roster.joined:
+            return False
+        return not roster.is_encrypted or await self.connection.crypto.sender.has_keys(person)
+
     async def run(self) -> None:
         """Sync for ever, or until the `SignInError` of an account that cannot sign in."""
         await self.connection.run(self.typing.run)

@@ -17,15 +17,20 @@ from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
 from bridge.core.devices import Device
 from bridge.core.events import Batch
+from bridge.core.vault import Vault
 from bridge.matrix.client import Client
 from bridge.matrix.credentials import Credentials, DeviceStore, Loss, SignInError
 from bridge.matrix.crypto.machine import LostKeys, Machine
 from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import MatrixError, SignedOut, Unreachable
+from bridge.matrix.gaps import Gaps
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.sync import Sync
 
 log = structlog.get_logger()
+
+_LAG_SECONDS = 2.0
+"""While a sync takes longer than this to store, an owner's word may be waiting behind it."""
 
 
 class Listener(Protocol):
@@ -40,6 +45,7 @@ class Listener(Protocol):
 class State(StrEnum):
     CONNECTING = "connecting"
     SYNCING = "syncing"
+    LAGGING = "lagging"
     RETRYING = "retrying"
     STOPPED = "stopped"
 
@@ -60,6 +66,7 @@ class Connection:
         self._client, self._credentials, self._store = client, credentials, store
         self._listener, self._rosters, self._direct, self._clock = listener, rosters, direct, clock
         self._crypto: Machine | None = None
+        self.gaps = Gaps(Vault(), clock)
         self._is_settled = asyncio.Event()
         self._has_chores = asyncio.Event()
         client.renew = self._renew
@@ -100,7 +107,9 @@ class Connection:
                 self._client.access_token, loss = device.access_token, None
                 if self._crypto is None or self._crypto.device.id != device.id:
                     self._crypto = await self._start_crypto(device)
-                sync = Sync(self._client, self._rosters, self._crypto, self._direct, self._clock)
+                sync = Sync(
+                    self._client, self._rosters, self._crypto, self.gaps, self._direct, self._clock
+                )
                 cursor = await self._listener.load_cursor()
                 while True:
                     cursor, failures = await self._sync_once(sync, cursor), 0
@@ -126,15 +135,25 @@ class Connection:
         await crypto.publish()
         await self._credentials.vouch(crypto.identity)
         await crypto.refresh_trust()
+        self.gaps = Gaps(vault, self._clock)
         return crypto
 
     async def _sync_once(self, sync: Sync, cursor: str | None) -> str:
-        batch = await sync.next(cursor, wait=self.is_caught_up)
-        await self._listener.receive(batch)
+        answer = await sync.fetch(cursor, wait=self.is_caught_up)
+        was_caught_up = self.is_caught_up
+        lag = asyncio.get_running_loop().call_later(_LAG_SECONDS, self._enter, State.LAGGING)
+        try:
+            batch = await sync.read(answer, cursor)
+            await self._listener.receive(batch)
+        finally:
+            lag.cancel()
         self.crypto.committed()
+        self.gaps.committed()
         self.has_synced = True
         self._has_chores.set()
-        self._enter(State.SYNCING)
+        # Having fallen behind, it takes one more sync to know what happened meanwhile.
+        if self.is_caught_up == was_caught_up:
+            self._enter(State.SYNCING)
         return batch.cursor
 
     async def _do_chores(self) -> None:

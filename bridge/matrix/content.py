@@ -8,9 +8,11 @@ from urllib.parse import unquote
 from bridge.core.ids import EventId
 from bridge.core.media import Attachment, Medium, Setting
 from bridge.core.syntax import parse_command
-from bridge.matrix.wire import Json, object_at, text_at
+from bridge.matrix.wire import Json, object_at, objects_at, text_at
 
-_PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([@!%][^"'?/<>]*)[^<>]*>([^<>]+)</a>""")
+_PILL = re.compile(
+    r"""<a href=["']https://matrix\.to/#/([@!%][^"'?/<>]{0,800}+)[^<>]{0,800}+>([^<>]{1,800}+)</a>"""
+)
 _MAX_PILLS = 50
 _EVENT_ID = re.compile(r"\$[!-~]{1,254}")
 _MEDIA = {"m.image": Medium.PICTURE, "m.audio": Medium.SOUND}
@@ -20,6 +22,7 @@ _DESCRIPTIONS = {
     "m.audio": "a voice message or audio file",
     "m.file": "a file",
     "m.location": "a location",
+    "m.poll": "a poll",
     "m.sticker": "a sticker",
 }
 
@@ -47,6 +50,14 @@ def setting_of(content: Json, msgtype: str) -> Setting:
         _event_id(text_at(relation, "event_id")) if is_in_thread else None,
         _event_id(text_at(relation, "m.in_reply_to", "event_id")) if is_reply else None,
     )
+
+
+def poll_question(content: Json) -> str:
+    stable = objects_at(content, "m.poll", "question", "m.text")
+    unstable = text_at(
+        content, "org.matrix.msc3381.poll.start", "question", "org.matrix.msc1767.text"
+    )
+    return text_at(stable[0], "body") if stable else unstable
 
 
 def _event_id(text: str) -> EventId | None:

@@ -8,6 +8,7 @@ from bridge.core.events import (
     ON_BEHALF_OF,
     PART,
     Call,
+    Departure,
     Echo,
     Edit,
     Event,
@@ -17,10 +18,11 @@ from bridge.core.events import (
     Redaction,
 )
 from bridge.core.ids import EventId, UserId
-from bridge.matrix.content import setting_of, text_of
-from bridge.matrix.wire import Json, number_at, object_at, text_at, texts_at
+from bridge.matrix.content import poll_question, setting_of, text_of
+from bridge.matrix.wire import Json, id_at, is_id, number_at, object_at, text_at, texts_at
 
 _NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
+_POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
 _CALLS = (
     *("m.call.invite", "m.call.answer", "m.call.notify", "m.rtc.notification"),
     *("org.matrix.msc4075.call.notify", "org.matrix.msc4075.rtc.notification"),
@@ -33,11 +35,15 @@ def parse_event(
 ) -> Event | None:
     """None for all that the bridge has no use for, however malformed."""
     kind, content = source.get("type"), object_at(source, "content")
-    event, sender = EventId(text_at(source, "event_id")), UserId(text_at(source, "sender"))
+    event, sender = EventId(id_at(source, "event_id")), UserId(id_at(source, "sender"))
     if "state_key" in source:
-        return None
-    if sender == account and (part := text_at(content, PART)):
-        return Echo(event, part, tuple(map(EventId, texts_at(content, ANSWERS))))
+        has_left = kind == "m.room.member" and text_at(content, "membership") in ("leave", "ban")
+        was_in = text_at(source, "unsigned", "prev_content", "membership") in ("join", "invite")
+        return Departure(UserId(id_at(source, "state_key"))) if has_left and was_in else None
+    if sender == account and (part := id_at(content, PART)):
+        return Echo(
+            event, part, tuple(EventId(each) for each in texts_at(content, ANSWERS) if is_id(each))
+        )
     if kind == "m.room.encrypted" and not was_encrypted and text_at(content, "ciphertext"):
         is_aside = text_at(content, "m.relates_to", "rel_type") in _NO_NEW_MESSAGE
         key = hashlib.sha256(ascii(content.get("session_id")).encode()).hexdigest()[:16]
@@ -45,14 +51,16 @@ def parse_event(
         return Locked(event, sender, sent_at(source, now), key, is_talk)
     # The homeserver vouches for a redaction's right to redact, which it cannot for a sealed one.
     if kind == "m.room.redaction" and not was_encrypted:
-        return Redaction(EventId(text_at(source, "redacts") or text_at(content, "redacts")))
+        return Redaction(EventId(id_at(source, "redacts") or id_at(content, "redacts")))
     relation = object_at(content, "m.relates_to")
     if kind == "m.reaction":
-        target, key = EventId(text_at(relation, "event_id")), text_at(relation, "key")
+        target, key = EventId(id_at(relation, "event_id")), text_at(relation, "key")
         return Reaction(event, sender, target, key, sent_at(source, now))
     if kind in _CALLS:
         return Call(event, sender, sent_at(source, now))
-    if kind not in ("m.room.message", "m.sticker"):
+    if kind in _POLLS:
+        content = {"msgtype": "m.poll", "body": poll_question(content)}
+    elif kind not in ("m.room.message", "m.sticker"):
         return None
 
     is_edit = text_at(content, "m.relates_to", "rel_type") == "m.replace"
@@ -61,14 +69,23 @@ def parse_event(
     text = text_of(said, msgtype)
     if not text.strip() or msgtype == "m.key.verification.request":
         return None
-    is_automated = msgtype == "m.notice" or ON_BEHALF_OF in content or ON_BEHALF_OF in said
-    reply_to = EventId(text_at(relation, "m.in_reply_to", "event_id")) or None
+    is_marked = ON_BEHALF_OF in object_at(source, "content") or ON_BEHALF_OF in said
+    is_automated = is_marked or msgtype == "m.notice"
+    reply_to = EventId(id_at(relation, "m.in_reply_to", "event_id")) or None
     when = sent_at(source, now)
     message = Message(
-        event, sender, text, when, is_automated, was_encrypted, reply_to, setting_of(said, msgtype)
+        event,
+        sender,
+        text,
+        when,
+        is_automated,
+        was_encrypted,
+        reply_to,
+        setting_of(said, msgtype),
+        is_marked,
     )
     if is_edit:
-        return Edit(message, EventId(text_at(content, "m.relates_to", "event_id")))
+        return Edit(message, EventId(id_at(content, "m.relates_to", "event_id")))
     return message
 
 

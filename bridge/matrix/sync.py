@@ -3,19 +3,25 @@
 import asyncio
 from uuid import uuid4
 
+import structlog
+
 from bridge.core.clock import Clock
 from bridge.core.events import Activity, Batch, Event, Invitation
 from bridge.core.ids import RoomId, UserId
+from bridge.core.rooms import Roster
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.machine import Machine
 from bridge.matrix.direct import DIRECT, DirectChats
 from bridge.matrix.errors import Unreachable
 from bridge.matrix.events import sent_at
+from bridge.matrix.gaps import Gap, Gaps
 from bridge.matrix.rosters import Rosters
-from bridge.matrix.timelines import is_arrival, whole_timeline
+from bridge.matrix.timelines import across_gap, is_arrival, whole_timeline
 from bridge.matrix.wire import Json, object_at, objects_at, text_at, texts_at
 
-LONG_POLL_SECONDS = 20
+log = structlog.get_logger()
+
+LONG_POLL_SECONDS = 20.0
 _ROOMS_AT_ONCE = 8
 _NOTHING = {"not_types": ["*"]}
 
@@ -26,6 +32,7 @@ class Sync:
         client: Client,
         rosters: Rosters,
         crypto: Machine,
+        gaps: Gaps,
         direct: DirectChats | None,
         clock: Clock,
     ) -> None:
@@ -33,18 +40,25 @@ class Sync:
         self._client = client
         self._rosters = rosters
         self._crypto = crypto
+        self._gaps = gaps
         self._direct = direct
         self._clock = clock
         self._typing: dict[RoomId, frozenset[UserId]] = {}
 
-    async def next(self, since: str | None, *, wait: bool) -> Batch:
-        """What happened after `since`. Without a cursor, only the bot's invitations are news."""
-        answer = await self._client.sync(
-            timeout=LONG_POLL_SECONDS * 1000 if wait else 0,
+    async def fetch(self, since: str | None, *, wait: bool) -> Json:
+        seconds = LONG_POLL_SECONDS if wait else 0.0
+        if retry := self._gaps.soonest_retry():
+            seconds = max(0, min(seconds, (retry - self._clock()).total_seconds()))
+        answer: Json = await self._client.sync(
+            timeout=round(seconds * 1000),
             sync_filter=_filter(is_first=since is None, is_fresh=not wait),
             since=since,
             set_presence="offline",
         )
+        return answer
+
+    async def read(self, answer: Json, since: str | None) -> Batch:
+        """What happened after `since`. Without a cursor, only the bot's invitations are news."""
         if not (cursor := text_at(answer, "next_batch")):
             raise Unreachable("a sync without a cursor")
         invited, joined, left = (
@@ -57,58 +71,72 @@ class Sync:
         if self._direct:
             await self._direct.take(answer)
         late = self._crypto.reader.begin(has_new_keys=self._crypto.has_new_keys)
-        activities = await self._activities(joined, late, since) if since else []
+        activities = await self._activities(joined, late, since, cursor) if since else []
         invitations = [self._invitation(room, entry) for room, entry in invited.items()]
         return Batch(
             cursor,
             self._crypto.vault,
-            self._crypto.reader.staged(),
+            {**self._crypto.reader.staged(), **self._gaps.staged()},
             self._crypto.trust,
             invitations=[each for each in invitations if each and (since or not self._direct)],
             activities=activities,
             left=list(left),
+            has_events=any(map(_has_events, joined.values())),
         )
 
     async def _activities(
-        self, joined: dict[RoomId, Json], late: dict[RoomId, list[Event]], since: str
+        self, joined: dict[RoomId, Json], late: dict[RoomId, list[Event]], since: str, cursor: str
     ) -> list[Activity]:
-        turnstile = asyncio.Semaphore(_ROOMS_AT_ONCE)
+        turnstile, due = asyncio.Semaphore(_ROOMS_AT_ONCE), self._gaps.begin()
 
         async def read(room: RoomId) -> Activity | None:
-            async with turnstile:
-                return await self._activity(room, joined.get(room, {}), late.get(room, []), since)
+            entry, gap = joined.get(room, {}), self._gaps.get(room)
+            typing = self._change_in_typing(room, entry)
+            has_news = room in due if gap else _has_events(entry) or typing is not None
+            if not (has_news or room in late):
+                return None
+            unread = gap or Gap(since, is_arrival(entry, self._client.user_id))
+            try:
+                async with turnstile, asyncio.timeout(unread.deadline):
+                    found = await self._fetch_room(room, entry, unread, cursor)
+            except (Unreachable, TimeoutError) as error:
+                if room in late:  # Those leave the vault with this batch, so it must not go on.
+                    raise Unreachable("a room with late keys cannot be read") from None
+                log.warning("a room cannot be read for now", cause=str(error) or "timeout")
+                self._gaps.fail(room, unread)
+                return None
+            self._gaps.close(room)
+            if found is None:
+                self._crypto.room_keys.discard(room)
+                return None
+            roster, timeline = found
+            events = (self._crypto.reader.read(room, source) for source in timeline)
+            said = late.get(room, []) + [event for event in events if event]
+            return Activity(room, roster, said, bool(gap) or _changes_state(entry), typing)
 
         try:
             async with asyncio.TaskGroup() as tasks:
-                reads = [tasks.create_task(read(room)) for room in joined | late]
+                reads = [
+                    tasks.create_task(read(room)) for room in dict.fromkeys([*joined, *late, *due])
+                ]
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         return [activity for each in reads if (activity := each.result())]
 
-    async def _activity(
-        self, room: RoomId, entry: Json, late: list[Event], since: str
-    ) -> Activity | None:
-        typing = self._change_in_typing(room, entry)
-        has_events = objects_at(entry, "timeline", "events") or _changes_state(entry)
-        if not (
-            has_events or late or typing is not None or object_at(entry, "timeline").get("limited")
-        ):
-            return None
+    async def _fetch_room(
+        self, room: RoomId, entry: Json, unread: Gap, cursor: str
+    ) -> tuple[Roster, list[Json]] | None:
+        """None for a room that is not the bridge's to read."""
         if self._direct and not await self._direct.includes(room):
-            self._crypto.room_keys.discard(room)
             return None
-        timeline = await whole_timeline(self._client, room, entry, since)
+        if self._gaps.get(room):
+            timeline = await across_gap(self._client, room, unread, cursor)
+        else:
+            timeline = await whole_timeline(self._client, room, entry, unread.since)
         linked_at = self._crypto.device.linked_at
-        if linked_at and is_arrival(entry, self._client.user_id):  # Invited before the link.
+        if linked_at and unread.is_arrival:  # It may have been invited before the link.
             timeline = [each for each in timeline if sent_at(each, self._clock()) >= linked_at]
-        events = (self._crypto.reader.read(room, source) for source in timeline)
-        return Activity(
-            room,
-            await self._rosters.get(room),
-            late + [event for event in events if event],
-            _changes_state(entry),
-            typing,
-        )
+        return await self._rosters.get(room), timeline
 
     def _change_in_typing(self, room: RoomId, entry: Json) -> frozenset[UserId] | None:
         """Our own typing comes back to us twice a turn, and is no reason to touch the store."""
@@ -128,6 +156,11 @@ class Sync:
                 is_direct = object_at(event, "content").get("is_direct") is True
                 return Invitation(room, UserId(text_at(event, "sender")), is_direct)
         return None
+
+
+def _has_events(entry: Json) -> bool:
+    timeline = object_at(entry, "timeline")
+    return bool(timeline.get("events") or timeline.get("limited")) or _changes_state(entry)
 
 
 def _changes_state(entry: Json) -> bool:

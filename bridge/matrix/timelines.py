@@ -7,6 +7,7 @@ from nio import MessageDirection
 from bridge.core.ids import RoomId, UserId
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
+from bridge.matrix.gaps import Gap
 from bridge.matrix.wire import Json, object_at, objects_at, text_at
 
 _PAGE = 100
@@ -22,6 +23,15 @@ async def whole_timeline(client: Client, room: RoomId, synced: Json, since: str)
         gap = _pages(client, room, since, edge, MessageDirection.front)
         return [event async for event in gap] + timeline
     return timeline
+
+
+async def across_gap(client: Client, room: RoomId, gap: Gap, cursor: str) -> list[Json]:
+    """All that a room had up to `cursor`, from where its reading broke off."""
+    if gap.is_arrival:
+        return await _since_invitation(client, room, [], cursor)
+    return [
+        event async for event in _pages(client, room, gap.since, cursor, MessageDirection.front)
+    ]
 
 
 async def _since_invitation(

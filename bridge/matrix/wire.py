@@ -34,3 +34,13 @@ def objects_at(source: object, *path: str) -> list[Json]:
 def texts_at(source: object, *path: str) -> list[str]:
     value = _at(source, path)
     return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+
+
+def id_at(source: object, *path: str) -> str:
+    """An id goes into SQL and URLs as it is, and inside ciphertext no homeserver has checked it."""
+    text = text_at(source, *path)
+    return text if is_id(text) else ""
+
+
+def is_id(text: str) -> bool:
+    return 0 < len(text) <= 255 and text.isprintable()

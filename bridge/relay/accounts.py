@@ -13,7 +13,7 @@ from bridge.core.devices import Device, Trust
 from bridge.core.ids import UserId
 from bridge.core.work import Converse
 from bridge.matrix.account import Account
-from bridge.matrix.connection import Connection
+from bridge.matrix.connection import Connection, State
 from bridge.matrix.credentials import BotCredentials, Credentials, LinkedCredentials, SignInError
 from bridge.matrix.direct import DirectChats
 from bridge.matrix.doorway import Doorway
@@ -56,6 +56,11 @@ class Accounts:
         self.bot = self._build(self._bot_id, BotCredentials(config.matrix, doorway, store), roles)
         self._linked: dict[UserId, tuple[Account, asyncio.Task[None]]] = {}
         self._tasks = asyncio.TaskGroup()
+
+    @property
+    def hears_commands(self) -> bool:
+        """A bot that has stopped for good is not waited for."""
+        return self.bot.connection.state in (State.SYNCING, State.STOPPED)
 
     def get(self, user: UserId) -> Account | None:
         if user == self._bot_id:
@@ -124,7 +129,9 @@ class Accounts:
 
     def _start(self, owner: UserId) -> Account:
         credentials = LinkedCredentials(self._doorway, StoredDevice(owner, self._database))
-        account = self._build(owner, credentials, LinkedRoles(owner, self._bot_id, self._clock))
+        account = self._build(
+            owner, credentials, LinkedRoles(owner, self._bot_id, self._notices, self._clock)
+        )
         task = self._tasks.create_task(self._run_linked(account), context=contextvars.Context())
         self._linked[owner] = account, task
         return account

@@ -20,14 +20,19 @@ from bridge.matrix.errors import Denied, MatrixError, Unreachable
 from bridge.relay.accounts import Accounts
 from bridge.relay.asking import Asking
 from bridge.relay.endings import Endings
-from bridge.relay.notices import Notices
+from bridge.relay.notices import Notices, visitor_link
 from bridge.relay.planning import Ask, Plan, Planner, Rest, Retract, Send, Settle
 from bridge.relay.replies import as_edit
 from bridge.store import Database, Transaction
+from bridge.texts import Phrase
 
 log = structlog.get_logger()
 
 _STARTING = timedelta(seconds=1)
+_SEND_FAILURES_BORNE = 10
+"""About two minutes of them, after which the owner hears of it."""
+_POLL = timedelta(seconds=0.25)
+_TRUSTED_FOR = timedelta(seconds=2)
 
 
 class Answering:
@@ -46,6 +51,7 @@ class Answering:
         self._companions = companions
         self._planner = planner
         self._asking = asking
+        self._notices = notices
         self._endings = Endings(notices)
         self._clock = clock
 
@@ -56,6 +62,8 @@ class Answering:
                 return None
             account = self._accounts.get(room.account)
             roster = await _current_roster(tx, room, account)
+            if not self._accounts.hears_commands:  # An `!off` may be waiting for the bot.
+                roster = None
             plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
         if isinstance(plan, Settle):
             self._settle(key, plan.turn.id)
@@ -73,6 +81,11 @@ class Answering:
         self, account: Account, room: Room, plan: Plan | None, woken: asyncio.Event
     ) -> datetime | None:
         match plan:
+            case None if account.has_gap(room.id):
+                account.typing.stop(room.id)
+                return None  # Reading the room wakes us.
+            case None if not self._accounts.hears_commands:
+                return self._clock() + _POLL
             case None:
                 if not account.is_caught_up:
                     account.typing.stop(room.id)
@@ -110,8 +123,13 @@ class Answering:
         exchange, part, content = send.exchange, send.outgoing.part, send.outgoing.content
         if send.replaces:
             content = as_edit(content, send.replaces)
+        room, roster = exchange.conversation.room, exchange.conversation.roster
         try:
-            event = await account.send(exchange.conversation.room.id, content, part)
+            # A sync can hang unnoticed for a while. After a slow turn, one more request is cheap.
+            is_slow = self._clock() - exchange.turn.started_at > _TRUSTED_FOR
+            if is_slow and await account.rosters.fetch(room.id) != roster:
+                return
+            event = await account.send(room.id, content, part)
         except MatrixError as error:
             log.warning("reply not sent", turn=exchange.turn.id, cause=str(error))
             requested = error.wait if isinstance(error, Unreachable) else None
@@ -121,6 +139,9 @@ class Answering:
                     await self._endings.end_turn(tx, exchange, Reason.UNDELIVERABLE, self._clock())
                 else:
                     await tx.turns.record_failure(exchange.turn, self._clock() + wait)
+                    if exchange.turn.failures == _SEND_FAILURES_BORNE:
+                        stuck = Phrase("fault.unsent", who=visitor_link(room), cause=str(error))
+                        await self._notices.tell_once(tx, room.person, f"unsent:{room.key}", stuck)
         else:
             log.info("reply sent", turn=exchange.turn.id, reply=event)
             async with self._database.transaction() as tx:
@@ -134,6 +155,7 @@ class Answering:
 async def _current_roster(tx: Transaction, room: Room, account: Account | None) -> Roster | None:
     """Plans rest on current facts alone: None until the sync has caught up and the roster is in."""
     if account:
-        return account.rosters.known(room.id) if account.is_caught_up else None
+        is_current = account.is_caught_up and not account.has_gap(room.id)
+        return account.rosters.known(room.id) if is_current else None
     device = await tx.accounts.device(room.account)
     return None if device and device.access_token else Roster()  # Starting, or else unlinked.

@@ -6,6 +6,7 @@ import structlog
 
 from bridge.core.clock import Clock
 from bridge.core.ids import UserId
+from bridge.core.limits import MINUTE
 from bridge.core.rooms import Presence, Role, Room
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied
@@ -62,6 +63,8 @@ class Herald:
             return self._clock()
         if room.person not in roster.joined:
             return None  # Their joining wakes us.
+        if not await self._bot.can_be_read_by(room.person, roster):
+            return self._clock() + MINUTE  # Or they open a plain room, which then comes first.
         try:
             event = await self._bot.send(room.id, notice.content, notice.part)
         except Denied as error:

@@ -54,7 +54,7 @@ class Intake:
 
     async def receive(self, batch: Batch) -> None:
         has_news = batch.activities or batch.invitations or batch.left or batch.trust != self._trust
-        if not (has_news or batch.staged or batch.vault.unsaved()):
+        if not (has_news or batch.has_events or batch.staged or batch.vault.unsaved()):
             return  # The stored cursor is as good as this one.
         async with self._database.transaction() as tx:
             await self._take_rooms(tx, batch)

@@ -4,15 +4,19 @@ a linked account declines no invitation and leaves no room."""
 from bridge.core.clock import Clock
 from bridge.core.events import Activity, Invitation
 from bridge.core.ids import RoomId, UserId
+from bridge.core.limits import DAY
+from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room, Roster, misfit
 from bridge.core.work import Converse
+from bridge.relay.notices import Notices
 from bridge.store import Transaction
 
 
 class LinkedRoles:
-    def __init__(self, owner: UserId, bot: UserId, clock: Clock) -> None:
+    def __init__(self, owner: UserId, bot: UserId, notices: Notices, clock: Clock) -> None:
         self._owner = owner
         self._bot = bot
+        self._notices = notices
         self._clock = clock
 
     async def invited(self, tx: Transaction, invitation: Invitation) -> None:
@@ -42,11 +46,12 @@ class LinkedRoles:
     async def review(self, tx: Transaction, room: Room, activity: Activity) -> Room | None:
         if room.presence is not Presence.PRESENT:
             room = await tx.rooms.change(room, presence=Presence.PRESENT)
+        reason = misfit(room, activity.roster)
         if activity.state_changed:
             tx.wake(Converse(room.key))
-        is_fit = not misfit(room, activity.roster) and await self._may_answer_in(
-            tx, activity.roster
-        )
+            if reason is Reason.CROWDED:  # Once only, since it may well stay a group.
+                await self._notices.report(tx, room, reason, per=365 * DAY)
+        is_fit = not reason and await self._may_answer_in(tx, activity.roster)
         return room if is_fit else None
 
     async def _may_answer_in(self, tx: Transaction, roster: Roster) -> bool:

@@ -59,10 +59,12 @@ class Notices:
         parts = await asyncio.to_thread(render_reply, text[:_LONGEST_QUOTATION], label)
         await tx.outbox.add_notice(person, parts, self._clock())
 
-    async def report(self, tx: Transaction, room: Room, reason: Reason, occasion: str = "") -> None:
+    async def report(
+        self, tx: Transaction, room: Room, reason: Reason, occasion: str = "", per: timedelta = DAY
+    ) -> None:
         """Tell an owner why messages are left to them: once a day, or once for each occasion."""
         phrase = Phrase(f"left.{reason}", who=visitor_link(room))
-        await self.tell_once(tx, room.person, f"{LEFT}{room.key}:{reason}:{occasion}", phrase)
+        await self.tell_once(tx, room.person, f"{LEFT}{room.key}:{reason}:{occasion}", phrase, per)
 
     async def is_news(
         self, tx: Transaction, person: UserId, topic: str, per: timedelta = DAY

@@ -33,6 +33,9 @@ class Roles:
         room = await tx.rooms.add(
             self._bot, invitation.room, inviter, Role.UNDECIDED, Presence.INVITED, now
         )
+        if room.presence is Presence.EXPECTED and inviter == room.visitor:
+            await tx.rooms.change(room, presence=Presence.INVITED)  # The visitor upgraded it.
+            return
         is_welcome = self._may_enrol(inviter) or bool(await tx.pairings.pending(inviter, now))
         if is_welcome and room.person != inviter and await self._is_unclaimed(tx, room):
             room = await tx.rooms.change(room, person=inviter, role=Role.UNDECIDED, visitor=None)
@@ -84,7 +87,9 @@ class Roles:
         if room.role is Role.CONVERSATION:
             tx.wake(Converse(room.key))
             # Around an upgrade, people come and go one by one.
-            is_moving = roster.successor or (roster.predecessor and not roster.guests(room))
+            is_moving = roster.successor or (
+                roster.predecessor and not roster.former and len(roster.guests(room)) < 2
+            )
             if not is_moving and (reason := misfit(room, roster)):
                 await self._notices.report(tx, room, reason)
         return room
@@ -105,6 +110,9 @@ class Roles:
         if room.person not in roster.members or (guests and not self._may_enrol(room.person)):
             return await tx.rooms.change(room, presence=Presence.LEAVING)
         if len(guests) == 1:
+            # A linked account ignores rooms that the bot is in, which is no visitor's to arrange.
+            if await tx.accounts.trust(min(guests)) and not await tx.owners.get(room.person):
+                return await tx.rooms.change(room, presence=Presence.LEAVING)
             return await self._begin_conversation(tx, room, roster)
         if guests:
             crowded = Phrase("room.crowded", room=room_link(room))

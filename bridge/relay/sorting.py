@@ -1,5 +1,6 @@
 """Sorting a room's events into the queues: commands, talk, and the echoes of our own sending."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import structlog
@@ -8,6 +9,7 @@ from bridge.core.clock import Clock
 from bridge.core.events import (
     Activity,
     Call,
+    Departure,
     Echo,
     Edit,
     Event,
@@ -42,7 +44,7 @@ class Sorting:
         roster = activity.roster
         if room.visitor:
             room = await self._note_visitor(tx, room, room.visitor, activity)
-        for event in activity.events:
+        for event in await self._said_in_private(tx, room, activity):
             if _opens_control_room(event, room, roster):
                 room = await tx.rooms.change(room, role=Role.CONTROL)
             if isinstance(event, Echo):
@@ -53,6 +55,29 @@ class Sorting:
                 await self._in_conversation(tx, room, roster, event)
             else:
                 await self._elsewhere(tx, room, event)
+
+    async def _said_in_private(
+        self, tx: Transaction, room: Room, activity: Activity
+    ) -> Sequence[Event]:
+        """The events, less what the visitor said before a third person, since gone, had left."""
+        own = {room.account, room.person, room.visitor, *activity.roster.services}
+        events = activity.events
+        departures = (
+            at
+            for at, each in enumerate(events)
+            if isinstance(each, Departure) and each.member not in own
+        )
+        crowded = max(departures, default=0)
+        kept = [
+            each
+            for at, each in enumerate(events)
+            if not (
+                at < crowded and isinstance(each, Message | Locked) and each.sender == room.visitor
+            )
+        ]
+        if len(kept) < len(events):
+            await self._notices.report(tx, room, Reason.CROWDED)
+        return kept
 
     async def _note_visitor(
         self, tx: Transaction, room: Room, visitor: UserId, activity: Activity
@@ -113,6 +138,8 @@ class Sorting:
                 await tx.inbox.edit(room.key, replace(event, message=clean))
             case Message(is_automated=False):
                 await self._talk(tx, room, roster, await self._scrubbed(tx, room, event))
+            case Message(is_marked=False) if event.sender == room.person:
+                await self._owner_wrote(tx, room, event)
             case Message() if event.sender == room.visitor:
                 await tx.inbox.add_finished(room.key, event, Reason.AUTOMATED, self._clock())
             case Call() if event.sender == room.visitor:

@@ -136,10 +136,12 @@ class Inbox(Queries):
         self, room: RoomKey, which: ColumnElement[bool], outcome: Reason, now: datetime
     ) -> bool:
         self._wake(Converse(room))
+        # With no owner, there is no digest to keep a text for.
+        unkept = {"text": None, "setting": None} if outcome is Reason.NOT_ENROLLED else {}
         result = await self._run(
             update(inbox)
             .where(inbox.c.room == room, which)
-            .values(outcome=outcome, finished_at=now)
+            .values(outcome=outcome, finished_at=now, **unkept)
         )
         return result.rowcount > 0
 

@@ -7,7 +7,8 @@ import json
 
 from nio.crypto import OlmDevice, OutboundGroupSession
 
-from bridge.core.ids import RoomId
+from bridge.core.events import ON_BEHALF_OF
+from bridge.core.ids import RoomId, UserId
 from bridge.core.rooms import Roster
 from bridge.matrix.crypto.channel import MEGOLM, Channel
 from bridge.matrix.crypto.peers import Peers
@@ -28,7 +29,7 @@ class Sender:
         await self._share(room, session, devices)
         lacking = {device.user_id for device in devices} & roster.joined
         lacking -= {user for user, _ in session.users_shared_with} | {self._channel.user_id}
-        if lacking:
+        if lacking - {content.get(ON_BEHALF_OF)}:  # A reply is for the visitor to read.
             raise Unreachable("no device of a member can be given the room key")
         session.mark_as_shared()
         plain = json.dumps({"type": kind, "content": content, "room_id": room})
@@ -39,6 +40,9 @@ class Sender:
             "sender_key": self._channel.curve25519,
             "device_id": self._channel.device_id,
         }
+
+    async def has_keys(self, user: UserId) -> bool:
+        return bool(await self._peers.devices_of([user]))
 
     def _session_for(self, room: RoomId, devices: list[OlmDevice]) -> OutboundGroupSession:
         """A key is retired after 100 messages or a week, or when a device that has it goes."""
