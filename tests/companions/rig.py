@@ -89,8 +89,9 @@ class Rig:
         seat = Seat(room, f"!room{room}:example.org", OWNER, VISITOR, "Bob", self.token)
         return dataclasses.replace(seat, **changes)
 
-    async def ask(self, text, turn="t1", *, is_repeat=False, **seat):
-        return await self.companion.ask(self.seat(**seat), Question(turn, text, is_repeat))
+    async def ask(self, text, turn="t1", *, is_repeat=False, pictures=(), on_progress=None, **seat):
+        question = Question(turn, text, is_repeat, pictures, on_progress)
+        return await self.companion.ask(self.seat(**seat), question)
 
     async def say(self, text, turn=None, *, room=1, **options):
         """A whole turn, as the relay takes it: ask, store, settle."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
@@ -17,10 +17,17 @@ from bridge.companions.pouchy.failures import (
     NotFound,
     failure,
 )
+from bridge.companions.pouchy.pictures import data_url
 from bridge.companions.pouchy.timing import Timing
-from bridge.companions.pouchy.transport import Transport, has_events, read_events, read_object
-from bridge.companions.pouchy.wire import Ack, Done, Frame, Json
-from bridge.companions.protocol import Seat, Tool, ToolResult
+from bridge.companions.pouchy.transport import (
+    MAX_BYTES,
+    Transport,
+    has_events,
+    read_events,
+    read_object,
+)
+from bridge.companions.pouchy.wire import Ack, Avatar, Done, Frame, Json
+from bridge.companions.protocol import Question, Seat, Tool, ToolResult
 from bridge.core.ids import UserId, visitor_id
 
 _APP_CONTEXT = {"name": "dailiao", "description": "Matrix direct message"}
@@ -33,23 +40,31 @@ class Api:
     token: str = field(repr=False)
 
     async def take_seat(self, seat: Seat, tools: Sequence[Tool]) -> Ack:
-        return await self.handshake(f"matrix:{seat.room}", seat.visitor, seat.visitor_name, tools)
+        return await self.handshake(
+            f"matrix:{seat.room}", seat.visitor, seat.visitor_name, tools, voice=seat.wants_speech
+        )
 
     async def handshake(
-        self, surface: str, visitor: UserId, name: str, tools: Sequence[Tool] = ()
+        self,
+        surface: str,
+        visitor: UserId,
+        name: str,
+        tools: Sequence[Tool] = (),
+        *,
+        voice: bool = False,
     ) -> Ack:
         """Start or resume a session. There is no way to ask for one without a visitor."""
         request = {
             "surface": surface,
             "visitor": {"id": visitor_id(visitor), **({"displayName": name} if name else {})},
             "appContext": _APP_CONTEXT,
-            "modalities": ["text"],
+            "modalities": ["text", "voice"] if voice else ["text"],
             "tools": [
                 {"name": t.name, "description": t.description, "parameters": dict(t.parameters)}
                 for t in tools
             ],
         }
-        body, headers = await self._post("/session", request, "represent")
+        body, headers = await self._call("/session", request, "represent")
         ack = wire.parse_ack(body, headers.get("X-Pouchy-Api-Version", ""))
         if ack.scopes is not None and (missing := set(REQUIRED_SCOPES) - ack.scopes):
             raise MissingScopes(sorted(missing))
@@ -57,12 +72,17 @@ class Api:
             raise NotRepresentative("the handshake was not acknowledged as representative")
         return ack
 
-    async def send_input(self, session: str, turn_id: str, text: str) -> Done:
-        request = {"text": text, "turnId": turn_id, "stream": True}
+    async def send_input(self, session: str, turn_id: str, question: Question) -> Done:
+        request: dict[str, object] = {"text": question.text, "turnId": turn_id, "stream": True}
+        if question.pictures:
+            request["images"] = [data_url(picture) for picture in question.pictures]
         async with self.transport.request(
             self.token, _path(session, "input"), request, silence=self.timing.turn
         ) as response:
-            body = await (_done_frame if has_events(response) else read_object)(response)
+            if has_events(response):
+                body = await _done_frame(response, question.on_progress)
+            else:
+                body = await read_object(response)
         return wire.parse_done(_checked(response, body, "chat"))
 
     async def read_window(self, session: str, cursor: int) -> AsyncGenerator[Frame, None]:
@@ -80,17 +100,21 @@ class Api:
         request = {"callId": call_id, "ok": result.ok, "result": result.text}
         # Either means that the call is owed no more: an earlier try arrived, or the session went.
         with contextlib.suppress(NotFound, Conflict):
-            await self._post(_path(session, "tool-result"), request, "chat", self.timing.turn)
+            await self._call(_path(session, "tool-result"), request, "chat", self.timing.turn)
 
     async def end(self, session: str) -> None:
-        await self._post(_path(session, "end"), {}, "chat")
+        await self._call(_path(session, "end"), {}, "chat")
 
     async def pair(self, visitor: UserId, visitor_token: str) -> None:
         request = {"visitorToken": visitor_token, "visitorId": visitor_id(visitor)}
-        await self._post("/pair", request, PAIR_SCOPE)
+        await self._call("/pair", request, PAIR_SCOPE)
 
-    async def _post(
-        self, path: str, request: Json, scope: str, seconds: float | None = None
+    async def avatar(self) -> Avatar:
+        body, _ = await self._call("/avatar", None, "chat")
+        return wire.parse_avatar(body)
+
+    async def _call(
+        self, path: str, request: Json | None, scope: str, seconds: float | None = None
     ) -> tuple[Json, httpx.Headers]:
         seconds = seconds or self.timing.request
         # Inside the request, so that running out of time is reported like any network fault.
@@ -114,10 +138,15 @@ def _checked(response: httpx.Response, body: Json, scope: str) -> Json:
     raise failure(response, body, scope)
 
 
-async def _done_frame(response: httpx.Response) -> Json:
-    """Deltas are passed over: a reply goes to Matrix whole, and `done` has all of it."""
+async def _done_frame(response: httpx.Response, on_progress: Callable[[str], None] | None) -> Json:
+    """Deltas only show progress: `done` has all of the reply."""
+    so_far = ""
     async with contextlib.aclosing(read_events(response)) as events:
         async for event in events:
             if event.event == "done":
                 return wire.parse_object(event.data)
+            if on_progress and event.event in ("delta", "reset"):
+                delta = wire.string(wire.parse_object(event.data), "text")
+                so_far = "" if event.event == "reset" else (so_far + delta)[:MAX_BYTES]
+                on_progress(so_far)
     raise Unavailable("the answer ended before its done frame")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from bridge.companions.downloads import Downloader
 from bridge.companions.errors import (
     BadToken,
     MissingScopes,
@@ -13,20 +14,28 @@ from bridge.companions.errors import (
 from bridge.companions.pool import Pool
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.failures import PAIR_SCOPE, NotFound
+from bridge.companions.pouchy.media import fetch_portrait
+from bridge.companions.pouchy.pictures import UNSEEN
 from bridge.companions.pouchy.session import open_session
 from bridge.companions.pouchy.timing import Timing
 from bridge.companions.pouchy.transport import Transport
-from bridge.companions.pouchy.wire import Ack
-from bridge.companions.protocol import Abilities, Grant, Host, Question, Reply, Seat
+from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Question, Reply, Seat
 from bridge.core.ids import RoomKey, TurnId, UserId
+from bridge.core.media import PictureLimits
 
 _PROJECT_KEYS = ("pchy_sk_", "pchy_admin_")
 _CHECK_SURFACE = "dailiao:check"
 _NO_SESSION = "none"
+_LONGEST_INPUT = 32_000
 
 
 class PouchyCompanion:
-    abilities = Abilities(max_question_length=32_000, needs_token=True)
+    abilities = Abilities(
+        max_question_length=_LONGEST_INPUT - len(UNSEEN),
+        needs_token=True,
+        can_speak=True,
+        pictures=PictureLimits(per_turn=4),
+    )
 
     def __init__(
         self,
@@ -40,8 +49,9 @@ class PouchyCompanion:
         self._host = host
         self._timing = timing or Timing()
         self._transport = Transport(base_url, self._timing.request)
+        self._downloader = Downloader(base_url, self._timing.download)
         self._pool = Pool(
-            lambda seat: open_session(self._api(seat.token), host, seat),
+            lambda seat: open_session(self._api(seat.token), self._downloader, host, seat),
             size=max_sessions,
             idle_seconds=idle_seconds,
             turn_seconds=self._timing.turn,
@@ -61,7 +71,14 @@ class PouchyCompanion:
             ack = await api.handshake(_CHECK_SURFACE, owner, name="")
         except MissingScopes as error:
             raise MissingScopes(sorted({*error.scopes, *await _probe_scopes(api)})) from None
-        return Grant(can_pair=_may_pair(ack))
+        return Grant(can_pair=ack.may_have(PAIR_SCOPE))
+
+    async def portrait(self, token: str) -> Portrait:
+        try:
+            avatar = await self._api(token).avatar()
+        except NotFound:
+            return Portrait()
+        return await fetch_portrait(self._downloader, avatar)
 
     async def ask(self, seat: Seat, question: Question) -> Reply:
         return await self._pool.ask(seat, question)
@@ -74,7 +91,8 @@ class PouchyCompanion:
             raise VisitorTokenRejected("a project's key")
         # `/pair` does not say whose token it refuses, so the owner's is proved first.
         api = self._api(seat.token)
-        if not _may_pair(await api.take_seat(seat, self._host.tools)):
+        ack = await api.take_seat(seat, self._host.tools)
+        if not ack.may_have(PAIR_SCOPE):
             raise MissingScopes([PAIR_SCOPE])
         try:
             await api.pair(seat.visitor, visitor_token)
@@ -83,15 +101,15 @@ class PouchyCompanion:
         except NotFound:
             raise Rejected("the server cannot pair") from None
 
+    async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
+        """The API cannot erase a memory; the owner does that in Pouchy."""
+        return False
+
     def dismiss(self, owner: UserId) -> None:
         self._pool.dismiss(owner)
 
     def _api(self, token: str) -> Api:
         return Api(self._transport, self._timing, token)
-
-
-def _may_pair(ack: Ack) -> bool:
-    return ack.scopes is None or PAIR_SCOPE in ack.scopes
 
 
 async def _probe_scopes(api: Api) -> set[str]:
@@ -101,8 +119,11 @@ async def _probe_scopes(api: Api) -> set[str]:
     """
     async with contextlib.aclosing(api.read_window(_NO_SESSION, 0)) as window:
         answers = await asyncio.gather(
-            asyncio.wait_for(api.send_input(_NO_SESSION, "probe", ""), api.timing.request),
-            anext(window, None),
-            return_exceptions=True,
+            _probe_input(api), anext(window, None), return_exceptions=True
         )
     return {scope for a in answers if isinstance(a, MissingScopes) for scope in a.scopes}
+
+
+async def _probe_input(api: Api) -> None:
+    async with asyncio.timeout(api.timing.request):
+        await api.send_input(_NO_SESSION, "probe", Question(TurnId("probe"), ""))

@@ -17,16 +17,19 @@ from collections.abc import AsyncIterator
 
 import structlog
 
-from bridge.companions.errors import AgentFailed, CompanionError, Moderated
+from bridge.companions.downloads import Downloader
+from bridge.companions.errors import AgentFailed, CompanionError, MissingScopes, Moderated, Rejected
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
 from bridge.companions.pouchy.bookmark import Bookmark
 from bridge.companions.pouchy.failures import Conflict, NotFound, describe, may_have_taken_effect
 from bridge.companions.pouchy.listener import Listener
+from bridge.companions.pouchy.media import fetch_reply
+from bridge.companions.pouchy.pictures import without_pictures
 from bridge.companions.pouchy.sorter import Sorter
 from bridge.companions.pouchy.tools import ToolDesk
 from bridge.companions.pouchy.turn import Turn
-from bridge.companions.pouchy.wire import Ack, Done, Frame
+from bridge.companions.pouchy.wire import Ack, Done, Frame, Message
 from bridge.companions.protocol import Host, Question, Reply, Seat
 from bridge.core.backoff import backoff
 
@@ -40,8 +43,11 @@ class Session:
     _ack: Ack
     """The latest handshake's. The listener runs only once there is one."""
 
-    def __init__(self, api: Api, host: Host, seat: Seat, background: Background) -> None:
+    def __init__(
+        self, api: Api, downloader: Downloader, host: Host, seat: Seat, background: Background
+    ) -> None:
         self._api = api
+        self._downloader = downloader
         self._host = host
         self._seat = seat
         self._turn: Turn | None = None
@@ -53,7 +59,10 @@ class Session:
         self._listener = Listener(api, self._bookmark, background, self._sort, report_refusal)
 
     async def ask(self, seat: Seat, question: Question) -> Reply:
-        if seat.visitor_name != self._seat.visitor_name:
+        if (seat.visitor_name, seat.wants_speech) != (
+            self._seat.visitor_name,
+            self._seat.wants_speech,
+        ):
             self._seat, self._is_ready = seat, False
         if self._turn is None or self._turn.id != question.turn:
             self.settle()
@@ -67,7 +76,8 @@ class Session:
             raise Moderated("blocked")
         if turn.reply is None:
             raise AgentFailed("agent_error")
-        return Reply(turn.reply.text, self._bookmark.checkpoint)
+        clip = await self._wait_for_clip(turn.reply)
+        return await fetch_reply(self._downloader, turn.reply, clip, self._bookmark.checkpoint)
 
     def settle(self) -> None:
         if self._turn and self._turn.reply is None and not self._turn.is_blocked:
@@ -99,7 +109,7 @@ class Session:
                 if turn.reply is None and (is_in_doubt or not self._is_warm()):
                     await self._shake_hands(turn, is_in_doubt)
                 if turn.reply is None:
-                    await self._take(turn, question.text)
+                    await self._take(turn, question)
                 return
             except Conflict:
                 conflicts += 1
@@ -135,8 +145,8 @@ class Session:
         await self._bookmark.save()
         self._is_ready = True
 
-    async def _take(self, turn: Turn, text: str) -> None:
-        done = await self._post(turn, text)
+    async def _take(self, turn: Turn, question: Question) -> None:
+        done = await self._offer(turn, question)
         self._tools.answer(done.owed)
         if done.message and not done.message.reply_to:
             # The stream's copy of it must not pass for an unprompted message.
@@ -153,17 +163,26 @@ class Session:
             await self._shake_hands(turn, is_in_doubt=True)
             if turn.reply is None:
                 turn.start_over()
-                await self._take(turn, text)
+                await self._take(turn, question)
         else:
             await self._listener.wait_for(lambda: turn.is_over)
 
-    async def _post(self, turn: Turn, text: str) -> Done:
+    async def _offer(self, turn: Turn, question: Question) -> Done:
+        """Pictures that the token or the server will not take must not cost the visitor a reply."""
+        if not question.pictures:
+            return await self._post(turn, question)
+        if self._ack.may_have("files"):
+            with contextlib.suppress(MissingScopes, Rejected):
+                return await self._post(turn, question)
+        return await self._post(turn, without_pictures(question))
+
+    async def _post(self, turn: Turn, question: Question) -> Done:
         # A save that is under way must not land after the checkpoint of this turn's reply.
         async with self._bookmark.saving:
             was_in_doubt, cursor = turn.may_be_running, self._bookmark.cursor
         try:
             async with turn.posting():
-                return await self._api.send_input(self._bookmark.session, turn.wire_id, text)
+                return await self._api.send_input(self._bookmark.session, turn.wire_id, question)
         except CompanionError as error:
             if not was_in_doubt and not may_have_taken_effect(error):
                 self._retract(turn, cursor)
@@ -184,6 +203,15 @@ class Session:
         pause = backoff(conflicts, first=self._api.timing.first_retry)
         await self._listener.wait_for(lambda: self._sorter.endings != endings, pause)
 
+    async def _wait_for_clip(self, reply: Message) -> str | None:
+        if not (self._seat.wants_speech and self._ack.speaks and reply.text.strip()):
+            return None
+        clips, seconds = self._sorter.clips, self._api.timing.speech
+        # The reply is in hand, so a stream that has ended costs only its sound.
+        with contextlib.suppress(CompanionError):
+            await self._listener.wait_for(lambda: reply.id in clips.links, seconds)
+        return clips.links.get(reply.id)
+
     async def _sort(self, frame: Frame) -> None:
         await self._sorter.sort(frame, self._ack, self._turn)
 
@@ -192,9 +220,11 @@ class Session:
 
 
 @contextlib.asynccontextmanager
-async def open_session(api: Api, host: Host, seat: Seat) -> AsyncIterator[Session]:
+async def open_session(
+    api: Api, downloader: Downloader, host: Host, seat: Seat
+) -> AsyncIterator[Session]:
     """A shutdown skips the closing: the next run resumes the session from its checkpoint."""
     async with asyncio.TaskGroup() as tasks:
-        session = Session(api, host, seat, Background(tasks))
+        session = Session(api, downloader, host, seat, Background(tasks))
         yield session
         await session.close()

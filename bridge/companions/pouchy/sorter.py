@@ -1,9 +1,18 @@
 """Decides whom each event of the stream is for: the open turn, the owner, or nobody."""
 
 from bridge.companions.pouchy.bookmark import Bookmark
+from bridge.companions.pouchy.clips import Clips
 from bridge.companions.pouchy.tools import ToolDesk
 from bridge.companions.pouchy.turn import Turn
-from bridge.companions.pouchy.wire import Ack, AgentError, CallsOwed, Confirmation, Frame, Message
+from bridge.companions.pouchy.wire import (
+    Ack,
+    AgentError,
+    CallsOwed,
+    Clip,
+    Confirmation,
+    Frame,
+    Message,
+)
 from bridge.companions.protocol import Aside, AsideKind, Host, Seat
 
 
@@ -13,15 +22,21 @@ class Sorter:
         self._seat = seat
         self._bookmark = bookmark
         self._tools = tools
+        self.clips = Clips()
         self.endings = 0
         """Counts signs that some turn has ended, which a turn that met a 409 waits for."""
 
     async def sort(self, frame: Frame, ack: Ack, turn: Turn | None) -> None:
+        if ack.speaks and isinstance(frame.event, Message):
+            # Even one that is known from its done frame: only the stream shows the order.
+            self.clips.hear_message(frame.event.id)
         match event := frame.event:
             case None:
                 pass
             case CallsOwed(calls):
                 self._tools.answer(calls)
+            case Clip(link):
+                self.clips.hear_clip(link)
             case _ if event.id in self._bookmark.seen:
                 pass
             case Confirmation():
@@ -42,7 +57,7 @@ class Sorter:
             if turn and turn.is_named_by(message):
                 turn.hear(message)
         elif ack.labels_replies:
-            await self._pass_to_owner(message.id, AsideKind.UNPROMPTED, message.text)
+            await self._pass_unprompted(message)
         elif self._bookmark.expects_refusal:
             self._bookmark.expects_refusal = False
             self._bookmark.remember(message.id)
@@ -50,11 +65,15 @@ class Sorter:
             turn.hear(message)
             self._bookmark.remember(message.id)
         else:
-            await self._pass_to_owner(message.id, AsideKind.UNPROMPTED, message.text)
+            await self._pass_unprompted(message)
+
+    async def _pass_unprompted(self, message: Message) -> None:
+        """Its attachments are only named: the owner has them in Pouchy."""
+        if not message.is_empty:
+            lines = [message.text, *(f"📎 {file.name}" for file in message.attachments)]
+            await self._pass_to_owner(message.id, AsideKind.UNPROMPTED, "\n".join(lines).strip())
 
     async def _pass_to_owner(self, event_id: str, kind: AsideKind, text: str) -> None:
-        if kind is AsideKind.UNPROMPTED and not text.strip():
-            return
         # Nothing promises that an envelope's id is unique beyond its session.
         aside = Aside(f"{self._bookmark.session}/{event_id}", kind, text)
         await self._host.pass_to_owner(self._seat, aside)

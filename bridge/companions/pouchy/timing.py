@@ -14,6 +14,11 @@ class Timing:
     grace: float = 2.0
     """For the `done` frame, once the event stream has shown how the turn ended."""
 
+    speech: float = 5.0
+    """For a reply's audio clip. The text waits too, and a companion may never send one."""
+
+    download: float = 30.0
+
     backlog: float = 60.0
     """For reading what landed while nobody listened. It spans a whole window."""
 

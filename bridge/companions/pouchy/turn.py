@@ -35,7 +35,7 @@ class Turn:
         return message.reply_to in (self.id, self._second_id)
 
     def hear(self, message: Message) -> None:
-        if not message.text.strip():
+        if message.is_empty:
             self.fail()
         elif self.reply is None:
             self.reply = message

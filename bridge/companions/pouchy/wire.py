@@ -28,7 +28,26 @@ class Ack:
     is_representative: bool
     labels_replies: bool
     """Whether a reply names its turn, so that a message which names none is unprompted."""
+    speaks: bool
+    """Whether the session has the `voice` modality."""
     owed: tuple[ToolCall, ...]
+
+    def may_have(self, scope: str) -> bool:
+        """A server that lists no scopes has to be tried."""
+        return self.scopes is None or scope in self.scopes
+
+
+@dataclass(frozen=True, slots=True)
+class Avatar:
+    name: str
+    link: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str = field(repr=False)
+    mime: str
+    link: str = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +55,18 @@ class Message:
     id: str
     text: str = field(repr=False)
     reply_to: str | None
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text.strip() or self.attachments)
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """Some message, spoken."""
+
+    link: str = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +85,7 @@ class CallsOwed:
     calls: tuple[ToolCall, ...]
 
 
-Event = Message | Confirmation | AgentError | CallsOwed
+Event = Message | Clip | Confirmation | AgentError | CallsOwed
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,14 +125,19 @@ def parse_ack(body: Json, api_version: str) -> Ack:
         is_representative=body.get("representative") is True,
         labels_replies=version is not None
         and (int(version[1]), int(version[2])) >= _FIRST_WITH_REPLY_TO,
+        speaks="voice" in _list(body.get("modalities")),
         owed=_calls(body.get("pendingToolCalls")),
     )
+
+
+def parse_avatar(body: Json) -> Avatar:
+    return Avatar(string(body, "name").strip(), string(body, "imageUrl"))
 
 
 def parse_done(body: Json) -> Done:
     message = _event(_object(body.get("envelope")))
     return Done(
-        message=message if isinstance(message, Message) and message.text.strip() else None,
+        message=message if isinstance(message, Message) and not message.is_empty else None,
         owed=_calls(body.get("toolCalls")),
         is_blocked=body.get("blocked") is True,
         is_duplicate=body.get("duplicate") is True,
@@ -139,7 +175,10 @@ def _event(envelope: Json) -> Event | None:
     match envelope.get("type"):
         case "companion.message":
             reply_to = string(payload, "replyTo") or None
-            return Message(_id(envelope), string(payload, "text"), reply_to)
+            attachments = _attachments(payload.get("attachments"))
+            return Message(_id(envelope), string(payload, "text"), reply_to, attachments)
+        case "companion.audio":
+            return Clip(string(payload, "url"))
         case "companion.confirm_request":
             return Confirmation(_id(envelope), string(payload, "summary"))
         case "companion.tool_call":
@@ -154,12 +193,24 @@ def _id(envelope: Json) -> str:
     return string(envelope, "id") or hashlib.sha256(json.dumps(envelope).encode()).hexdigest()[:32]
 
 
+def _attachments(rows: object) -> tuple[Attachment, ...]:
+    return tuple(
+        Attachment(string(row, "fileName") or "file", string(row, "mimeType"), string(row, "url"))
+        for row in map(_object, _list(rows))
+        if row
+    )
+
+
 def _calls(rows: object) -> tuple[ToolCall, ...]:
     return tuple(
         ToolCall(call_id, string(row, "name"), parse_object(string(row, "args")))
-        for row in map(_object, rows if isinstance(rows, list) else ())
+        for row in map(_object, _list(rows))
         if (call_id := string(row, "callId") or string(row, "id"))
     )
+
+
+def _list(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
 
 
 def _object(value: object) -> Json:

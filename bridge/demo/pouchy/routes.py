@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -63,13 +64,18 @@ async def _handshake(call: Call) -> Answer:
     session = service.resume(call.token, call.body.get("surface", "default"), visitor.get("id"))
     session.display_name = visitor.get("displayName")
     session.tools = call.body.get("tools") or ()
+    session.modalities = [
+        modality
+        for modality in call.body.get("modalities") or ["text"]
+        if modality != "voice" or "voice" in service.scopes[call.token]
+    ]
     paired = {pair.visitor_id for pair in service.pairs if pair.owner_token == call.token}
     return {
         "ok": True,
         "session": session.id,
         "resumeCursor": len(session.log),
         "grantedScopes": service.scopes[call.token],
-        "modalities": call.body.get("modalities", ["text"]),
+        "modalities": session.modalities,
         "representative": bool(visitor),
         "visitorPaired": session.visitor_id in paired,
         **session.pending_calls(),
@@ -189,8 +195,9 @@ async def _pair(call: Call) -> Answer:
     return {"ok": True, "pairId": new_id("pair")}
 
 
-async def _avatar(_: Call) -> Answer:
-    return {"ok": True, "name": "Momo", "archetype": "pet", "vrmUrl": None, "imageUrl": None}
+async def _avatar(call: Call) -> Answer:
+    name, image_url = call.service.companion_name, call.service.portrait_url
+    return {"ok": True, "name": name, "archetype": "pet", "vrmUrl": None, "imageUrl": image_url}
 
 
 ROUTES: dict[str, tuple[str, str, Route]] = {
@@ -210,7 +217,17 @@ def build_app(service: Service) -> web.Application:
     app = web.Application(client_max_size=32 * 1024 * 1024)
     for name, (method, path, route) in ROUTES.items():
         app.router.add_route(method, f"/api/companion{path}", _handler(service, name, route))
+    app.router.add_get("/files/{id}", functools.partial(_file, service))
     return app
+
+
+async def _file(service: Service, request: web.Request) -> web.StreamResponse:
+    """Takes no token: to know the address is enough."""
+    service.requests.append("file")
+    if request.match_info["id"] not in service.files:
+        raise web.HTTPNotFound
+    data, mime = service.files[request.match_info["id"]]
+    return web.Response(body=data, content_type=mime)
 
 
 def _handler(service: Service, name: str, route: Route) -> Respond:

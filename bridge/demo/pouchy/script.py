@@ -20,6 +20,23 @@ class ToolAnswer:
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    mime: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rich:
+    """A reply that is more than text. `Simulator.publish` gives addresses for its parts."""
+
+    text: str = ""
+    attachments: Sequence[Attachment] = ()
+    audio_url: str | None = None
+    """Follows the message, in a session with the `voice` modality."""
+
+
+@dataclass(frozen=True, slots=True)
 class Blocked:
     """Moderation refuses the input."""
 
@@ -47,7 +64,7 @@ class Turn:
     reply: str | None = None
 
 
-Outcome = str | list[ToolUse] | Blocked | Failed
+Outcome = str | Rich | list[ToolUse] | Blocked | Failed
 Script = Callable[[Turn], Awaitable[Outcome]]
 
 

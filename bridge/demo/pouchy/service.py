@@ -31,6 +31,10 @@ class Service:
         """By id."""
         self.streams: set[Stream] = set()
         self.faults: list[Fault] = []
+        self.files: dict[str, tuple[bytes, str]] = {}
+        """Each one's content and type, by id."""
+        self.companion_name: str | None = "Momo"
+        self.portrait_url: str | None = None
 
         self.ledger: list[Turn] = []
         self.requests: list[str] = []

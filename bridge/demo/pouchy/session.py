@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bridge.demo.pouchy.script import Blocked, Failed, Script, ToolAnswer, ToolUse, Turn
+from bridge.demo.pouchy.script import Blocked, Failed, Rich, Script, ToolAnswer, ToolUse, Turn
 from bridge.demo.pouchy.settings import Settings
 from bridge.demo.pouchy.wire import ApiError, Json
 
@@ -24,6 +24,7 @@ class Session:
     visitor_id: str | None
     display_name: str | None = None
     tools: Sequence[Json] = ()
+    modalities: Sequence[str] = ("text",)
     id: str = field(default_factory=lambda: new_id("sess"))
     last_used: float = field(default_factory=time.monotonic)
     log: list[Json] = field(default_factory=list)
@@ -81,9 +82,11 @@ class Session:
             self.emit("companion.typing", {"active": False})
         match outcome:
             case str():
+                return self._complete(turn, Rich(outcome))
+            case Rich():
                 return self._complete(turn, outcome)
             case Blocked(text):
-                return self._complete(turn, text, blocked=True)
+                return self._complete(turn, Rich(text), blocked=True)
             case Failed():
                 self.emit("control.error", {"code": "agent_error", "message": "The model failed."})
                 return {**ApiError(502, "agent_error").body, "status": 502}
@@ -114,9 +117,14 @@ class Session:
             calls.append({"callId": call_id, **call})
         return {"ok": True, "kind": "tool_calls", "seq": None, "toolCalls": calls}
 
-    def _complete(self, turn: Turn, text: str, **marks: bool) -> Json:
-        turn.reply = text
-        payload = {"text": text}
+    def _complete(self, turn: Turn, reply: Rich, **marks: bool) -> Json:
+        turn.reply = text = reply.text
+        payload: Json = {"text": text}
+        if reply.attachments:
+            payload["attachments"] = [
+                {"fileId": new_id("file"), "fileName": it.name, "mimeType": it.mime, "url": it.url}
+                for it in reply.attachments
+            ]
         if turn.turn_id and not self.settings.old_format:
             payload["replyTo"] = turn.turn_id
         envelope = self.emit("companion.message", payload)
@@ -130,6 +138,8 @@ class Session:
             "usage": {"inputTokens": len(turn.text), "outputTokens": len(text)},
             **marks,
         }
+        if reply.audio_url and "voice" in self.modalities:
+            self.emit("companion.audio", {"url": reply.audio_url})
         if turn.turn_id:
             self._completed[turn.turn_id] = (time.monotonic(), result)
         while len(self._completed) > self.settings.dedupe_size:

@@ -40,6 +40,12 @@ class Simulator(Service):
         self.scopes[token] = tuple(scopes)
         return token
 
+    def publish(self, data: bytes, mime: str) -> str:
+        """Serve a file, and return its address."""
+        file_id = secrets.token_hex(12)
+        self.files[file_id] = (data, mime)
+        return f"{self.url}/files/{file_id}"
+
     def revoke(self, token: str) -> None:
         """An open stream lasts until its window ends."""
         del self.scopes[token]
