@@ -28,6 +28,32 @@ backends:
   pouchy:
     type: pouchy
     base_url: https://www.pouchy.ai
+  # local:                         # Ollama, llama.cpp, vLLM or a hosted API
+  #   type: openai
+  #   base_url: http://127.0.0.1:11434/v1
+  #   model: qwen3:8b
+  #   api_key: "..."               # if the server wants one
+  #   vision: true                 # false for a model that takes no pictures
+  #   tools: true
+  #   history_characters: 8000
+  #   owners: ["@ann:example.org"] # on any backend; by default, all who may enrol
+  # neko:                          # it must serve nothing else: see docs/neko.md
+  #   type: neko
+  #   base_url: http://127.0.0.1:48911
+  #   template: Receptionist       # the character of which each visitor gets a copy
+  #   access_key: "..."            # if the server wants one
+  #   max_characters: 200
+
+# Turns voice notes into text, through an OpenAI-compatible server. Off without base_url.
+transcription:
+  # base_url: http://127.0.0.1:8000/v1
+  # api_key: "..."
+  model: whisper-1
+
+# Shows a reply as it grows, by editing one message.
+streaming:
+  enabled: false
+  max_edits: 8
 
 # Who may enrol. By default, the users of the bot's own server.
 # access:

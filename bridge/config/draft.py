@@ -46,6 +46,11 @@ class Draft:
         """Remove a value and return it; None if there was none."""
         return self._section_of(key).pop(str(key[-1]), None)
 
+    @property
+    def backends(self) -> dict[str, Any]:
+        backends = self.values.get("backends")
+        return backends if isinstance(backends, dict) else {}
+
     def place_of(self, key: Key) -> Place:
         """Where the key was written, or else the nearest section around it."""
         while key and key not in self.places:

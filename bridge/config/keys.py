@@ -1,12 +1,13 @@
 """The names of the keys, read off the models, and how each is spelled in the environment."""
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import get_args, get_origin
 
 from pydantic import SecretStr
 
-from bridge.config.models import Config, Section
+from bridge.config.models import AnyBackend, Backend, Config, Section
 
 Key = tuple[str | int, ...]
 """The way to a value, such as `("matrix", "password")`. A number is a position in a list."""
@@ -38,9 +39,18 @@ def file_key(key: Key) -> Key:
     return (*key[:-1], f"{key[-1]}{FILE_SUFFIX}")
 
 
-KEYS = [key for key, _ in _leaves(Config)]
-SECRET_KEYS = [key for key, is_secret in _leaves(Config) if is_secret]
-_SPELLINGS = KEYS + [file_key(key) for key in SECRET_KEYS]
+def _spellings(section: type[Section], above: Key = ()) -> list[Key]:
+    leaves = dict(_leaves(section, above))
+    return [*leaves, *(file_key(key) for key, is_secret in leaves.items() if is_secret)]
+
+
+KEYS = list(dict(_leaves(Config)))
+SECRET_KEYS = [key for key, is_secret in dict(_leaves(Config)).items() if is_secret]
+BACKEND_TYPES: dict[str, type[AnyBackend]] = {
+    get_args(model.model_fields["type"].annotation)[0]: model
+    for model in get_args(get_args(Backend)[0])
+}
+_SPELLINGS = _spellings(Config)
 
 
 def generic(key: Key) -> Key:
@@ -48,12 +58,22 @@ def generic(key: Key) -> Key:
     return (key[0], ANY_NAME, *key[2:]) if key[0] == "backends" and key[1:] else key
 
 
+def types_with(key: Key) -> list[str]:
+    """The types of backend that have this key. None has a key outside `backends`."""
+    return [
+        name
+        for name, model in BACKEND_TYPES.items()
+        if generic(key) in _spellings(model, ("backends", ANY_NAME))
+    ]
+
+
 def dotted(key: Key) -> str:
     return ".".join(part for part in key if isinstance(part, str))
 
 
 def variable_for(key: Key) -> str:
-    return VARIABLE_PREFIX + "__".join(map(str, key)).upper()
+    """A backend's name may hold dots and dashes, which a shell's variables cannot."""
+    return VARIABLE_PREFIX + re.sub(r"[.-]", "_", "__".join(map(str, key))).upper()
 
 
 def key_for(variable: str) -> Key | None:
@@ -69,14 +89,17 @@ def key_for(variable: str) -> Key | None:
     return tuple(name.split("__")) if is_ours else None
 
 
-def nearest(key: Key) -> Key | None:
+def nearest(key: Key, backend_type: str | None) -> Key | None:
     """What an unknown key probably stands for: a misspelt key, or one in the wrong section."""
     *section, name = generic(key)
-    known = {path[:depth] for path in _SPELLINGS for depth in range(1, len(path) + 1)}
+    spellings = [
+        path
+        for path in _SPELLINGS
+        if not (backend_type and path[0] == "backends") or backend_type in types_with(path)
+    ]
+    known = {path[:depth] for path in spellings for depth in range(1, len(path) + 1)}
     siblings = [str(path[-1]) for path in known if list(path[:-1]) == section]
-    elsewhere = {dotted(path): path for path in known} | {
-        str(path[-1]): path for path in _SPELLINGS
-    }
+    elsewhere = {dotted(path): path for path in known} | {str(path[-1]): path for path in spellings}
     if str(name) not in elsewhere:
         for match in get_close_matches(str(name).lower(), siblings, cutoff=0.7):
             return (*key[:-1], match)

@@ -7,7 +7,17 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bridge.config.draft import Draft, Unreadable, read_text
-from bridge.config.keys import FILE_SUFFIX, SECRET_KEYS, Key, dotted, file_key, generic, key_for
+from bridge.config.keys import (
+    FILE_SUFFIX,
+    SECRET_KEYS,
+    Key,
+    dotted,
+    file_key,
+    generic,
+    key_for,
+    types_with,
+    variable_for,
+)
 from bridge.config.mistakes import ConfigError, Mistake, complaint_about, key_of
 from bridge.config.models import Config
 from bridge.config.yaml_file import NotYaml, parse_yaml
@@ -33,14 +43,33 @@ def _apply_environment(draft: Draft, environment: Mapping[str, str]) -> None:
     for variable, value in environment.items():
         # Compose passes a variable that nobody set as an empty one.
         if value and (key := key_for(variable)):
-            draft.put(key, value, variable)
+            draft.put(_as_in_the_file(draft, key), value, variable)
+
+
+def _as_in_the_file(draft: Draft, key: Key) -> Key:
+    """So that DAILIAO_BACKENDS__MY_MODEL__API_KEY reaches the backend named `my-model`."""
+    if key[0] == "backends" and key[1:] and key[1] not in draft.backends:
+        for name in draft.backends:
+            if variable_for((name,)) == variable_for(key[1:2]):
+                return (key[0], name, *key[2:])
+    return key
 
 
 def _read_secret_files(draft: Draft) -> None:
     for written in list(draft.places):
         key = (*written[:-1], str(written[-1]).removesuffix(FILE_SUFFIX))
-        if key != written and generic(key) in SECRET_KEYS:
+        if key != written and _is_secret(draft, key):
             _read_secret_file(draft, key)
+
+
+def _is_secret(draft: Draft, key: Key) -> bool:
+    """Another type of backend's secret is not read, but left to be reported as it was written."""
+    if generic(key) not in SECRET_KEYS:
+        return False
+    if key[0] != "backends":
+        return True
+    backend = draft.backends.get(str(key[1]))
+    return isinstance(backend, dict) and backend.get("type", key[1]) in types_with(key)
 
 
 def _read_secret_file(draft: Draft, key: Key) -> None:

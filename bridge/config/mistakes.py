@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic_core import ErrorDetails
 
-from bridge.config.keys import Key, dotted, nearest, variable_for
+from bridge.config.keys import Key, dotted, nearest, types_with, variable_for
 
 Place = int | str | None
 """A line of the file, the name of an environment variable, or nowhere in particular."""
@@ -14,6 +14,7 @@ Place = int | str | None
 _NOT_A_SECTION = "must hold keys. Put each on an indented line of its own, as `key: value`."
 _NOT_TEXT = "must be a single piece of text. Give one value, and put it in quotes."
 _NOT_A_NUMBER = "must be a whole number. Write it in digits only, like 100."
+_NOT_A_SWITCH = "must be on or off. Write true or false."
 _COMPLAINTS = {
     "dict_type": _NOT_A_SECTION,
     "model_type": _NOT_A_SECTION,
@@ -22,6 +23,8 @@ _COMPLAINTS = {
     "path_type": _NOT_TEXT,
     "int_type": _NOT_A_NUMBER,
     "int_parsing": _NOT_A_NUMBER,
+    "bool_type": _NOT_A_SWITCH,
+    "bool_parsing": _NOT_A_SWITCH,
     "tuple_type": 'must be a list. Write it like ["one", "two"].',
     "greater_than_equal": "is too small. Set it to {ge} or more.",
     "less_than_equal": "is too large. Set it to {le} or less.",
@@ -70,9 +73,19 @@ def complaint_about(error: ErrorDetails, place: Place) -> str:
     key = key_of(error)
     if error["type"] == "missing":
         return f"is missing. Add it, or set {variable_for(key)}."
-    if error["type"] != "extra_forbidden":
-        return _COMPLAINTS.get(error["type"], _UNFORESEEN).format_map(error.get("ctx", {}))
-    if meant := nearest(key):
+    if error["type"] == "extra_forbidden":
+        backend_type = str(error["loc"][2]) if key[0] == "backends" else None
+        return _unknown_key(key, backend_type, place)
+    return _COMPLAINTS.get(error["type"], _UNFORESEEN).format_map(error.get("ctx", {}))
+
+
+def _unknown_key(key: Key, backend_type: str | None, place: Place) -> str:
+    if others := types_with(key):
+        return (
+            f"is not a known key for the type {backend_type}. "
+            f"Remove it, or set `type` to {' or '.join(others)}."
+        )
+    if meant := nearest(key, backend_type):
         spelling = variable_for(meant) if isinstance(place, str) else dotted(meant)
         return f"is not a known key. Did you mean {spelling}?"
     return "is not a known key. Remove it, or look it up in docs/configuration.md."
