@@ -21,6 +21,7 @@ class Person:
 
     def __init__(self, homeserver: str, user: UserId, password: str) -> None:
         self.id = user
+        self._homeserver = homeserver
         self.password = password
         self.timelines: dict[RoomId, list[Json]] = defaultdict(list)
         self.typing: dict[RoomId, list[str]] = defaultdict(list)
@@ -64,6 +65,16 @@ class Person:
     async def send(self, room: RoomId, kind: str, content: Json) -> EventId:
         answer = await self.call("PUT", f"/rooms/{room}/send/{kind}/{uuid4().hex}", content)
         return EventId(answer["event_id"])
+
+    async def upload(self, data: bytes) -> str:
+        response = await self._http.post(
+            f"{self._homeserver}/_matrix/media/v3/upload", content=data
+        )
+        return str(response.raise_for_status().json()["content_uri"])
+
+    async def download(self, address: str) -> bytes:
+        path = f"/_matrix/client/v1/media/download/{address.removeprefix('mxc://')}"
+        return (await self._http.get(self._homeserver + path)).raise_for_status().content
 
     def heard(self, sender: UserId, room: RoomId | None = None) -> list[Json]:
         """The messages seen from a sender, in one room or in all."""

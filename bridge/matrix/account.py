@@ -8,6 +8,7 @@ from nio import RoomPreset
 from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART, Event
 from bridge.core.ids import EventId, RoomId, UserId
 from bridge.core.media import Attachment, File
+from bridge.core.rooms import Roster
 from bridge.matrix import media
 from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection

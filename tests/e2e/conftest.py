@@ -24,6 +24,7 @@ def homeserver(tmp_path_factory):
 async def stage(homeserver, tmp_path):
     async with AsyncExitStack() as stack:
         pouchy = await stack.enter_async_context(Simulator(Settings(ping_interval=0.2)))
+        pouchy.companion_name = None
         stage = Stage(stack, homeserver, pouchy, tmp_path)
         yield stage
         if stage.bridge.log_file.exists():

@@ -1,0 +1,181 @@
+import asyncio
+import base64
+from io import BytesIO
+
+import pytest
+from PIL import Image
+
+from bridge.demo.pouchy import Attachment, Rich
+from tests.support.openai import Answer, OpenAiSimulator
+
+
+def png(size):
+    Image.new("RGBA", size, (255, 0, 0, 255)).save(data := BytesIO(), "PNG")
+    return data.getvalue()
+
+
+def opened(data_url):
+    return Image.open(BytesIO(base64.b64decode(data_url.partition(",")[2])))
+
+
+@pytest.fixture
+async def model(stage):
+    model = await stage.stack.enter_async_context(OpenAiSimulator())
+    stage.bridge.config["backends"]["local"] = {
+        "type": "openai",
+        "base_url": model.url,
+        "model": "m",
+    }
+    stage.bridge.config["transcription"] = {"base_url": model.url}
+    return model
+
+
+async def local_chat(stage, visitor=None):
+    await stage.bridge.start()
+    control = await stage.control(await stage.person("Alice"))
+    await control.command("!login LOCAL", "!persona")
+    return await stage.chat(control, visitor)
+
+
+async def test_an_encrypted_picture_reaches_the_backend_and_a_file_comes_back(stage):
+    await stage.bridge.start()
+    control = await stage.enrol(await stage.element("Alice"))
+    chat = await stage.chat(control, await stage.element("Bob"))
+    await control.command("!voice on", "also spoken")
+    menu = Attachment(
+        "menu.pdf", "application/pdf", stage.pouchy.publish(b"%PDF menu", "application/pdf")
+    )
+    elsewhere = Attachment("secret.txt", "text/plain", "ftp://127.0.0.1/secret.txt")
+    speech = stage.pouchy.publish(b"ID3 speech", "audio/mpeg")
+
+    async def script(_):
+        return Rich("Nice cat", [menu, elsewhere], speech)
+
+    stage.pouchy.script = script
+    sealed, keys = encrypt_attachment(png((4000, 2000)))
+    file = keys | {"url": await chat.visitor.upload(sealed)}
+    await chat.write("my cat", msgtype="m.image", filename="cat.png", file=file)
+    await chat.visitor.until(lambda: len(chat.replies()) == 3)
+    await control.hears("secret.txt")
+
+    (turn,) = stage.pouchy.ledger
+    assert turn.text == "[sent a picture: cat.png] my cat"
+    with opened(turn.images[0]) as picture:
+        assert (picture.format, picture.size) == ("JPEG", (1568, 784))
+    text, document, voice = (reply["content"] for reply in chat.replies())
+    assert {reply["wire_type"] for reply in chat.replies()} == {"m.room.encrypted"}
+    assert (text["msgtype"], document["filename"]) == ("m.text", "menu.pdf")
+    assert "org.matrix.msc3245.voice" in voice
+    for content, data in ((document, b"%PDF menu"), (voice, b"ID3 speech")):
+        assert content["body"].startswith("🤖")
+        file = content["file"]
+        sealed = await chat.visitor.download(file["url"])
+        assert (
+            decrypt_attachment(sealed, file["key"]["k"], file["hashes"]["sha256"], file["iv"])
+            == data
+        )
+
+
+async def test_a_voice_note_is_transcribed_and_the_rest_described(stage, model):
+    chat = await local_chat(stage)
+    sound = await chat.visitor.upload(b"OggS sound")
+    await chat.ask("voice.ogg", msgtype="m.audio", url=sound, info={"mimetype": "audio/ogg"})
+    await chat.ask("broken.png", msgtype="m.image", url=sound)
+    await chat.ask("gone.png", msgtype="m.image", url="mxc://localhost/missing")
+    await chat.ask("The park", msgtype="m.location", geo_uri="geo:1,2")
+
+    assert model.sounds[0].data == b"OggS sound"
+    assert [request.text for request in model.ledger] == [
+        f"[sent a voice message or audio file: voice.ogg] [It says:] {model.transcript}",
+        "[sent a picture: broken.png] [You cannot see this picture.]",
+        "[sent a picture: gone.png] [You cannot see this picture.]",
+        "[sent a location: The park geo:1,2]",
+    ]
+
+
+async def test_each_visitor_has_a_history_of_their_own_until_forgotten(stage, model):
+    bob = await local_chat(stage)
+    carol = await stage.chat(bob.control, await stage.person("Carol"))
+    await bob.control.command("!persona I am in Lisbon", "may tell it")
+    await bob.ask("bobs-secret")
+    await carol.ask("hello")
+    await stage.bridge.kill()
+    await stage.bridge.start()
+    await bob.ask("remember?")
+    await bob.control.command("!forget Bob", "memory of it is gone")
+    await bob.ask("and now?")
+
+    assert ["bobs-secret" in each.prompt for each in model.ledger] == [True, False, True, False]
+    assert all("I am in Lisbon" in each.prompt for each in model.ledger)
+
+
+async def test_owners_get_only_their_backends_and_no_token_goes_astray(stage, model):
+    alice, carol = await stage.person("Alice"), await stage.person("Carol")
+    stage.bridge.config["backends"]["local"]["owners"] = [alice.id]
+    await stage.bridge.start()
+    allowed, other = await stage.control(alice), await stage.control(carol)
+
+    assert "!login local" in await allowed.command("!backends", "!login pouchy <token>")
+    assert "local" not in await other.command("!backends", "!login pouchy <token>")
+    await other.command("!login local", "fits none of your backends")
+    await allowed.command(f"!login local {stage.pouchy.issue_token()}", "fits none")
+    assert model.probes == []
+
+
+async def test_a_thread_is_answered_in_it_and_a_quotation_is_passed_on(stage, chat):
+    root = await chat.write("one")
+    first = await chat.reply_to(root)
+    thread = {"rel_type": "m.thread", "event_id": root, "m.in_reply_to": {"event_id": root}}
+    reply = await chat.ask("two", **{"m.relates_to": thread | {"is_falling_back": True}})
+    await chat.ask("why?", **{"m.relates_to": {"m.in_reply_to": {"event_id": first["event_id"]}}})
+    await chat.ask("> <@b> one\n\nthis", **{"m.relates_to": {"m.in_reply_to": {"event_id": root}}})
+
+    relation = reply["content"]["m.relates_to"]
+    assert (relation["rel_type"], relation["event_id"]) == ("m.thread", root)
+    assert stage.questions()[1:] == [
+        "two",
+        '[In reply to your message: "You said: one"]\nwhy?',
+        '[In reply to their own message: "one"]\nthis',
+    ]
+
+
+async def test_the_companions_name_goes_on_the_label_and_the_bot_but_not_the_owner(stage):
+    stage.pouchy.companion_name = "Momo"
+    control = await stage.linked(await stage.person("Alice"))
+    invited = await stage.chat(control)
+    linked = await stage.direct_chat(control, invited.visitor)
+    replies = [await chat.ask("hello") for chat in (invited, linked)]
+
+    async def name_in(room, user):
+        member = await invited.visitor.call("GET", f"/rooms/{room}/state/m.room.member/{user}")
+        return member["displayname"]
+
+    assert set(bodies(replies)) == {"🤖 Momo, Alice's AI companion: You said: hello"}
+    assert await name_in(invited.room, stage.bot) == "Momo 🤖"
+    assert await name_in(linked.room, control.person.id) == "Alice"
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True], ids=["finished", "taken over"])
+async def test_a_streamed_reply_is_one_message_that_ends_whole_or_is_retracted(
+    stage, model, is_interrupted
+):
+    stage.bridge.config["streaming"] = {"enabled": True}
+    chat = await local_chat(stage)
+    release = asyncio.Event()
+    model.play(Answer(["Half of it ", release, "and the rest."]))
+    preview = await chat.ask("tell me")
+    assert preview["content"]["body"].endswith("…")
+    if is_interrupted:
+        await chat.taken_in(await chat.owner.say(chat.room, "Here I am"))
+    release.set()
+
+    def sequel():
+        events = chat.visitor.timelines[chat.room]
+        return [e for e in events if "redacts" in e["content"] or "m.new_content" in e["content"]]
+
+    (last,) = await chat.visitor.until(sequel)
+    if is_interrupted:
+        assert last["content"]["redacts"] == preview["event_id"]
+    else:
+        assert last["content"]["m.relates_to"]["event_id"] == preview["event_id"]
+        assert last["content"]["m.new_content"]["body"].endswith("Half of it and the rest.")
