@@ -104,15 +104,14 @@ class Questions:
         text: str | None = None
         match await _patiently(exchange, account.look_up(room.id, quoted)):
             case Message(sender=sender) as message if sender in (room.visitor, room.person):
-                author, text = "their own" if sender == room.visitor else "the owner's", message.text
+                author = "their own" if sender == room.visitor else "the owner's"
+                text = message.text
             case Echo(part=part):
                 async with self._database.transaction() as tx:
                     turn = await tx.turns.of_part(part)
                 if turn and turn.room == room.key:
-                    author, text = (
-                        "the owner's" if turn.own_text else "your",
-                        turn.own_text or turn.reply,
-                    )
+                    author = "the owner's" if turn.own_text else "your"
+                    text = turn.own_text or turn.reply
         if not (author and text):
             return "[In reply to an earlier message that you cannot see.]"
         words = json.dumps(clip(scrub(text), _LONGEST_QUOTATION), ensure_ascii=False)

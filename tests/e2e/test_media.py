@@ -3,10 +3,12 @@ import base64
 from io import BytesIO
 
 import pytest
+from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 from PIL import Image
 
 from bridge.demo.pouchy import Attachment, Rich
 from tests.support.openai import Answer, OpenAiSimulator
+from tests.support.stage import bodies
 
 
 def png(size):
@@ -162,7 +164,7 @@ async def test_a_streamed_reply_is_one_message_that_ends_whole_or_is_retracted(
     stage.bridge.config["streaming"] = {"enabled": True}
     chat = await local_chat(stage)
     release = asyncio.Event()
-    model.play(Answer(["Half of it ", release, "and the rest."]))
+    model.play(Answer(["Half of it ", release.wait, "and the rest."]))
     preview = await chat.ask("tell me")
     assert preview["content"]["body"].endswith("…")
     if is_interrupted:
