@@ -64,7 +64,9 @@ class Runner:
             tx = await request.transaction()
             await tx.commands.finish(request.said, request.now)
             # Small talk is greeted sparingly, since it may come from another bot.
-            if command or await notices.is_news(tx, sender, f"hello:{room.key}", MINUTE):
+            if answer and (
+                command or await notices.is_news(tx, sender, f"hello:{room.key}", MINUTE)
+            ):
                 where = room.key if room.role is Role.CONTROL else None
                 await notices.answer(tx, sender, where, lines(answer, *remarks), request.language)
             for conversation in await tx.inbox.waiting_for(sender):
@@ -72,7 +74,10 @@ class Runner:
 
     async def _delete_secret(self, request: Request) -> list[Phrase]:
         """Redact a message with a token before anything else, whatever becomes of the command."""
-        is_login = request.invocation.name == "login" and request.words
+        backends = [name.lower() for name in self._services.companions]
+        is_login = request.invocation.name == "login" and any(
+            word.lower() not in backends for word in request.words
+        )
         if request.room.role is Role.CONVERSATION or not (
             is_login or find_token(request.said.text)
         ):
@@ -91,7 +96,7 @@ class Runner:
         services = self._services
         async with services.database.transaction() as tx:
             rooms = await tx.rooms.of(person, Role.UNDECIDED, Role.CONTROL)
-        if any([await self._has_joined(room) for room in rooms if room.role is Role.CONTROL]):
+        if any([await self._is_usable(room) for room in rooms if room.role is Role.CONTROL]):
             return None
         for room in rooms:
             if room.role is Role.CONTROL or room.presence is not Presence.PRESENT:
@@ -107,14 +112,20 @@ class Runner:
                 return None
         return None
 
-    async def _has_joined(self, room: Room) -> bool:
-        return room.person in (await self._services.bot.rosters.get(room.id)).joined
+    async def _is_usable(self, room: Room) -> bool:
+        bot = self._services.bot
+        return await bot.can_be_read_by(room.person, await bot.rosters.get(room.id))
 
     def _greeting(self, person: UserId, owner: Owner | None) -> Phrase:
-        if not self._services.config.may_enrol(person):
+        backends = self._services.config.backends_for(person)
+        if not backends:
             return Phrase("greeting.outsider")
         if owner is None:
-            return Phrase("greeting.newcomer")
+            needs_token = self._services.companions[backends[0]].abilities.needs_token
+            start = (
+                Phrase("greeting.with_token") if needs_token else Phrase("greeting.without_token")
+            )
+            return Phrase("greeting.newcomer", start=start)
         return Phrase("greeting.owner", bot=self._services.bot.user)
 
 

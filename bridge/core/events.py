@@ -6,6 +6,7 @@ from datetime import datetime
 
 from bridge.core.devices import Trust
 from bridge.core.ids import EventId, RoomId, UserId
+from bridge.core.media import Setting
 from bridge.core.rooms import Roster
 from bridge.core.vault import Changes, Vault
 
@@ -27,6 +28,9 @@ class Message:
     """A notice, or a companion's reply."""
     was_encrypted: bool = False
     reply_to: EventId | None = None
+    setting: Setting = field(default_factory=Setting)
+    is_marked: bool = False
+    """A companion's reply."""
     is_attachment: bool = False
     """Its text only describes it."""
 
@@ -63,6 +67,11 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
+class Departure:
+    member: UserId
+
+
+@dataclass(frozen=True, slots=True)
 class Echo:
     """Something that this account sent through the bridge, come back in the timeline."""
 
@@ -94,7 +103,7 @@ class Unlocked:
     was_overdue: bool
 
 
-Event = Message | Edit | Redaction | Reaction | Call | Echo | Locked | Unlocked
+Event = Message | Edit | Redaction | Reaction | Call | Departure | Echo | Locked | Unlocked
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,3 +138,5 @@ class Batch:
     invitations: Sequence[Invitation] = ()
     activities: Sequence[Activity] = ()
     left: Sequence[RoomId] = ()
+    has_events: bool = True
+    """Ignored ones too: replayed after a restart, they might be judged otherwise."""

@@ -1,17 +1,14 @@
 """Turning a timeline's JSON into the events of `bridge.core.events`."""
 
 import hashlib
-import html
-import re
 from datetime import UTC, datetime, timedelta
-from itertools import dropwhile
-from urllib.parse import unquote
 
 from bridge.core.events import (
     ANSWERS,
     ON_BEHALF_OF,
     PART,
     Call,
+    Departure,
     Echo,
     Edit,
     Event,
@@ -21,27 +18,16 @@ from bridge.core.events import (
     Redaction,
 )
 from bridge.core.ids import EventId, UserId
-from bridge.core.syntax import parse_command
-from bridge.matrix.wire import Json, number_at, object_at, text_at, texts_at
+from bridge.matrix.content import DESCRIPTIONS, poll_question, setting_of, text_of
+from bridge.matrix.wire import Json, id_at, is_id, number_at, object_at, text_at, texts_at
 
-_PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([@!%][^"'?/<>]*)[^<>]*>([^<>]+)</a>""")
 _NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
+_POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
 _CALLS = (
     *("m.call.invite", "m.call.answer", "m.call.notify", "m.rtc.notification"),
     *("org.matrix.msc4075.call.notify", "org.matrix.msc4075.rtc.notification"),
 )
-_MAX_PILLS = 50
 _OLDEST = timedelta(days=3650)
-
-# These words are for the companion, which can be told of an attachment but not shown it.
-_ATTACHMENTS = {
-    "m.image": "a picture",
-    "m.video": "a video",
-    "m.audio": "a voice message or audio file",
-    "m.file": "a file",
-    "m.location": "a location",
-    "m.sticker": "a sticker",
-}
 
 
 def parse_event(
@@ -49,11 +35,15 @@ def parse_event(
 ) -> Event | None:
     """None for all that the bridge has no use for, however malformed."""
     kind, content = source.get("type"), object_at(source, "content")
-    event, sender = EventId(text_at(source, "event_id")), UserId(text_at(source, "sender"))
+    event, sender = EventId(id_at(source, "event_id")), UserId(id_at(source, "sender"))
     if "state_key" in source:
-        return None
-    if sender == account and (part := text_at(content, PART)):
-        return Echo(event, part, tuple(map(EventId, texts_at(content, ANSWERS))))
+        has_left = kind == "m.room.member" and text_at(content, "membership") in ("leave", "ban")
+        was_in = text_at(source, "unsigned", "prev_content", "membership") in ("join", "invite")
+        return Departure(UserId(id_at(source, "state_key"))) if has_left and was_in else None
+    if sender == account and (part := id_at(content, PART)):
+        return Echo(
+            event, part, tuple(EventId(each) for each in texts_at(content, ANSWERS) if is_id(each))
+        )
     if kind == "m.room.encrypted" and not was_encrypted and text_at(content, "ciphertext"):
         is_aside = text_at(content, "m.relates_to", "rel_type") in _NO_NEW_MESSAGE
         key = hashlib.sha256(ascii(content.get("session_id")).encode()).hexdigest()[:16]
@@ -61,61 +51,43 @@ def parse_event(
         return Locked(event, sender, sent_at(source, now), key, is_talk)
     # The homeserver vouches for a redaction's right to redact, which it cannot for a sealed one.
     if kind == "m.room.redaction" and not was_encrypted:
-        return Redaction(EventId(text_at(source, "redacts") or text_at(content, "redacts")))
+        return Redaction(EventId(id_at(source, "redacts") or id_at(content, "redacts")))
     relation = object_at(content, "m.relates_to")
     if kind == "m.reaction":
-        target, key = EventId(text_at(relation, "event_id")), text_at(relation, "key")
+        target, key = EventId(id_at(relation, "event_id")), text_at(relation, "key")
         return Reaction(event, sender, target, key, sent_at(source, now))
     if kind in _CALLS:
         return Call(event, sender, sent_at(source, now), is_ringing=kind != "m.call.answer")
-    if kind not in ("m.room.message", "m.sticker"):
+    if kind in _POLLS:
+        content = {"msgtype": "m.poll", "body": poll_question(content)}
+    elif kind not in ("m.room.message", "m.sticker"):
         return None
 
     is_edit = text_at(content, "m.relates_to", "rel_type") == "m.replace"
     said = object_at(content, "m.new_content") if is_edit else content
     msgtype = "m.sticker" if kind == "m.sticker" else text_at(said, "msgtype")
-    text = _text_of(said, msgtype)
+    text = text_of(said, msgtype)
     if not text.strip() or msgtype == "m.key.verification.request":
         return None
-    is_automated = msgtype == "m.notice" or ON_BEHALF_OF in content or ON_BEHALF_OF in said
-    reply_to = EventId(text_at(relation, "m.in_reply_to", "event_id")) or None
-    when, is_file = sent_at(source, now), msgtype in _ATTACHMENTS
-    message = Message(event, sender, text, when, is_automated, was_encrypted, reply_to, is_file)
+    is_marked = ON_BEHALF_OF in object_at(source, "content") or ON_BEHALF_OF in said
+    is_automated = is_marked or msgtype == "m.notice"
+    reply_to = EventId(id_at(relation, "m.in_reply_to", "event_id")) or None
+    when = sent_at(source, now)
+    message = Message(
+        event,
+        sender,
+        text,
+        when,
+        is_automated,
+        was_encrypted,
+        reply_to,
+        setting_of(said, msgtype),
+        is_marked,
+        is_attachment=msgtype in DESCRIPTIONS,
+    )
     if is_edit:
-        return Edit(message, EventId(text_at(content, "m.relates_to", "event_id")))
+        return Edit(message, EventId(id_at(content, "m.relates_to", "event_id")))
     return message
-
-
-def _text_of(content: Json, msgtype: str) -> str:
-    body = text_at(content, "body")
-    if object_at(content, "m.relates_to", "m.in_reply_to"):
-        body = _without_quotation(body)
-    if msgtype in _ATTACHMENTS:
-        return f"[sent {_ATTACHMENTS[msgtype]}{': ' if body else ''}{body}]"
-    if msgtype == "m.emote":
-        return f"*{body}*"
-    if parse_command(body):
-        return _with_ids_for_pills(body, text_at(content, "formatted_body"))
-    return body
-
-
-def _without_quotation(body: str) -> str:
-    """Older clients open a reply with the text that it refers to, each line after `> `."""
-    if not body.startswith("> "):
-        return body
-    rest = "\n".join(dropwhile(lambda line: line.startswith(">"), body.split("\n")))
-    return rest.removeprefix("\n") or body
-
-
-def _with_ids_for_pills(body: str, formatted: str) -> str:
-    """A mention pill leaves only a display name in the body; the id is in the HTML."""
-    name, space, rest = body.partition(" ")
-    done = name + space
-    for target, shown in _PILL.findall(formatted.rpartition("</mx-reply>")[2])[:_MAX_PILLS]:
-        before, found, after = rest.partition(html.unescape(shown))
-        if found:
-            done, rest = f"{done}{before.removesuffix('@')} {unquote(target)} ", after.lstrip(":")
-    return done + rest
 
 
 def sent_at(source: Json, now: datetime) -> datetime:
