@@ -1,0 +1,140 @@
+"""The server's routes, with a limit on every size and with errors that are safe to log."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator, Mapping
+from http import HTTPStatus
+from urllib.parse import quote
+
+import aiohttp
+
+from bridge.companions.errors import Misconfigured, Unavailable
+from bridge.companions.neko.timing import Timing
+from bridge.companions.neko.wire import Json, as_object, parse_object, string
+from bridge.config.models import NekoBackend
+
+MAX_FRAME_BYTES = 4 * 1024 * 1024
+MAX_BODY_BYTES = 16 * 1024 * 1024
+
+_CHARACTERS = "猫娘"
+_NAME = "档案名"
+_FITS_IN_A_HEADER = re.compile(r"[ -~]+")
+_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+
+class Api:
+    def __init__(self, config: NekoBackend, timing: Timing) -> None:
+        self._root = config.base_url
+        self._access_key = config.access_key
+        self._timing = timing
+
+    async def require_agent_off(self) -> None:
+        """With the agent on, a visitor's words could operate the server's computer."""
+        status, body = await self._request("GET", "/api/agent/flags")
+        main_switch = body.get("analyzer_enabled")
+        if status != HTTPStatus.OK or not isinstance(main_switch, bool):
+            raise Misconfigured(
+                f"cannot check that N.E.K.O's agent is off ({status}); start its agent server, "
+                "and make sure that base_url is its main server, on a host in NEKO_TRUSTED_HOSTS"
+            )
+        switches = as_object(body.get("agent_flags"))
+        if main_switch or any(on for name, on in switches.items() if name.endswith("_enabled")):
+            raise Misconfigured("N.E.K.O's agent is on; turn it off, with each of its switches")
+
+    async def characters(self) -> Mapping[str, Json]:
+        # In any other language, the server has each profile translated by an outside service.
+        status, body = await self._request("GET", "/api/characters?language=zh-CN")
+        characters = body.get(_CHARACTERS)
+        if status != HTTPStatus.OK or not isinstance(characters, dict):
+            raise Unavailable(f"{status} without a list of characters")
+        return {name: as_object(fields) for name, fields in characters.items()}
+
+    async def create(self, name: str, fields: Json) -> str:
+        """The name that the server gave it."""
+        answer = await self._request("POST", "/api/characters/catgirl", {**fields, _NAME: name})
+        return string(_require_success(*answer), "character_name")
+
+    async def rewrite(self, name: str, fields: Json) -> None:
+        _require_success(*await self._request("PUT", _path_of(name), {**fields, _NAME: name}))
+
+    async def delete(self, name: str) -> None:
+        status, body = await self._request("DELETE", _path_of(name))
+        if status == HTTPStatus.BAD_REQUEST:
+            raise Misconfigured(
+                "N.E.K.O will not delete its current character; switch it to the template"
+            )
+        if status != HTTPStatus.NOT_FOUND:
+            _require_success(status, body)
+
+    @contextlib.asynccontextmanager
+    async def connect(self, name: str) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        async with (
+            self._client() as client,
+            client.ws_connect(
+                f"{self._root}/ws/{quote(name, safe='')}",
+                max_msg_size=MAX_FRAME_BYTES,
+                timeout=aiohttp.ClientWSTimeout(ws_close=self._timing.closing),
+            ) as websocket,
+        ):
+            yield websocket
+
+    async def _request(self, method: str, path: str, body: Json | None = None) -> tuple[int, Json]:
+        async with (
+            self._client() as client,
+            client.request(method, self._root + path, json=body) as response,
+        ):
+            content = bytearray()
+            async for chunk in response.content.iter_any():
+                content += chunk
+                if len(content) > MAX_BODY_BYTES:
+                    raise Unavailable("an answer that is too large")
+            return response.status, parse_object(bytes(content))
+
+    @contextlib.asynccontextmanager
+    async def _client(self) -> AsyncIterator[aiohttp.ClientSession]:
+        """One for each call: calls are few and the server is near, and so none outlives its use."""
+        try:
+            async with aiohttp.ClientSession(
+                headers=self._credentials(),
+                timeout=aiohttp.ClientTimeout(total=self._timing.request),
+                middlewares=[_stop_at_the_door],
+            ) as client:
+                yield client
+        except _NETWORK_ERRORS as error:
+            # Not chained, since aiohttp's errors carry the request's headers.
+            raise Unavailable(type(error).__name__) from None
+
+    def _credentials(self) -> dict[str, str]:
+        if self._access_key is None:
+            return {}
+        key = self._access_key.get_secret_value()
+        if not _FITS_IN_A_HEADER.fullmatch(key):
+            raise Misconfigured("access_key has a character that cannot be sent; use plain ASCII")
+        return {"Authorization": f"Bearer {key}"}
+
+
+async def _stop_at_the_door(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """A middleware, because `ws_connect` has no other way to decline a redirect."""
+    response = await send(request)
+    if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        response.close()
+        raise Misconfigured(
+            f"N.E.K.O refused access ({response.status}); set access_key to its "
+            "NEKO_INSTANCE_ACCESS_KEY, and list the host of base_url in its NEKO_TRUSTED_HOSTS"
+        )
+    if HTTPStatus.MULTIPLE_CHOICES <= response.status < HTTPStatus.BAD_REQUEST:
+        response.close()
+        raise Misconfigured("base_url redirects; put N.E.K.O's own address there")
+    return response
+
+
+def _path_of(name: str) -> str:
+    return f"/api/characters/catgirl/{quote(name, safe='')}"
+
+
+def _require_success(status: int, body: Json) -> Json:
+    if status != HTTPStatus.OK or body.get("success") is not True:
+        raise Unavailable(f"{status} to a change of characters")
+    return body

@@ -1,0 +1,112 @@
+"""One attempt at a turn: which frames are its own, and what they add up to. No I/O."""
+
+import uuid
+
+from bridge.companions.errors import AgentFailed, CompanionError, Misconfigured
+from bridge.companions.neko.framing import wording
+from bridge.companions.neko.recording import Recording
+from bridge.companions.neko.wire import (
+    Code,
+    Discarded,
+    End,
+    Ending,
+    Json,
+    Sound,
+    SoundDone,
+    SoundFollows,
+    Status,
+    Text,
+    TurnFrame,
+    picture_input,
+    text_input,
+)
+from bridge.companions.protocol import Question, Reply
+
+MAX_REPLY_LENGTH = 64_000
+
+
+class Attempt:
+    def __init__(self, question: Question, *, wants_speech: bool) -> None:
+        self.turn = question.turn
+        self.wants_speech = wants_speech
+        self.recording = Recording()
+        self.is_answered = False
+        self.may_be_answered = False
+        """The last word was an ending without an id, which can be ours or an earlier turn's."""
+        self._question = question
+        self._wording = wording(question)
+        # Not the turn's id, or the stragglers of an earlier attempt would pass for this one's.
+        self._request = uuid.uuid4().hex
+        self._text = ""
+        self._speech = ""
+        self._next_sound = ""
+        self._last_status: Code | None = None
+
+    def inputs(self) -> list[Json]:
+        """A picture starts no turn: it waits for the text that follows."""
+        pictures = [picture_input(self._request, picture) for picture in self._question.pictures]
+        return [*pictures, text_input(self._request, self._wording)]
+
+    def take(self, frame: TurnFrame) -> None:
+        """Raises if the frame shows that the attempt has failed."""
+        match frame:
+            case SoundFollows(speech):
+                self._next_sound = speech
+            case Sound(data):
+                if self.wants_speech and self._is_our_speech(self._next_sound):
+                    self.recording.add(data)
+                self._next_sound = ""
+            case SoundDone(speech) if self._is_our_speech(speech):
+                self.recording.is_over = True
+            case _ if self.is_answered:
+                pass
+            case Text(self._request):
+                self._add(frame)
+            case Discarded(self._request | ""):
+                self._start_afresh(frame)
+            case Status(code):
+                # It may be about speech alone, so it counts only if no text comes.
+                self._last_status = code
+            case End(self._request, Ending.ABANDONED):
+                raise AgentFailed("the turn was abandoned")
+            case End(self._request):
+                self.finish()
+            case End("", Ending.NORMAL):
+                self.may_be_answered = bool(self._text.strip())
+
+    def finish(self) -> None:
+        if not self._text.strip():
+            raise _failure(self._last_status)
+        self.is_answered, self.may_be_answered = True, False
+
+    def reply(self) -> Reply:
+        return Reply(self._text.strip(), speech=self.recording.file())
+
+    def _is_our_speech(self, speech: str) -> bool:
+        return bool(speech) and speech == self._speech
+
+    def _add(self, frame: Text) -> None:
+        gap = "\n\n" if frame.starts_message and self._text else ""
+        text = self._text + gap + frame.text
+        if len(text) > MAX_REPLY_LENGTH:
+            raise AgentFailed("a reply that is too long")
+        self._speech = frame.speech
+        self._show(text)
+
+    def _start_afresh(self, frame: Discarded) -> None:
+        self._speech, self.recording = "", Recording()
+        self._show("")
+        # What follows any other final discard is a notice for the server's own user, or nothing.
+        if not frame.will_retry and frame.code is not Code.TRUNCATED:
+            raise _failure(frame.code)
+
+    def _show(self, text: str) -> None:
+        self._text, self.may_be_answered = text, False
+        if self._question.on_progress:
+            self._question.on_progress(text)
+
+
+def _failure(code: Code | None) -> CompanionError:
+    if code is Code.KEY_REJECTED:
+        return Misconfigured("N.E.K.O's model provider rejects its API key; mend the key there")
+    return AgentFailed(code.value if code else "no reply")

@@ -1,0 +1,118 @@
+"""N.E.K.O behind the `Companion` protocol."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from bridge.companions.errors import Rejected
+from bridge.companions.neko.api import Api
+from bridge.companions.neko.attempt import Attempt
+from bridge.companions.neko.cast import Cast, name_for
+from bridge.companions.neko.line import Line
+from bridge.companions.neko.timing import Timing
+from bridge.companions.pool import Pool
+from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Question, Reply, Seat
+from bridge.config.models import NekoBackend
+from bridge.core.ids import RoomKey, TurnId, UserId
+from bridge.core.media import PictureLimits
+
+
+class NekoCompanion:
+    """It makes no use of its host: the server has no tools for a client and nothing to resume."""
+
+    abilities = Abilities(max_question_length=8_000, can_speak=True, pictures=PictureLimits())
+
+    def __init__(
+        self,
+        config: NekoBackend,
+        host: Host,
+        *,
+        max_sessions: int,
+        idle_seconds: float,
+        timing: Timing | None = None,
+    ) -> None:
+        self._timing = timing or Timing()
+        self._api = Api(config, self._timing)
+        self._cast = Cast(self._api, config)
+        self._lines: dict[str, Line] = {}
+        self._readers = asyncio.TaskGroup()
+        self._pool = Pool(
+            self._open_session,
+            size=max_sessions,
+            idle_seconds=idle_seconds,
+            turn_seconds=self._timing.turn,
+        )
+
+    async def run(self) -> None:
+        async with self._readers:
+            await self._pool.run()
+
+    async def check(self, owner: UserId, token: str) -> Grant:
+        await self._api.require_agent_off()
+        await self._cast.nickname()
+        return Grant(can_pair=False)
+
+    async def portrait(self, token: str) -> Portrait:
+        return Portrait(name=await self._cast.nickname())
+
+    async def ask(self, seat: Seat, question: Question) -> Reply:
+        return await self._pool.ask(seat, question)
+
+    def settle(self, conversation: RoomKey, turn: TurnId) -> None:
+        self._pool.settle(conversation, turn)
+
+    async def pair(self, seat: Seat, visitor_token: str) -> None:
+        raise Rejected("N.E.K.O cannot pair")
+
+    async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
+        stem = name_for(owner, visitor)
+        async with contextlib.AsyncExitStack() as silence:
+            for name, line in sorted(self._lines.items()):
+                if name.startswith(stem):
+                    await silence.enter_async_context(line.cut())
+            await self._cast.delete(owner, visitor)
+        return True
+
+    def dismiss(self, owner: UserId) -> None:
+        self._pool.dismiss(owner)
+
+    @contextlib.asynccontextmanager
+    async def _open_session(self, seat: Seat) -> AsyncIterator["_Session"]:
+        name = name_for(seat.owner, seat.visitor)
+        if name not in self._lines:
+            self._lines[name] = Line(self._api, self._cast, self._timing, self._readers)
+        line = self._lines[name]
+        line.rooms += 1
+        try:
+            yield _Session(line)
+        finally:
+            await self._leave(name, line)
+
+    async def _leave(self, name: str, line: Line) -> None:
+        # Still counted while the socket closes, so that a newcomer waits on this same line.
+        try:
+            if line.rooms == 1:
+                await line.close()
+        finally:
+            line.rooms -= 1
+            if not line.rooms:
+                line.hang_up()
+                del self._lines[name]
+
+
+class _Session:
+    """One room's use of a line. The server cannot dedupe, so a reply is kept until it settles."""
+
+    def __init__(self, line: Line) -> None:
+        self._line = line
+        self._attempt: Attempt | None = None
+
+    async def ask(self, seat: Seat, question: Question) -> Reply:
+        attempt = self._attempt
+        if not (attempt and attempt.turn == question.turn and attempt.is_answered):
+            attempt = self._attempt = Attempt(question, wants_speech=seat.wants_speech)
+            await self._line.carry(seat, attempt)
+        return attempt.reply()
+
+    def settle(self) -> None:
+        self._attempt = None

@@ -1,0 +1,119 @@
+"""One WebSocket, from its opening to its first fault. It is never reopened.
+
+A task reads it all the time, since the server drops a client that leaves its pings unanswered.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+import aiohttp
+
+from bridge.companions.errors import CompanionError, Unavailable
+from bridge.companions.neko.api import Api
+from bridge.companions.neko.attempt import Attempt
+from bridge.companions.neko.wire import (
+    PING,
+    START_SESSION,
+    Frame,
+    Json,
+    Pong,
+    Started,
+    Stopped,
+    parse_frame,
+)
+
+
+class Connection:
+    def __init__(self, api: Api, character: str, tasks: asyncio.TaskGroup) -> None:
+        self.attempt: Attempt | None = None
+        """Takes the frames of a turn. Between turns they are dropped."""
+        self._websocket: aiohttp.ClientWebSocketResponse | None = None
+        self._has_started = False
+        self._owes_pong = False
+        self._fault: CompanionError | None = None
+        self._news = asyncio.Event()
+        self._reader = tasks.create_task(self._read(api, character))
+
+    @property
+    def is_open(self) -> bool:
+        return self._fault is None
+
+    async def wait_for_start(self, seconds: float) -> None:
+        """Text that is sent any sooner is lost."""
+        if not await self.until(lambda: self._has_started, seconds):
+            raise Unavailable("the session did not start in time")
+
+    async def prove_alive(self, seconds: float) -> None:
+        self._owes_pong = True
+        await self.send(PING)
+        if not await self.until(lambda: not self._owes_pong, seconds):
+            raise Unavailable("no answer to a ping")
+
+    async def send(self, frame: Json) -> None:
+        if self._fault:
+            raise self._fault
+        assert self._websocket
+        try:
+            await self._websocket.send_json(frame)
+        except (aiohttp.ClientError, OSError) as error:
+            raise Unavailable(type(error).__name__) from None
+
+    async def until(self, condition: Callable[[], bool], seconds: float) -> bool:
+        """Whether the frames of the next `seconds` make it true. Raises at a fault."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    if self._fault:
+                        raise self._fault
+                    self._news.clear()
+                    await self._news.wait()
+        return condition()
+
+    def hang_up(self) -> None:
+        # After a fault the reader is already closing the socket, and is left to finish.
+        if self.is_open:
+            self._fail(Unavailable("the session was closed"))
+            self._reader.cancel()
+
+    async def close(self) -> None:
+        self.hang_up()
+        await asyncio.wait([self._reader])
+
+    async def _read(self, api: Api, character: str) -> None:
+        try:
+            async with api.connect(character) as self._websocket:
+                await self.send(START_SESSION)
+                self._fail(await self._listen(self._websocket))
+        except CompanionError as error:
+            self._fail(error)
+        except Exception as error:
+            # One socket's surprise must not end the task group that all of them share.
+            self._fail(Unavailable(type(error).__name__))
+
+    async def _listen(self, websocket: aiohttp.ClientWebSocketResponse) -> CompanionError:
+        try:
+            async for message in websocket:
+                if message.type not in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
+                    break
+                if frame := parse_frame(message.data):
+                    self._take(frame)
+                    self._news.set()
+        except CompanionError as error:
+            return error
+        return Unavailable(f"the socket closed with {websocket.close_code}")
+
+    def _take(self, frame: Frame) -> None:
+        match frame:
+            case Started():
+                self._has_started = True
+            case Pong():
+                self._owes_pong = False
+            case Stopped(cause):
+                raise Unavailable(cause)
+            case _ if self.attempt:
+                self.attempt.take(frame)
+
+    def _fail(self, fault: CompanionError) -> None:
+        self._fault = self._fault or fault
+        self._news.set()

@@ -1,0 +1,112 @@
+"""The one line to a character, which all the rooms of its owner and visitor take turns on.
+
+    connect, or ping ─► is the agent off? ─► pictures, text ─► the reply ─► its speech
+          ▲                                                                     │
+          └───────── the next turn; after any failure, on a new socket ─────────┘
+
+The server gives a character to its newest socket, and mixes replies that overlap. Hence one
+socket, one turn at a time, and no second use of a socket on which a turn was left unfinished.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from bridge.companions.errors import Unavailable
+from bridge.companions.neko.api import Api
+from bridge.companions.neko.attempt import Attempt
+from bridge.companions.neko.cast import Cast
+from bridge.companions.neko.connection import Connection
+from bridge.companions.neko.recording import Recording
+from bridge.companions.neko.timing import Timing
+from bridge.companions.neko.wire import PING
+from bridge.companions.protocol import Seat
+
+
+class Line:
+    def __init__(self, api: Api, cast: Cast, timing: Timing, tasks: asyncio.TaskGroup) -> None:
+        self.rooms = 0
+        self._api = api
+        self._cast = cast
+        self._timing = timing
+        self._tasks = tasks
+        self._in_use = asyncio.Lock()
+        self._connection: Connection | None = None
+
+    async def carry(self, seat: Seat, attempt: Attempt) -> None:
+        """Returns once the attempt is answered."""
+        async with self._in_use:
+            try:
+                await self._converse(await self._pick_up(seat), attempt)
+            except BaseException:
+                self.hang_up()
+                raise
+
+    def hang_up(self) -> None:
+        if self._connection:
+            self._connection.hang_up()
+
+    async def close(self) -> None:
+        async with self._in_use:
+            await self._disconnect()
+
+    @contextlib.asynccontextmanager
+    async def cut(self) -> AsyncIterator[None]:
+        """Fail the turn in flight, close the socket, and keep the next turn waiting."""
+        self.hang_up()
+        async with self._in_use:
+            await self._disconnect()
+            yield
+
+    async def _pick_up(self, seat: Seat) -> Connection:
+        if self._connection and self._connection.is_open:
+            # If another client has taken the character, this fails, and the relay backs off.
+            await self._connection.prove_alive(self._timing.request)
+            return self._connection
+        await self._disconnect()
+        await self._api.require_agent_off()
+        self._connection = Connection(self._api, await self._cast.provide(seat), self._tasks)
+        await self._connection.wait_for_start(self._timing.start)
+        return self._connection
+
+    async def _converse(self, connection: Connection, attempt: Attempt) -> None:
+        await self._api.require_agent_off()
+        connection.attempt = attempt
+        try:
+            for frame in attempt.inputs():
+                await connection.send(frame)
+            await self._hear_text(connection, attempt)
+            if attempt.wants_speech:
+                await self._hear_speech(connection, attempt.recording)
+        finally:
+            connection.attempt = None
+
+    async def _hear_text(self, connection: Connection, attempt: Attempt) -> None:
+        while not attempt.is_answered:
+            if attempt.may_be_answered:
+                if not await connection.until(
+                    lambda: not attempt.may_be_answered, self._timing.grace
+                ):
+                    attempt.finish()
+            elif not await connection.until(
+                lambda: attempt.is_answered or attempt.may_be_answered, self._timing.ping
+            ):
+                # A socket that has lost its character is closed only when it next speaks.
+                await connection.send(PING)
+
+    async def _hear_speech(self, connection: Connection, recording: Recording) -> None:
+        """The text is in hand, so whatever goes wrong from here on costs only the speech."""
+        with contextlib.suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(self._timing.speech):
+                while not recording.is_over:
+                    if not await self._hear_more(connection, recording):
+                        recording.is_over = True
+
+    async def _hear_more(self, connection: Connection, recording: Recording) -> bool:
+        heard = recording.size
+        patience = self._timing.quiet if heard else self._timing.first_sound
+        return await connection.until(lambda: recording.is_over or recording.size > heard, patience)
+
+    async def _disconnect(self) -> None:
+        if self._connection:
+            await self._connection.close()

@@ -1,0 +1,33 @@
+"""Every deadline and pause of the N.E.K.O client, in seconds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    request: float = 30.0
+    """For an HTTP call, or the answer to a ping."""
+
+    start: float = 60.0
+    """For a session to start. A healthy one can take 17 s."""
+
+    turn: float = 240.0
+    """For one attempt at a turn, from the wait for the character to the last of its speech."""
+
+    ping: float = 10.0
+    """Between pings while a reply is awaited."""
+
+    grace: float = 5.0
+    """For more text, after an ending that names no request."""
+
+    first_sound: float = 8.0
+    """For speech to begin, once the text is whole."""
+
+    quiet: float = 2.0
+    """After so long without a sound, the speech of an older server is over."""
+
+    speech: float = 45.0
+    """For all of the speech, once the text is whole."""
+
+    closing: float = 5.0
+    """For the server to agree that a socket is closed."""

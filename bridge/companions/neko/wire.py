@@ -1,0 +1,158 @@
+"""The frames of the WebSocket: ours as JSON, the server's as values. Its free text stops here."""
+
+import base64
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from bridge.core.media import File
+
+Json = Mapping[str, object]
+
+START_SESSION: Json = {"action": "start_session", "input_type": "text", "new_session": False}
+PING: Json = {"action": "ping"}
+
+
+class Code(StrEnum):
+    """Why a reply failed or was withdrawn. Only these are repeated in an error."""
+
+    KEY_REJECTED = "API_KEY_REJECTED"
+    NO_RESPONSE = "LLM_NO_RESPONSE"
+    UPSTREAM_ERROR = "LLM_UPSTREAM_ERROR"
+    TRUNCATED = "RESPONSE_LENGTH_TRUNCATED"
+    TOO_LONG = "RESPONSE_TOO_LONG"
+    INVALID = "RESPONSE_INVALID"
+    BROKE_OFF = "TEXT_GEN_ERROR_AFTER_PARTIAL"
+
+
+class Ending(StrEnum):
+    NORMAL = "turn end"
+    CALLBACK = "turn end agent_callback"
+    ABANDONED = "turn abandoned"
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """The session is of no more use, though its socket may stay open and answer pings."""
+
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pong:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    request: str
+    speech: str
+    starts_message: bool
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Discarded:
+    request: str
+    will_retry: bool
+    code: Code | None
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    code: Code
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    request: str
+    ending: Ending
+
+
+@dataclass(frozen=True, slots=True)
+class SoundFollows:
+    speech: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sound:
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SoundDone:
+    speech: str
+
+
+TurnFrame = Text | Discarded | Status | End | SoundFollows | Sound | SoundDone
+Frame = Started | Stopped | Pong | TurnFrame
+
+
+def text_input(request: str, text: str) -> Json:
+    return {"action": "stream_data", "input_type": "text", "data": text, "request_id": request}
+
+
+def picture_input(request: str, picture: File) -> Json:
+    url = f"data:image/jpeg;base64,{base64.b64encode(picture.data).decode()}"
+    return {"action": "stream_data", "input_type": "user_image", "data": url, "request_id": request}
+
+
+def parse_frame(data: str | bytes) -> Frame | None:
+    """None for all that is not acted on. A null id is read as an empty one.
+
+    `catgirl_switched` is left out on purpose: the character it points to may be anyone's.
+    """
+    if isinstance(data, bytes):
+        return Sound(data)
+    body = parse_object(data)
+    request = string(body, "request_id")
+    match kind := string(body, "type"):
+        case "session_started":
+            return Started()
+        case "session_failed" | "session_ended_by_server" | "reload_page":
+            return Stopped(kind)
+        case "pong":
+            return Pong()
+        case "gemini_response":
+            is_new = body.get("isNewMessage") is True
+            return Text(request, string(body, "turn_id"), is_new, string(body, "text"))
+        case "response_discarded":
+            return Discarded(request, body.get("will_retry") is True, _nested_code(body))
+        case "status" if code := _nested_code(body):
+            return Status(code)
+        case "system" if (ending := string(body, "data")) in list(Ending):
+            return End(request, Ending(ending))
+        case "audio_chunk":
+            return SoundFollows(string(body, "speech_id"))
+        case "audio_done":
+            return SoundDone(string(body, "speech_id"))
+    return None
+
+
+def parse_object(text: str | bytes) -> Json:
+    """Empty for anything but a JSON object, such as a proxy's HTML."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return as_object(json.loads(text))
+    return {}
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def string(body: Json, key: str) -> str:
+    value = body.get(key)
+    # JSON can carry half a surrogate pair, which nothing further on could store or send.
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def _nested_code(body: Json) -> Code | None:
+    code = string(parse_object(string(body, "message")), "code")
+    return Code(code) if code in list(Code) else None

@@ -1,0 +1,88 @@
+import asyncio
+
+import pytest
+from aiohttp import web
+
+from bridge.companions.errors import Misconfigured, Rejected, Unavailable
+from bridge.companions.neko.api import MAX_BODY_BYTES
+from tests.companions.neko.rig import OWNER, seat
+from tests.support.waiting import eventually
+
+
+async def assert_refuses_to_serve(neko, rig, mend):
+    served = len(neko.ledger)
+    with pytest.raises(Misconfigured, match=mend):
+        await rig.companion.check(OWNER, "")
+    with pytest.raises(Misconfigured, match=mend):
+        await rig.ask("hello")
+    assert len(neko.ledger) == served
+
+
+async def test_a_check_needs_no_token_and_changes_nothing(neko, rig):
+    assert not (await rig.companion.check(OWNER, "")).can_pair
+    assert len(neko.characters) == 2
+    with pytest.raises(Rejected):
+        await rig.companion.pair(seat(), "token")
+
+
+@pytest.mark.parametrize(("state", "mend"), [(True, "turn it off"), (None, "start its agent")])
+async def test_the_agent_is_checked_before_every_turn(neko, rig, state, mend):
+    await rig.ask("hello")
+    neko.agent_is_on = state
+    await assert_refuses_to_serve(neko, rig, mend)
+    neko.agent_is_on = False
+    await rig.ask("hello")
+
+
+async def test_an_agent_turned_on_while_the_session_starts_is_noticed(neko, rig):
+    neko.may_start.clear()
+    asking = asyncio.create_task(rig.ask("hello"))
+    await eventually(lambda: neko.actions)
+    neko.agent_is_on = True
+    neko.may_start.set()
+    with pytest.raises(Misconfigured):
+        await asking
+    assert neko.ledger == []
+
+
+async def test_plugins_count_as_the_agent(neko, rig):
+    neko.agent_flags["user_plugin_enabled"] = True
+    await assert_refuses_to_serve(neko, rig, "turn it off")
+    assert len(neko.characters) == 2
+
+
+async def test_an_answer_that_does_not_say_is_not_taken_for_off(neko, rig):
+    neko.intercept = lambda _request: web.json_response({"success": True})
+    await assert_refuses_to_serve(neko, rig, "cannot check")
+
+
+@pytest.mark.parametrize(("name", "mend"), [("Nobody", "create it"), ("dailiao-x", "rename")])
+async def test_the_template_must_be_a_character_of_the_operators(neko, start, name, mend):
+    neko.add_character("dailiao-x", {})
+    await assert_refuses_to_serve(neko, start(template=name), mend)
+
+
+async def test_the_access_key_opens_both_the_routes_and_the_socket(neko, start):
+    neko.access_key = "sesame"
+    assert (await start(access_key="sesame").ask("hello")).text == "You said: hello"
+
+
+@pytest.mark.parametrize("key", [None, "wrong", "two\nlines"])
+async def test_a_refused_access_key_is_named(neko, start, key):
+    neko.access_key = "sesame"
+    await assert_refuses_to_serve(neko, start(access_key=key), "access_key")
+
+
+@pytest.mark.parametrize(("status", "mend"), [(403, "access_key"), (307, "redirects")])
+async def test_a_socket_that_is_refused_or_redirected_goes_no_further(neko, rig, status, mend):
+    answer = web.Response(status=status, headers={"Location": "/ws/Private"})
+    neko.intercept = lambda request: answer if request.path.startswith("/ws/dailiao") else None
+    with pytest.raises(Misconfigured, match=mend):
+        await rig.ask("hello")
+    assert neko.connections == []
+
+
+async def test_an_enormous_answer_is_not_read(neko, rig):
+    neko.intercept = lambda _request: web.Response(body=bytes(MAX_BODY_BYTES + 1))
+    with pytest.raises(Unavailable, match="too large"):
+        await rig.companion.portrait("")

@@ -1,0 +1,38 @@
+"""A character: one profile, one history and one socket, whoever is speaking."""
+
+import contextlib
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+STOCK_PROMPT = "{name} is a real person, not an assistant. The speaker, {master}, is close family."
+
+
+@dataclass(eq=False)
+class Character:
+    name: str
+    fields: dict
+    history: list[str] = field(default_factory=list)
+    socket: web.WebSocketResponse | None = None
+    """The newest. All that the character says goes there, even in mid-reply."""
+    has_session: bool = False
+    request_id: str | None = None
+    """The latest, which labels the text of any reply that is still running."""
+    waiting_images: list[bytes] = field(default_factory=list)
+
+    def prompt(self, master):
+        stock = STOCK_PROMPT.format(name=self.name, master=master["档案名"])
+        profiles = [f"{key}: {value}" for key, value in [*master.items(), *self.fields.items()]]
+        return "\n".join([stock, *profiles, *self.history])
+
+    async def send(self, frame):
+        """Bytes and strings go as they are, and all else as JSON."""
+        if self.socket is None:
+            return
+        with contextlib.suppress(ConnectionError):
+            if isinstance(frame, bytes):
+                await self.socket.send_bytes(frame)
+            elif isinstance(frame, str):
+                await self.socket.send_str(frame)
+            else:
+                await self.socket.send_json(frame)

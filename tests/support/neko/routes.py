@@ -1,0 +1,78 @@
+"""The HTTP side: the characters, the agent's switches and the access key."""
+
+import itertools
+
+from aiohttp import web
+
+MAX_NAME_UNITS = 60
+RESERVED_FIELDS = {"档案名", "_reserved", "system_prompt", "voice_id", "live2d"}
+
+
+class Routes:
+    def __init__(self, neko):
+        self._neko = neko
+
+    def table(self):
+        return [
+            web.get("/api/agent/flags", self._flags),
+            web.get("/api/characters", self._list),
+            web.post("/api/characters/catgirl", self._create),
+            web.put("/api/characters/catgirl/{name}", self._rewrite),
+            web.delete("/api/characters/catgirl/{name}", self._delete),
+        ]
+
+    @web.middleware
+    async def door(self, request, handler):
+        if answer := self._neko.intercept(request):
+            return answer
+        key = self._neko.access_key
+        if key and request.headers.get("Authorization") != f"Bearer {key}":
+            return _refusal(401)
+        return await handler(request)
+
+    async def _flags(self, _request):
+        if self._neko.agent_is_on is None:
+            return _refusal(502)
+        return _success(analyzer_enabled=self._neko.agent_is_on, agent_flags=self._neko.agent_flags)
+
+    async def _list(self, _request):
+        profiles = {name: character.fields for name, character in self._neko.characters.items()}
+        return web.json_response(
+            {"主人": self._neko.master, "猫娘": profiles, "当前猫娘": self._neko.current}
+        )
+
+    async def _create(self, request):
+        body = await request.json()
+        wanted = body.get("档案名", "")
+        units = sum(1 if letter.isascii() else 2 for letter in wanted)
+        if not 0 < units <= MAX_NAME_UNITS or set(wanted) & set("./@:"):
+            return _refusal(400)
+        names = itertools.chain([wanted], (f"{wanted}({n})" for n in itertools.count(1)))
+        name = next(name for name in names if name not in self._neko.characters)
+        self._neko.add_character(name, _writable(body))
+        return _success(character_name=name)
+
+    async def _rewrite(self, request):
+        if not (character := self._neko.characters.get(request.match_info["name"])):
+            return _refusal(404)
+        character.fields = _writable(await request.json())
+        character.history.clear()
+        return _success()
+
+    async def _delete(self, request):
+        name = request.match_info["name"]
+        if name == self._neko.current:
+            return _refusal(400)
+        return _success() if self._neko.characters.pop(name, None) else _refusal(404)
+
+
+def _writable(body):
+    return {key: value for key, value in body.items() if value and key not in RESERVED_FIELDS}
+
+
+def _success(**body):
+    return web.json_response({"success": True, **body})
+
+
+def _refusal(status):
+    return web.json_response({"success": False, "error": "the server's own words"}, status=status)
