@@ -8,20 +8,26 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --no-compile
 WITH_NODE := PATH="$(CURDIR)/$(VENV)/node/bin:$(CURDIR)/$(BIN):$$PATH"
 NODE_IS_RECENT := node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)'
+MODEL_FILE := $(VENV)/model/SmolLM2-135M-Instruct.gguf
+WITH_LLAMA := PATH="$$PATH:$(CURDIR)/$(VENV)/llama/bin"
 
-.PHONY: help demo test lint node browser
+.PHONY: help demo test test-model lint node browser llama
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo   chat with a companion on a local homeserver; options go in ARGS="..."'
 	@echo 'make test   run the tests; options for pytest go in ARGS="..."'
 	@echo 'make lint   check style, types and the direction of imports'
+	@echo 'make test-model   try a real model server; the first run fetches it and a small model'
 
 demo: $(VENV)/demo.installed
 	@$(BIN)/dailiao demo $(ARGS)
 
 test: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser
 	$(WITH_NODE) $(BIN)/pytest -n $(WORKERS) $(ARGS)
+
+test-model: $(VENV)/dev.installed $(MODEL_FILE) | llama
+	$(WITH_LLAMA) MODEL_FILE=$(MODEL_FILE) $(BIN)/pytest -s tests/real_model/conversation.py $(ARGS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check
@@ -61,3 +67,17 @@ browser: $(VENV)/dev.installed
 tests/js/node_modules/.installed: $(wildcard tests/js/package*.json) | node
 	cd tests/js && $(WITH_NODE) npm install --no-save --no-audit --no-fund
 	@touch $@
+
+llama: $(BIN)/pip
+	@if (export $(WITH_LLAMA); command -v llama-server) >/dev/null; then exit; fi; \
+	command -v micromamba >/dev/null || \
+		{ echo "This needs llama.cpp's llama-server, or micromamba to get it." >&2; exit 1; }; \
+	echo 'Installing llama.cpp into $(VENV). This happens once.' >&2; \
+	micromamba create --quiet --yes --prefix '$(CURDIR)/$(VENV)/llama' \
+		--override-channels --channel conda-forge 'llama.cpp=*=cpu*' </dev/null
+
+# The converter has an environment of its own, so that its needs cannot move the bridge's pins.
+$(MODEL_FILE): tests/real_model/convert.py | $(BIN)/pip
+	@$(PYTHON) -m venv $(@D)/tools
+	@$(@D)/tools/bin/pip install -qq --disable-pip-version-check 'gguf==0.19.*' huggingface_hub </dev/null
+	$(@D)/tools/bin/python $< HuggingFaceTB/SmolLM2-135M-Instruct $@ </dev/null
