@@ -1,8 +1,9 @@
 """Builds the parts, starts them and stops them."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from datetime import datetime
+from itertools import count
 
 import aiohttp
 import structlog
@@ -12,50 +13,66 @@ from bridge.commands.runner import Runner
 from bridge.companions.catalogue import build_companions
 from bridge.companions.openai import Transcriber
 from bridge.config import Config
+from bridge.core.backoff import backoff
 from bridge.core.clock import Clock, system_clock
+from bridge.core.ids import UserId
 from bridge.core.limits import Limits
-from bridge.core.work import Attend, Converse, Digest, Notify, Obey, Work
+from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
 from bridge.matrix.client import connection_pool
 from bridge.matrix.doorway import Doorway
 from bridge.relay.accounts import Accounts
 from bridge.relay.answering import Answering
 from bridge.relay.asking import Asking
+from bridge.relay.assembly import Assembly
 from bridge.relay.attendance import Attendance
 from bridge.relay.digests import DailyDigests
 from bridge.relay.faults import Faults
 from bridge.relay.herald import Herald
 from bridge.relay.hosting import Hosting
 from bridge.relay.lanes import Lanes
+from bridge.relay.links import Links
 from bridge.relay.notices import Notices
 from bridge.relay.planning import Planner
 from bridge.relay.questions import Questions
 from bridge.relay.roles import Roles
 from bridge.relay.sorting import Sorting
 from bridge.relay.typists import Typists
-from bridge.relay.upkeep import keep_up
-from bridge.store import Database, open_database
-from bridge.web.health import health_routes
+from bridge.relay.unlinking import Unlinking
+from bridge.relay.upkeep import prune, sweep
+from bridge.store import Database, StoreUnavailable, open_database
+from bridge.web.health import Health
 from bridge.web.link import LinkPage
-from bridge.web.server import serving
+from bridge.web.server import Front, serving
 
 log = structlog.get_logger()
 
 
 async def serve(config: Config, clock: Clock = system_clock) -> None:
-    """Run the bridge until cancelled. Work in flight stays in the store, for the next start."""
+    """Run until cancelled. Work in flight stays parked in the store, for the next start."""
+    front = Front(Health(clock))
     async with AsyncExitStack() as stack:
-        database = await stack.enter_async_context(
-            open_database(
-                config.data_dir,
-                url=config.database.get_secret_value() if config.database else None,
-                secret_key=config.secret_key.get_secret_value() if config.secret_key else None,
-            )
-        )
+        # SQLite comes first, so that a second process hears of the first and not of its port.
+        database = None if config.database else await stack.enter_async_context(store_of(config))
+        await stack.enter_async_context(serving(front.routes(), config.http.host, config.http.port))
         pool = await stack.enter_async_context(connection_pool())
-        bridge = Bridge(config, database, pool, clock)
-        await stack.enter_async_context(serving(bridge.routes, config.http.host, config.http.port))
         log.info("started", bot=config.matrix.user_id, listen=config.http.listen)
-        await bridge.run()
+        for failures in count(1):
+            try:
+                database = database or await stack.enter_async_context(store_of(config))
+                # A replica that has lost its lease knows nothing reliable, and begins afresh.
+                async with database.membership(config.matrix.user_id) as member:
+                    await Bridge(config, member, pool, clock).run(front)
+            except* StoreUnavailable as outages:
+                log.warning("waiting for the database", cause=repr(outages.exceptions[0]))
+            await asyncio.sleep(backoff(failures, longest=3))
+
+
+def store_of(config: Config) -> AbstractAsyncContextManager[Database]:
+    return open_database(
+        config.data_dir,
+        url=config.database.get_secret_value() if config.database else None,
+        secret_key=config.secret_key.get_secret_value() if config.secret_key else None,
+    )
 
 
 class Bridge:
@@ -63,60 +80,73 @@ class Bridge:
         self, config: Config, database: Database, pool: aiohttp.ClientSession, clock: Clock
     ) -> None:
         self._config, self._database, self._clock = config, database, clock
-        notices = Notices(config.language, clock)
-        typists = Typists()
-        sorting = Sorting(typists, notices, clock)
-        faults = Faults(notices, clock)
+        notices, typists = Notices(config.language, clock), Typists()
+        hosting = Hosting(database, notices, Faults(notices, clock), clock)
+        self._companions = companions = build_companions(config, hosting)
+
         doorway = Doorway(config.matrix, pool)
         roles = Roles(config.matrix.user_id, config.may_enrol, notices, clock)
+        assembly = Assembly(
+            config, database, doorway, Sorting(typists, notices, clock), notices, clock
+        )
+        unlinking = Unlinking(database, doorway, notices, clock)
         self._accounts = accounts = Accounts(
-            config, database, doorway, roles, sorting, notices, clock
+            database, assembly.bot(roles), assembly.linked, unlinking.signed_out, self._dismiss
         )
-        self._companions = build_companions(config, Hosting(database, notices, faults, clock))
-        planner = Planner(self._companions, _limits(config), config.backends_for, typists, notices)
+        self._links = links = Links(database, doorway, accounts, notices, clock)
+        self._link_page = LinkPage(config, database, doorway, links, notices, clock)
 
-        link_page = LinkPage(config, database, doorway, accounts, notices, clock)
-        self.routes = health_routes(accounts.bot) + link_page.routes()
-
-        transcribe = (
-            Transcriber(config.transcription).transcribe if config.transcription.base_url else None
-        )
-        max_edits = config.streaming.max_edits if config.streaming.enabled else 0
+        planner = Planner(companions, _limits(config), config.backends_for, typists, notices)
+        transcription, streaming = config.transcription, config.streaming
+        transcribe = Transcriber(transcription).transcribe if transcription.base_url else None
+        max_edits = streaming.max_edits if streaming.enabled else 0
         asking = Asking(
             database, planner, Questions(database, transcribe), notices, max_edits, clock
         )
-        self._answering = Answering(
-            database, accounts, self._companions, planner, asking, notices, clock
-        )
-        self._digests = DailyDigests(database, notices, clock)
+        self._answering = Answering(database, accounts, companions, planner, asking, notices, clock)
         self._attendance = Attendance(database, accounts)
         self._herald = Herald(database, accounts.bot, roles, clock)
-        services = Services(config, database, doorway, accounts, self._companions, notices)
+        self._digests = DailyDigests(database, notices, clock)
+        services = Services(
+            config, database, doorway, accounts.bot, links, unlinking, companions, notices
+        )
         self._runner = Runner(services, clock)
         self._lanes = Lanes(self._step, clock)
         database.on_work(self._lanes.wake)
 
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for companion in self._companions.values():
-                tasks.create_task(companion.run())
-            tasks.create_task(self._accounts.run())
-            tasks.create_task(self._lanes.run())
-            tasks.create_task(keep_up(self._database, self._config.retention, self._clock))
+    async def run(self, front: Front) -> None:
+        with front.showing(self._database, self._accounts, self._link_page):
+            async with asyncio.TaskGroup() as tasks:
+                for companion in self._companions.values():
+                    tasks.create_task(companion.run())
+                tasks.create_task(self._database.run(lambda: self._accounts.bot.connection.state))
+                tasks.create_task(self._accounts.run())
+                tasks.create_task(self._lanes.run())
+                tasks.create_task(sweep(self._database))
+                tasks.create_task(prune(self._database, self._config.retention, self._clock))
+                tasks.create_task(front.health.watch_event_loop())
 
     async def _step(self, work: Work, woken: asyncio.Event) -> datetime | None:
         match work:
             case Converse(room):
                 return await self._answering.step(room, woken)
+            case Attend(room):
+                await self._attendance.step(room)
+            case Errand(owner):
+                await self._links.run_errand(owner)
+            case _ if not self._accounts.holds_bot:
+                pass
             case Obey(person):
                 return await self._runner.step(person)
             case Notify(person):
                 return await self._herald.step(person)
             case Digest(person):
                 return await self._digests.step(person)
-            case Attend(room):
-                await self._attendance.step(room)
-                return None
+        return None
+
+    def _dismiss(self, owner: UserId) -> None:
+        for companion in self._companions.values():
+            companion.dismiss(owner)
 
 
 def _limits(config: Config) -> Limits:

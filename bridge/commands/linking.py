@@ -3,6 +3,7 @@
 import structlog
 
 from bridge.commands.request import Refusal, Request
+from bridge.core.devices import Trust, Verifying
 from bridge.core.durations import format_duration
 from bridge.core.ids import server_of
 from bridge.core.syntax import parse_switch
@@ -19,7 +20,7 @@ async def link(request: Request) -> Phrase:
     owner, services = request.owner, request.services
     if server_of(owner.id) != server_of(services.bot.user):
         raise Refusal(Phrase("link.other_server", server=server_of(services.bot.user)))
-    if services.accounts.get(owner.id):
+    if await _is_linked(request):
         return lines(Phrase("link.already"), *await _verification_offer(request))
     if services.config.matrix.appservice_token and await _link_by_appservice(request):
         return lines(
@@ -29,7 +30,7 @@ async def link(request: Request) -> Phrase:
 
 
 async def unlink(request: Request) -> Phrase:
-    if request.services.accounts.get(request.sender) is None:
+    if not await _is_linked(request):
         raise Refusal(Phrase("link.not_linked"))
     await sign_out(request)
     return Phrase("link.undone")
@@ -38,27 +39,24 @@ async def unlink(request: Request) -> Phrase:
 async def sign_out(request: Request) -> None:
     """Delete the sender's linked device, if they have one, and its keys."""
     try:
-        await request.services.accounts.sign_out(request.sender)
+        await request.services.unlinking.sign_out(request.sender)
     except MatrixError as error:
         raise Refusal(Phrase("link.unreachable", cause=str(error))) from None
-    await request.services.accounts.erase(await request.transaction(), request.sender)
+    await request.services.unlinking.erase(await request.transaction(), request.sender)
 
 
-async def verify(request: Request) -> Phrase:
-    account = request.services.accounts.get(request.owner.id)
-    if account is None:
+async def verify(request: Request) -> Phrase | None:
+    owner = request.owner
+    if not await _is_linked(request):
         raise Refusal(Phrase("link.not_linked"))
     if not request.words:
         return lines(*await _verification_offer(request) or [Phrase("verify.unneeded")])
     is_match = parse_switch(request.words)
     if is_match is None:
         raise Refusal(Phrase("verify.usage"))
-    try:
-        if not await account.connection.crypto.verification.answer(is_match=is_match):
-            raise Refusal(Phrase("verify.nothing_shown"))
-    except MatrixError as error:
-        raise Refusal(Phrase("link.unreachable", cause=str(error))) from None
-    return Phrase("verify.confirmed") if is_match else Phrase("verify.rejected")
+    step = Verifying.MATCH if is_match else Verifying.MISMATCH
+    await (await request.transaction()).accounts.leave_errand(owner.id, step)
+    return None  # The device's own replica answers.
 
 
 async def strangers(request: Request) -> Phrase:
@@ -79,7 +77,7 @@ async def _link_by_appservice(request: Request) -> bool:
         device = await tx.accounts.device(request.sender) or new_device(request.sender)
         await tx.accounts.save_device(device)
     try:
-        return await services.accounts.link(await services.doorway.by_appservice(device))
+        return await services.links.link(await services.doorway.by_appservice(device))
     except Denied as error:
         log.error("matrix.appservice_token cannot sign an owner in", cause=str(error))
         return False
@@ -87,11 +85,18 @@ async def _link_by_appservice(request: Request) -> bool:
         raise Refusal(Phrase("link.unreachable", cause=str(error))) from None
 
 
+async def _is_linked(request: Request) -> bool:
+    async with request.services.database.transaction() as tx:
+        return await tx.accounts.is_linked(request.sender)
+
+
 async def _verification_offer(request: Request) -> list[Phrase]:
     """Ask the owner's clients to verify the device, if it needs that."""
-    if await request.services.accounts.ask_for_verification(request.sender):
-        return [Phrase("verify.asked"), await _page(request, "verify.page")]
-    return []
+    tx = await request.transaction()
+    if await tx.accounts.trust(request.sender) is not Trust.UNSIGNED:
+        return []
+    await tx.accounts.leave_errand(request.sender, Verifying.ASK)
+    return [Phrase("verify.asked"), await _page(request, "verify.page")]
 
 
 async def _page(request: Request, key: str) -> Phrase:

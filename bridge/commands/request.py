@@ -15,8 +15,9 @@ from bridge.core.rules import MAX_CONTACTS, Rules
 from bridge.core.syntax import Invocation, parse_command, parse_switch
 from bridge.matrix.account import Account
 from bridge.matrix.doorway import Doorway
-from bridge.relay.accounts import Accounts
+from bridge.relay.links import Links
 from bridge.relay.notices import Notices
+from bridge.relay.unlinking import Unlinking
 from bridge.store import Database, Transaction
 from bridge.store.commands import Said
 from bridge.texts import Phrase
@@ -27,13 +28,11 @@ class Services:
     config: Config
     database: Database
     doorway: Doorway
-    accounts: Accounts
+    bot: Account
+    links: Links
+    unlinking: Unlinking
     companions: Mapping[str, Companion]
     notices: Notices
-
-    @property
-    def bot(self) -> Account:
-        return self.accounts.bot
 
 
 class Refusal(Exception):
@@ -101,6 +100,7 @@ class Request:
         if self._transaction is None:
             opening = self.services.database.transaction()
             self._transaction = await self._stack.enter_async_context(opening)
+            await self._transaction.owners.lock(self.sender)
         return self._transaction
 
     async def save(self, rules: Rules) -> None:

@@ -16,6 +16,7 @@ from bridge.core.rooms import Presence, Role, Room, Roster
 from bridge.core.tokens import find_token
 from bridge.core.work import Converse
 from bridge.matrix.errors import Denied
+from bridge.store import StoreUnavailable
 from bridge.texts import Phrase, lines
 
 log = structlog.get_logger()
@@ -50,6 +51,8 @@ class Runner:
             await self._run(_command_for(request), request, remarks)
         except Refusal as refusal:
             await self._run(_saying(refusal.phrase), request, remarks)
+        except StoreUnavailable:
+            raise  # The command stays queued, and runs when the database is back.
         except Exception:
             log.exception("command failed")
             await self._run(_saying(Phrase("command.failed")), request, remarks)

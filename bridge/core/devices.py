@@ -24,3 +24,11 @@ class Trust(StrEnum):
     NO_IDENTITY = "no_identity"
     UNSIGNED = "unsigned"
     SIGNED = "signed"
+
+
+class Verifying(StrEnum):
+    """A step of emoji verification, left in the store for whichever replica holds the device."""
+
+    ASK = "ask"
+    MATCH = "match"
+    MISMATCH = "mismatch"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from bridge.core.devices import Trust
+from bridge.core.devices import Device, Trust
 from bridge.core.ids import EventId, RoomId, UserId
 from bridge.core.media import Setting
 from bridge.core.rooms import Roster
@@ -126,6 +126,7 @@ class Activity:
 class Batch:
     """One answer of `/sync`."""
 
+    device: Device
     cursor: str
     vault: Vault
     """What is unsaved in it must commit with the cursor."""

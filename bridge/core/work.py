@@ -40,4 +40,11 @@ class Digest:
     person: UserId
 
 
-Work = Converse | Attend | Obey | Notify | Digest
+@dataclass(frozen=True, slots=True)
+class Errand:
+    """Do what an owner has asked of their linked device."""
+
+    person: UserId
+
+
+Work = Converse | Attend | Obey | Notify | Digest | Errand

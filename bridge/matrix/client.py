@@ -9,6 +9,7 @@ from urllib.parse import quote
 import aiohttp
 import nio
 
+from bridge import metrics
 from bridge.core.backoff import requested_wait
 from bridge.core.clock import system_clock
 from bridge.matrix.errors import Denied, MatrixError, SignedOut, Unreachable
@@ -37,6 +38,8 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
         self.client_session = pool
         self.renew: Callable[[], Awaitable[str | None]] | None = None
         """Gives a new access token for one that has expired."""
+        self.may_speak: Callable[[], bool] = lambda: True
+        """False once another replica may have taken the account over."""
         self._renewing = asyncio.Lock()
 
     async def request(self, method: str, path: str, body: Json | None = None) -> Json:
@@ -97,6 +100,8 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
         trace_context: object = None,
         timeout: float | None = None,  # noqa: ASYNC109 (nio's signature)
     ) -> aiohttp.ClientResponse:
+        if not self.may_speak():
+            raise Unreachable("the lease has expired")
         # For nio a timeout of 0, which it gives to some syncs, means "wait for ever".
         deadline = aiohttp.ClientTimeout(total=timeout or REQUEST_DEADLINE)
         try:
@@ -129,6 +134,8 @@ def _failure(response: aiohttp.ClientResponse, body: object) -> MatrixError:
     code = text_at(body, "errcode")
     cause = f"{response.status} {code[:40] or 'not a Matrix answer'}"
     if response.status == 429:
+        metrics.HOMESERVER_429.inc()
+        cause += " (the homeserver's admin can lift the rate limit)"
         millis = number_at(body, "retry_after_ms")
         seconds = None if millis is None else millis / 1000
         return Unreachable(

@@ -6,6 +6,7 @@ sign in ─► publish keys ─► sync ─► commit ─┐      The next sync 
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine, Sequence
 from enum import StrEnum
 from functools import partial
@@ -13,6 +14,7 @@ from typing import Any, Protocol
 
 import structlog
 
+from bridge import metrics
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
 from bridge.core.devices import Device
@@ -63,6 +65,7 @@ class Connection:
     ) -> None:
         self.state = State.CONNECTING
         self.has_synced = False
+        self._synced_at = time.monotonic()
         self._client, self._credentials, self._store = client, credentials, store
         self._listener, self._rosters, self._direct, self._clock = listener, rosters, direct, clock
         self._crypto: Machine | None = None
@@ -75,6 +78,10 @@ class Connection:
     def is_caught_up(self) -> bool:
         """Whether all that the homeserver has for us is in the store, bar the last instant."""
         return self.state is State.SYNCING
+
+    @property
+    def seconds_since_sync(self) -> float:
+        return time.monotonic() - self._synced_at
 
     async def caught_up(self) -> None:
         await self._is_settled.wait()
@@ -125,6 +132,7 @@ class Connection:
             except Exception:
                 log.exception("sync could not be stored", account=self._client.user_id)
             self._enter(State.RETRYING)
+            metrics.RECONNECTS.labels("homeserver").inc()
             failures += 1
             await asyncio.sleep(max(requested or 0, backoff(failures, longest=15)))
 
@@ -149,7 +157,7 @@ class Connection:
             lag.cancel()
         self.crypto.committed()
         self.gaps.committed()
-        self.has_synced = True
+        self.has_synced, self._synced_at = True, time.monotonic()
         self._has_chores.set()
         # Having fallen behind, it takes one more sync to know what happened meanwhile.
         if self.is_caught_up == was_caught_up:

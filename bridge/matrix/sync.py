@@ -74,6 +74,7 @@ class Sync:
         activities = await self._activities(joined, late, since, cursor) if since else []
         invitations = [self._invitation(room, entry) for room, entry in invited.items()]
         return Batch(
+            self._crypto.device,
             cursor,
             self._crypto.vault,
             {**self._crypto.reader.staged(), **self._gaps.staged()},

@@ -1,161 +1,136 @@
-"""The running accounts: the bot, and a device of each owner who has linked."""
+"""The accounts that run in this process: the bot, and a device of each owner who has linked."""
 
 import asyncio
 import contextvars
-from contextlib import suppress
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import structlog
 
-from bridge.config import Config
-from bridge.core.clock import Clock
-from bridge.core.devices import Device, Trust
-from bridge.core.ids import UserId
-from bridge.core.work import Converse
+from bridge.core.ids import DeviceId, UserId
 from bridge.matrix.account import Account
-from bridge.matrix.connection import Connection, State
-from bridge.matrix.credentials import BotCredentials, Credentials, LinkedCredentials, SignInError
-from bridge.matrix.direct import DirectChats
-from bridge.matrix.doorway import Doorway
-from bridge.matrix.errors import MatrixError
-from bridge.matrix.rosters import Rosters
-from bridge.relay.devices import StoredDevice
-from bridge.relay.intake import Intake, RoomRoles
-from bridge.relay.linked_roles import LinkedRoles
-from bridge.relay.notices import Notices
-from bridge.relay.roles import Roles
-from bridge.relay.sorting import Sorting
-from bridge.store import Database, Transaction
-from bridge.texts import Phrase
+from bridge.matrix.connection import State
+from bridge.matrix.credentials import SignInError
+from bridge.relay.placement import Placement
+from bridge.store import Database, StoreUnavailable
 
 log = structlog.get_logger()
 
-_FIRST_SYNC_SECONDS = 30
+_ROUND_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Running:
+    account: Account
+    device: DeviceId
+    task: asyncio.Task[None]
 
 
 class Accounts:
     def __init__(
         self,
-        config: Config,
         database: Database,
-        doorway: Doorway,
-        roles: Roles,
-        sorting: Sorting,
-        notices: Notices,
-        clock: Clock,
+        bot: Account,
+        build: Callable[[UserId], Account],
+        signed_out: Callable[[UserId, DeviceId], Awaitable[None]],
+        stopped: Callable[[UserId], None],
     ) -> None:
-        self._database, self._doorway, self._notices, self._clock = (
-            database,
-            doorway,
-            notices,
-            clock,
-        )
-        self._sorting = sorting
-        self._bot_id = config.matrix.user_id
-        store = StoredDevice(self._bot_id, database)
-        self.bot = self._build(self._bot_id, BotCredentials(config.matrix, doorway, store), roles)
-        self._linked: dict[UserId, tuple[Account, asyncio.Task[None]]] = {}
+        self.bot = bot
+        self.holds_bot = False
+        self._database, self._placement = database, Placement(database)
+        self._build, self._signed_out, self._stopped = build, signed_out, stopped
+        self._linked: dict[UserId, _Running] = {}
+        self._in_use: Counter[UserId] = Counter()
         self._tasks = asyncio.TaskGroup()
+        self._one_round = asyncio.Lock()
+
+    def get(self, user: UserId) -> Account | None:
+        """None unless it runs here."""
+        if user == self.bot.user:
+            return self.bot if self.holds_bot else None
+        return self._linked[user].account if user in self._linked else None
+
+    def all(self) -> list[Account]:
+        return [self.bot] * self.holds_bot + [each.account for each in self._linked.values()]
+
+    @contextmanager
+    def using(self, user: UserId) -> Iterator[None]:
+        """Keep an account from moving to another replica meanwhile."""
+        self._in_use[user] += 1
+        try:
+            yield
+        finally:
+            self._in_use -= Counter([user])
+
+    @property
+    def bot_state(self) -> str:
+        """On whichever replica it runs."""
+        if self.holds_bot or self._database.replica is None:
+            return self.bot.connection.state
+        return self._database.replica.bot_state or State.CONNECTING
 
     @property
     def hears_commands(self) -> bool:
         """A bot that has stopped for good is not waited for."""
-        return self.bot.connection.state in (State.SYNCING, State.STOPPED)
-
-    def get(self, user: UserId) -> Account | None:
-        if user == self._bot_id:
-            return self.bot
-        return self._linked[user][0] if user in self._linked else None
+        return self.bot_state in (State.SYNCING, State.STOPPED)
 
     async def run(self) -> None:
         async with self._tasks:
-            async with self._database.transaction() as tx:
-                for owner in await tx.accounts.linked():
-                    self._start(owner)
-            try:
-                await self.bot.run()
-            except SignInError as error:
-                if not self.bot.connection.has_synced:
-                    raise
-                log.error("the bot was signed out, and has stopped", mend=str(error))
-            await asyncio.Future()
+            while True:
+                with suppress(StoreUnavailable):
+                    await self.reconcile()
+                await asyncio.sleep(_ROUND_SECONDS)
 
-    async def link(self, device: Device) -> bool:
-        """Take on a device that has just signed in. False if its owner has left or linked since."""
-        async with self._database.transaction() as tx:
-            is_wanted = device.user not in self._linked and bool(await tx.owners.get(device.user))
-            if is_wanted:
-                await tx.accounts.save_device(replace(device, linked_at=self._clock()))
-        if not is_wanted:
-            await self._doorway.sign_out(device)
-            return False
-        account = self._start(device.user)
-        # What comes before the first sync is history, so nobody is told "linked" until then.
-        with suppress(TimeoutError, MatrixError):
-            async with asyncio.timeout(_FIRST_SYNC_SECONDS):
-                await account.caught_up()
-        return True
+    async def reconcile(self) -> None:
+        """Run exactly the accounts that the store gives this process."""
+        async with self._one_round:
+            holding = await self._placement.holding()
+            for owner, running in list(self._linked.items()):
+                if holding.linked.get(owner) != running.device or running.task.done():
+                    await self._stop(owner)
+            new = [owner for owner in holding.linked if owner not in self._linked]
+            has_gained = bool(new) or holding.has_bot != self.holds_bot
+            if holding.has_bot and not self.holds_bot:
+                self.holds_bot = True
+                self._tasks.create_task(self._run_bot(), context=contextvars.Context())
+            for owner in new:
+                account, device = self._build(owner), holding.linked[owner]
+                work = self._run_linked(account, device)
+                task = self._tasks.create_task(work, context=contextvars.Context())
+                self._linked[owner] = _Running(account, device, task)
+            if has_gained:
+                self._database.sweep_soon()
+            await self._give_up(holding.surplus)
 
-    async def ask_for_verification(self, owner: UserId) -> bool:
-        """Ask the owner's own clients to verify their linked device. False if it needs none."""
-        account = self.get(owner)
-        if account is None or not account.connection.has_synced:
-            return False
-        crypto = account.connection.crypto
-        if crypto.trust is not Trust.UNSIGNED:
-            return False
-        with suppress(MatrixError):  # They can ask again, or begin from their side.
-            await crypto.verification.request()
-        return True
+    async def _give_up(self, count: int) -> None:
+        for owner in list(self._linked):
+            connection = self._linked[owner].account.connection
+            is_idle = connection.is_caught_up and not self._in_use[owner]
+            if count and is_idle and not connection.crypto.verification.is_under_way:
+                count -= 1
+                await self._stop(owner)
+                await self._placement.release(owner)
 
-    async def sign_out(self, owner: UserId) -> None:
-        """Stop an owner's device and delete it on the homeserver. `erase` must follow."""
-        if running := self._linked.pop(owner, None):
-            running[1].cancel()
-            await asyncio.wait([running[1]])
+    async def _stop(self, owner: UserId) -> None:
+        task = self._linked.pop(owner).task
+        task.cancel()
+        await asyncio.wait([task])
+        self._stopped(owner)
+
+    async def _run_bot(self) -> None:
         try:
-            if device := await StoredDevice(owner, self._database).load_device():
-                await self._doorway.sign_out(device)
-        except MatrixError:
-            if running:
-                self._start(owner)
-            raise
+            await self.bot.run()
+        except SignInError as error:
+            if not self.bot.connection.has_synced:
+                raise
+            log.error("the bot was signed out, and has stopped", mend=str(error))
 
-    async def erase(self, tx: Transaction, owner: UserId) -> None:
-        await tx.accounts.remove(owner)
-        await tx.tickets.revoke(owner)
-        for conversation in await tx.inbox.waiting_for(owner):
-            tx.wake(Converse(conversation))
-
-    def _start(self, owner: UserId) -> Account:
-        credentials = LinkedCredentials(self._doorway, StoredDevice(owner, self._database))
-        account = self._build(
-            owner, credentials, LinkedRoles(owner, self._bot_id, self._notices, self._clock)
-        )
-        task = self._tasks.create_task(self._run_linked(account), context=contextvars.Context())
-        self._linked[owner] = account, task
-        return account
-
-    async def _run_linked(self, account: Account) -> None:
+    async def _run_linked(self, account: Account, device: DeviceId) -> None:
         try:
             await account.run()
         except SignInError as error:
             log.warning("a linked account has stopped", account=account.user, cause=str(error))
-        try:
-            async with self._database.transaction() as tx:
-                await self.erase(tx, account.user)
-                await self._notices.tell(tx, account.user, Phrase("link.signed_out"))
-        except Exception:  # The next start finds the device signed out again.
-            log.exception("a stopped account could not be erased")
-        self._linked.pop(account.user, None)
-
-    def _build(self, user: UserId, credentials: Credentials, roles: RoomRoles) -> Account:
-        client, store = self._doorway.client(), StoredDevice(user, self._database)
-        client.user_id = user
-        rosters = Rosters(client)
-        direct = None
-        if user != self._bot_id:
-            direct = DirectChats(client, rosters, self._bot_id, store.is_conversation)
-        intake = Intake(user, self._database, roles, self._sorting, self._notices, self._clock)
-        connection = Connection(client, credentials, store, intake, rosters, direct, self._clock)
-        return Account(client, connection, rosters, direct)
+        with suppress(StoreUnavailable):  # Then it is started again, and stops again.
+            await self._signed_out(account.user, device)

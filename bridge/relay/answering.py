@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import datetime, timedelta
 
 import structlog
 
+from bridge import metrics
 from bridge.companions.protocol import Companion
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
@@ -23,12 +24,11 @@ from bridge.relay.endings import Endings
 from bridge.relay.notices import Notices, visitor_link
 from bridge.relay.planning import Ask, Plan, Planner, Rest, Retract, Send, Settle
 from bridge.relay.replies import as_edit
-from bridge.store import Database, Transaction
+from bridge.store import Database
 from bridge.texts import Phrase
 
 log = structlog.get_logger()
 
-_STARTING = timedelta(seconds=1)
 _SEND_FAILURES_BORNE = 10
 """About two minutes of them, after which the owner hears of it."""
 _POLL = timedelta(seconds=0.25)
@@ -56,26 +56,30 @@ class Answering:
         self._clock = clock
 
     async def step(self, key: RoomKey, woken: asyncio.Event) -> datetime | None:
-        async with self._database.transaction() as tx:
-            room = await tx.rooms.get(key)
-            if room is None or room.role is not Role.CONVERSATION:
-                return None
-            account = self._accounts.get(room.account)
-            roster = await _current_roster(tx, room, account)
-            if not self._accounts.hears_commands:  # An `!off` may be waiting for the bot.
-                roster = None
-            plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
-        if isinstance(plan, Settle):
-            self._settle(key, plan.turn.id)
-        elif account is None:
-            return plan.until if isinstance(plan, Rest) else self._clock() + _STARTING
-        else:
+        with ExitStack() as stack:
+            async with self._database.transaction() as tx:
+                room = await tx.rooms.get(key)
+                account = self._accounts.get(room.account) if room else None
+                if room is None or account is None or room.role is not Role.CONVERSATION:
+                    return None
+                stack.enter_context(self._accounts.using(room.account))
+                roster = self._current_roster(account, room)
+                await tx.owners.lock(room.person)
+                plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
+            if isinstance(plan, Ask | Send):
+                events = [message.event for message in plan.exchange.messages]
+                stack.enter_context(structlog.contextvars.bound_contextvars(messages=events))
             try:
                 return await self._act(account, room, plan, woken)
             except BaseException:
                 account.typing.stop(room.id)
                 raise
-        return self._clock()
+
+    def _current_roster(self, account: Account, room: Room) -> Roster | None:
+        """Plans rest on current facts alone: no event of the room, and no `!off`, may be unread."""
+        if account.is_caught_up and self._accounts.hears_commands and not account.has_gap(room.id):
+            return account.rosters.known(room.id)
+        return None
 
     async def _act(
         self, account: Account, room: Room, plan: Plan | None, woken: asyncio.Event
@@ -100,6 +104,8 @@ class Answering:
                     self._settle(room.key, plan.exchange.turn.id)
             case Send():
                 await self._send(account, plan)
+            case Settle(turn):
+                self._settle(room.key, turn.id)
             case Retract(preview):
                 with suppress(Denied):
                     await account.redact(room.id, preview)
@@ -143,6 +149,9 @@ class Answering:
                         stuck = Phrase("fault.unsent", who=visitor_link(room), cause=str(error))
                         await self._notices.tell_once(tx, room.person, f"unsent:{room.key}", stuck)
         else:
+            if send.outgoing.is_first:
+                waited = self._clock() - exchange.messages[0].sent_at
+                metrics.REPLY_LATENCY.observe(waited.total_seconds())
             log.info("reply sent", turn=exchange.turn.id, reply=event)
             async with self._database.transaction() as tx:
                 await tx.outbox.finish(part, event, self._clock())
@@ -150,12 +159,3 @@ class Answering:
     def _settle(self, key: RoomKey, turn: TurnId) -> None:
         for companion in self._companions.values():  # The owner may have changed theirs since.
             companion.settle(key, turn)
-
-
-async def _current_roster(tx: Transaction, room: Room, account: Account | None) -> Roster | None:
-    """Plans rest on current facts alone: None until the sync has caught up and the roster is in."""
-    if account:
-        is_current = account.is_caught_up and not account.has_gap(room.id)
-        return account.rosters.known(room.id) if is_current else None
-    device = await tx.accounts.device(room.account)
-    return None if device and device.access_token else Roster()  # Starting, or else unlinked.

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import structlog
 
+from bridge import metrics
 from bridge.core.conversations import Approval, Exchange, Waiting
 from bridge.core.limits import HOUR
 from bridge.core.reasons import Reason
@@ -36,6 +37,7 @@ class Endings:
     ) -> None:
         turn, room = exchange.turn, exchange.conversation.room
         await tx.turns.finish(turn, outcome, now)
+        metrics.TURNS.labels(outcome).inc()
         if outcome is not Reason.ANSWERED:
             await tx.outbox.withdraw(turn.id, now)
             if preview := await tx.outbox.preview_of(turn.id):

@@ -87,7 +87,9 @@ class Hosting:
     async def pass_to_owner(self, seat: Seat, aside: Aside) -> None:
         topic = f"aside:{_digest(seat.room, aside.id)}"
         async with self._database.transaction() as tx:
-            if await self._notices.is_news(tx, seat.owner, topic, per=7 * DAY):
+            if await tx.owners.get(seat.owner) and await self._notices.is_news(
+                tx, seat.owner, topic, per=7 * DAY
+            ):
                 heading = Phrase(f"aside.{aside.kind}", who=seat.visitor)
                 await self._notices.quote(tx, seat.owner, heading, aside.text)
 

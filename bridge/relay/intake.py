@@ -9,6 +9,7 @@ from bridge.core.events import Activity, Batch, Invitation
 from bridge.core.ids import UserId
 from bridge.core.rooms import Presence, Role, Room
 from bridge.core.work import Converse
+from bridge.matrix.credentials import SignInError
 from bridge.relay.notices import Notices
 from bridge.relay.sorting import Sorting
 from bridge.store import Database, Transaction
@@ -57,12 +58,13 @@ class Intake:
         if not (has_news or batch.has_events or batch.staged or batch.vault.unsaved()):
             return  # The stored cursor is as good as this one.
         async with self._database.transaction() as tx:
+            if not await tx.accounts.save_sync(batch.device, batch.cursor, batch.trust):
+                raise SignInError("the device was unlinked")
             await self._take_rooms(tx, batch)
             if self._trust not in (None, batch.trust):
                 await self._take_trust(tx, batch.trust)
             changes = batch.vault.unsaved()
             await tx.accounts.change_vault(self._account, {**changes, **batch.staged})
-            await tx.accounts.save_sync(self._account, batch.cursor, batch.trust)
         batch.vault.saved(changes)
         self._trust = batch.trust
 

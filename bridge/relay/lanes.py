@@ -20,6 +20,7 @@ from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
 from bridge.core.work import Work
 from bridge.matrix.errors import MatrixError, Unreachable
+from bridge.store import StoreUnavailable
 
 log = structlog.get_logger()
 
@@ -70,6 +71,8 @@ class Lanes:
 def _pause_after(error: Exception, failures: int) -> float:
     if isinstance(error, MatrixError):
         log.warning("homeserver request failed", cause=str(error), failures=failures)
+    elif isinstance(error, StoreUnavailable):
+        log.warning("the database is unavailable", cause=str(error), failures=failures)
     else:
         log.error("step failed", failures=failures, exc_info=error)
     requested = error.wait if isinstance(error, Unreachable) else None

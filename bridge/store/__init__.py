@@ -1,7 +1,7 @@
 """All that knows SQL. Every statement runs on both SQLite and PostgreSQL."""
 
 from bridge.store.database import Database, Transaction
-from bridge.store.errors import StoreError
+from bridge.store.errors import StoreError, StoreUnavailable
 from bridge.store.opening import open_database
 
-__all__ = ["Database", "StoreError", "Transaction", "open_database"]
+__all__ = ["Database", "StoreError", "StoreUnavailable", "Transaction", "open_database"]

@@ -1,13 +1,17 @@
 """The Matrix devices that the bridge holds, and their encryption state."""
 
+from typing import Any
+
 from sqlalchemy import bindparam, delete, select, update
 
-from bridge.core.devices import Device, Trust
-from bridge.core.ids import UserId
+from bridge.core.devices import Device, Trust, Verifying
+from bridge.core.ids import DeviceId, UserId
 from bridge.core.vault import Changes, Vault
+from bridge.core.work import Errand
 from bridge.store.queries import Queries
-from bridge.store.tables import accounts, vaults
+from bridge.store.tables import accounts, leases, vaults
 
+_LINKED = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
 _DEVICE = select(*accounts.c["user_id", "device_id", "access_token", "refresh_token", "linked_at"])
 
 
@@ -16,9 +20,29 @@ class Accounts(Queries):
         row = (await self._run(_DEVICE.where(accounts.c.user_id == user))).first()
         return Device(*row) if row else None
 
-    async def linked(self) -> list[UserId]:
-        signed_in = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
-        return list((await self._run(select(accounts.c.user_id).where(signed_in))).scalars())
+    async def linked(self) -> dict[UserId, DeviceId]:
+        rows = await self._run(select(*accounts.c["user_id", "device_id"]).where(_LINKED))
+        return {row.user_id: row.device_id for row in rows}
+
+    async def is_linked(self, user: UserId) -> bool:
+        query = select(accounts.c.user_id).where(accounts.c.user_id == user, _LINKED)
+        return (await self._run(query)).first() is not None
+
+    async def expect_sign_out(self, user: UserId, *, is_expected: bool) -> None:
+        await self._change(user, is_leaving=is_expected)
+
+    async def is_sign_out_expected(self, user: UserId) -> bool:
+        return bool(await self._read(user, "is_leaving"))
+
+    async def leave_errand(self, user: UserId, step: Verifying) -> None:
+        self._wake(Errand(user))
+        await self._change(user, errand=step)
+
+    async def take_errand(self, user: UserId) -> Verifying | None:
+        step: Verifying | None = await self._read(user, "errand")
+        if step:
+            await self._change(user, errand=None)
+        return step
 
     async def save_device(self, device: Device) -> None:
         await self._put(
@@ -33,24 +57,25 @@ class Accounts(Queries):
     async def remove(self, user: UserId) -> None:
         """Its keys go with it."""
         await self._run(delete(accounts).where(accounts.c.user_id == user))
+        await self._run(delete(leases).where(leases.c.account == user))
 
     async def cursor(self, user: UserId) -> str | None:
-        query = select(accounts.c.sync_cursor).where(accounts.c.user_id == user)
-        cursor: str | None = (await self._run(query)).scalar()
+        cursor: str | None = await self._read(user, "sync_cursor")
         return cursor
 
     async def trust(self, user: UserId) -> Trust | None:
         """None until the account has synced."""
-        query = select(accounts.c.trust).where(accounts.c.user_id == user)
-        trust: Trust | None = (await self._run(query)).scalar()
+        trust: Trust | None = await self._read(user, "trust")
         return trust
 
-    async def save_sync(self, user: UserId, cursor: str, trust: Trust) -> None:
-        await self._run(
+    async def save_sync(self, device: Device, cursor: str, trust: Trust) -> bool:
+        """False if the device has been unlinked, perhaps by another process."""
+        result = await self._run(
             update(accounts)
-            .where(accounts.c.user_id == user)
+            .where(accounts.c.user_id == device.user, accounts.c.device_id == device.id)
             .values(sync_cursor=cursor, trust=trust)
         )
+        return result.rowcount > 0
 
     async def vault(self, user: UserId) -> Vault:
         rows = await self._run(select(vaults).where(vaults.c.account == user))
@@ -68,3 +93,11 @@ class Accounts(Queries):
         if erased := [{"erased": name} for name, record in changes.items() if record is None]:
             named = (vaults.c.account == user) & (vaults.c.name == bindparam("erased"))
             await self._run(delete(vaults).where(named), erased)
+
+    async def _read(self, user: UserId, column: str) -> Any:
+        return (
+            await self._run(select(accounts.c[column]).where(accounts.c.user_id == user))
+        ).scalar()
+
+    async def _change(self, user: UserId, **changes: object) -> None:
+        await self._run(update(accounts).where(accounts.c.user_id == user).values(changes))

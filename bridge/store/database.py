@@ -1,24 +1,35 @@
 """Transactions, and the wake-up calls that follow their commit."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
+from bridge import metrics
 from bridge.core.work import Work
 from bridge.store.accounts import Accounts
 from bridge.store.commands import Commands
+from bridge.store.engines import OUTAGES
+from bridge.store.errors import StoreUnavailable
 from bridge.store.history import History
 from bridge.store.inbox import Inbox
+from bridge.store.leases import Leases
 from bridge.store.outbox import Outbox
 from bridge.store.owners import Owners
 from bridge.store.pairings import Pairings
+from bridge.store.replica import Replica
 from bridge.store.rooms import Rooms
 from bridge.store.tickets import Tickets
 from bridge.store.told import Told
 from bridge.store.turns import Turns
 from bridge.store.upkeep import Upkeep
+
+_SUSPECT_SECONDS = 2
+"""Something uses the store every second, so an outage keeps this from running out."""
 
 
 class Transaction:
@@ -30,6 +41,7 @@ class Transaction:
         self.commands = Commands(connection, wake)
         self.history = History(connection, wake)
         self.inbox = Inbox(connection, wake)
+        self.leases = Leases(connection, wake)
         self.outbox = Outbox(connection, wake)
         self.owners = Owners(connection, wake)
         self.pairings = Pairings(connection, wake)
@@ -41,21 +53,78 @@ class Transaction:
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine) -> None:
-        self._engine = engine
+    def __init__(self, engine: AsyncEngine, replica: Replica | None = None, bot: str = "") -> None:
+        self.engine = engine
+        self.replica = replica
+        """Set only where this process is one of several that may run accounts."""
+        self.is_sweep_due = asyncio.Event()
+        self._bot = bot
+        self._has_failed_at = -math.inf
         # One transaction at a time, first come first served: each reads before it writes.
         self._turnstile = asyncio.Lock()
         self._subscribers: list[Callable[[Work], None]] = []
 
+    @property
+    def is_working(self) -> bool:
+        return self.holds_lease() and time.monotonic() > self._has_failed_at + _SUSPECT_SECONDS
+
+    def holds_lease(self) -> bool:
+        return self.replica is None or self.replica.is_alive
+
+    def sweep_soon(self) -> None:
+        self.is_sweep_due.set()
+
     def on_work(self, subscriber: Callable[[Work], None]) -> None:
-        """Hear of each queue that a committed transaction has touched."""
+        """Hear of each queue that a committed transaction has touched, here or for this replica."""
         self._subscribers.append(subscriber)
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
-        woken: list[Work] = []
-        async with self._turnstile, self._engine.begin() as connection:
-            yield Transaction(connection, woken.append)
-        for work in dict.fromkeys(woken):
-            for subscriber in self._subscribers:
-                subscriber(work)
+    async def membership(self, bot: str) -> AsyncIterator["Database"]:
+        """The same store, for running accounts. On PostgreSQL its transactions are fenced."""
+        if self.engine.dialect.name == "sqlite":
+            yield Database(self.engine)
+            return
+        replica = Replica(self.engine)
+        with self._noting_outages():
+            await replica.join()
+        try:
+            yield Database(self.engine, replica, bot)
+        finally:
+            await replica.leave()
+
+    async def run(self, own_bot_state: Callable[[], str]) -> None:
+        """Keep up a replica's membership. Raises `StoreUnavailable` once it is lost."""
+        if self.replica:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self.replica.stay(own_bot_state))
+                tasks.create_task(self.replica.listen(self._wake))
+
+    @asynccontextmanager
+    async def transaction(self, *, announce: bool = True) -> AsyncIterator[Transaction]:
+        woken: dict[Work, None] = {}
+        with self._noting_outages():
+            async with self._turnstile, self.engine.begin() as connection:
+                if self.replica:
+                    await self.replica.fence(connection)
+                yield Transaction(connection, woken.setdefault)
+                if self.replica and announce:
+                    await self.replica.announce(connection, woken, self._bot)
+        for work in woken:
+            self._wake(work)
+
+    def _wake(self, work: Work) -> None:
+        for subscriber in self._subscribers:
+            subscriber(work)
+
+    @contextmanager
+    def _noting_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except (IntegrityError, ProgrammingError, DataError):  # Faults of ours, which stay.
+            raise
+        except OUTAGES as error:
+            self._has_failed_at = time.monotonic()
+            metrics.STORE_FAILURES.inc()
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            name = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+            raise StoreUnavailable(name or type(cause).__name__) from None

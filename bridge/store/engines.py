@@ -6,11 +6,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, event, make_url
+from sqlalchemy import URL, Connection, event
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from bridge.store.errors import StoreError
 
+OUTAGES = (DBAPIError, PoolTimeout, OSError)
+"""What a database that is down, busy or full raises. A time-out is an OSError too."""
+
+_POSTGRES_SETTINGS = {
+    "application_name": "dailiao",
+    # A replica that freezes within a transaction must not keep its locks past its lease.
+    "idle_in_transaction_session_timeout": "5s",
+}
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 
 
@@ -41,15 +51,25 @@ def sqlite_engine(file: Path) -> AsyncEngine:
 
 def postgres_engine(url: str) -> AsyncEngine:
     try:
-        return create_async_engine(
-            make_url(url).set(drivername="postgresql+asyncpg"),
-            hide_parameters=True,
-            pool_pre_ping=True,
-        )
+        import asyncpg
     except ModuleNotFoundError:
         raise StoreError(
             "PostgreSQL needs the `postgres` extra: install dailiao[postgres]."
         ) from None
+
+    async def connect() -> Any:
+        """asyncpg is given the address whole, since it knows libpq's options, such as `sslmode`."""
+        try:
+            return await asyncpg.connect(url, timeout=5, server_settings=_POSTGRES_SETTINGS)
+        except (
+            asyncpg.InvalidAuthorizationSpecificationError,
+            asyncpg.InvalidCatalogNameError,
+        ) as error:
+            raise StoreError(f"PostgreSQL refuses what `database` names: {error}.") from None
+        except (asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise ConnectionError(type(error).__name__) from None  # Starting up, say, or full.
+
+    return create_async_engine("postgresql+asyncpg://", async_creator=connect, hide_parameters=True)
 
 
 @contextmanager

@@ -1,2 +1,18 @@
+"""How the store fails.
+
+StoreError          it cannot be used as it is; the message has the mend
+StoreUnavailable    the database is down, busy or full: try again
+Fenced              this replica has lost its lease, and may write nothing more
+"""
+
+
 class StoreError(Exception):
-    """The store cannot be used as it is. The message says why, and how to mend it."""
+    pass
+
+
+class StoreUnavailable(Exception):
+    pass
+
+
+class Fenced(StoreUnavailable):
+    pass

@@ -8,6 +8,7 @@ from datetime import datetime
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, func, select, update
 
+from bridge import metrics
 from bridge.core.conversations import Waiting
 from bridge.core.events import Call, Edit, Locked, Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
@@ -55,6 +56,8 @@ class Inbox(Queries):
     ) -> bool:
         """Record what needs no answer. False if it is a replay."""
         row = _row(room, event)
+        if outcome is Reason.AUTOMATED:
+            metrics.MESSAGES.labels(outcome).inc()
         return await self._add_if_new(inbox, **row, text=text, outcome=outcome, finished_at=now)
 
     async def settle(self, room: RoomKey, now: datetime) -> None:
@@ -143,6 +146,8 @@ class Inbox(Queries):
             .where(inbox.c.room == room, which)
             .values(outcome=outcome, finished_at=now, **unkept)
         )
+        if result.rowcount:
+            metrics.MESSAGES.labels(outcome).inc(result.rowcount)
         return result.rowcount > 0
 
 

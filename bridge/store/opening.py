@@ -7,19 +7,20 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, insert, inspect, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, func, insert, inspect, select
+from sqlalchemy.exc import DBAPIError, ProgrammingError
 
 from bridge.store import schema
 from bridge.store.columns import SEALERS
 from bridge.store.database import Database
 from bridge.store.engines import postgres_engine, sole_use_of, sqlite_engine
-from bridge.store.errors import StoreError
+from bridge.store.errors import StoreError, StoreUnavailable
 from bridge.store.sealing import BrokenSeal, Sealer, new_data_key
 from bridge.store.tables import keys
 
 DATABASE_FILE = "dailiao.db"
 KEY_FILE = "secret_key"
+_MIGRATION_LOCK = int.from_bytes(b"dailiao")
 _DATA_KEY = "data key"
 
 
@@ -41,6 +42,8 @@ async def open_database(
                 sealer = await connection.run_sync(_prepare, secret_key, data_dir / KEY_FILE)
         except (OSError, DBAPIError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
+            if url and not isinstance(error, ProgrammingError | PermissionError):
+                raise StoreUnavailable(f"PostgreSQL cannot be reached: {cause}") from None
             place = "that `database` names" if url else f"in {data_dir}"
             raise StoreError(f"Cannot open the store {place}: {cause}") from None
         SEALERS[engine.dialect] = sealer
@@ -48,6 +51,9 @@ async def open_database(
 
 
 def _prepare(connection: Connection, secret_key: str | None, key_file: Path) -> Sealer:
+    if connection.dialect.name == "postgresql":  # Of replicas that start together, one migrates.
+        connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
     schema.refuse_if_newer(connection)
     is_new = not inspect(connection).has_table(keys.name)
     wrapping = Sealer.wrapping(secret_key or _generated_key(key_file, may_create=is_new))

@@ -32,6 +32,12 @@ class Owners(Queries):
             return None
         return Owner(**{**row._mapping, "rules": _RULES.validate_json(row.rules or "{}")})
 
+    async def lock(self, user: UserId) -> None:
+        """An owner's commands and conversations may run on different replicas. This makes their
+        transactions take turns, as on SQLite they all do."""
+        if not self._is_sqlite:
+            await self._run(select(owners.c.id).where(owners.c.id == user).with_for_update())
+
     async def enrol(self, owner: Owner) -> None:
         """A new token is a fresh start, but an owner's settings outlast it."""
         fresh = (

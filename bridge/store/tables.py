@@ -3,6 +3,7 @@
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     ForeignKey,
@@ -18,7 +19,7 @@ from sqlalchemy import (
 )
 
 from bridge.core.conversations import Approval
-from bridge.core.devices import Trust
+from bridge.core.devices import Trust, Verifying
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
 from bridge.store.columns import Moment, Sealed, Serial, Word
@@ -67,6 +68,26 @@ accounts = Table(
     Column("refresh_token", Sealed("refresh token")),
     Column("linked_at", Moment),
     Column("trust", Word(Trust)),
+    Column("errand", Word(Verifying)),
+    Column("is_leaving", Boolean, nullable=False, server_default=false()),
+)
+
+replicas = Table(
+    "replicas",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("expires", BigInteger, nullable=False),  # In milliseconds, by the database's clock.
+    Column("bot_state", Text, nullable=False),
+)
+
+BOT = "bot"
+"""The bot's name among the leases; a linked account goes by its owner's id."""
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("account", Text, primary_key=True),
+    Column("replica", Text, ForeignKey("replicas.id", ondelete="CASCADE"), nullable=False),
 )
 
 vaults = Table(

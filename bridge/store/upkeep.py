@@ -4,14 +4,15 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, delete, select, true, update
+from sqlalchemy import Column, Table, Update, delete, func, select, true, update
 
-from bridge.core.ids import UserId
+from bridge.core.ids import RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
-from bridge.core.work import Attend, Converse, Digest, Notify, Obey, Work
+from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
 from bridge.store.queries import Queries
 from bridge.store.tables import (
+    accounts,
     commands,
     inbox,
     outbox,
@@ -33,7 +34,7 @@ _QUEUES: list[tuple[Column[Any], Callable[[Any], Work]]] = [
 
 
 class Upkeep(Queries):
-    async def wake_unfinished(self) -> None:
+    async def wake_unfinished(self, *, timers_too: bool = True) -> None:
         for column, work in _QUEUES:
             is_open = column.table.c.finished_at.is_(None)
             for (key,) in await self._run(
@@ -45,6 +46,14 @@ class Upkeep(Queries):
             self._wake(Attend(key))
         for (key,) in await self._run(select(rooms.c.key).where(rooms.c.retraction.is_not(None))):
             self._wake(Converse(key))
+        for (owner,) in await self._run(
+            select(accounts.c.user_id).where(accounts.c.errand.is_not(None))
+        ):
+            self._wake(Errand(owner))
+        if timers_too:
+            await self._wake_timers()
+
+    async def _wake_timers(self) -> None:
         ungreeted = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
         for (person,) in await self._run(select(rooms.c.person).where(ungreeted)):
             self._wake(Obey(person))
@@ -52,6 +61,29 @@ class Upkeep(Queries):
             select(owners.c.id).where(owners.c.digested_at.is_not(None))
         ):
             self._wake(Digest(owner))
+
+    async def queues(self) -> dict[str, tuple[int, datetime | None]]:
+        """Each queue's depth, and the time of its oldest row."""
+        found = {}
+        for since in (inbox.c.sent_at, commands.c.sent_at, turns.c.started_at, outbox.c.created_at):
+            query = select(func.count(), func.min(since)).where(since.table.c.finished_at.is_(None))
+            depth, oldest = (await self._run(query)).one()
+            found[since.table.name] = depth, oldest
+        return found
+
+    async def abandon_work(self, account: UserId, now: datetime) -> set[RoomKey]:
+        """Close all that a linked account had under way. Returns the rooms where messages waited."""
+        theirs = select(rooms.c.key).where(rooms.c.account == account)
+
+        def unfinished(table: Table) -> Update:
+            still_open = table.c.room.in_(theirs) & table.c.finished_at.is_(None)
+            return update(table).where(still_open).values(finished_at=now)
+
+        await self._run(unfinished(outbox).values(content=None))
+        await self._run(unfinished(turns).values(outcome=Reason.UNLINKED, recap=None))
+        await self._run(update(rooms).where(rooms.c.account == account).values(retraction=None))
+        left = unfinished(inbox).values(outcome=Reason.UNLINKED).returning(inbox.c.room)
+        return set((await self._run(left)).scalars())
 
     async def prune(self, finished_before: datetime, now: datetime) -> bool:
         """Delete a batch small enough not to hold up the workers. True if more may remain."""

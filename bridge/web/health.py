@@ -1,17 +1,77 @@
-"""`/healthz` (the process is alive) and `/readyz` (the bot is syncing)."""
+"""What a process says of itself: `/healthz`, `/readyz` and `/metrics`."""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import suppress
 
 from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from bridge.matrix.account import Account
+from bridge import metrics
+from bridge.core.clock import Clock
+from bridge.matrix.connection import State
+from bridge.relay.accounts import Accounts
+from bridge.store import Database, StoreUnavailable
+
+NO_DATABASE = "waiting for the database"
+_QUEUE_QUERY_SECONDS = 2
+_TICK_SECONDS = 0.5
 
 
-def health_routes(bot: Account) -> list[web.RouteDef]:
-    async def healthz(_: web.Request) -> web.Response:
+class Health:
+    """It outlives the parts that it reports on, which come and go with the database."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.parts: tuple[Database, Accounts] | None = None
+        self._clock = clock
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/healthz", self._healthz),
+            web.get("/readyz", self._readyz),
+            web.get("/metrics", self._metrics),
+        ]
+
+    async def watch_event_loop(self) -> None:
+        while True:
+            due = time.monotonic() + _TICK_SECONDS
+            await asyncio.sleep(_TICK_SECONDS)
+            metrics.LOOP_LAG.observe(max(0, time.monotonic() - due))
+
+    def _state(self) -> str:
+        if self.parts is None:
+            return NO_DATABASE
+        database, accounts = self.parts
+        return accounts.bot_state if database.is_working else NO_DATABASE
+
+    async def _healthz(self, _: web.Request) -> web.Response:
+        """Alive, whatever else is down: a restart would mend none of that."""
         return web.Response(text="ok\n")
 
-    async def readyz(_: web.Request) -> web.Response:
-        return web.Response(
-            status=200 if bot.is_caught_up else 503, text=f"{bot.connection.state}\n"
-        )
+    async def _readyz(self, _: web.Request) -> web.Response:
+        state = self._state()
+        return web.Response(status=200 if state == State.SYNCING else 503, text=f"{state}\n")
 
-    return [web.get("/healthz", healthz), web.get("/readyz", readyz)]
+    async def _metrics(self, _: web.Request) -> web.Response:
+        metrics.READY.set(self._state() == State.SYNCING)
+        connections = [each.connection for each in self.parts[1].all()] if self.parts else []
+        states = Counter(connection.state for connection in connections)
+        for state in State:
+            metrics.ACCOUNTS.labels(state).set(states[state])
+        metrics.SYNC_LAG.set(max((each.seconds_since_sync for each in connections), default=0))
+        if self.parts:
+            with suppress(StoreUnavailable, TimeoutError):
+                async with asyncio.timeout(_QUEUE_QUERY_SECONDS):
+                    await asyncio.shield(self._measure_queues(self.parts[0]))
+        body = generate_latest(metrics.REGISTRY)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _measure_queues(self, database: Database) -> None:
+        async with database.transaction() as tx:
+            queues = await tx.upkeep.queues()
+        for name, (depth, oldest) in queues.items():
+            metrics.QUEUE_DEPTH.labels(name).set(depth)
+            metrics.QUEUE_AGE.labels(name).set(
+                (self._clock() - oldest).total_seconds() if oldest else 0
+            )

@@ -13,13 +13,12 @@ from aiohttp import web
 
 from bridge.config import Config
 from bridge.core.clock import Clock
-from bridge.core.devices import Device, Trust
+from bridge.core.devices import Device, Trust, Verifying
 from bridge.core.ids import UserId
-from bridge.matrix.account import Account
 from bridge.matrix.crypto.recovery import RecoveryError
 from bridge.matrix.doorway import Doorway, new_device
 from bridge.matrix.errors import Denied, MatrixError
-from bridge.relay.accounts import Accounts
+from bridge.relay.links import Links
 from bridge.relay.notices import Notices
 from bridge.store import Database
 from bridge.texts import Phrase, lines
@@ -37,28 +36,22 @@ class LinkPage:
         config: Config,
         database: Database,
         doorway: Doorway,
-        accounts: Accounts,
+        links: Links,
         notices: Notices,
         clock: Clock,
     ) -> None:
         self._config, self._database, self._doorway = config, database, doorway
-        self._accounts, self._notices, self._clock = accounts, notices, clock
+        self._links, self._notices, self._clock = links, notices, clock
         self._under_way: dict[str, asyncio.Future[str]] = {}
         """For each ticket with a sign-in in progress, the ticket to which that leads."""
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.get("/link/", self._handle, allow_head=False),
-            web.get("/link/{ticket}", self._handle, allow_head=False),
-            web.post("/link/{ticket}", self._handle),
-        ]
-
-    async def _handle(self, request: web.Request) -> web.Response:
+    async def handle(self, request: web.Request) -> web.Response:
         ticket, form = request.match_info.get("ticket", ""), await _form(request)
         # A form posts to its page's address, which may still hold a spent login token.
         login_token = request.query.get("loginToken") if request.method == "GET" else None
         async with self._database.transaction() as tx:
             owner = await tx.tickets.holder(ticket, self._clock())
+            is_linked = owner is not None and await tx.accounts.is_linked(owner)
             if owner and (form or login_token):  # Counted first, so that a flood gains nothing.
                 await tx.tickets.count_attempt(owner)
         if owner is None:
@@ -66,8 +59,8 @@ class LinkPage:
         if ticket in self._under_way:  # After a second tap, a browser shows the second answer.
             return redirect(await asyncio.shield(self._under_way[ticket]))
         try:
-            if account := self._accounts.get(owner):
-                return await self._sign_device(account, ticket, form.get("recovery_key", ""))
+            if is_linked:
+                return await self._sign_device(owner, ticket, form.get("recovery_key", ""))
             device = new_device(owner)
             if login_token:
                 attempt = self._doorway.by_login_token(device, login_token)
@@ -122,33 +115,35 @@ class LinkPage:
             await self._doorway.sign_out(device)
             stranger = Phrase("page.someone_else", who=device.user, owner=owner)
             return await self._sign_in_form(owner, ticket, stranger)
-        if not await self._accounts.link(device):
+        if not await self._links.link(device):
             return redirect(ticket)
-        is_asked = await self._accounts.ask_for_verification(owner)
         async with self._database.transaction() as tx:
+            if is_asked := await tx.accounts.trust(owner) is Trust.UNSIGNED:
+                await tx.accounts.leave_errand(owner, Verifying.ASK)
             news = [Phrase("link.done"), *([Phrase("verify.asked")] if is_asked else [])]
             await self._notices.tell(tx, owner, lines(*news))
             return redirect(await tx.tickets.issue(owner, self._clock()))
 
-    async def _sign_device(self, account: Account, ticket: str, recovery_key: str) -> web.Response:
-        crypto, problem = account.connection.crypto, None
-        if recovery_key and crypto.trust is Trust.UNSIGNED:
+    async def _sign_device(self, owner: UserId, ticket: str, recovery_key: str) -> web.Response:
+        identity, problem = await self._links.identity(owner), None
+        is_unsigned = (await identity.published()).trust is Trust.UNSIGNED
+        if recovery_key and is_unsigned:
             try:
-                await crypto.identity.sign_with_recovery_key(recovery_key)
-                await crypto.refresh_trust()
+                await identity.sign_with_recovery_key(recovery_key)
+                is_unsigned = False
             except RecoveryError as error:
                 problem = Phrase(f"recovery.{error.fault}")
         if problem and await self._is_spent(ticket):
-            return await self._expired(account.user)
-        if crypto.trust is Trust.UNSIGNED:
-            page = await self._page(account.user, Phrase("page.verify_title"))
+            return await self._expired(owner)
+        if is_unsigned:
+            page = await self._page(owner, Phrase("page.verify_title"))
             page.problem(problem).text(Phrase("page.verify"))
             label, hint = Phrase("page.recovery_key"), Phrase("page.recovery_note")
             page.secret_form("recovery_key", label, hint, Phrase("page.sign"), "off")
             return page.response()
         async with self._database.transaction() as tx:
-            await tx.tickets.revoke(account.user)
-        page = await self._page(account.user, Phrase("page.done_title"))
+            await tx.tickets.revoke(owner)
+        page = await self._page(owner, Phrase("page.done_title"))
         return page.text(Phrase("page.done")).response()
 
     async def _expired(self, owner: UserId | None) -> web.Response:

@@ -1,15 +1,50 @@
 """The HTTP listener."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from aiohttp import web
+
+from bridge.relay.accounts import Accounts
+from bridge.store import Database, StoreUnavailable
+from bridge.web.health import NO_DATABASE, Health
+from bridge.web.link import LinkPage
 
 _LARGEST_FORM = 16 * 1024
 
 
 class ListenError(Exception):
     pass
+
+
+class Front:
+    """The routes. They answer from the start, and all the while that the database is away."""
+
+    def __init__(self, health: Health) -> None:
+        self.health = health
+        self._link_page: LinkPage | None = None
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            *self.health.routes(),
+            web.get("/link/", self._link, allow_head=False),
+            web.get("/link/{ticket}", self._link, allow_head=False),
+            web.post("/link/{ticket}", self._link),
+        ]
+
+    @contextmanager
+    def showing(self, database: Database, accounts: Accounts, page: LinkPage) -> Iterator[None]:
+        self.health.parts, self._link_page = (database, accounts), page
+        try:
+            yield
+        finally:
+            self.health.parts = self._link_page = None
+
+    async def _link(self, request: web.Request) -> web.Response:
+        with suppress(StoreUnavailable):
+            if self._link_page:
+                return await self._link_page.handle(request)
+        return web.Response(status=503, text=f"{NO_DATABASE}\n")
 
 
 @asynccontextmanager

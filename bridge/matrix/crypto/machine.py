@@ -76,6 +76,8 @@ class Machine:
             await self.refresh_trust()
 
     def committed(self) -> None:
+        # A client that gets a new Olm session shares its room keys again with its next message.
+        self._broken.update(self.reader.lacking()[:_MOST_CHORES])
         self.reader.committed()
         self.has_new_keys = False
 

@@ -9,13 +9,14 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from bridge import metrics
 from bridge.core.clock import Clock
 from bridge.core.events import Event, Locked, Unlocked
 from bridge.core.ids import RoomId, UserId
 from bridge.core.vault import Changes, Record, Vault
 from bridge.matrix.crypto.room_keys import RoomKeys
 from bridge.matrix.events import parse_event
-from bridge.matrix.wire import Json
+from bridge.matrix.wire import Json, text_at
 
 KEY_WAIT = timedelta(seconds=30)
 """How long a key may take before its message is reported, and later ones go ahead of it."""
@@ -70,6 +71,17 @@ class Reader:
     def staged(self) -> Changes:
         return {name: json.dumps(each) if each else None for name, each in self._staged.items()}
 
+    def lacking(self) -> list[tuple[UserId, str]]:
+        """The senders of what this batch has locked, each with their device's Curve25519 key."""
+        sources = (
+            each["source"]
+            for name, each in self._staged.items()
+            if each and name not in self._locked
+        )
+        return [
+            (UserId(each["sender"]), text_at(each, "content", "sender_key")) for each in sources
+        ]
+
     def committed(self) -> None:
         for name, record in self._staged.items():
             if record:
@@ -88,6 +100,7 @@ class Reader:
             return Unlocked(locked.id, event, was_overdue=record["is_overdue"])
         if not record["is_overdue"] and self._clock() >= since + KEY_WAIT:
             self._staged[name] = record | {"is_overdue": True}
+            metrics.UNDECRYPTABLE.inc()
             return replace(locked, is_overdue=True)
         if self._clock() >= since + _KEPT:
             self._staged[name] = None

@@ -34,12 +34,21 @@ class Verification:
         self._began = clock()
         self._one_at_a_time = asyncio.Lock()
 
+    @property
+    def is_under_way(self) -> bool:
+        is_over = self._comparison is None or self._comparison.stage in (
+            Stage.DONE,
+            Stage.CANCELLED,
+        )
+        return bool(self._requested or not is_over) and self._clock() < self._began + _LIFETIME
+
     async def request(self) -> None:
         """Ask all of the owner's other devices."""
         async with self._one_at_a_time:
             await self._abandon()
             devices = [device.id for device in await self._peers.devices_of([self._user])]
             self._requested = transaction, _ = uuid4().hex, devices
+            self._began = self._clock()
             sent_at = int(self._clock().timestamp() * 1000)
             await self._send("request", devices, self._hello(transaction) | {"timestamp": sent_at})
 
