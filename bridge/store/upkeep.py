@@ -72,7 +72,7 @@ class Upkeep(Queries):
         return found
 
     async def abandon_work(self, account: UserId, now: datetime) -> set[RoomKey]:
-        """Close all that a linked account had under way. Returns the rooms where messages waited."""
+        """Close all that a linked account had under way. Returns where messages waited."""
         theirs = select(rooms.c.key).where(rooms.c.account == account)
 
         def unfinished(table: Table) -> Update:
