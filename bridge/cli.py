@@ -89,6 +89,10 @@ def demo(
     pouchy_url: Annotated[
         str | None, typer.Option(help="Where that token is used, if not on the live service.")
     ] = None,
+    openai_url: Annotated[
+        str | None, typer.Option(help="Talk to a model, at this OpenAI-compatible address.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The name of the model there.")] = None,
     invited: Annotated[
         bool, typer.Option("--invited", help="Invite the bot into the chat, instead of linking.")
     ] = False,
@@ -96,7 +100,7 @@ def demo(
     """Chat with a companion, through the bridge and a homeserver on this machine."""
     try:
         configure_logging("error", "text")
-        job = run_demo(pouchy_token, pouchy_url, is_linked=not invited)
+        job = run_demo(pouchy_token, pouchy_url, openai_url, model, is_linked=not invited)
         # SIGHUP too, so that closing the terminal leaves no files behind.
         uvloop.run(_until_signalled(job, signal.SIGHUP))
     except* (DemoError, HomeserverError, ListenError) as mistakes:

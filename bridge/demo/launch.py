@@ -1,6 +1,6 @@
 """Starts the demo's parts, and stops them.
 
-    terminal ─► two people ─► Synapse ◄─ the bridge ─► the simulator, or Pouchy
+    terminal ─► two people ─► Synapse ◄─ the bridge ─► the simulator, Pouchy, or a model
 
 Only Synapse is another process, and it cannot outlive this one.
 """
@@ -14,22 +14,18 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import ValidationError
-
 from bridge.app import serve
-from bridge.config import Config
-from bridge.config.models import PouchyBackend
+from bridge.config import Backend, Config
 from bridge.core.ids import UserId
 from bridge.demo.chat import Chat
 from bridge.demo.client import Client
 from bridge.demo.homeserver import Homeserver
 from bridge.demo.keyboard import Keyboard, key_by_key
 from bridge.demo.opening import open_invited, open_linked
-from bridge.demo.pouchy import Simulator
 from bridge.demo.rooms import Cast
 from bridge.demo.scene import DemoError, Scene
 from bridge.demo.screen import Screen
-from bridge.demo.smalltalk import smalltalk
+from bridge.demo.source import open_source
 from bridge.matrix.registration import registration
 
 _NAMES = ("Alice", "Bob", "dailiao")
@@ -38,29 +34,26 @@ _TURNS_PER_MINUTE = 100
 """Piped lines come faster than anyone types."""
 
 
-async def run_demo(token: str | None, url: str | None, *, is_linked: bool) -> None:
-    """With a token, the companion is the one at `url`, or at the live service."""
-    screen, password, extras = Screen(), secrets.token_hex(6), {}
+async def run_demo(
+    pouchy_token: str | None,
+    pouchy_url: str | None,
+    openai_url: str | None,
+    model: str | None,
+    *,
+    is_linked: bool,
+) -> None:
+    screen, password = Screen(), secrets.token_hex(6)
     async with AsyncExitStack() as stack:
-        if token is not None:
-            backend = _backend(url)
-            source = f"The replies come from {backend.base_url}, and count against your token."
-        elif url is not None:
-            raise DemoError("--pouchy-url needs --pouchy-token. Leave both out for the simulator.")
-        else:
-            simulator = await stack.enter_async_context(Simulator())
-            simulator.script = smalltalk
-            backend, token = _backend(simulator.url), simulator.issue_token()
-            source = "The replies are scripted: Pouchy is simulated. All else is real."
-            extras["Alice's token"] = token
-
+        source = await stack.enter_async_context(
+            open_source(pouchy_token, pouchy_url, openai_url, model)
+        )
         screen.remark("Starting a homeserver and the bridge…")
         directory = Path(stack.enter_context(TemporaryDirectory(prefix="dailiao-demo-")))
         appservice = directory / "registration.yaml"
         homeserver = Homeserver(
             directory / "synapse", overrides={"app_service_config_files": [str(appservice)]}
         )
-        config = _config(homeserver, password, directory / "data", backend)
+        config = _config(homeserver, password, directory / "data", source.backend)
         assert config.matrix.appservice_token
         appservice.write_text(
             registration(config, config.matrix.appservice_token.get_secret_value())
@@ -70,13 +63,12 @@ async def run_demo(token: str | None, url: str | None, *, is_linked: bool) -> No
 
         cast = await stack.enter_async_context(_cast(homeserver, config, password))
         try:
-            scene = await (open_linked if is_linked else open_invited)(cast, token)
+            scene = await (open_linked if is_linked else open_invited)(cast, source)
         except TimeoutError:
             raise DemoError("The bot did not answer in time. Is this machine very busy?") from None
         logins = {str(each.id): f"password {password}" for each in (cast.owner, cast.visitor)}
-        screen.welcome(
-            source, {"homeserver": homeserver.url} | logins | extras, is_linked=is_linked
-        )
+        details = {"homeserver": homeserver.url, **logins, **source.extras}
+        screen.welcome(source.description, details, is_linked=is_linked)
         await _chat(scene, screen)
 
 
@@ -116,18 +108,7 @@ async def _chat(scene: Scene, screen: Screen) -> None:
         await Chat(scene, keyboard, screen).run()
 
 
-def _backend(url: str | None) -> PouchyBackend:
-    if url is None:
-        return PouchyBackend(type="pouchy")
-    try:
-        return PouchyBackend(type="pouchy", base_url=url)
-    except ValidationError:
-        raise DemoError("--pouchy-url must be an address like https://www.pouchy.ai.") from None
-
-
-def _config(
-    homeserver: Homeserver, password: str, data_dir: Path, backend: PouchyBackend
-) -> Config:
+def _config(homeserver: Homeserver, password: str, data_dir: Path, backend: Backend) -> Config:
     """Not read from a file, so that no DAILIAO_ variable can point the demo at a real store."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -141,7 +122,7 @@ def _config(
                 "appservice_token": secrets.token_hex(),
             },
             "data_dir": str(data_dir),
-            "backends": {"pouchy": backend},
+            "backends": {backend.type: backend},
             "limits": {"turns_per_visitor_per_minute": _TURNS_PER_MINUTE},
             "http": {"listen": f"127.0.0.1:{port}"},
         }

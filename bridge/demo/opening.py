@@ -5,23 +5,24 @@ from bridge.demo.client import Client
 from bridge.demo.phrases import says
 from bridge.demo.rooms import Cast, Rooms
 from bridge.demo.scene import DemoError
+from bridge.demo.source import Source
 
 _COMMAND_SECONDS = 120
 """At `!login`, the bridge tries a silent backend three times before it answers."""
 
 
-async def open_linked(cast: Cast, token: str) -> Rooms:
+async def open_linked(cast: Cast, source: Source) -> Rooms:
     """The bot is not in the chat: the bridge answers there as one of the owner's devices."""
-    control = await _enrol(cast, token)
+    control = await _enrol(cast, source)
     answer = await _command(cast.owner, cast.bot, control, "!link")
     if not says(answer, "link.done"):
         raise DemoError(f"The owner could not link. The bot said:\n{answer}")
     return Rooms(cast, control, await _open_chat(cast), answerer=cast.owner.id)
 
 
-async def open_invited(cast: Cast, token: str) -> Rooms:
+async def open_invited(cast: Cast, source: Source) -> Rooms:
     """The owner invites the bot into the chat, and it answers as itself."""
-    control = await _enrol(cast, token)
+    control = await _enrol(cast, source)
     chat = await _open_chat(cast, cast.bot)
     await cast.owner.until(
         lambda: any(says(post.text, "room.answering") for post in cast.owner.posts.values())
@@ -29,12 +30,17 @@ async def open_invited(cast: Cast, token: str) -> Rooms:
     return Rooms(cast, control, chat, answerer=cast.bot)
 
 
-async def _enrol(cast: Cast, token: str) -> RoomId:
+async def _enrol(cast: Cast, source: Source) -> RoomId:
     control = await cast.owner.open_room(cast.bot)
-    answer = await _command(cast.owner, cast.bot, control, f"!login {token}")
+    login = f"!login {source.token or source.backend.type}"
+    answer = await _command(cast.owner, cast.bot, control, login)
     if not says(answer, "login.done"):
         reason = answer.splitlines()[0]
-        raise DemoError(f"The owner could not log in with --pouchy-token. The bot said:\n{reason}")
+        raise DemoError(
+            f"The owner could not log in with {source.options}. The bot said:\n{reason}"
+        )
+    if source.persona:
+        await _command(cast.owner, cast.bot, control, f"!persona {source.persona}")
     return control
 
 
