@@ -1,8 +1,14 @@
-"""In CI a skipped test is a failure, so that a missing tool cannot pass for success."""
-
 import os
 
 import pytest
+
+from tests.support.postgres import Postgres
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
 
 
 @pytest.hookimpl(wrapper=True)
@@ -16,6 +22,7 @@ def pytest_make_collect_report():
 
 
 def _refuse_a_skip(report):
+    """In CI a skipped test is a failure, so that a missing tool cannot pass for success."""
     if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
         _path, _line, reason = report.longrepr
         report.outcome, report.longrepr = "failed", f"CI allows no skipping. {reason}"

@@ -146,7 +146,7 @@ def test_what_is_not_text_is_described(content, kind, expected):
         (text("* hi", **EDIT), {}),
         (text("hi", msgtype="m.key.verification.request"), {}),
         (text("hi"), {"state_key": ""}),
-        (text("hi"), {"type": "m.poll.start"}),
+        (text("hi"), {"type": "m.poll.response"}),
     ],
 )
 def test_what_says_nothing_is_dropped(content, fields):

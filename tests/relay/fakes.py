@@ -1,10 +1,11 @@
 """What stands in for the homeserver, the accounts and the backend."""
 
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from bridge.companions.protocol import Grant, Reply
+from bridge.companions.protocol import Abilities, Grant, Portrait, Reply
 from bridge.core.events import PART
 from bridge.core.rooms import Roster
 from bridge.matrix.errors import Unreachable
@@ -86,6 +87,9 @@ class FakeAccount:
     async def caught_up(self):
         await self._first_sync.go_through()
 
+    def has_gap(self, room):
+        return False
+
     async def send(self, room, content, part):
         room = self._rooms[room]
         if room.sends_left < 1:
@@ -103,15 +107,16 @@ class FakeAccounts:
         self.all = {account.user: account for account in (bot, *linked)}
         self.get = self.all.get
 
-    async def sign_out(self, owner):
-        pass
+    @property
+    def hears_commands(self):
+        return self.bot.is_caught_up
 
-    async def erase(self, tx, owner):
-        pass
+    def using(self, user):
+        return nullcontext()
 
 
 class FakeCompanion:
-    max_question_length = 4000
+    abilities = Abilities(max_question_length=4000, needs_token=True)
 
     def __init__(self, gate):
         self.gate = gate
@@ -126,6 +131,12 @@ class FakeCompanion:
 
     async def check(self, owner, token):
         return Grant(can_pair=True)
+
+    async def portrait(self, token):
+        return Portrait()
+
+    async def forget(self, owner, visitor):
+        return False
 
     async def ask(self, seat, question):
         self.seat = seat

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from bridge.commands.request import Services
 from bridge.commands.runner import Runner
 from bridge.config import Config
-from bridge.core.devices import Trust
+from bridge.core.devices import Device, Trust
 from bridge.core.events import Activity, Batch, Invitation
 from bridge.core.limits import DAY, Limits
 from bridge.core.rooms import Roster
@@ -20,6 +20,7 @@ from bridge.core.vault import Vault
 from bridge.core.work import Converse, Digest, Notify, Obey
 from bridge.matrix.events import parse_event
 from bridge.relay.answering import Answering
+from bridge.relay.asking import Asking
 from bridge.relay.digests import DailyDigests
 from bridge.relay.faults import Faults
 from bridge.relay.herald import Herald
@@ -28,9 +29,11 @@ from bridge.relay.intake import Intake
 from bridge.relay.linked_roles import LinkedRoles
 from bridge.relay.notices import Notices
 from bridge.relay.planning import Planner
+from bridge.relay.questions import Questions
 from bridge.relay.roles import Roles
 from bridge.relay.sorting import Sorting
 from bridge.relay.typists import Typists
+from bridge.relay.unlinking import Unlinking
 from bridge.store import open_database
 from bridge.store.tables import metadata
 from tests.relay.fakes import FakeAccount, FakeAccounts, FakeCompanion, FakeRoom
@@ -44,12 +47,15 @@ CONFIG = Config.model_validate(
     {"matrix": {"homeserver": "http://127.0.0.1", "user_id": BOT, "password": "unused"}}
 )
 LIMITS = Limits(visitor_per_minute=10, visitor_per_day=100, owner_per_day=500, max_age=DAY)
+DEVICE = Device(BOT, "DEVICE", "access token")
 _TICK = timedelta(milliseconds=1)
 
 
 @asynccontextmanager
 async def open_rig(directory):
     async with open_database(directory) as database:
+        async with database.transaction() as tx:
+            await tx.accounts.save_device(DEVICE)
         rig = Rig(database)
         try:
             yield rig
@@ -84,18 +90,21 @@ class Rig:
         sorting, faults = Sorting(typists, notices, clock), Faults(notices, clock)
         roles = {
             BOT: Roles(BOT, CONFIG.may_enrol, notices, clock),
-            ALICE: LinkedRoles(ALICE, BOT, clock),
+            ALICE: LinkedRoles(ALICE, BOT, notices, clock),
         }
-        planner = Planner(companions, LIMITS, CONFIG.may_enrol, typists, notices)
+        planner = Planner(companions, LIMITS, CONFIG.backends_for, typists, notices)
         self.hosting = Hosting(database, notices, faults, clock)
         self._intakes = [
             (user, Intake(user, database, roles[user], sorting, notices, clock)) for user in roles
         ]
-        self._answering = Answering(database, accounts, companions, planner, faults, notices, clock)
+        asking = Asking(database, planner, Questions(database, None), notices, 0, clock)
+        self._answering = Answering(database, accounts, companions, planner, asking, notices, clock)
         self._digests = DailyDigests(database, accounts.bot, notices, clock)
         self._herald = Herald(database, accounts.bot, roles[BOT], clock)
+        unlinking = Unlinking(database, None, notices, clock)
         self._runner = Runner(
-            Services(CONFIG, database, None, accounts, companions, notices), clock
+            Services(CONFIG, database, None, accounts.bot, None, unlinking, companions, notices),
+            clock,
         )
 
     async def _step(self, work, woken):
@@ -219,7 +228,7 @@ class Rig:
 
 
 def _batch(**news):
-    return Batch("cursor", Vault(), {}, Trust.NO_IDENTITY, **news)
+    return Batch(DEVICE, "cursor", Vault(), {}, Trust.NO_IDENTITY, **news)
 
 
 @dataclass

@@ -113,6 +113,7 @@ async def test_a_file_that_is_no_database_is_refused(tmp_path):
     await assert_refused_unchanged(tmp_path, "Cannot open the store")
 
 
+@pytest.mark.parametrize("url", [None])
 async def test_a_second_process_is_refused(database, tmp_path):
     before = contents(tmp_path)
     second = await asyncio.create_subprocess_exec(

@@ -25,8 +25,11 @@ async def room(database):
 
 
 @pytest.fixture
-def rows(tmp_path):
+def rows(tmp_path, url, request):
     def count(*tables):
+        if url:
+            server = request.getfixturevalue("postgres")
+            return [int(server.query(url, f"SELECT count(*) FROM {name}")[0]) for name in tables]
         with closing(sqlite3.connect(tmp_path / DATABASE_FILE)) as store:
             return [store.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables]
 

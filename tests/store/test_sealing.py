@@ -52,6 +52,7 @@ def test_no_two_columns_share_a_purpose():
     assert len(purposes) == len(set(purposes)) > 0
 
 
+@pytest.mark.parametrize("url", [None])
 async def test_no_file_holds_a_secret_or_a_message_in_the_clear(database, tmp_path):
     now = datetime.now(UTC)
     message = Message("$plain-id", "@b:hs", "canary", now)

@@ -1,0 +1,78 @@
+"""A real PostgreSQL server on loopback, in a directory that goes when it does."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from uuid import uuid4
+
+from tests.support.process import free_port
+from tests.support.waiting import PATIENCE
+
+# PostgreSQL refuses to run as root.
+_USER = "nobody" if os.geteuid() == 0 else None
+
+
+def _program(name):
+    """Debian keeps the server's programs off PATH."""
+    debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    found = shutil.which(name, path=os.pathsep.join([*debian, os.environ["PATH"]]))
+    assert found, "The tests need PostgreSQL. Install it, as with: apt-get install postgresql"
+    return found
+
+
+class Postgres:
+    def __enter__(self):
+        self.port = free_port()
+        self._directory = Path(tempfile.mkdtemp(prefix="dailiao-postgres-"))
+        if _USER:
+            shutil.chown(self._directory, _USER)
+        subprocess.run(
+            [_program("initdb"), "-D", "data", "-U", "dailiao", "-A", "trust", "-E", "UTF8", "-N"],
+            cwd=self._directory,
+            user=_USER,
+            env={**os.environ, "LC_ALL": "C"},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._directory)
+
+    def start(self):
+        with (self._directory / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                [_program("postgres"), "-D", "data", f"-p{self.port}", "-h127.0.0.1", "-k", ""],
+                cwd=self._directory,
+                user=_USER,
+                stderr=log,
+            )
+        deadline = time.monotonic() + PATIENCE
+        while subprocess.run([_program("pg_isready"), "-qd", self.url("postgres")]).returncode:
+            is_starting = self.process.poll() is None and time.monotonic() < deadline
+            assert is_starting, (self._directory / "log").read_text()
+            time.sleep(0.05)
+
+    def stop(self):
+        """At once and without a checkpoint, as in a crash."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def url(self, database):
+        return f"postgresql://dailiao@127.0.0.1:{self.port}/{database}"
+
+    def query(self, url, sql):
+        """The rows, as text."""
+        command = [_program("psql"), "-XAtq", "-d", url, "-c", sql]
+        return subprocess.check_output(command, text=True).splitlines()
+
+    def new_database(self):
+        name = f"test_{uuid4().hex}"
+        self.query(self.url("postgres"), f"CREATE DATABASE {name}")
+        return self.url(name)
