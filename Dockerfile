@@ -1,0 +1,44 @@
+# Any Debian-based image with Python 3.11 or later, its venv module and CA certificates.
+ARG BASE_IMAGE=docker.io/library/python:3.11-slim-bookworm
+
+FROM ${BASE_IMAGE} AS build
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /source
+
+# The dependencies come first, so that a change to the code does not fetch them again.
+COPY pyproject.toml constraints.txt ./
+RUN python3 -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+print(*project["dependencies"], *project["optional-dependencies"]["postgres"], sep="\n")' \
+        > requirements.txt \
+    && python3 -m venv /opt/dailiao \
+    && /opt/dailiao/bin/pip install --constraint constraints.txt --requirement requirements.txt
+
+COPY README.md ./
+COPY migrations migrations
+COPY bridge bridge
+COPY deploy/healthcheck.py /opt/dailiao/
+# The checkout's files may be readable by their owner alone.
+RUN /opt/dailiao/bin/pip install --no-deps . \
+    && /opt/dailiao/bin/pip uninstall --yes pip setuptools \
+    && chmod a+r /opt/dailiao/healthcheck.py
+
+
+FROM ${BASE_IMAGE}
+# A new volume takes its owner and mode from this directory.
+RUN groupadd --gid 10001 dailiao \
+    && useradd --uid 10001 --gid 10001 --home-dir /data --shell /usr/sbin/nologin dailiao \
+    && install --directory --owner 10001 --group 10001 --mode 700 /data
+COPY --from=build /opt/dailiao /opt/dailiao
+
+# These win over the config file: the store stays in the volume, and a published port reaches us.
+ENV PATH=/opt/dailiao/bin:$PATH \
+    DAILIAO_DATA_DIR=/data \
+    DAILIAO_HTTP__LISTEN=0.0.0.0:29330
+USER 10001:10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 29330
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
+    CMD ["python3", "/opt/dailiao/healthcheck.py"]
+ENTRYPOINT ["dailiao"]
+CMD ["run"]
