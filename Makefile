@@ -9,9 +9,11 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --no-com
 WITH_NODE := PATH="$(CURDIR)/$(VENV)/node/bin:$(CURDIR)/$(BIN):$$PATH"
 NODE_IS_RECENT := node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)'
 MODEL_FILE := $(VENV)/model/SmolLM2-135M-Instruct.gguf
+WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 WITH_LLAMA := PATH="$$PATH:$(CURDIR)/$(VENV)/llama/bin"
 
 .PHONY: help demo test test-model lint node browser llama
+.PHONY: test-image tools
 .NOTPARALLEL:
 
 help:
@@ -19,12 +21,17 @@ help:
 	@echo 'make test   run the tests; options for pytest go in ARGS="..."'
 	@echo 'make lint   check style, types and the direction of imports'
 	@echo 'make test-model   try a real model server; the first run fetches it and a small model'
+	@echo 'make test-image   build the container image with buildah and try it; needs root'
 
 demo: $(VENV)/demo.installed
 	@$(BIN)/dailiao demo $(ARGS)
 
-test: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser
-	$(WITH_NODE) $(BIN)/pytest -n $(WORKERS) $(ARGS)
+test: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser tools
+	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest -n $(WORKERS) $(ARGS)
+
+test-image: $(VENV)/dev.installed
+	@.ci/provide buildah compose postgres
+	$(WITH_TOOLS) $(BIN)/pytest tests/deploy/image.py $(ARGS)
 
 test-model: $(VENV)/dev.installed $(MODEL_FILE) | llama
 	$(WITH_LLAMA) MODEL_FILE=$(MODEL_FILE) $(BIN)/pytest -s tests/real_model/conversation.py $(ARGS)
@@ -63,6 +70,9 @@ browser: $(VENV)/dev.installed
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || \
 		$(BIN)/playwright install --only-shell chromium </dev/null || \
 		{ echo 'The tests need Chromium. Install it, as with: apt-get install chromium' >&2; exit 1; }
+
+tools:
+	@.ci/provide promtool postgres
 
 tests/js/node_modules/.installed: $(wildcard tests/js/package*.json) | node
 	cd tests/js && $(WITH_NODE) npm install --no-save --no-audit --no-fund
