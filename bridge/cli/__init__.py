@@ -6,13 +6,14 @@ import signal
 from collections.abc import Coroutine
 from contextlib import suppress
 from importlib.metadata import version
-from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 import uvloop
 
 from bridge.app import serve
+from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, fail
+from bridge.cli.init import init
 from bridge.config import ConfigError, load_config
 from bridge.demo.homeserver import HomeserverError
 from bridge.demo.launch import run_demo
@@ -22,10 +23,6 @@ from bridge.matrix.credentials import SignInError
 from bridge.matrix.registration import registration
 from bridge.store import StoreError
 from bridge.web.server import ListenError
-
-OPERATOR_MISTAKE = 2
-DEFAULT_CONFIG = Path("config.yaml")
-ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The YAML file.")]
 
 cli = typer.Typer(
     help="Lets your AI companion answer your Matrix direct messages.",
@@ -50,6 +47,9 @@ def _options(
     pass
 
 
+cli.command()(init)
+
+
 @cli.command()
 def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Migrate the database, sign in and serve until SIGTERM."""
@@ -61,7 +61,7 @@ def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
         gc.set_threshold(50_000, 50, 100)
         uvloop.run(_until_signalled(serve(settings)))
     except* (ConfigError, StoreError, SignInError, ListenError) as mistakes:
-        _fail(mistakes)
+        fail(mistakes)
 
 
 @cli.command("registration")
@@ -70,9 +70,9 @@ def print_registration(config: ConfigFile = DEFAULT_CONFIG) -> None:
     try:
         settings = load_config(config)
     except ConfigError as mistake:
-        _fail(mistake)
+        fail(mistake)
     if settings.matrix.appservice_token is None:
-        _fail(
+        fail(
             "matrix.appservice_token is not set. Put a long random secret there, such as the "
             "output of `openssl rand -hex 32`, and run this again."
         )
@@ -104,7 +104,7 @@ def demo(
         # SIGHUP too, so that closing the terminal leaves no files behind.
         uvloop.run(_until_signalled(job, signal.SIGHUP))
     except* (DemoError, HomeserverError, ListenError) as mistakes:
-        _fail(mistakes)
+        fail(mistakes)
 
 
 async def _until_signalled(job: Coroutine[Any, Any, None], *others: signal.Signals) -> None:
@@ -113,13 +113,6 @@ async def _until_signalled(job: Coroutine[Any, Any, None], *others: signal.Signa
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     with suppress(asyncio.CancelledError):
         await task
-
-
-def _fail(mistake: BaseException | str) -> NoReturn:
-    while isinstance(mistake, BaseExceptionGroup):
-        mistake = mistake.exceptions[0]
-    typer.echo(str(mistake), err=True)
-    raise SystemExit(OPERATOR_MISTAKE)
 
 
 def main() -> None:

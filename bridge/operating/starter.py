@@ -1,0 +1,154 @@
+"""A first config file, from an operator's answers."""
+
+import os
+import secrets
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from bridge.config import Config, load_config
+from bridge.config.keys import file_key, variable_for
+from bridge.config.mistakes import complaint_about
+from bridge.operating.errors import Refusal
+from bridge.store.opening import KEY_FILE
+
+Answers = Mapping[str, str]
+"""By dotted key. The one backend's keys are under `backend`."""
+
+_HEADING = """\
+# dailiao's configuration. It holds secrets, so keep it to yourself.
+# docs/configuration.md lists every key. After a change, run `dailiao check`.
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class _Line:
+    key: str
+    example: str | None = None
+    """Shown as a comment if there is no answer."""
+
+
+_PARAGRAPHS: list[tuple[str, str | None, list[_Line]]] = [
+    (
+        "The bot's Matrix account. With an appservice_token, !link needs no sign-in:\n"
+        "see `dailiao registration`.",
+        "matrix",
+        [
+            _Line("homeserver", "https://matrix.example.org"),
+            _Line("user_id", "@dailiao:example.org"),
+            _Line("password", "..."),
+            _Line("password_file"),
+            _Line("appservice_token", "..."),
+        ],
+    ),
+    (
+        "Seals tokens and messages in the store, and in its backups. Without it they are lost,\n"
+        "so keep a copy elsewhere. To change it, run `dailiao rotate-key`.",
+        None,
+        [_Line("secret_key", "...")],
+    ),
+    (
+        "The store is a SQLite file in data_dir, unless database names a PostgreSQL.",
+        None,
+        [_Line("data_dir", "./data"), _Line("database", "postgresql://dailiao:...@host/dailiao")],
+    ),
+    (
+        "Where companions come from. Owners get the first, unless they name another.",
+        "backend",
+        [_Line("type"), _Line("base_url"), _Line("model"), _Line("api_key"), _Line("template")],
+    ),
+    (
+        "Who may enrol. By default, the users of the bot's own server.",
+        "access",
+        [_Line("owners", "*:example.org, @friend:matrix.org")],
+    ),
+    (
+        "Health, metrics and the link page, which owners reach at public_url.",
+        "http",
+        [_Line("listen", "127.0.0.1:29330"), _Line("public_url", "https://dailiao.example.org")],
+    ),
+    (
+        "The bot's language until a person chooses with !lang: en or zh.",
+        None,
+        [_Line("language", "en")],
+    ),
+]
+
+
+def complaint(kind: Any, answer: str) -> str | None:
+    """What the config's own type for a key has against this answer."""
+    try:
+        TypeAdapter(kind).validate_python(answer)
+    except ValidationError as failure:
+        return complaint_about(failure.errors()[0], None)
+    return None
+
+
+def is_in_environment(*key: str) -> bool:
+    return any(os.environ.get(variable_for(each)) for each in (key, file_key(key)))
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    if os.path.lexists(path):
+        raise Refusal(
+            f"{path} exists already, and may hold the only copy of a secret key. "
+            "Edit it, move it away, or name another file with --config."
+        )
+
+
+def write_config(path: Path, answers: Answers) -> Config:
+    """The file stays only if it loads, just as `run` will load it."""
+    refuse_to_overwrite(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600, exist_ok=False)
+        try:
+            return _fill(path, answers)
+        except BaseException:
+            path.unlink()
+            raise
+    except OSError as error:
+        raise Refusal(f"Cannot write {path} ({error.strerror}). Check its directory.") from None
+
+
+def _fill(path: Path, answers: Answers) -> Config:
+    path.write_text(_render(answers), "utf-8")
+    config = load_config(path)
+    # A fresh key would lock the bridge out of a store that a generated one has sealed.
+    if config.secret_key or (config.data_dir / KEY_FILE).exists():
+        return config
+    with path.open("w", encoding="utf-8") as file:
+        file.write(_render({**answers, "secret_key": secrets.token_urlsafe(32)}))
+        file.flush()
+        os.fsync(file.fileno())
+    return load_config(path)
+
+
+def _render(answers: Answers) -> str:
+    text = [_HEADING]
+    for comment, section, lines in _PARAGRAPHS:
+        text += [f"# {each}" for each in comment.split("\n")]
+        headings = [section] if section else []
+        if section == "backend":
+            headings = ["backends", answers["backend.type"]]
+        text += [f"{'  ' * depth}{heading}:" for depth, heading in enumerate(headings)]
+        indent = "  " * len(headings)
+        for line in lines:
+            key = (*headings, line.key)
+            if answer := answers.get(f"{section}.{line.key}" if section else line.key):
+                text.append(f"{indent}{line.key}: {_quoted(answer)}")
+            elif line.example and is_in_environment(*key):
+                text.append(f"{indent}# {line.key} comes from the environment.")
+            elif line.example:
+                text.append(f"{indent}# {line.key}: {_quoted(line.example)}")
+        text.append("")
+    return "\n".join(text)
+
+
+def _quoted(value: str) -> str:
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=sys.maxsize).strip()
