@@ -15,6 +15,7 @@ from bridge.config.models import NekoBackend
 
 MAX_FRAME_BYTES = 4 * 1024 * 1024
 MAX_BODY_BYTES = 16 * 1024 * 1024
+VOICE_FIELD = "voice_id"
 
 _CHARACTERS = "猫娘"
 _NAME = "档案名"
@@ -31,6 +32,8 @@ class Api:
     async def require_agent_off(self) -> None:
         """With the agent on, a visitor's words could operate the server's computer."""
         status, body = await self._request("GET", "/api/agent/flags")
+        if status == HTTPStatus.CONFLICT:
+            raise Misconfigured("N.E.K.O awaits its first-run set-up; finish that on its web page")
         main_switch = body.get("analyzer_enabled")
         if status != HTTPStatus.OK or not isinstance(main_switch, bool):
             raise Misconfigured(
@@ -56,6 +59,11 @@ class Api:
 
     async def rewrite(self, name: str, fields: Json) -> None:
         _require_success(*await self._request("PUT", _path_of(name), {**fields, _NAME: name}))
+
+    async def give_voice(self, name: str, voice: str) -> None:
+        """A voice that the provider lacks is refused, which leaves the default one."""
+        path = f"/api/characters/catgirl/voice_id/{quote(name, safe='')}"
+        await self._request("PUT", path, {VOICE_FIELD: voice})
 
     async def delete(self, name: str) -> None:
         status, body = await self._request("DELETE", _path_of(name))

@@ -28,6 +28,7 @@ MAX_REPLY_LENGTH = 64_000
 class Attempt:
     def __init__(self, question: Question, *, wants_speech: bool) -> None:
         self.turn = question.turn
+        self.is_repeat = question.is_repeat
         self.wants_speech = wants_speech
         self.recording = Recording()
         self.is_answered = False

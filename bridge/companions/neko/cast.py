@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Mapping
 
 from bridge.companions.errors import Misconfigured, Rejected, Unavailable
-from bridge.companions.neko.api import Api
+from bridge.companions.neko.api import VOICE_FIELD, Api
 from bridge.companions.neko.framing import ROLE_FIELD, role
 from bridge.companions.neko.wire import Json, string
 from bridge.companions.protocol import Seat
@@ -19,8 +19,9 @@ from bridge.core.ids import UserId
 
 PREFIX = "dailiao-"
 
-_HASH_DIGITS = 22
-"""Two fit in the server's 60 units, with room for the `(1)` that it adds to a name in use."""
+_HASH_DIGITS = 19
+"""The server creates a name of 60 units, but starts no session for one of over 50 characters.
+Two of these fit, with room for the `(1)` that it adds to a name in use."""
 _NICKNAME_FIELDS = ("昵称", "Nickname")
 
 
@@ -51,10 +52,13 @@ class Cast:
             fields = _profile_of(template) | {ROLE_FIELD: role(self._nickname_in(template), seat)}
             if name not in characters:
                 self._require_room(characters)
-                return await self._create(name, fields)
+                name = await self._create(name, fields)
             # Only for a new role, because a rewrite costs the character its recent history.
-            if characters[name].get(ROLE_FIELD) != fields[ROLE_FIELD]:
+            elif characters[name].get(ROLE_FIELD) != fields[ROLE_FIELD]:
                 await self._api.rewrite(name, fields)
+            voice = string(template, VOICE_FIELD)
+            if voice and voice != characters.get(name, {}).get(VOICE_FIELD):
+                await self._api.give_voice(name, voice)
             return name
 
     async def delete(self, owner: UserId, visitor: UserId | None) -> None:
@@ -72,7 +76,7 @@ class Cast:
 
     def _require_room(self, characters: Mapping[str, Json]) -> None:
         if sum(name.startswith(PREFIX) for name in characters) >= self._max_characters:
-            raise Rejected("max_characters is reached")
+            raise Rejected("N.E.K.O has no room for a new visitor; raise max_characters")
 
     def _template_in(self, characters: Mapping[str, Json]) -> Json:
         if self._template.startswith(PREFIX):
@@ -89,8 +93,15 @@ class Cast:
 
 
 def _profile_of(template: Json) -> dict[str, object]:
-    """Fields that begin with an underscore are the server's own records."""
-    return {key: value for key, value in template.items() if not key.startswith("_")}
+    """Fields that begin with an underscore are the server's own records.
+
+    The voice goes apart: a creation ignores it, and a rewrite fails if the provider lacks it.
+    """
+    return {
+        key: value
+        for key, value in template.items()
+        if not key.startswith("_") and key != VOICE_FIELD
+    }
 
 
 def _hash(text: str) -> str:

@@ -9,12 +9,14 @@ from collections.abc import Callable
 
 import aiohttp
 
+from bridge import metrics
 from bridge.companions.errors import CompanionError, Unavailable
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
 from bridge.companions.neko.wire import (
     PING,
     START_SESSION,
+    End,
     Frame,
     Json,
     Pong,
@@ -24,12 +26,17 @@ from bridge.companions.neko.wire import (
 )
 
 
+class Displaced(Unavailable):
+    """The server closed the socket on purpose, as when another client has taken the character."""
+
+
 class Connection:
     def __init__(self, api: Api, character: str, tasks: asyncio.TaskGroup) -> None:
         self.attempt: Attempt | None = None
         """Takes the frames of a turn. Between turns they are dropped."""
         self._websocket: aiohttp.ClientWebSocketResponse | None = None
         self._has_started = False
+        self._has_heard_an_ending = False
         self._owes_pong = False
         self._fault: CompanionError | None = None
         self._news = asyncio.Event()
@@ -43,6 +50,10 @@ class Connection:
         """Text that is sent any sooner is lost."""
         if not await self.until(lambda: self._has_started, seconds):
             raise Unavailable("the session did not start in time")
+
+    async def wait_for_a_late_ending(self, seconds: float) -> None:
+        """The server labels it with the latest request, whose reply it would cut in two."""
+        await self.until(lambda: self._has_heard_an_ending, seconds)
 
     async def prove_alive(self, seconds: float) -> None:
         self._owes_pong = True
@@ -83,8 +94,9 @@ class Connection:
     async def _read(self, api: Api, character: str) -> None:
         try:
             async with api.connect(character) as self._websocket:
-                await self.send(START_SESSION)
-                self._fail(await self._listen(self._websocket))
+                with metrics.STREAMS.track_inprogress():
+                    await self.send(START_SESSION)
+                    self._fail(await self._listen(self._websocket))
         except CompanionError as error:
             self._fail(error)
         except Exception as error:
@@ -101,7 +113,8 @@ class Connection:
                     self._news.set()
         except CompanionError as error:
             return error
-        return Unavailable(f"the socket closed with {websocket.close_code}")
+        kind = Displaced if websocket.close_code == aiohttp.WSCloseCode.OK else Unavailable
+        return kind(f"the socket closed with {websocket.close_code}")
 
     def _take(self, frame: Frame) -> None:
         match frame:
@@ -113,6 +126,8 @@ class Connection:
                 raise Unavailable(cause)
             case _ if self.attempt:
                 self.attempt.take(frame)
+            case End():
+                self._has_heard_an_ending = True
 
     def _fail(self, fault: CompanionError) -> None:
         self._fault = self._fault or fault

@@ -12,11 +12,12 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from bridge import metrics
 from bridge.companions.errors import Unavailable
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
 from bridge.companions.neko.cast import Cast
-from bridge.companions.neko.connection import Connection
+from bridge.companions.neko.connection import Connection, Displaced
 from bridge.companions.neko.recording import Recording
 from bridge.companions.neko.timing import Timing
 from bridge.companions.neko.wire import PING
@@ -32,15 +33,21 @@ class Line:
         self._tasks = tasks
         self._in_use = asyncio.Lock()
         self._connection: Connection | None = None
+        self._has_failed = False
 
     async def carry(self, seat: Seat, attempt: Attempt) -> None:
         """Returns once the attempt is answered."""
         async with self._in_use:
             try:
-                await self._converse(await self._pick_up(seat), attempt)
+                connection = await self._pick_up(seat)
+                if self._has_failed or attempt.is_repeat:
+                    await connection.wait_for_a_late_ending(self._timing.aftermath)
+                await self._converse(connection, attempt)
             except BaseException:
+                self._has_failed = True
                 self.hang_up()
                 raise
+            self._has_failed = False
 
     def hang_up(self) -> None:
         if self._connection:
@@ -59,15 +66,27 @@ class Line:
             yield
 
     async def _pick_up(self, seat: Seat) -> Connection:
-        if self._connection and self._connection.is_open:
-            # If another client has taken the character, this fails, and the relay backs off.
-            await self._connection.prove_alive(self._timing.request)
+        if self._connection and await self._is_alive(self._connection):
             return self._connection
         await self._disconnect()
         await self._api.require_agent_off()
-        self._connection = Connection(self._api, await self._cast.provide(seat), self._tasks)
+        character = await self._cast.provide(seat)
+        if self._connection:
+            metrics.RECONNECTS.labels("neko").inc()
+        self._connection = Connection(self._api, character, self._tasks)
         await self._connection.wait_for_start(self._timing.start)
         return self._connection
+
+    async def _is_alive(self, connection: Connection) -> bool:
+        if not connection.is_open:
+            return False
+        try:
+            await connection.prove_alive(self._timing.request)
+        except Displaced:
+            raise  # The relay backs off, so that two clients do not fight over the character.
+        except Unavailable:
+            return False
+        return True
 
     async def _converse(self, connection: Connection, attempt: Attempt) -> None:
         await self._api.require_agent_off()

@@ -11,6 +11,9 @@ class Timing:
     start: float = 60.0
     """For a session to start. A healthy one can take 17 s."""
 
+    aftermath: float = 4.0
+    """For the ending of a turn that was cut short. It comes a second or two later."""
+
     turn: float = 240.0
     """For one attempt at a turn, from the wait for the character to the last of its speech."""
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import httpx
 
+from bridge import metrics
 from bridge.companions.errors import MissingScopes, NotRepresentative, Unavailable
 from bridge.companions.pouchy import wire
 from bridge.companions.pouchy.failures import (
@@ -91,10 +92,11 @@ class Api:
         ) as response:
             if not has_events(response):
                 raise failure(response, await read_object(response), "events.subscribe")
-            async with contextlib.aclosing(read_events(response)) as events:
-                async for event in events:
-                    if frame := wire.parse_frame(event):
-                        yield frame
+            with metrics.STREAMS.track_inprogress():
+                async with contextlib.aclosing(read_events(response)) as events:
+                    async for event in events:
+                        if frame := wire.parse_frame(event):
+                            yield frame
 
     async def send_tool_result(self, session: str, call_id: str, result: ToolResult) -> None:
         request = {"callId": call_id, "ok": result.ok, "result": result.text}

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
+from bridge import metrics
 from bridge.companions.errors import CompanionError, Refused, Unavailable
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
@@ -102,6 +103,7 @@ class Listener:
                 failures = 1 if has_worked else failures + 1
                 self.is_current = self._is_awaiting_frame = False
                 await asyncio.sleep(retry_pause(error, failures, self._timing.first_retry))
+                metrics.RECONNECTS.labels("pouchy").inc()
 
     async def _read_window(self) -> None:
         window = self._api.read_window(self._bookmark.session, self._bookmark.cursor)

@@ -45,6 +45,11 @@ async def test_an_agent_turned_on_while_the_session_starts_is_noticed(neko, rig)
     assert neko.ledger == []
 
 
+async def test_a_server_that_awaits_its_first_run_says_so(neko, rig):
+    neko.is_set_up = False
+    await assert_refuses_to_serve(neko, rig, "first-run")
+
+
 async def test_plugins_count_as_the_agent(neko, rig):
     neko.agent_flags["user_plugin_enabled"] = True
     await assert_refuses_to_serve(neko, rig, "turn it off")

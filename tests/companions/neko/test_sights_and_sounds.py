@@ -38,6 +38,20 @@ async def test_speech_is_kept_only_where_it_is_wanted(rig):
     assert (await rig.ask("hello")).speech is None
 
 
+async def test_a_character_has_the_templates_voice(neko, rig):
+    await rig.ask("hello")
+    assert neko.ledger[0].speaker.voice == "soft"
+
+
+async def test_a_voice_that_the_provider_lacks_stops_neither_a_creation_nor_a_rewrite(neko, start):
+    neko.voices.remove("soft")
+    for name in ("Olivia", "Liv"):
+        rig = start()
+        await rig.ask("hello", seat(owner_name=name))
+        await rig.stop()
+        assert f"assistant of {name}" in neko.ledger[-1].prompt
+
+
 async def test_raw_sound_becomes_a_wav(neko, rig):
     neko.script = speaking(SOUND, SOUND + b"\x01")
     speech = (await rig.ask("hello", LISTENER)).speech

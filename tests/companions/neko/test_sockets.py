@@ -5,7 +5,7 @@ import pytest
 from bridge.companions.errors import Unavailable
 from tests.companions.neko.rig import OWNER, never, seat
 from tests.support.neko import echo
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 
 async def test_turns_share_a_socket_and_send_nothing_else(neko, rig):
@@ -52,6 +52,12 @@ async def test_a_session_that_ends_between_turns_costs_no_turn(neko, rig, notice
     assert (await rig.ask("two")).text == "You said: two"
 
 
+async def test_a_socket_that_died_unnoticed_costs_no_turn(neko, rig):
+    await rig.ask("one")
+    await neko.drop_sockets()
+    assert (await rig.ask("two")).text == "You said: two"
+
+
 async def test_half_a_reply_is_no_reply(neko, rig):
     async def crash(turn):
         await turn.say("Half")
@@ -72,6 +78,28 @@ async def test_a_cancelled_turn_gives_up_its_socket(neko, rig):
     neko.script = echo
     assert (await rig.ask("two", seat(2))).text == "You said: two"
     assert len(neko.connections) == 2
+
+
+@pytest.mark.parametrize("is_after_a_restart", [False, True])
+async def test_the_late_ending_of_a_cut_turn_does_not_cut_the_next(neko, start, is_after_a_restart):
+    async def in_two_halves(turn):
+        await turn.say("One, ")
+        await eventually(lambda: neko.ledger[0].has_ended)
+        return "two"
+
+    neko.script, rig = never, start({"aftermath": PATIENCE})
+    neko.may_end_late.clear()
+    cut = asyncio.create_task(rig.ask("first"))
+    await eventually(lambda: neko.ledger)
+    cut.cancel()
+    await eventually(lambda: not neko.open_sockets)
+
+    neko.script = in_two_halves
+    rig = start({"aftermath": PATIENCE}) if is_after_a_restart else rig
+    asking = asyncio.create_task(rig.ask("second", is_repeat=is_after_a_restart))
+    await eventually(lambda: neko.ledger[0].speaker.has_session)
+    neko.may_end_late.set()
+    assert (await asking).text == "One, two"
 
 
 async def test_it_backs_off_when_another_client_has_taken_the_character(neko, rig, start):

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+MAX_REMEMBERED_NAME = 50
+"""A longer name can be created, but the memory server then neither serves nor releases it."""
+DEFAULT_VOICE = "plain"
 STOCK_PROMPT = "{name} is a real person, not an assistant. The speaker, {master}, is close family."
 
 
@@ -12,6 +15,7 @@ STOCK_PROMPT = "{name} is a real person, not an assistant. The speaker, {master}
 class Character:
     name: str
     fields: dict
+    voice: str = DEFAULT_VOICE
     history: list[str] = field(default_factory=list)
     socket: web.WebSocketResponse | None = None
     """The newest. All that the character says goes there, even in mid-reply."""
@@ -19,6 +23,13 @@ class Character:
     request_id: str | None = None
     """The latest, which labels the text of any reply that is still running."""
     waiting_images: list[bytes] = field(default_factory=list)
+
+    @property
+    def can_remember(self):
+        return len(self.name) <= MAX_REMEMBERED_NAME
+
+    def profile(self):
+        return self.fields | {"voice_id": self.voice, "_reserved": {"voice_id": self.voice}}
 
     def prompt(self, master):
         stock = STOCK_PROMPT.format(name=self.name, master=master["档案名"])

@@ -4,6 +4,8 @@ import itertools
 
 from aiohttp import web
 
+from tests.support.neko.character import DEFAULT_VOICE
+
 MAX_NAME_UNITS = 60
 RESERVED_FIELDS = {"档案名", "_reserved", "system_prompt", "voice_id", "live2d"}
 
@@ -18,6 +20,7 @@ class Routes:
             web.get("/api/characters", self._list),
             web.post("/api/characters/catgirl", self._create),
             web.put("/api/characters/catgirl/{name}", self._rewrite),
+            web.put("/api/characters/catgirl/voice_id/{name}", self._give_voice),
             web.delete("/api/characters/catgirl/{name}", self._delete),
         ]
 
@@ -25,6 +28,8 @@ class Routes:
     async def door(self, request, handler):
         if answer := self._neko.intercept(request):
             return answer
+        if not self._neko.is_set_up:
+            return _refusal(409)
         key = self._neko.access_key
         if key and request.headers.get("Authorization") != f"Bearer {key}":
             return _refusal(401)
@@ -36,7 +41,7 @@ class Routes:
         return _success(analyzer_enabled=self._neko.agent_is_on, agent_flags=self._neko.agent_flags)
 
     async def _list(self, _request):
-        profiles = {name: character.fields for name, character in self._neko.characters.items()}
+        profiles = {name: each.profile() for name, each in self._neko.characters.items()}
         return web.json_response(
             {"主人": self._neko.master, "猫娘": profiles, "当前猫娘": self._neko.current}
         )
@@ -55,15 +60,31 @@ class Routes:
     async def _rewrite(self, request):
         if not (character := self._neko.characters.get(request.match_info["name"])):
             return _refusal(404)
-        character.fields = _writable(await request.json())
+        body = await request.json()
+        if body.get("voice_id", DEFAULT_VOICE) not in self._neko.voices:
+            return _refusal(400)
+        character.fields, character.voice = _writable(body), body.get("voice_id", character.voice)
         character.history.clear()
+        return _success()
+
+    async def _give_voice(self, request):
+        if not (character := self._neko.characters.get(request.match_info["name"])):
+            return _refusal(404)
+        if (voice := (await request.json())["voice_id"]) not in self._neko.voices:
+            return _refusal(400)
+        character.voice = voice
         return _success()
 
     async def _delete(self, request):
         name = request.match_info["name"]
         if name == self._neko.current:
             return _refusal(400)
-        return _success() if self._neko.characters.pop(name, None) else _refusal(404)
+        if name not in self._neko.characters:
+            return _refusal(404)
+        if not self._neko.characters[name].can_remember:
+            return _refusal(503)
+        del self._neko.characters[name]
+        return _success()
 
 
 def _writable(body):

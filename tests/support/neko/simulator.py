@@ -4,7 +4,7 @@ import asyncio
 
 from aiohttp import web
 
-from tests.support.neko.character import Character
+from tests.support.neko.character import DEFAULT_VOICE, Character
 from tests.support.neko.routes import Routes
 from tests.support.neko.sockets import Sockets
 from tests.support.neko.turn import echo
@@ -17,6 +17,8 @@ class NekoSimulator:
         self.script = echo
 
         self.access_key = access_key
+        self.is_set_up = True
+        self.voices = {DEFAULT_VOICE, "soft"}
         self.agent_is_on = False
         """None while the agent's own server is down."""
         self.agent_flags = {"computer_use_enabled": False, "user_plugin_enabled": False}
@@ -24,6 +26,9 @@ class NekoSimulator:
         self.marks_end_of_speech = True
         self.may_start = asyncio.Event()
         self.may_start.set()
+        self.may_end_late = asyncio.Event()
+        """Holds back the ending of a turn that was cut short, as the real server does for 1 s."""
+        self.may_end_late.set()
         self.intercept = lambda _request: None
         """May return a response, to stand in for the route's own."""
 
@@ -38,10 +43,7 @@ class NekoSimulator:
         self.characters = {}
         self.current = "Private"
         self.add_character(self.current, {"Secret": "the master's diary"})
-        self.add_character(
-            self.template,
-            {"昵称": "Yuki", "Traits": ["calm", "curious"], "_reserved": {"voice_id": "soft"}},
-        )
+        self.add_character(self.template, {"昵称": "Yuki", "Traits": ["calm", "curious"]}, "soft")
 
         self._sockets = Sockets(self)
         routes = Routes(self)
@@ -65,8 +67,8 @@ class NekoSimulator:
     def open_sockets(self):
         return len(self._sockets.open)
 
-    def add_character(self, name, fields):
-        self.characters[name] = Character(name, fields)
+    def add_character(self, name, fields, voice=DEFAULT_VOICE):
+        self.characters[name] = Character(name, fields, voice)
 
     async def broadcast(self, frame):
         for character in list(self.characters.values()):

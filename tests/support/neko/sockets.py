@@ -15,6 +15,7 @@ class Sockets:
     def __init__(self, neko):
         self._neko = neko
         self._tasks = set()
+        self._running = {}
         self.open = set()
         self.crashes = []
 
@@ -53,6 +54,7 @@ class Sockets:
             if character.socket is socket:
                 character.socket, character.has_session = None, False
                 character.waiting_images.clear()
+                self._cut_short(character)
 
     async def _act(self, character, frame):
         self._neko.actions.append(frame["action"])
@@ -60,6 +62,7 @@ class Sockets:
             case {"action": "ping"}:
                 await character.send({"type": "pong"})
             case {"action": "start_session", "input_type": "text"}:
+                self._cut_short(character)
                 self._spawn(self._start(character))
             case {"action": "stream_data"} if not character.has_session:
                 pass
@@ -74,7 +77,7 @@ class Sockets:
         character.has_session = False
         await character.send({"type": "session_preparing", "input_mode": "text"})
         await self._neko.may_start.wait()
-        character.has_session = not self._neko.sessions_fail
+        character.has_session = character.can_remember and not self._neko.sessions_fail
         outcome = "session_started" if character.has_session else "session_failed"
         await character.send({"type": outcome, "input_mode": "text"})
 
@@ -88,7 +91,9 @@ class Sockets:
             return
         character.history.append(text)
         self._neko.ledger.append(turn)
+        self._running[character] = turn, asyncio.current_task()
         await turn.send({"type": "user_activity"})
+        await turn.send({"type": "focus_charge"})
         if (reply := await self._neko.script(turn)) is not None:
             character.history.append(reply)
             await turn.say(reply)
@@ -96,6 +101,16 @@ class Sockets:
             await turn.speak()
             if self._neko.marks_end_of_speech:
                 await turn.finish_speaking()
+
+    def _cut_short(self, character):
+        turn, task = self._running.pop(character, (None, None))
+        if turn and not turn.has_ended:
+            task.cancel()
+            self._spawn(self._end_late(turn))
+
+    async def _end_late(self, turn):
+        await self._neko.may_end_late.wait()
+        await turn.end()
 
     def _spawn(self, work):
         task = asyncio.create_task(work)

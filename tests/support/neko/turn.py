@@ -30,6 +30,7 @@ class Turn:
     request_id: str | None
     speech_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     said: str = ""
+    has_ended: bool = False
 
     @property
     def character(self):
@@ -53,6 +54,7 @@ class Turn:
             )
 
     async def end(self, ending="turn end", request_id=_LATEST):
+        self.has_ended = True
         if request_id is _LATEST:
             request_id = self.speaker.request_id
         await self.send({"type": "system", "data": ending, "request_id": request_id})
