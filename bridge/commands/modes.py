@@ -9,19 +9,23 @@ from bridge.core.durations import format_duration, parse_duration
 from bridge.core.rules import Mode, Rules
 from bridge.texts import Phrase, lines
 
-_DEFAULT = "default"
+_NAMES: dict[str, Mode | None] = {
+    **{mode.value: mode for mode in Mode},
+    **{"自动": Mode.AUTO, "离开": Mode.AWAY, "草稿": Mode.DRAFT, "旁观": Mode.WATCH},
+    **{"default": None, "默认": None},
+}
 
 
 async def mode(request: Request) -> Phrase:
     rules = request.owner.rules
     if not request.words:
         return lines(*describe_modes(rules), Phrase("mode.usage"))
-    names = [word for word in request.words if word.lower() in (*Mode, _DEFAULT)]
+    names = [word for word in request.words if word.lower() in _NAMES]
     if not names:
         raise Refusal(Phrase("mode.usage"))
     words = request.words
     words.remove(names[0])
-    chosen = None if names[0].lower() == _DEFAULT else Mode(names[0].lower())
+    chosen = _NAMES[names[0].lower()]
     if chosen is Mode.AWAY:
         words, grace = _split_off_grace(words, rules.grace)
         if grace >= request.services.config.limits.max_message_age:

@@ -61,6 +61,8 @@ async def label(request: Request) -> Phrase:
         if len(text) > LONGEST_LABEL or find_token(text):
             raise Refusal(Phrase("labelling.too_long", longest=LONGEST_LABEL))
         worded = text if ROBOT in text else f"{ROBOT} {text}"
+        if worded[-1].isalnum():  # Or it would run into the reply.
+            worded += ":" if worded[-1].isascii() else "："
         await request.save(
             rules := replace(rules, label=None if text.lower() == "default" else worded)
         )

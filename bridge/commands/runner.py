@@ -1,5 +1,6 @@
 """A person's worker: it greets them, and runs what they say in order."""
 
+import re
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
@@ -13,10 +14,11 @@ from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.limits import MINUTE
 from bridge.core.rooms import Presence, Role, Room, Roster
+from bridge.core.syntax import command_for_reaction
 from bridge.core.tokens import find_token
 from bridge.core.work import Converse
 from bridge.matrix.errors import Denied
-from bridge.store import StoreUnavailable
+from bridge.store import StoreUnavailable, Transaction
 from bridge.texts import Phrase, lines
 
 log = structlog.get_logger()
@@ -24,6 +26,7 @@ log = structlog.get_logger()
 GREETING_DELAY = timedelta(seconds=1.5)
 """A room made with two invitations gets them one by one, and the visitor's may be the second."""
 _LONGEST_NAME = 30
+_THUMB = re.compile("[👍👎][\U0001f3fb-\U0001f3ff\ufe0f]*")
 
 
 class Runner:
@@ -61,9 +64,7 @@ class Runner:
     async def _run(self, command: Command | None, request: Request, remarks: list[Phrase]) -> None:
         notices, sender, room = self._services.notices, request.sender, request.room
         async with request:
-            answer = (
-                await command(request) if command else self._greeting(sender, request.enrolment)
-            )
+            answer = await (command or self._small_talk)(request)
             tx = await request.transaction()
             await tx.commands.finish(request.said, request.now)
             # Small talk is greeted sparingly, since it may come from another bot.
@@ -74,6 +75,12 @@ class Runner:
                 await notices.answer(tx, sender, where, lines(answer, *remarks), request.language)
             for conversation in await tx.inbox.waiting_for(sender):
                 tx.wake(Converse(conversation))
+
+    async def _small_talk(self, request: Request) -> Phrase:
+        tx = await request.transaction()
+        if await tx.turns.pending_drafts(request.sender):
+            return Phrase("greeting.drafts")
+        return await self._greeting(tx, request.sender, request.enrolment)
 
     async def _delete_secret(self, request: Request) -> list[Phrase]:
         """Redact a message with a token before anything else, whatever becomes of the command."""
@@ -110,7 +117,7 @@ class Runner:
                 async with services.database.transaction() as tx:
                     if await tx.rooms.get(room.key) == room:
                         await tx.rooms.change(room, role=Role.CONTROL)
-                        greeting = self._greeting(person, owner)
+                        greeting = await self._greeting(tx, person, owner)
                         await services.notices.answer(tx, person, room.key, greeting)
                 return None
         return None
@@ -119,7 +126,7 @@ class Runner:
         bot = self._services.bot
         return await bot.can_be_read_by(room.person, await bot.rosters.get(room.id))
 
-    def _greeting(self, person: UserId, owner: Owner | None) -> Phrase:
+    async def _greeting(self, tx: Transaction, person: UserId, owner: Owner | None) -> Phrase:
         backends = self._services.config.backends_for(person)
         if not backends:
             return Phrase("greeting.outsider")
@@ -129,6 +136,8 @@ class Runner:
                 Phrase("greeting.with_token") if needs_token else Phrase("greeting.without_token")
             )
             return Phrase("greeting.newcomer", start=start)
+        if await tx.accounts.is_linked(person):
+            return Phrase("greeting.linked")
         return Phrase("greeting.owner", bot=self._services.bot.user)
 
 
@@ -143,7 +152,10 @@ def _command_for(request: Request) -> Command | None:
     if name:
         return _saying(Phrase("command.unknown", name=name))
     if request.said.draft:
-        return reply_to_draft
+        # A thumb that is typed in reply to a draft means what the reaction does.
+        text = request.said.text.strip()
+        thumb = command_for_reaction(text) if _THUMB.fullmatch(text) else None
+        return COMMANDS[thumb.removeprefix("!")] if thumb else reply_to_draft
     return _saying(Phrase("command.bare_token")) if find_token(request.said.text) else None
 
 

@@ -9,10 +9,13 @@ from bridge.commands.request import Request
 from bridge.commands.schedule import describe_hours
 from bridge.core.conversations import Owner
 from bridge.core.devices import Trust
+from bridge.core.durations import format_duration
+from bridge.core.hours import format_time
 from bridge.core.rooms import Presence, Room
 from bridge.core.rules import Rules
 from bridge.relay.faults import fault_phrase
 from bridge.relay.notices import visitor_link
+from bridge.relay.replies import label_for
 from bridge.texts import Phrase, lines
 from bridge.texts.times import end_phrase
 
@@ -30,11 +33,29 @@ async def status(request: Request) -> Phrase:
         *describe_modes(owner.rules),
         *describe_hours(owner.rules, request.now),
         *describe_audience(owner.rules),
+        *_departures(owner, request.name),
         *_link(owner, await tx.accounts.trust(owner.id)),
         *_pauses(owner.rules, rooms, request.now),
         Phrase("status.chats", chats=len(rooms), waiting=waiting, drafts=drafts),
         Phrase("status.usage", used=usage.owner_day, limit=limit),
     )
+
+
+def _departures(owner: Owner, name: str) -> list[Phrase]:
+    """The lesser settings, where they are not the default."""
+    rules, told = owner.rules, []
+    if rules.takeover != Rules().takeover:
+        duration = format_duration(rules.takeover)
+        told.append(
+            Phrase("takeover.on", duration=duration) if rules.takeover else Phrase("takeover.off")
+        )
+    if rules.recap:
+        told.append(Phrase("recap.on"))
+    if rules.label:
+        told.append(Phrase("labelling.now", label=label_for(owner, name)))
+    if rules.digest_at is not None:
+        told.append(Phrase("status.digest", time=format_time(rules.digest_at)))
+    return told
 
 
 def _link(owner: Owner, trust: Trust | None) -> list[Phrase]:

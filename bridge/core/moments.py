@@ -12,6 +12,10 @@ from bridge.core.hours import parse_day, parse_time
 
 FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 _DAYS_AHEAD = {"today": 0, "今天": 0, "tomorrow": 1, "明天": 1, "后天": 2}
+_CHINESE_ZONES = {
+    **dict.fromkeys(["beijing", "北京", "北京时间", "上海", "中国"], "Asia/Shanghai"),
+    **{"香港": "Asia/Hong_Kong", "台北": "Asia/Taipei", "新加坡": "Asia/Singapore"},
+}
 _FURTHEST = timedelta(days=3650)
 
 
@@ -55,7 +59,7 @@ def find_zone(text: str) -> str | None:
 def _zones() -> dict[str, str]:
     names = sorted(available_timezones())
     cities = {name.rpartition("/")[2].lower(): name for name in names}
-    return cities | {name.lower(): name for name in names}
+    return _CHINESE_ZONES | cities | {name.lower(): name for name in names}
 
 
 def _days_meant(word: str, today: date) -> list[date]:

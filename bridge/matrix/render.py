@@ -52,7 +52,8 @@ def _content(markdown: str, label: str) -> dict[str, Any]:
     if not html.startswith("<p>"):
         body, html = f"{label}\n{markdown}", f"<p>{escape(label)}</p>{html}"
     else:
-        body, html = f"{label} {markdown}", f"<p>{escape(label)} {html.removeprefix('<p>')}"
+        lead = label if label.endswith("：") else f"{label} "  # That colon brings its own space.
+        body, html = lead + markdown, f"<p>{escape(lead)}{html.removeprefix('<p>')}"
     return {
         "msgtype": "m.text",
         "body": body,

@@ -19,6 +19,7 @@ from bridge.store import Database, StoreUnavailable
 log = structlog.get_logger()
 
 _ROUND_SECONDS = 1.0
+_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,10 @@ class Accounts:
     def hears_commands(self) -> bool:
         """A bot that has stopped for good is not waited for."""
         return self.bot_state in (State.SYNCING, State.STOPPED)
+
+    async def commands_heard(self) -> None:
+        while not self.hears_commands:  # noqa: ASYNC110 (the bot may be on another replica)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def run(self) -> None:
         async with self._tasks:

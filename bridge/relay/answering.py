@@ -31,7 +31,6 @@ log = structlog.get_logger()
 
 _SEND_FAILURES_BORNE = 10
 """About two minutes of them, after which the owner hears of it."""
-_POLL = timedelta(seconds=0.25)
 _TRUSTED_FOR = timedelta(seconds=2)
 
 
@@ -88,11 +87,10 @@ class Answering:
             case None if account.has_gap(room.id):
                 account.typing.stop(room.id)
                 return None  # Reading the room wakes us.
-            case None if not self._accounts.hears_commands:
-                return self._clock() + _POLL
             case None:
-                if not account.is_caught_up:
+                if not (account.is_caught_up and self._accounts.hears_commands):
                     account.typing.stop(room.id)
+                await self._accounts.commands_heard()
                 await account.caught_up()
                 await account.rosters.get(room.id)
             case Rest(until):

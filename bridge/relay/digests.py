@@ -25,6 +25,7 @@ MOST_LINES_PER_CHAT = 10
 _LONGEST_QUOTATION = 200
 _UNREMARKABLE = (Reason.NOT_TALK, Reason.REDACTED, Reason.AUTOMATED)
 _CALLS = (Reason.CALL, Reason.CALLED_FOR_OWNER)
+_NEED_NO_ANSWER = (Reason.ANSWERED, Reason.BLOCKED)
 
 
 class DailyDigests:
@@ -73,7 +74,7 @@ def _waiting(entries: Sequence[Entry]) -> int:
     """What the visitor has had no answer to, from the companion or since from the owner."""
     count = 0
     for entry in entries:
-        count = 0 if entry.from_owner else count + (entry.outcome is not Reason.ANSWERED)
+        count = 0 if entry.from_owner else count + (entry.outcome not in _NEED_NO_ANSWER)
     return count
 
 

@@ -31,7 +31,7 @@ async def test_a_mistyped_command_gets_the_nearest_and_is_not_run(rig):
 
 async def test_every_owners_command_asks_a_newcomer_to_log_in(rig):
     await rig.command("!logout")
-    for name in sorted(COMMANDS.keys() - {"help", "lang", "pair", "unlink"}):
+    for name in sorted(COMMANDS.keys() - {"help", "login", "lang", "pair", "unlink"}):
         words = "1 hello" if name == "say" else "on"
         assert "`!login" in await rig.command(f"!{name} {words}"), name
 
@@ -43,3 +43,18 @@ async def test_the_language_holds_for_answers_notices_and_the_label(rig, chat):
     await chat.write("hi")
     for text in (chat.replies()[0].body, *rig.notices()[-2:]):
         assert re.search("[\u4e00-\u9fff]", text)
+
+
+async def test_modes_and_zones_have_chinese_names_too(rig):
+    assert "Mode: draft" in await rig.command("！mode 草稿")
+    assert "Asia/Shanghai" in await rig.command("！timezone 北京")
+
+
+async def test_the_status_shows_the_lesser_settings_that_were_changed(rig):
+    usual = await rig.command("!status")
+    for command in ("!takeover 2h", "!recap on", "!label helper", "!digest 08:00"):
+        await rig.command(command)
+    status = await rig.command("!status")
+    for fragment in ("for 2h", "Recap is on", "🤖 helper:", "daily at 08:00"):
+        assert fragment in status
+        assert fragment not in usual

@@ -87,6 +87,9 @@ class FakeAccount:
     async def caught_up(self):
         await self._first_sync.go_through()
 
+    async def can_be_read_by(self, person, roster):
+        return True
+
     def has_gap(self, room):
         return False
 
@@ -110,6 +113,9 @@ class FakeAccounts:
     @property
     def hears_commands(self):
         return self.bot.is_caught_up
+
+    async def commands_heard(self):
+        await self.bot.caught_up()
 
     def using(self, user):
         return nullcontext()

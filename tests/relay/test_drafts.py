@@ -175,3 +175,14 @@ async def test_a_draft_is_not_sent_to_a_chat_that_has_gained_a_third_person(rig,
     await chat.change(invited=frozenset([CAROL]))
     await rig.react(draft, "👍")
     assert chat.answers() == []
+
+
+async def test_a_thumb_typed_in_reply_to_a_draft_approves_it(rig, chat, draft):
+    await rig.reply(draft, "👍🏽 ")
+    assert chat.answers() == ["lunch?"]
+
+
+async def test_a_thumb_typed_by_itself_sends_nothing_and_says_how(rig, chat, draft):
+    await rig.advance(HOUR)
+    assert "sent nothing" in await rig.command("👍")
+    assert chat.answers() == []

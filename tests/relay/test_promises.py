@@ -5,7 +5,7 @@ import shutil
 from contextlib import AsyncExitStack
 from itertools import count
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from bridge.companions.errors import Moderated
@@ -151,6 +151,7 @@ async def act_out(directory, is_linked, script):
     database=None,
     deadline=None,
     max_examples=30,
+    phases=[Phase.generate],  # Shrinking a story takes minutes.
     suppress_health_check=[HealthCheck.too_slow],
 )
 @given(
