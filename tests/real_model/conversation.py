@@ -9,12 +9,16 @@ from tests.companions.openai.rig import PICTURE, Rig
 from tests.support.openai import OpenAiSimulator
 
 PERSONA = "Alice is hiking in Norway and comes back on Monday."
+MODEL_SECONDS = 180
 
 
 @pytest.fixture
 async def tap(llama):
     """Notes each request on its way to llama.cpp, and passes the answer back byte for byte."""
-    async with httpx.AsyncClient(trust_env=False, timeout=120) as http, OpenAiSimulator() as tap:
+    async with (
+        httpx.AsyncClient(trust_env=False, timeout=MODEL_SECONDS) as http,
+        OpenAiSimulator() as tap,
+    ):
 
         async def forward(request):
             answer = await http.post(f"{llama.url}/chat/completions", json=request.body)
@@ -38,7 +42,10 @@ async def enrol(stage, url):
 
 
 async def ask(chat, text):
-    reply = (await chat.ask(text))["content"]["body"]
+    before = len(chat.replies())
+    await chat.write(text)
+    [event] = await chat.visitor.until(lambda: chat.replies()[before:], MODEL_SECONDS)
+    reply = event["content"]["body"]
     print(f"\n> {text}\n{reply}")
     return reply
 

@@ -1,0 +1,125 @@
+"""Each backend on its simulator, behind the few levers that the contract needs."""
+
+import asyncio
+import base64
+import contextlib
+from dataclasses import replace
+from uuid import uuid4
+
+from bridge.companions import neko
+from bridge.companions.openai import OpenAiCompanion
+from bridge.companions.pouchy import PouchyCompanion
+from bridge.companions.protocol import Question, Seat
+from bridge.config import NekoBackend, OpenAiBackend
+from bridge.demo.pouchy import Failed, Simulator
+from tests.companions.rig import BRISK, MemoryHost, cancel
+from tests.support.neko import NekoSimulator
+from tests.support.openai import MODEL, Failure, OpenAiSimulator
+from tests.support.waiting import PATIENCE
+
+POOL = {"max_sessions": 10, "idle_seconds": 600}
+
+
+class Contender:
+    """The relay's part. Each simulator has a `script` from a turn to its text, and a `ledger`."""
+
+    def __init__(self):
+        self.host = MemoryHost()
+        self._seats = {}
+        self._stack = contextlib.AsyncExitStack()
+
+    async def __aenter__(self):
+        self.server = await self._stack.enter_async_context(self.simulator())
+        self._start()
+        self._stack.push_async_callback(lambda: cancel(self._running))
+        return self
+
+    async def __aexit__(self, *_):
+        await self._stack.aclose()
+
+    async def restart(self):
+        """Like a crash: only the host's memory survives."""
+        await cancel(self._running)
+        self._start()
+
+    async def lose_the_server(self):
+        await self.server.__aexit__()
+
+    def seat(self, visitor="bob", owner="alice"):
+        key = self._seats.setdefault((owner, visitor), len(self._seats) + 1)
+        ids = (f"@{name}:example.org" for name in (owner, visitor))
+        return Seat(key, f"!{key}:example.org", *ids, visitor, self.token(owner), owner)
+
+    def token(self, owner):
+        return ""
+
+    async def attempt(self, text, seat=None, turn="turn", **details):
+        return await self.companion.ask(seat or self.seat(), Question(turn, text, **details))
+
+    async def say(self, text, seat=None, turn=None, **details):
+        """A whole turn: ask, store, settle."""
+        seat, turn = seat or self.seat(), turn or uuid4().hex
+        reply = await self.attempt(text, seat, turn, **details)
+        self.host.checkpoints[seat.conversation] = reply.checkpoint
+        self.companion.settle(seat.conversation, turn)
+        return reply
+
+    def prompt(self, turn):
+        """All that the model could draw on for a turn of the ledger."""
+        return turn.prompt
+
+    def pictures(self, turn):
+        return turn.images
+
+    def _start(self):
+        self.companion = self.build()
+        self._running = asyncio.create_task(self.companion.run())
+
+
+class Pouchy(Contender):
+    simulator = Simulator
+
+    def build(self):
+        timing = replace(BRISK, turn=PATIENCE)
+        return PouchyCompanion(self.server.url, self.host, timing=timing, **POOL)
+
+    def token(self, owner):
+        return self.server.issue_token(token=f"pchy_{owner:0<40}")
+
+    def prompt(self, turn):
+        """The prompt is made out of sight, from the session and from the memory of the visitor."""
+        return "\n".join(
+            each.text
+            for each in self.server.ledger[: self.server.ledger.index(turn) + 1]
+            if each.session == turn.session
+            or (each.token, each.visitor_id) == (turn.token, turn.visitor_id)
+        )
+
+    def pictures(self, turn):
+        return [base64.b64decode(url.partition(",")[2]) for url in turn.images]
+
+    async def fail(self, turn):
+        return Failed()
+
+
+class OpenAi(Contender):
+    simulator = OpenAiSimulator
+
+    def build(self):
+        config = OpenAiBackend(type="openai", base_url=self.server.url, model=MODEL)
+        return OpenAiCompanion(config, self.host)
+
+    async def fail(self, turn):
+        return Failure(500, f"It choked on: {turn.text}")
+
+
+class Neko(Contender):
+    simulator = NekoSimulator
+
+    def build(self):
+        config = NekoBackend(type="neko", base_url=self.server.url, template=self.server.template)
+        timing = neko.Timing(turn=PATIENCE, aftermath=0.1)
+        return neko.NekoCompanion(config, self.host, timing=timing, **POOL)
+
+    async def fail(self, turn):
+        await turn.fail("LLM_UPSTREAM_ERROR", {"error": f"It choked on: {turn.text}"})
