@@ -12,7 +12,7 @@ MODEL_FILE := $(VENV)/model/SmolLM2-135M-Instruct.gguf
 WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 WITH_LLAMA := PATH="$$PATH:$(CURDIR)/$(VENV)/llama/bin"
 
-.PHONY: help demo test test-model lint node browser llama
+.PHONY: help demo test chaos test-model lint node browser llama
 .PHONY: test-image tools
 .NOTPARALLEL:
 
@@ -20,6 +20,7 @@ help:
 	@echo 'make demo   chat with a companion on a local homeserver; options go in ARGS="..."'
 	@echo 'make test   run the tests; options for pytest go in ARGS="..."'
 	@echo 'make lint   check style, types and the direction of imports'
+	@echo 'make chaos  count lost and doubled messages under faults; options go in ARGS="..."'
 	@echo 'make test-model   try a real model server; the first run fetches it and a small model'
 	@echo 'make test-image   build the container image with buildah and try it; needs root'
 
@@ -35,6 +36,9 @@ test-image: $(VENV)/dev.installed
 
 test-model: $(VENV)/dev.installed $(MODEL_FILE) | llama
 	$(WITH_LLAMA) MODEL_FILE=$(MODEL_FILE) $(BIN)/pytest -s tests/real_model/conversation.py $(ARGS)
+
+chaos: $(VENV)/dev.installed
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check

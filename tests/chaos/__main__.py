@@ -1,0 +1,89 @@
+"""`make chaos`: the full run. It exits with 0 only if every count is 0."""
+
+import argparse
+import asyncio
+import logging
+import shutil
+import sys
+import tempfile
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+from tests.chaos import report
+from tests.chaos.faults import POSTGRES_RESTART, SHARES
+from tests.chaos.script import Script
+from tests.chaos.servers import synapse
+from tests.chaos.storm import plan, some_faults, weather
+from tests.chaos.world import open_world
+from tests.support.postgres import Postgres
+
+_LONGEST_THOUGHT = 1.0
+
+
+def positive(text):
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(
+        prog="make chaos", formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--seed", type=int, default=1, help="decides the messages and the faults")
+    add("--messages", type=positive, default=10_000, help="and a last one in each conversation")
+    add("--conversations", type=positive, default=56, help="of the four kinds in turn")
+    add("--faults", type=positive, default=250, help="a few may meet no request to spoil")
+    add("--rate", type=positive, default=12, help="the most messages in a second")
+    add("--minutes", type=positive, default=45, help="a run that takes longer fails")
+    add("--sqlite", action="store_true", help="instead of PostgreSQL")
+    add("--no-dedupe", action="store_true", help="break the bridge, to see the checker object")
+    add("--chart", type=Path, help="an SVG file to draw the run in")
+    return parser.parse_args()
+
+
+async def run(options, directory, homeserver, postgres):
+    kinds = [kind for kind in SHARES if postgres or kind != POSTGRES_RESTART]
+    faults = some_faults(options.faults, kinds)
+    steps = plan(options.seed, options.conversations, options.messages, faults)
+    script, patch = Script(options.seed, _LONGEST_THOUGHT), options.no_dedupe and "no-dedupe"
+    async with (
+        asyncio.timeout(options.minutes * 60),
+        open_world(
+            directory, homeserver, script, options.conversations, postgres=postgres, patch=patch
+        ) as world,
+    ):
+        progress = asyncio.create_task(show_progress(world))
+        outcome = await weather(world, steps, options.rate)
+        progress.cancel()
+        return outcome
+
+
+async def show_progress(world):
+    while True:
+        print(f"{world.written.total()} messages, {len(world.pouchy.ledger)} turns", flush=True)
+        await asyncio.sleep(30)
+
+
+def main():
+    options, began = parse_options(), time.monotonic()
+    logging.getLogger("nio").setLevel(logging.CRITICAL)  # The checker counts what it cannot read.
+    directory = Path(tempfile.mkdtemp(prefix="dailiao-chaos-"))
+    print(f"Seed {options.seed}. The logs are in {directory}, and stay if the run fails.")
+    with (
+        synapse(directory / "synapse") as homeserver,
+        nullcontext() if options.sqlite else Postgres() as postgres,
+    ):
+        outcome = asyncio.run(run(options, directory, homeserver, postgres))
+    print(report.summary(outcome))
+    print(f"It took {(time.monotonic() - began) / 60:.1f} minutes.")
+    if options.chart:
+        options.chart.write_text(report.chart(outcome))
+    if outcome.verdict.wrongs.found():
+        sys.exit(1)
+    shutil.rmtree(directory)
+
+
+main()

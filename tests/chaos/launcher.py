@@ -1,0 +1,96 @@
+"""Runs the bridge with a defect patched in: `launcher.py DEFECT run --config FILE`."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from uuid import uuid4
+
+from bridge.cli import main
+from bridge.companions.pouchy.api import Api
+from bridge.companions.pouchy.turn import Turn
+from bridge.core.events import ON_BEHALF_OF
+from bridge.matrix.account import Account
+from bridge.matrix.client import Client
+from bridge.matrix.crypto.peers import Peers
+from bridge.relay.intake import Intake
+from bridge.relay.sorting import Sorting
+from bridge.store.inbox import Inbox
+from bridge.store.outbox import Outbox
+from bridge.store.turns import Turns
+
+CRASHED = 86
+TRIGGER = "crash-at"
+"""A file beside the config. It names the step at which to crash, and is removed by the crash."""
+
+
+def _always(*_):
+    return True
+
+
+def _has_messages(_intake, batch):
+    return any(hasattr(event, "text") for each in batch.activities for event in each.events)
+
+
+def _is_reply(_account, _room, content, _part):
+    return ON_BEHALF_OF in content
+
+
+STEPS = {
+    # Out of its place, since only the first reply in a room shares one.
+    "a room key is shared": ("after", Peers, "send_sealed", _always),
+    "the message is in the inbox, uncommitted": ("after", Inbox, "add", _always),
+    "the sync is committed": ("after", Intake, "receive", _has_messages),
+    "the turn is stored, uncommitted": ("after", Inbox, "assign", _always),
+    "the turn is committed": ("before", Api, "send_input", _always),
+    "the companion has replied": ("after", Api, "send_input", _always),
+    "the reply is in the outbox, uncommitted": ("after", Outbox, "add_reply", _always),
+    "the reply is committed": ("before", Account, "send", _is_reply),
+    "the reply is sent": ("after", Account, "send", _is_reply),
+    "the turn is closed, uncommitted": ("after", Turns, "finish", _always),
+}
+
+
+def crash_on_cue():
+    trigger = Path(sys.argv[-1]).with_name(TRIGGER)
+    for step, place in STEPS.items():
+        _plant(trigger, step, *place)
+
+
+def _plant(trigger, step, when, owner, name, applies):
+    original = getattr(owner, name)
+
+    def reach(moment, arguments):
+        is_due = moment == when and trigger.exists() and trigger.read_text() == step
+        if is_due and applies(*arguments):
+            trigger.unlink()
+            os._exit(CRASHED)
+
+    async def planted(*arguments, **options):
+        reach("before", arguments)
+        result = await original(*arguments, **options)
+        reach("after", arguments)
+        return result
+
+    setattr(owner, name, planted)
+
+
+def switch_dedupe_off():
+    """Each attempt gets a new turn id and a new transaction id, and echoes are not heeded."""
+    begin_turn, room_send, _ = Turn.__init__, Client.room_send, Sorting._echo
+
+    def begin_anew(turn, question, *rest):
+        begin_turn(turn, replace(question, turn=uuid4().hex), *rest)
+
+    async def send_anew(client, room, kind, content, _part):
+        return await room_send(client, room, kind, content, uuid4().hex)
+
+    async def ignore(*_):
+        pass
+
+    Turn.__init__, Client.room_send, Sorting._echo = begin_anew, send_anew, ignore
+
+
+if __name__ == "__main__":
+    {"crashes": crash_on_cue, "no-dedupe": switch_dedupe_off}[sys.argv.pop(1)]()
+    main()

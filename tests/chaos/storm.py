@@ -1,0 +1,71 @@
+"""A run: who writes when, and which fault comes after which message, all drawn from one seed."""
+
+import asyncio
+import random
+from dataclasses import dataclass
+
+from tests.chaos.checker import Verdict, check
+from tests.chaos.evidence import Evidence
+from tests.chaos.faults import SHARES, Faults
+
+_BURSTS = (1, 1, 2, 3, 5)
+_WRITERS = 3
+_STORMY_SHARE = 0.95
+"""The last messages are left for the last faults to strike."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    evidence: Evidence
+    verdict: Verdict
+    struck: list
+
+
+def some_faults(count, kinds):
+    """So many of these kinds, in their shares, with each kind once before any comes twice."""
+    ranked = sorted((nth / SHARES[kind], kind) for kind in kinds for nth in range(count))
+    return [kind for _, kind in ranked[:count]]
+
+
+def plan(seed, conversations, messages, faults):
+    """In order: a conversation's number for each message, and a name for each fault."""
+    dice, steps = random.Random(seed), []
+    while len(steps) < messages:
+        steps += [dice.randrange(conversations)] * dice.choice(_BURSTS)
+    del steps[messages:]
+    shuffled = dice.sample(faults, len(faults))
+    for place, kind in reversed(list(enumerate(shuffled))):
+        steps.insert(int((place + dice.random()) / len(faults) * messages * _STORMY_SHARE), kind)
+    return steps
+
+
+async def weather(world, steps, per_second):
+    """Faults overlap each other and the writing. Only two of one kind wait for each other."""
+    faults, writers, latest = Faults(world), asyncio.Semaphore(_WRITERS), {}
+
+    async def write(conversation):
+        await world.write(conversation)
+        writers.release()
+
+    async with asyncio.TaskGroup() as tasks:
+        for step in steps:
+            if step in SHARES:
+                if step in latest:
+                    await latest[step]
+                latest[step] = tasks.create_task(faults.inflict(step))
+            else:
+                await asyncio.gather(writers.acquire(), asyncio.sleep(1 / per_second))
+                tasks.create_task(write(world.conversations[step]))
+    await world.settle()
+    return await conclude(world, faults.struck)
+
+
+async def conclude(world, struck=()):
+    """One more message in each room: once that is answered, nothing before it is still due."""
+    for conversation in world.conversations:
+        await world.write(conversation)
+    await world.settle()
+    evidence = await world.testify()
+    verdict = check(evidence)
+    assert len(verdict.asked_at) == world.written.total(), "the checker has missed messages"
+    return Outcome(evidence, verdict, list(struck))

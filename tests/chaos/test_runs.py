@@ -1,0 +1,83 @@
+"""Short runs, with the harness and the checker of `make chaos`."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.chaos import faults, report
+from tests.chaos.checker import check
+from tests.chaos.launcher import CRASHED, STEPS, TRIGGER
+from tests.chaos.script import Script
+from tests.chaos.servers import synapse
+from tests.chaos.storm import conclude, plan, weather
+from tests.chaos.world import open_world, until
+from tests.support.proxy import error
+
+FOUR_KINDS = 4
+QUICK = 0.2
+
+
+@pytest.fixture(scope="module")
+def homeserver(tmp_path_factory):
+    with synapse(tmp_path_factory.mktemp("synapse")) as homeserver:
+        yield homeserver
+
+
+async def test_every_kind_of_fault_leaves_every_count_at_zero(tmp_path, homeserver, postgres):
+    steps = plan(1, FOUR_KINDS, 120, list(faults.SHARES))
+    async with open_world(
+        tmp_path, homeserver, Script(1, QUICK), FOUR_KINDS, postgres=postgres
+    ) as world:
+        outcome = await weather(world, steps, per_second=12)
+
+    assert outcome.verdict.wrongs.found() == {}
+    assert sorted(kind for kind, _ in outcome.struck) == sorted(faults.SHARES)
+    assert "124" in report.summary(outcome)
+    marks = ElementTree.fromstring(report.chart(outcome)).findall("{*}rect[@x]")
+    assert len(marks) == len(faults.SHARES)
+
+
+async def test_the_checker_catches_a_bridge_without_its_dedupe(tmp_path, homeserver):
+    async with open_world(tmp_path, homeserver, Script(1, QUICK), 1, patch="no-dedupe") as world:
+        reply = f"{world.conversations[0].room}/send/"
+        world.gateway.on(reply, error(504, "M_UNKNOWN"), after_effect=True)
+        outcome = await weather(world, [faults.POUCHY_LOST, 0], per_second=12)
+
+    assert outcome.verdict.wrongs.found() == {"answered_twice": [(0, 1)], "billed_twice": [(0, 1)]}
+
+
+async def test_a_crash_at_each_step_of_the_flow_changes_nothing(tmp_path, homeserver):
+    async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS, patch="crashes") as world:
+        for round, step in enumerate(STEPS):
+            (tmp_path / TRIGGER).write_text(step)
+            for place in range(round, round + FOUR_KINDS):
+                await world.write(world.conversations[place % FOUR_KINDS])
+            assert await world.bridge.exit_status() == CRASHED, step
+            await world.bridge.spawn()
+            await world.settle()
+        outcome = await conclude(world)
+
+    assert outcome.verdict.wrongs.found() == {}
+    assert outcome.verdict.billed_again_after_expiry == []
+
+
+async def test_synapses_default_rate_limits_and_sync_cache_change_nothing(tmp_path):
+    with synapse(tmp_path / "synapse", as_shipped=True) as homeserver:
+        async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS) as world:
+            for conversation in world.conversations:
+                await world.write(conversation)
+
+            async def is_limited():
+                if not (refusals := world.bridge.logged("reply not sent")):
+                    await world.write(world.conversations[0])
+                return refusals
+
+            await until(is_limited)
+            await world.bridge.kill()
+            await world.bridge.spawn()
+            await world.settle()
+            verdict = check(await world.testify())
+
+    assert world.gateway.statuses[429]
+    assert verdict.wrongs.found() == {}
+    assert len(verdict.answered_at) == world.written.total()
