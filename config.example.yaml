@@ -1,5 +1,6 @@
 # dailiao's configuration. Copy this to config.yaml, fill in `matrix`, and start with
 #   dailiao run --config config.yaml
+# Or have `dailiao init` write one.
 # All else is optional and shown with its default. docs/configuration.md lists every key.
 #
 # Any key can come from the environment instead:  DAILIAO_MATRIX__PASSWORD=...
@@ -14,10 +15,10 @@ matrix:
   # recovery_key: "..."            # only if the account already has a cross-signing identity
   # appservice_token: "..."        # lets !link skip the sign-in: see `dailiao registration`
 
-# Holds the SQLite file and, unless you give one, the generated secret key. Back it up.
+# Holds the SQLite file and, unless you give one, the generated secret key.
 data_dir: ./data
 
-# PostgreSQL instead of SQLite.
+# PostgreSQL instead of SQLite. Replicas that share it need the same secret_key.
 # database: postgresql://dailiao:password@localhost/dailiao
 
 # Seals tokens and messages in the database: 32 characters or more. Without it they are lost.
@@ -78,6 +79,7 @@ sessions:
 pairing:
   expires_after: 1h
 
+# Health, metrics and the link page. Let only /link/ through to the internet.
 http:
   listen: 127.0.0.1:29330
   # public_url: https://dailiao.example.org

@@ -1,0 +1,71 @@
+"""Builds and runs images in a chroot, which needs root but no container engine.
+
+A chroot shares the machine's network, and has neither named volumes nor a health monitor.
+"""
+
+import json
+import os
+import shutil
+import ssl
+import subprocess
+from pathlib import Path
+
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+
+
+def output(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+class Buildah:
+    def __init__(self, directory):
+        self._directory = directory
+        self.command = [
+            *("env", "BUILDAH_ISOLATION=chroot", "buildah", "--storage-driver", "vfs"),
+            *("--root", directory / "storage", "--runroot", directory / "state"),
+        ]
+
+    def __call__(self, *arguments):
+        return output(*self.command, *arguments)
+
+    def debian_with_python(self):
+        """A base from apt's packages. It trusts what this machine trusts, to get past a proxy."""
+        archive = self._directory / "base.tar"
+        trusted = ssl.get_default_verify_paths().cafile or _BUNDLE
+        output(
+            *("mmdebstrap", "--variant=apt", "--include=python3-venv,ca-certificates,passwd"),
+            *(f"--customize-hook=upload {trusted} {_BUNDLE}", "bookworm", archive),
+            stdin=subprocess.DEVNULL,
+        )
+        container = self("from", "scratch")
+        self("add", container, archive, "/")
+        self("config", "--env", f"PATH={_PATH}", "--env", f"PIP_CERT={_BUNDLE}", container)
+        return self("commit", "--quiet", "--rm", "--format", "docker", container)
+
+    def build(self, context, base):
+        # The OCI format has no health check.
+        self("build", "--format", "docker", f"--build-arg=BASE_IMAGE={base}", "-t", "it", context)
+        return Image(self, "localhost/it")
+
+
+class Image:
+    def __init__(self, buildah, name):
+        self.config = json.loads(buildah("inspect", "--type", "image", name))["Docker"]["config"]
+        self._buildah, self._container = buildah, buildah("from", name)
+        self.files = Path(buildah("mount", self._container))
+
+    def new_volume(self, path):
+        """Docker gives a new volume the owner and the mode of the image's directory."""
+        model = self.files / "data"
+        shutil.copytree(model, path)
+        os.chown(path, model.stat().st_uid, model.stat().st_gid)
+        return path
+
+    def command(self, volume, environment, *arguments):
+        """As the image's user, in its directory, and with no capabilities."""
+        variables = [f"--env={name}={value}" for name, value in environment.items()]
+        options = ["--cap-drop=all", f"--volume={volume}:/data", *variables]
+        return [*self._buildah.command, "run", *options, self._container, "--", *arguments]

@@ -1,0 +1,141 @@
+"""The image and the compose file, used as docs/deployment.md says: `make test-image`.
+
+BASE_IMAGE names a base to pull. Without it, one is made from apt's packages.
+"""
+
+import json
+import os
+import shutil
+import stat
+
+import pytest
+import yaml
+
+from tests.deploy.buildah import Buildah, output
+from tests.deploy.container import ROOT, Container, block_under
+from tests.e2e import conftest as e2e
+from tests.support.stage import APPSERVICE_TOKEN, PASSWORD
+from tests.support.waiting import eventually
+
+COMPOSE = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+USER = 10001
+
+homeserver, stage = e2e.homeserver, e2e.stage
+
+
+@pytest.fixture(scope="session")
+def image(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("buildah")
+    try:
+        buildah = Buildah(directory)
+        yield buildah.build(ROOT, os.environ.get("BASE_IMAGE") or buildah.debian_with_python())
+    finally:
+        shutil.rmtree(directory)  # Some gigabytes, which pytest would keep.
+
+
+@pytest.fixture
+async def container(stage, image, tmp_path):
+    stage.bridge = container = Container(image, tmp_path)
+    stage.stack.push_async_callback(container.kill)
+    container.answers = [
+        *("--homeserver", stage.homeserver.url, "--user-id", stage.bot),
+        *("--password", PASSWORD, "--base-url", stage.pouchy.url),
+    ]
+    return container
+
+
+def rights(file):
+    return file.stat().st_uid, stat.S_IMODE(file.stat().st_mode)
+
+
+async def test_an_operator_starts_it_and_it_answers_through_all_its_upkeep(
+    stage, container, postgres, tmp_path, monkeypatch
+):
+    await container.follow("Start")
+    assert await container.health() == (0, "syncing")
+    chat = await stage.chat()
+    await chat.ask("one")
+
+    token = f'appservice_token: "{APPSERVICE_TOKEN}"'
+    (tmp_path / "edit.sed").write_text(f"s/# appservice_token: .*/{token}/")
+    monkeypatch.setenv("EDITOR", "sed --in-place --file edit.sed")
+    await container.follow("Change the config")
+    await container.follow("Linking without a sign-in")
+    registration = yaml.safe_load((tmp_path / "dailiao-registration.yaml").read_text())
+    assert registration["as_token"] == APPSERVICE_TOKEN
+    assert rights(container.volume / "config.yaml") == (USER, 0o600)
+    assert rights(container.volume / "dailiao.db") == (USER, 0o600)
+
+    await container.follow("Back up")
+    await chat.ask("two")
+    await container.follow("Restore")
+    await chat.ask("three")
+
+    database = container.environment["DAILIAO_DATABASE"] = postgres.new_database()
+    await container.follow("Move from SQLite")
+    last = await chat.write("four")
+    await chat.reply_to(last)
+    assert chat.answers() == stage.questions() == ["one", "two", "three", "four"]
+    assert last in postgres.query(database, "SELECT event FROM inbox")
+
+
+async def test_it_is_unhealthy_until_it_is_ready(container, postgres):
+    await container.run_line("docker compose run --rm dailiao init")
+    assert (await container.health())[0] == 1
+
+    container.environment["DAILIAO_DATABASE"] = postgres.new_database()
+    postgres.stop()
+    try:
+        await container.spawn()
+        await eventually(lambda: container.logged("waiting for the database"))
+        assert await container.health() == (1, "waiting for the database")
+    finally:
+        postgres.start()
+    await eventually(container.is_ready)
+    assert await container.health() == (0, "syncing")
+
+
+def test_the_image_holds_the_bridge_and_little_else(image):
+    assert image.config["User"] == f"{USER}:{USER}"
+    assert list(image.config["Volumes"]) == ["/data"]
+    [packages] = image.files.glob("opt/dailiao/lib/python*/site-packages")
+    found = [
+        each.stem.lower().replace("_", "-").rpartition("-") for each in packages.glob("*.dist-info")
+    ]
+    installed = {f"{name}=={version}" for name, _, version in found if name != "dailiao"}
+    assert installed - set((ROOT / "constraints.txt").read_text().split()) == set()
+    assert (packages / "asyncpg").exists()
+    assert not (packages / "synapse").exists()
+    assert {each.lstat().st_uid for each in packages.rglob("*")} == {0}
+
+
+def services(directory):
+    """What Compose makes of the file, away from any .env of the checkout."""
+    shutil.copy(ROOT / "docker-compose.yml", directory)
+    return json.loads(output(*COMPOSE, "config", "--format=json", cwd=directory))["services"]
+
+
+def test_the_compose_file_runs_on_sqlite_as_it_stands_and_fits_the_image(image, tmp_path):
+    [(name, service)] = services(tmp_path).items()
+    [port], [volume] = service["ports"], service["volumes"]
+    assert (name, service.get("environment")) == ("dailiao", None)
+    assert port["host_ip"] == "127.0.0.1"
+    assert f"DAILIAO_HTTP__LISTEN=0.0.0.0:{port['target']}" in image.config["Env"]
+    assert f"DAILIAO_DATA_DIR={volume['target']}" in image.config["Env"]
+
+
+def test_the_profile_gives_the_bridge_a_postgresql_that_is_not_published(tmp_path):
+    (tmp_path / ".env").write_text(block_under("PostgreSQL"))
+    found = services(tmp_path)
+    url = "postgresql://{POSTGRES_USER}:{POSTGRES_PASSWORD}@postgres/{POSTGRES_DB}"
+    expected = url.format(**found["postgres"]["environment"])
+    assert found["dailiao"]["environment"]["DAILIAO_DATABASE"] == expected
+    assert "ports" not in found["postgres"]
+
+
+def test_on_the_hosts_network_it_listens_on_loopback(tmp_path):
+    override = block_under("A homeserver or model on the same machine")
+    (tmp_path / "docker-compose.override.yml").write_text(override)
+    service = services(tmp_path)["dailiao"]
+    assert (service["network_mode"], service.get("ports")) == ("host", None)
+    assert service["environment"]["DAILIAO_HTTP__LISTEN"].startswith("127.0.0.1:")
