@@ -12,8 +12,8 @@ import typer
 import uvloop
 
 from bridge.app import serve
+from bridge.cli import check, init, owners, store
 from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, fail
-from bridge.cli.init import init
 from bridge.config import ConfigError, load_config
 from bridge.demo.homeserver import HomeserverError
 from bridge.demo.launch import run_demo
@@ -47,7 +47,8 @@ def _options(
     pass
 
 
-cli.command()(init)
+cli.command()(init.init)
+cli.command()(check.check)
 
 
 @cli.command()
@@ -62,6 +63,12 @@ def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
         uvloop.run(_until_signalled(serve(settings)))
     except* (ConfigError, StoreError, SignInError, ListenError) as mistakes:
         fail(mistakes)
+
+
+cli.command()(store.backup)
+cli.command()(store.copy_database)
+cli.command()(store.rotate_key)
+cli.add_typer(owners.owners, name="owners")
 
 
 @cli.command("registration")

@@ -1,20 +1,26 @@
-"""What every command has in common: the option that names the config, and the way to fail."""
+"""What the commands have in common: the option that names the config, and the ways to end."""
 
-from collections.abc import Iterator
+import asyncio
+import signal
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
+import uvloop
 
 from bridge.config import ConfigError
-from bridge.operating.errors import Refusal
+from bridge.logs import configure_logging
+from bridge.operating.errors import Outage, Refusal
 from bridge.store import StoreError, StoreUnavailable
 
 FAILURE = 1
 OPERATOR_MISTAKE = 2
+INTERRUPTED = 130
 DEFAULT_CONFIG = Path("config.yaml")
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The YAML file.")]
+Result = TypeVar("Result")
 
 
 def fail(mistake: BaseException | str, status: int = OPERATOR_MISTAKE) -> NoReturn:
@@ -30,5 +36,21 @@ def failing_plainly() -> Iterator[None]:
         yield
     except (ConfigError, StoreError, Refusal) as mistake:
         fail(mistake)
-    except StoreUnavailable as outage:
+    except (StoreUnavailable, Outage) as outage:
         fail(outage, FAILURE)
+
+
+def complete(job: Coroutine[Any, Any, Result], if_interrupted: str = "Interrupted.") -> Result:
+    """Run a task to its end. A signal cancels it, so that it tidies up."""
+
+    async def until_signalled() -> Result:
+        task = asyncio.create_task(job)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        return await task
+
+    configure_logging("critical", "text")
+    try:
+        return uvloop.run(until_signalled())
+    except asyncio.CancelledError:
+        fail(if_interrupted, INTERRUPTED)

@@ -17,12 +17,16 @@ _SECRETS = (values.Secret, values.DatabaseUrl)
 Text = str | None
 
 
+def _has_terminal() -> bool:
+    return sys.stdin.isatty()
+
+
 class _Interview:
     """A flag answers its question. Without a terminal nothing is asked."""
 
     def __init__(self) -> None:
         self.answers: dict[str, str] = {}
-        self.may_ask = sys.stdin.isatty()
+        self.may_ask = _has_terminal()
 
     def take(self, key: str, kind: Any, flag: str, given: Text) -> None:
         if given is not None and (fault := self._note(key, kind, given)):

@@ -1,7 +1,6 @@
 """A first config file, from an operator's answers."""
 
 import os
-import secrets
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from bridge.config.keys import file_key, variable_for
 from bridge.config.mistakes import complaint_about
 from bridge.operating.errors import Refusal
 from bridge.store.opening import KEY_FILE
+from bridge.store.sealing import new_secret_key
 
 Answers = Mapping[str, str]
 """By dotted key. The one backend's keys are under `backend`."""
@@ -123,7 +123,7 @@ def _fill(path: Path, answers: Answers) -> Config:
     if config.secret_key or (config.data_dir / KEY_FILE).exists():
         return config
     with path.open("w", encoding="utf-8") as file:
-        file.write(_render({**answers, "secret_key": secrets.token_urlsafe(32)}))
+        file.write(_render({**answers, "secret_key": new_secret_key()}))
         file.flush()
         os.fsync(file.fileno())
     return load_config(path)

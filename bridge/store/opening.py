@@ -2,26 +2,24 @@
 
 import asyncio
 import os
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, func, insert, inspect, select
+from sqlalchemy import Connection, func, inspect, select
 from sqlalchemy.exc import DBAPIError, ProgrammingError
 
-from bridge.store import schema
+from bridge.store import keyring, schema
 from bridge.store.columns import SEALERS
 from bridge.store.database import Database
 from bridge.store.engines import postgres_engine, sole_use_of, sqlite_engine
 from bridge.store.errors import StoreError, StoreUnavailable
-from bridge.store.sealing import BrokenSeal, Sealer, new_data_key
+from bridge.store.sealing import Sealer, new_data_key, new_secret_key
 from bridge.store.tables import keys
 
 DATABASE_FILE = "dailiao.db"
 KEY_FILE = "secret_key"
 _MIGRATION_LOCK = int.from_bytes(b"dailiao")
-_DATA_KEY = "data key"
 
 
 @asynccontextmanager
@@ -56,37 +54,29 @@ def _prepare(connection: Connection, secret_key: str | None, key_file: Path) -> 
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
     schema.refuse_if_newer(connection)
     is_new = not inspect(connection).has_table(keys.name)
-    wrapping = Sealer.wrapping(secret_key or _generated_key(key_file, may_create=is_new))
-    data_keys = {1: new_data_key()} if is_new else _unwrap(connection, wrapping)
+    if is_new and not secret_key and not key_file.exists():
+        _generate_key(key_file)
+    secret_key = secret_key or generated_key(key_file)
+    data_keys = {1: new_data_key()} if is_new else keyring.unwrap(connection, secret_key)
     schema.migrate(connection)
     if is_new:
-        wrapped = wrapping.seal(data_keys[1], _DATA_KEY)
-        connection.execute(insert(keys).values(number=1, wrapped=wrapped))
+        keyring.wrap(connection, secret_key, data_keys)
     return Sealer(data_keys)
 
 
-def _unwrap(connection: Connection, wrapping: Sealer) -> dict[int, bytes]:
-    try:
-        rows = connection.execute(select(keys)).all()
-        return {row.number: wrapping.open(row.wrapped, _DATA_KEY) for row in rows}
-    except BrokenSeal:
-        raise StoreError(
-            "This secret_key is not the one that sealed the store. Put the original back: "
-            f"it was in the config, or in the file `{KEY_FILE}` of data_dir. Nothing was changed."
-        ) from None
-
-
-def _generated_key(file: Path, *, may_create: bool) -> str:
+def generated_key(file: Path) -> str:
     if not file.exists():
-        if not may_create:
-            raise StoreError(
-                f"The store is sealed, but the config has no secret_key and {file} is missing. "
-                "Put either back. Nothing was changed."
-            )
-        draft = file.with_suffix(".new")
-        draft.touch(mode=0o600)
-        with draft.open("w") as stream:
-            print(secrets.token_urlsafe(32), file=stream, flush=True)
-            os.fsync(stream.fileno())
-        draft.replace(file)
+        raise StoreError(
+            f"The store is sealed, but the config has no secret_key and {file} is missing. "
+            "Put either back. Nothing was changed."
+        )
     return file.read_text("utf-8-sig").strip()
+
+
+def _generate_key(file: Path) -> None:
+    draft = file.with_suffix(".new")
+    draft.touch(mode=0o600)
+    with draft.open("w") as stream:
+        print(new_secret_key(), file=stream, flush=True)
+        os.fsync(stream.fileno())
+    draft.replace(file)

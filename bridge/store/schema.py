@@ -21,8 +21,17 @@ def alembic_config(connection: Connection) -> Config:
     return config
 
 
+def revision(connection: Connection) -> str | None:
+    """None for a database that holds no store."""
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def latest() -> str | None:
+    return ScriptDirectory(str(MIGRATIONS)).get_current_head()
+
+
 def refuse_if_newer(connection: Connection) -> None:
-    stored = MigrationContext.configure(connection).get_current_revision()
+    stored = revision(connection)
     known = {script.revision for script in ScriptDirectory(str(MIGRATIONS)).walk_revisions()}
     if stored is not None and stored not in known:
         raise StoreError(
@@ -31,5 +40,5 @@ def refuse_if_newer(connection: Connection) -> None:
         )
 
 
-def migrate(connection: Connection) -> None:
-    command.upgrade(alembic_config(connection), "head")
+def migrate(connection: Connection, to: str = "head") -> None:
+    command.upgrade(alembic_config(connection), to)

@@ -7,6 +7,7 @@ column's purpose is the associated data, so a token cannot be passed off as a me
 """
 
 import os
+import secrets
 from collections.abc import Mapping
 
 from cryptography.exceptions import InvalidTag
@@ -17,6 +18,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from bridge.store.errors import StoreError
 
 _NONCE = 12
+_LAST_NUMBER = 255
 
 
 class BrokenSeal(StoreError):
@@ -28,7 +30,7 @@ class Sealer:
 
     def __init__(self, keys: Mapping[int, bytes]) -> None:
         self._ciphers = {number: AESGCM(key) for number, key in keys.items()}
-        self._newest = max(keys)
+        self.newest = max(number for number in keys if number_after(number) not in keys)
 
     @classmethod
     def wrapping(cls, secret_key: str) -> "Sealer":
@@ -37,8 +39,8 @@ class Sealer:
 
     def seal(self, plain: bytes, purpose: str) -> bytes:
         nonce = os.urandom(_NONCE)
-        sealed = self._ciphers[self._newest].encrypt(nonce, plain, purpose.encode())
-        return bytes([self._newest]) + nonce + sealed
+        sealed = self._ciphers[self.newest].encrypt(nonce, plain, purpose.encode())
+        return bytes([self.newest]) + nonce + sealed
 
     def open(self, sealed: bytes, purpose: str) -> bytes:
         nonce, body = sealed[1 : 1 + _NONCE], sealed[1 + _NONCE :]
@@ -50,3 +52,12 @@ class Sealer:
 
 def new_data_key() -> bytes:
     return AESGCM.generate_key(256)
+
+
+def number_after(number: int) -> int:
+    """A data key's number has to fit in a byte, so the numbers go round."""
+    return number % _LAST_NUMBER + 1
+
+
+def new_secret_key() -> str:
+    return secrets.token_urlsafe(32)

@@ -1,0 +1,93 @@
+"""`dailiao backup`, `dailiao copy-database` and `dailiao rotate-key`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, complete, fail, failing_plainly
+from bridge.cli.progress import showing_progress
+from bridge.config import Config, load_config
+from bridge.core.clock import system_clock
+from bridge.operating import copies, rotation
+from bridge.operating.places import location_of, secret_key_of
+
+
+def backup(
+    to: Annotated[
+        str, typer.Argument(help="The new file, or a directory in which to name it by the time.")
+    ] = ".",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Copy the store, as it is at one moment, into a SQLite file. The bridge may be running."""
+    with failing_plainly():
+        settings = load_config(config)
+        file = Path(to)
+        if file.is_dir() or to.endswith("/"):
+            file /= f"dailiao-{system_clock():%Y%m%dT%H%M%SZ}.db"
+        with showing_progress("Backing up") as progress:
+            rows = complete(copies.back_up(settings, file, progress))
+    typer.echo(
+        f"Backed up {rows:,} rows to {file}.\n"
+        f"It opens only with {_whereabouts(settings)}, which is not in it. Keep that too.\n"
+        "To restore it, stop the bridge, move its store away or name an empty database, and run:\n"
+        f"  dailiao copy-database {shlex.join(['--from', str(file), '--config', str(config)])}"
+    )
+
+
+def copy_database(
+    config: ConfigFile = DEFAULT_CONFIG,
+    source: Annotated[
+        Path | None, typer.Option("--from", help="A backup, instead of the file in data_dir.")
+    ] = None,
+) -> None:
+    """Copy the SQLite store into the PostgreSQL that the config names, or restore a backup."""
+    with failing_plainly():
+        settings = load_config(config)
+        target = location_of(settings)
+        if source is None and target.url is None:
+            fail(
+                "There is nowhere to copy to. Set `database` in the config to an empty PostgreSQL "
+                "database, or restore a backup with --from."
+            )
+        with showing_progress("Copying") as progress:
+            rows = complete(copies.copy_database(settings, source or target.file, progress))
+    typer.echo(f"Copied {rows:,} rows from {source or target.file} to {target}. Start the bridge.")
+    if source is None:
+        typer.echo(f"Once it runs well, delete {target.file}: nothing prunes or erases it now.")
+    if target.url and settings.secret_key is None:
+        typer.echo(f"Keep {_whereabouts(settings)}. Other replicas need it as their secret_key.")
+
+
+def rotate_key(
+    config: ConfigFile = DEFAULT_CONFIG,
+    new_key_file: Annotated[
+        Path | None, typer.Option(help="A file with the new key, which you then put in place.")
+    ] = None,
+) -> None:
+    """Seal the store under a new secret key. If it is interrupted, run it again."""
+    with failing_plainly(), showing_progress("Resealing") as progress:
+        settings = load_config(config)
+        rotated = complete(
+            rotation.rotate_key(settings, config, new_key_file, progress),
+            if_interrupted="Interrupted. Nothing is lost: run the same command again to finish.",
+        )
+    beginning = "Finished an earlier rotation, and resealed" if rotated.was_resumed else "Resealed"
+    typer.echo(f"{beginning} {rotated.tally.resealed:,} values. The old key opens none of them.")
+    if rotated.tally.damaged:
+        typer.echo(
+            f"Damaged values, which no key opened and which stay: {rotated.tally.damaged:,}."
+        )
+    if not rotated.is_configured:
+        typer.echo(f"Now make the key in {new_key_file} the secret_key, on every replica.")
+    elif rotated.holder:
+        typer.echo(
+            f"The new key is in {rotated.holder}. Keep a copy, and give it to every replica."
+        )
+    typer.echo("Earlier backups open only with the old key, so make a new one.")
+
+
+def _whereabouts(config: Config) -> str:
+    key = secret_key_of(config)
+    return "the configured secret_key" if key.given else f"the key in {key.file}"

@@ -1,0 +1,55 @@
+"""Questions to the homeserver whose answers change nothing there."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from bridge.core.devices import Device, Trust
+from bridge.core.ids import UserId
+from bridge.core.vault import Vault
+from bridge.matrix.client import Client
+from bridge.matrix.crypto.channel import Channel
+from bridge.matrix.crypto.identity import Identity
+from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault, self_signing_seed
+from bridge.matrix.crypto.signatures import decode, public_key
+from bridge.matrix.errors import Denied
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A device's keys as the homeserver shows them, against those in the store."""
+
+    trust: Trust
+    has_lost_keys: bool
+    can_sign_itself: bool
+    self_signing_key: str
+
+
+async def standing(client: Client, device: Device, vault: Vault) -> Standing:
+    channel = Channel(device, vault)
+    published = await Identity(client, channel, vault, flush=_refuse_to_save).published()
+    seed = (vault.get("identity") or {}).get("self_signing")
+    return Standing(
+        published.trust,
+        has_lost_keys=published.device_key not in ("", channel.ed25519),
+        can_sign_itself=bool(seed and public_key(decode(seed)) == published.self_signing_key),
+        self_signing_key=published.self_signing_key,
+    )
+
+
+async def try_recovery_key(client: Client, user: UserId, recovery_key: str, of: Standing) -> None:
+    """Raises `RecoveryError` unless it could sign a device."""
+    client.user_id = user
+    if public_key(await self_signing_seed(client, recovery_key)) != of.self_signing_key:
+        raise RecoveryError(RecoveryFault.OUTDATED)
+
+
+async def may_act_as(appservice: Client, user: UserId) -> bool:
+    try:
+        await appservice.request("GET", f"/account/whoami?user_id={quote(user, safe='')}")
+    except Denied:
+        return False
+    return True
+
+
+async def _refuse_to_save() -> None:
+    raise AssertionError("an inspection changes no keys")

@@ -1,0 +1,62 @@
+"""Trying each backend, and the transcriber, without any owner's token."""
+
+import io
+import wave
+
+from bridge.companions import errors
+from bridge.companions.openai import Transcriber
+from bridge.companions.protocol import Companion
+from bridge.config import Backend, OpenAiBackend
+from bridge.config.models import Transcription
+from bridge.core.ids import UserId
+from bridge.core.media import File
+from bridge.operating.check import findings
+from bridge.operating.check.findings import Finding, failed, note, ok, plainly, within
+
+_NOBODYS_TOKEN = "pchy_dailiao_check"
+_MEND = "Check that it runs, and base_url."
+_SAMPLES_PER_SECOND = 16_000
+
+
+async def try_backend(backend: Backend, companion: Companion, bot: UserId) -> Finding:
+    is_model = isinstance(backend, OpenAiBackend)
+    seconds = findings.MODEL_DEADLINE if is_model else findings.DEADLINE
+    return await within(seconds, _try_backend(backend, companion, bot), _MEND)
+
+
+async def _try_backend(backend: Backend, companion: Companion, bot: UserId) -> Finding:
+    try:
+        await companion.check(bot, _NOBODYS_TOKEN if companion.abilities.needs_token else "")
+    except errors.BadToken:  # Which is just what Pouchy should say to that one.
+        return ok(f"{backend.base_url} answers. Each owner's token is tried at their `!login`.")
+    except errors.CompanionError as error:
+        is_keyless = isinstance(backend, OpenAiBackend) and backend.api_key is None
+        if is_keyless and str(error).startswith("401"):
+            return note(
+                f"{backend.base_url} wants a key. Set api_key, unless each owner brings their own."
+            )
+        return _failure(backend.base_url, error)
+    serves = f", with {backend.model}" if isinstance(backend, OpenAiBackend) else ""
+    return ok(f"{backend.base_url} answers{serves}.")
+
+
+async def try_transcription(config: Transcription) -> Finding:
+    return await within(findings.MODEL_DEADLINE, _transcribe_silence(config), _MEND)
+
+
+async def _transcribe_silence(config: Transcription) -> Finding:
+    sound = io.BytesIO()
+    with wave.open(sound, "wb") as writer:
+        writer.setparams((1, 2, _SAMPLES_PER_SECOND, 0, "NONE", ""))
+        writer.writeframes(bytes(2 * _SAMPLES_PER_SECOND))
+    try:
+        await Transcriber(config).transcribe(File("silence", "audio/wav", sound.getvalue()))
+    except errors.CompanionError as error:
+        return _failure(str(config.base_url), error)
+    return ok(f"{config.base_url} answers, with {config.model}.")
+
+
+def _failure(address: str, error: errors.CompanionError) -> Finding:
+    if isinstance(error, errors.Misconfigured | errors.Redirected):  # These carry their own mend.
+        return failed(f"{address}: {error}.")
+    return failed(f"{address} does not answer as it should ({plainly(error)}). {_MEND}")

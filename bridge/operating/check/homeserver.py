@@ -1,0 +1,212 @@
+"""Trying the homeserver, the bot's login, its cross-signing and the appservice token."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Awaitable
+
+from bridge.config import Config
+from bridge.core.devices import Device, Trust
+from bridge.core.ids import UserId, matches, server_of
+from bridge.matrix import inspection
+from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault
+from bridge.matrix.doorway import Doorway, new_device
+from bridge.matrix.errors import Denied, MatrixError, Unreachable
+from bridge.operating.check import findings
+from bridge.operating.check.database import StoredBot
+from bridge.operating.check.findings import Finding, Verdict, failed, note, ok, plainly, untried
+
+_MEND_ADDRESS = "Check that it runs, and that matrix.homeserver is the address of its client API."
+_MEND_IDENTITY = (
+    "Put the account's recovery key in matrix.recovery_key. If it has none, sign in as the bot in "
+    "Element, reset its identity and set up recovery."
+)
+_RECOVERY_FAULTS = {
+    RecoveryFault.MISTYPED: "is mistyped",
+    RecoveryFault.NO_STORAGE: "has nothing to open, since recovery is not set up",
+    RecoveryFault.WRONG: "is not this account's",
+    RecoveryFault.OUTDATED: "is that of an earlier identity",
+}
+
+
+class MatrixTrial:
+    def __init__(self, config: Config, doorway: Doorway, bot: StoredBot) -> None:
+        self._config, self._matrix, self._doorway, self._bot = config, config.matrix, doorway, bot
+        self._ways: set[str] = set()
+        self._session: Device | None = None
+        """One that is signed in as the bot."""
+        self._borrowed: Device | None = None
+
+    async def run(self) -> AsyncIterator[tuple[str, Finding]]:
+        homeserver = await _tried(self._homeserver())
+        yield "homeserver", homeserver
+        if homeserver.verdict is Verdict.FAILED:
+            for subject in ("login", "cross-signing", "appservice"):
+                yield subject, untried("the homeserver")
+            return
+        try:
+            login = await _tried(self._by_token() if self._matrix.access_token else self._login())
+            signing = await _tried(self._cross_signing())
+        finally:
+            left_behind = await self._give_back()
+        yield "login", left_behind or login
+        yield "cross-signing", signing
+        yield "appservice", await _tried(self._appservice())
+
+    async def _homeserver(self) -> Finding:
+        address = self._matrix.homeserver
+        try:
+            self._ways = await self._doorway.ways()
+        except MatrixError as error:
+            return failed(f"{address} does not answer as one ({plainly(error)}). {_MEND_ADDRESS}")
+        if not self._ways:
+            return failed(f"{address} offers no way to sign in. {_MEND_ADDRESS}")
+        return ok(f"{address} answers.")
+
+    async def _by_token(self) -> Finding:
+        assert self._matrix.access_token
+        mend = "Give the token of a new, unused sign-in, or a password."
+        try:
+            device = await self._doorway.by_access_token(
+                self._matrix.access_token.get_secret_value()
+            )
+        except Denied:
+            return failed(f"The homeserver refuses matrix.access_token. {mend}")
+        if device.user != self._matrix.user_id:
+            return self._someone_else("access_token", device)
+        if not device.id:
+            return failed(f"matrix.access_token belongs to no device. {mend}")
+        self._session = device
+        if self._bot.is_known and (await self._standing(device)).has_lost_keys:
+            return failed(
+                "matrix.access_token belongs to a device whose encryption keys are not in this "
+                f"store. {mend}"
+            )
+        return ok(f"The access token is that of {device.user}, on the device {device.id}.")
+
+    async def _login(self) -> Finding:
+        """Never under the stored device's id, since signing out would delete that device."""
+        assert self._matrix.password
+        user, password = self._matrix.user_id, self._matrix.password.get_secret_value()
+        self._session = stored = await self._stored_session()
+        if "m.login.password" not in self._ways:
+            return failed("The homeserver takes no passwords. Give matrix.access_token instead.")
+        try:
+            device = await self._doorway.by_password(new_device(user), password, expiring=False)
+        except Denied as error:
+            return failed(
+                f"The homeserver refuses to sign {user} in ({error}). "
+                "Check that the account exists, and matrix.password."
+            )
+        except Unreachable as error:
+            if error.wait is None:
+                raise
+            wait = f"The homeserver limits sign-ins; try again in {math.ceil(error.wait)} s."
+            if stored:
+                return note(f"{user} is signed in, but its password was not tried. {wait}")
+            return failed(wait)
+        self._borrowed = device
+        if device.user != user:
+            return self._someone_else("password", device)
+        self._session = stored or device
+        kept = f", and its device {stored.id} is signed in" if stored else ""
+        return ok(f"The password of {user} is right{kept}.")
+
+    async def _stored_session(self) -> Device | None:
+        """An expired token is left so: renewing it is for the bridge."""
+        device = self._bot.device
+        if not (device and device.access_token):
+            return None
+        try:
+            return await self._doorway.by_access_token(device.access_token)
+        except Denied:
+            return None
+
+    async def _give_back(self) -> Finding | None:
+        try:
+            if self._borrowed:
+                async with asyncio.timeout(findings.DEADLINE):
+                    await self._doorway.sign_out(self._borrowed)
+        except (MatrixError, TimeoutError):
+            assert self._borrowed
+            return failed(
+                f"The device {self._borrowed.id}, made to try the password, could not be signed "
+                "out. Sign in as the bot and remove it."
+            )
+        return None
+
+    def _someone_else(self, key: str, device: Device) -> Finding:
+        return failed(
+            f"matrix.{key} signs in as {device.user}, but matrix.user_id is "
+            f"{self._matrix.user_id}. Make them agree."
+        )
+
+    async def _standing(self, device: Device) -> inspection.Standing:
+        client = self._doorway.client(device.access_token)
+        return await inspection.standing(client, device, self._bot.vault)
+
+    async def _cross_signing(self) -> Finding:
+        session, stored = self._session, self._bot.device
+        if session is None or not self._bot.is_known:
+            return untried("the database" if session else "the login")
+        standing = await self._standing(session)
+        if standing.trust is Trust.SIGNED:
+            return ok("The bot's device is signed.")
+        if standing.trust is Trust.NO_IDENTITY:
+            if self._bot.has_synced and stored and stored.id == session.id:
+                return failed(
+                    "The bot has run, and its account still has no identity. Sign in as the bot "
+                    "in Element, set up recovery, and put the key in matrix.recovery_key."
+                )
+            return ok("The first run gives the bot an identity.")
+        if standing.can_sign_itself:
+            return ok("The next run signs the bot's device, with the identity in the store.")
+        if self._matrix.recovery_key is None:
+            return failed(
+                "The account has an identity that this store did not make, so strict clients "
+                f"will not talk to the bot. {_MEND_IDENTITY}"
+            )
+        client, key = self._doorway.client(session.access_token), self._matrix.recovery_key
+        try:
+            await inspection.try_recovery_key(
+                client, session.user, key.get_secret_value(), standing
+            )
+        except RecoveryError as error:
+            return failed(f"The recovery key {_RECOVERY_FAULTS[error.fault]}. {_MEND_IDENTITY}")
+        return ok("The next run signs the bot's device, with the recovery key.")
+
+    async def _appservice(self) -> Finding:
+        if self._matrix.appservice_token is None:
+            return ok("No token is set, so `!link` asks owners to sign in.")
+        token = self._matrix.appservice_token.get_secret_value()
+        mend = (
+            "Save the output of `dailiao registration` on the homeserver, list that file in its "
+            "app_service_config_files, and restart it."
+        )
+        try:
+            sender = await self._doorway.by_access_token(token)
+        except Denied:
+            return failed(f"The homeserver does not know matrix.appservice_token. {mend}")
+        if sender.id:
+            return failed(f"matrix.appservice_token is a person's access token. Replace it. {mend}")
+        for user in self._sample_of_owners():
+            if not await inspection.may_act_as(self._doorway.client(token), user):
+                return note(
+                    f"The token is known, but cannot act as {user}. If that account exists, the "
+                    f"registration is narrower than access.owners. {mend}"
+                )
+        return ok("The homeserver knows the token, so `!link` needs no sign-in.")
+
+    def _sample_of_owners(self) -> list[UserId]:
+        """Where the whole server may enrol, the bot is the one account known to be there."""
+        server = server_of(self._matrix.user_id)
+        if self._config.may_enrol(UserId(f"@:{server}")):
+            return [self._matrix.user_id]
+        named = map(UserId, self._config.access.owners or ())
+        return [each for each in named if matches(f"*:{server}", each)][:10]
+
+
+async def _tried(probe: Awaitable[Finding]) -> Finding:
+    try:
+        return await findings.within(findings.DEADLINE, probe, _MEND_ADDRESS)
+    except MatrixError as error:
+        return failed(f"The homeserver fails ({plainly(error)}). Look in its log, and try again.")

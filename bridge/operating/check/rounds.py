@@ -1,0 +1,39 @@
+"""The probes, in the order in which they are reported."""
+
+import asyncio
+from collections.abc import Callable
+
+from bridge.companions.outsider import companions_outside_a_bridge
+from bridge.config import Config
+from bridge.matrix.client import connection_pool
+from bridge.matrix.doorway import Doorway
+from bridge.operating.check import findings
+from bridge.operating.check.backends import try_backend, try_transcription
+from bridge.operating.check.database import StoredBot, try_database
+from bridge.operating.check.findings import Finding
+from bridge.operating.check.homeserver import MatrixTrial
+
+
+async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
+    """The backends are tried meanwhile, so that their waits do not add up."""
+    async with (
+        companions_outside_a_bridge(config) as companions,
+        connection_pool() as pool,
+        asyncio.TaskGroup() as tasks,
+    ):
+        later = {
+            f"backend {name}": tasks.create_task(
+                try_backend(backend, companions[name], config.matrix.user_id)
+            )
+            for name, backend in config.backends.items()
+        }
+        if config.transcription.base_url:
+            later["transcription"] = tasks.create_task(try_transcription(config.transcription))
+        bot, mend = StoredBot(), "Check that it runs, and that nothing has it locked."
+        report(
+            "database", await findings.within(findings.DEADLINE, try_database(config, bot), mend)
+        )
+        async for subject, finding in MatrixTrial(config, Doorway(config.matrix, pool), bot).run():
+            report(subject, finding)
+        for subject, task in later.items():
+            report(subject, await task)

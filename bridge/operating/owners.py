@@ -1,0 +1,86 @@
+"""Listing the owners, and removing one as their own `!logout` would."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from difflib import get_close_matches
+
+from bridge.companions.errors import CompanionError
+from bridge.companions.outsider import companions_outside_a_bridge
+from bridge.config import Config
+from bridge.core.clock import system_clock
+from bridge.core.conversations import Owner
+from bridge.core.limits import DAY
+from bridge.matrix.client import connection_pool
+from bridge.matrix.doorway import Doorway
+from bridge.matrix.errors import MatrixError
+from bridge.operating.errors import Outage, Refusal
+from bridge.operating.places import location_of, secret_key_of
+from bridge.relay.notices import Notices
+from bridge.relay.unlinking import Unlinking
+from bridge.store import Database, StoreUnavailable
+from bridge.store.census import Entry, census
+from bridge.store.visiting import Access, visit
+from bridge.texts import Phrase
+
+
+async def list_owners(config: Config) -> list[Entry]:
+    async with _opened(config, Access.READ) as database:
+        return await census(database.engine, turns_since=system_clock() - DAY)
+
+
+async def find_owner(config: Config, typed: str) -> Entry:
+    entries: dict[str, Entry] = {each.owner.id: each for each in await list_owners(config)}
+    typed = "@" + typed.strip().removeprefix("@")
+    alike = [user for user in entries if user.lower() == typed.lower()]
+    if typed in entries or len(alike) == 1:
+        return entries.get(typed) or entries[alike[0]]
+    near = get_close_matches(typed, entries, n=1)
+    mend = f"Did you mean {near[0]}?" if near else "`dailiao owners list` shows who is."
+    raise Refusal(f"{typed} is not an owner. {mend}")
+
+
+async def remove_owner(config: Config, owner: Owner) -> list[str]:
+    """Returns what remains of them at the backends, in sentences."""
+    notices = Notices(config.language, system_clock)
+    async with _opened(config, Access.WRITE) as database, connection_pool() as pool:
+        unlinking = Unlinking(database, Doorway(config.matrix, pool), notices, system_clock)
+        try:
+            await unlinking.sign_out(owner.id)
+        except MatrixError as error:
+            raise Outage(
+                f"The homeserver could not sign their linked device out ({error}), "
+                "so nothing was erased. Try again once `dailiao check` passes."
+            ) from None
+        async with database.transaction() as tx:
+            await tx.owners.lock(owner.id)
+            language = await notices.language(tx, owner.id)
+            await unlinking.erase(tx, owner.id)
+            await tx.owners.remove(owner.id)
+            await tx.upkeep.erase_owner(owner.id, system_clock())
+            await notices.answer(tx, owner.id, None, Phrase("logout.by_operator"), language)
+    # Last, since until then a running bridge could give a backend more to remember.
+    return await _erase_at_backends(config, owner)
+
+
+async def _erase_at_backends(config: Config, owner: Owner) -> list[str]:
+    remains = []
+    async with companions_outside_a_bridge(config) as companions:
+        for name, companion in companions.items():
+            try:
+                is_erased = await companion.forget(owner.id, None)
+            except CompanionError as error:
+                remains.append(f"The backend `{name}` could not be made to forget them ({error}).")
+            else:
+                if name == owner.backend and not is_erased:
+                    remains.append(f"The backend `{name}` keeps a memory that only they can erase.")
+    return remains
+
+
+@asynccontextmanager
+async def _opened(config: Config, access: Access) -> AsyncIterator[Database]:
+    async with visit(location_of(config), access) as store:
+        await store.unlock(secret_key_of(config))
+        try:
+            yield store.database()
+        except StoreUnavailable as error:
+            raise Outage(f"The store is down, busy or full ({error}). Run this again.") from None

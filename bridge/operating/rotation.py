@@ -1,0 +1,133 @@
+"""Changing the secret key. At every moment, a key that opens the store is on the disk.
+
+    write <holder>.next ─► switch the store ─► rename it over the holder ─► reseal
+
+The holder is the file with the key in it: the config, or the generated one. A key that lives
+elsewhere is the operator's to replace, so they bring the new one in a file of their own.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bridge.config import Config, load_config, values
+from bridge.config.draft import Unreadable, read_text
+from bridge.core.progress import Progress
+from bridge.operating import files
+from bridge.operating.errors import Refusal
+from bridge.operating.places import location_of, secret_key_of
+from bridge.operating.starter import complaint, is_in_environment
+from bridge.store.opening import generated_key
+from bridge.store.rekeying import Rekeying, Tally
+from bridge.store.sealing import new_secret_key
+from bridge.store.visiting import Access, visit
+
+_BRING_A_KEY = (
+    "Nothing was changed. Save a new key in a file that you keep, as with "
+    "`openssl rand -hex 32 > new.key`, and run this again with --new-key-file new.key."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Rotated:
+    tally: Tally
+    was_resumed: bool
+    holder: Path | None
+    """Where the new key has been put, if that was ours to do."""
+    is_configured: bool
+    """Whether the bridge will find the new key."""
+
+
+async def rotate_key(
+    config: Config, config_file: Path, new_key_file: Path | None, progress: Progress
+) -> Rotated:
+    brought = _read_key(new_key_file) if new_key_file else None
+    async with visit(location_of(config), Access.ALONE) as store:
+        store.require_up_to_date()
+        async with store.engine.connect() as connection:
+            rekeying, current, holder = Rekeying(connection), secret_key_of(config).read(), None
+            if brought:
+                new, was_resumed = brought, await _switch_to(rekeying, current, brought)
+            else:
+                holder = _Holder(config, config_file)
+                new, was_resumed = await _switch_in_place(rekeying, current, holder)
+            tally = await rekeying.reseal(new, progress)
+    is_configured = holder is not None or new == current
+    return Rotated(tally, was_resumed, holder.file if holder else None, is_configured)
+
+
+async def _switch_to(store: Rekeying, current: str, new: str) -> bool:
+    """True if an earlier run has done it."""
+    count = await store.count_keys(new)
+    if count == 1 and new == current:
+        raise Refusal("That key is the one in use, and no rotation is unfinished. Bring a new one.")
+    if not count:
+        await store.switch(current, new)
+    return bool(count)
+
+
+async def _switch_in_place(store: Rekeying, current: str, holder: "_Holder") -> tuple[str, bool]:
+    """The new key, and whether an earlier run has made it."""
+    if await store.count_keys(current) > 1:
+        return current, True
+    pending = holder.pending_key()
+    if pending and pending != current and await store.count_keys(pending):
+        holder.commit()
+        return pending, True
+    await store.require(current)
+    new = holder.prepare(current)
+    await store.switch(current, new)
+    holder.commit()
+    return new, False
+
+
+class _Holder:
+    def __init__(self, config: Config, config_file: Path) -> None:
+        self._is_config = config.secret_key is not None
+        self.file = config_file if self._is_config else secret_key_of(config).file
+        self._real = self.file.resolve()
+        self._next = Path(f"{self._real}.next")
+
+    def pending_key(self) -> str | None:
+        if not self._next.exists():
+            return None
+        if self._is_config:
+            return secret_key_of(load_config(self._next)).given
+        return generated_key(self._next)
+
+    def prepare(self, current: str) -> str:
+        content, new = self._real.read_bytes(), new_secret_key()
+        if is_in_environment("secret_key") or content.count(current.encode()) != 1:
+            raise Refusal(
+                f"The secret key is not simply written in {self.file}, so it is yours to replace. "
+                + _BRING_A_KEY
+            )
+        try:
+            # A rehearsal: a file that is mounted into a container cannot be renamed over.
+            files.write(self._real, content, like=self._real)
+            files.write(
+                self._next, content.replace(current.encode(), new.encode()), like=self._real
+            )
+        except Refusal as refusal:
+            raise Refusal(f"{refusal} {_BRING_A_KEY}") from None
+        if self.pending_key() != new:  # The text that was replaced was in a comment, say.
+            self._next.unlink()
+            raise Refusal(f"The secret key does not come from {self.file}. {_BRING_A_KEY}")
+        return new
+
+    def commit(self) -> None:
+        files.move(self._next, self._real)
+
+
+def _read_key(file: Path) -> str:
+    """Just as `secret_key_file` is read, so that the file can serve as that."""
+    try:
+        key = read_text(file).rstrip("\n")
+    except Unreadable as error:
+        raise Refusal(f"{file} {error}") from None
+    if key != key.strip() or not key.isprintable():
+        raise Refusal(f"{file} must hold the key alone, on one line, with no space around it.")
+    if complaint(values.SecretKey, key):
+        raise Refusal(
+            f"The key in {file} needs 32 characters or more. Make one with `openssl rand -hex 32`."
+        )
+    return key

@@ -1,0 +1,115 @@
+"""`dailiao check`, but for what takes a homeserver: tests/e2e/test_check.py has that."""
+
+import socket
+
+from bridge.demo.pouchy import Simulator
+from bridge.operating.check import Verdict, check, findings
+from tests.cli.site import dailiao
+from tests.support.neko import NekoSimulator
+from tests.support.openai import OpenAiSimulator
+
+
+def database_line(status=1):
+    said = dailiao("check", status=status)
+    assert "canary" not in said
+    return " ".join(said.splitlines()[1].split())
+
+
+async def findings_at(site):
+    found = {}
+    await check(site.config, found.__setitem__)
+    return found
+
+
+def test_before_the_first_run_each_part_has_a_line_and_nothing_is_created(site):
+    site.configure(secret_key=None)
+    lines = dailiao("check", status=1).splitlines()
+    assert [line.split()[:2] for line in lines] == [
+        ["ok", "config"],
+        ["ok", "database"],
+        ["FAILED", "homeserver"],
+        ["-", "login"],
+        ["-", "cross-signing"],
+        ["-", "appservice"],
+        ["FAILED", "backend"],
+    ]
+    assert "(no connection). Check that it runs" in lines[2]
+    assert list(site.directory.iterdir()) == [site.file]
+
+
+def test_a_mistake_in_the_config_exits_2(site):
+    site.configure(langauge="en")
+    assert "Did you mean language?" in dailiao("check", status=2)
+
+
+def test_a_store_is_read_and_left_as_it_was(filled):
+    before = filled.files()
+    assert database_line().startswith("ok database The secret key opens")
+    assert filled.files() == before
+    filled.configure(secret_key="x" * 32)
+    assert database_line().startswith("FAILED database This secret_key is not the one")
+    filled.configure(secret_key=None)
+    assert "secret_key is missing" in database_line()
+
+
+def test_each_fault_of_postgresql_has_its_mend(site, postgres):
+    url = postgres.new_database()
+    postgres.query(url, "CREATE ROLE guest LOGIN")
+    for address, words in {
+        url: "ok database The first run creates",
+        postgres.url("absent"): '"absent" does not exist',
+        url.replace("dailiao@", "guest@"): "may not create tables",
+        url.replace("dailiao@", "dailiao:canary/x@"): "percent-encoded",
+        site.nowhere.replace("http://", "postgresql://u:canary@"): "that it runs",
+    }.items():
+        site.configure(database=address)
+        assert words in database_line()
+    assert postgres.query(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []
+
+
+def test_a_data_dir_that_cannot_be_made_fails(site):
+    site.configure(data_dir="config.yaml/data")
+    assert "config.yaml is not a directory" in database_line()
+
+
+async def test_servers_that_never_answer_are_given_up(site, monkeypatch):
+    monkeypatch.setattr(findings, "DEADLINE", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        site.configure(
+            matrix=site.keys["matrix"] | {"homeserver": f"http://{address}"},
+            backends={"pouchy": {"base_url": f"http://{address}"}},
+            database=f"postgresql://u@{address}/d",
+        )
+        found = await findings_at(site)
+    for subject in ("database", "homeserver", "backend pouchy"):
+        assert found[subject].text.startswith("No answer within 0.2 s")
+
+
+async def test_each_backend_is_tried_in_its_own_way(site):
+    async with Simulator() as pouchy, OpenAiSimulator() as openai, NekoSimulator() as neko:
+        openai.keys, openai.models = {"good"}, ["m"]
+        model = {"type": "openai", "base_url": openai.url, "model": "m", "api_key": "good"}
+        cat = {"type": "neko", "base_url": neko.url, "template": neko.template}
+        cases = {
+            "pouchy": ({"base_url": pouchy.url}, Verdict.OK, "answers"),
+            "astray": ({"type": "pouchy", "base_url": openai.url}, Verdict.FAILED, "base_url"),
+            "model": (model, Verdict.OK, "with m"),
+            "keyless": (model | {"api_key": None}, Verdict.NOTE, "each owner brings"),
+            "bad-key": (model | {"api_key": "canary"}, Verdict.FAILED, "check api_key"),
+            "no-model": (model | {"model": "absent"}, Verdict.FAILED, "check model"),
+            "neko": (cat, Verdict.OK, "answers"),
+            "no-cat": (cat | {"template": "absent"}, Verdict.FAILED, "create it there"),
+        }
+        site.configure(
+            backends={name: keys for name, (keys, _, _) in cases.items()},
+            transcription={"base_url": openai.url, "api_key": "good"},
+        )
+        found = await findings_at(site)
+
+    for name, (_, verdict, words) in cases.items():
+        finding = found[f"backend {name}"]
+        assert (finding.verdict, words in finding.text) == (verdict, True), finding
+    assert found["transcription"].verdict is Verdict.OK
+    assert (pouchy.ledger, openai.ledger, neko.ledger) == ([], [], [])
+    assert "canary" not in repr(found)

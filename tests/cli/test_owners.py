@@ -1,0 +1,51 @@
+"""`dailiao owners`. tests/e2e/test_check.py has it beside a real bridge, with a linked owner."""
+
+import json
+from datetime import UTC, datetime
+
+from bridge.core.devices import Device
+from tests.cli.site import ANN, BEN, MESSAGES, contents, dailiao
+
+
+def test_the_list_shows_each_owner_and_no_token(filled):
+    with filled.running():
+        table, as_json = dailiao("owners", "list"), dailiao("owners", "list", "--json")
+    assert table.splitlines() == [
+        "OWNER    BACKEND  STATE     MODE  LINKED  CHATS  TURNS_24H",
+        "@ann:hs  pouchy   on        auto  no      1      0",
+        "@ben:hs  gone     shut_out  auto  no      1      1",
+    ]
+    assert [(row["owner"], row["turns_24h"]) for row in json.loads(as_json)] == [(ANN, 0), (BEN, 1)]
+    assert "canary" not in as_json
+
+
+def test_removing_erases_one_owner_alone_and_tells_them(filled):
+    with filled.running() as bridge:
+        said = dailiao("owners", "remove", " Ann:HS ", input="y\n")
+        rows = bridge(contents)
+
+    assert f"Removed {ANN}" in said
+    assert "keeps a memory that only they can erase" in said
+    assert [owner.id for owner in rows["owners"]] == [BEN]
+    assert len(rows["inbox"]) == MESSAGES // 2
+    [notice] = rows["outbox"]
+    assert (notice.recipient, "operator has removed you" in notice.content) == (ANN, True)
+
+
+def test_nobody_is_removed_without_a_yes_or_by_a_near_miss(site):
+    before = site.fill().contents()
+    assert "Nothing was changed" in dailiao("owners", "remove", ANN, input="n\n", status=2)
+    assert "add --yes" in dailiao("owners", "remove", ANN, status=2)
+    assert f"Did you mean {ANN}?" in dailiao("owners", "remove", "@anne:hs", "--yes", status=2)
+    assert site.contents() == before
+
+
+def test_a_linked_device_is_not_forgotten_while_it_cannot_be_signed_out(site):
+    async def link(database):
+        async with database.transaction() as tx:
+            await tx.accounts.save_device(Device(ANN, "D", "t", linked_at=datetime.now(UTC)))
+
+    site.fill().in_store(link)
+    before = site.contents()
+    assert "nothing was erased" in dailiao("owners", "remove", ANN, "--yes", status=1)
+    assert site.contents() == before

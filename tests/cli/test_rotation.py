@@ -1,0 +1,179 @@
+import errno
+import stat
+from pathlib import Path
+
+import pytest
+from sqlalchemy import text
+
+from bridge.operating import files
+from bridge.store import StoreError, keyring, rekeying
+from bridge.store.sealing import Sealer, new_data_key
+from tests.cli.site import KEY, add_room, contents, dailiao
+
+NEW = "a-second-secret-key-that-is-long-enough"
+SEALED = (
+    "SELECT text FROM inbox UNION ALL SELECT record FROM vaults UNION ALL SELECT token FROM owners"
+)
+BRING = ("rotate-key", "--new-key-file", "new.key")
+
+
+class PowerCut(BaseException):
+    pass
+
+
+def cut_power(patch, owner, name, call):
+    """Just before that call of a function."""
+    real, calls = getattr(owner, name), []
+
+    def counted(*arguments, **options):
+        calls.append(None)
+        if len(calls) == call:
+            raise PowerCut
+        return real(*arguments, **options)
+
+    patch.setattr(owner, name, counted)
+
+
+def query(site, statement):
+    async def run(database):
+        async with database.engine.begin() as connection:
+            result = await connection.execute(text(statement))
+            return result.scalars().all() if result.returns_rows else None
+
+    return site.in_store(run)
+
+
+def data_keys(site):
+    async def unwrap(database):
+        async with database.engine.begin() as connection:
+            return await connection.run_sync(
+                keyring.unwrap, site.config.secret_key.get_secret_value()
+            )
+
+    return site.in_store(unwrap)
+
+
+def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled):
+    before, old_text, old_keys = filled.contents(), filled.file.read_text(), data_keys(filled)
+    old_bytes = query(filled, f"{SEALED} UNION ALL SELECT wrapped FROM keys")
+    filled.file.chmod(0o640)
+
+    said = dailiao("rotate-key")
+
+    new = filled.config.secret_key.get_secret_value()
+    assert filled.file.read_text() == old_text.replace(KEY, new)
+    assert stat.S_IMODE(filled.file.stat().st_mode) == 0o640
+    assert "Resealed 703 values" in said
+    assert new not in said
+    assert filled.contents() == before
+    [(number, key)] = data_keys(filled).items()
+    assert key not in old_keys.values()
+    assert {sealed[0] for sealed in query(filled, SEALED)} == {number}
+    on_disk = b"".join(filled.files().values())
+    assert [each for each in old_bytes if each in on_disk] == []
+    filled.configure(secret_key=KEY)
+    with pytest.raises(StoreError, match="not the one that sealed"):
+        filled.contents()
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "call"),
+    [
+        (keyring, "wrap", 1),
+        (files, "move", 3),
+        (rekeying, "_reseal_batch", 1),
+        (Sealer, "seal", 300),
+        (keyring, "wrap", 2),
+    ],
+    ids=["before the switch", "before the rename", "after it", "within a batch", "at the end"],
+)
+@pytest.mark.parametrize("place", ["config", "generated"])
+def test_an_interrupted_rotation_is_finished_by_the_next(site, place, owner, name, call):
+    site.configure(secret_key=KEY if place == "config" else None)
+    holder = site.file if place == "config" else Path("data/secret_key")
+    before, names, old = site.fill().contents(), set(site.files()), holder.read_text()
+    with pytest.MonkeyPatch.context() as patch:
+        cut_power(patch, owner, name, call)
+        with pytest.raises(PowerCut):
+            dailiao("rotate-key")
+    if name == "move":
+        with pytest.raises(StoreError, match="was interrupted, run it again"):
+            site.contents()
+    else:
+        assert site.contents() == before
+
+    dailiao("rotate-key")
+
+    assert site.contents() == before
+    assert query(site, "SELECT number FROM keys") == [2]
+    assert holder.read_text() != old
+    assert set(site.files()) == names
+
+
+def test_a_key_in_the_environment_is_replaced_by_one_that_the_operator_brings(filled, monkeypatch):
+    monkeypatch.setenv("DAILIAO_SECRET_KEY", KEY)
+    before = filled.contents()
+    assert "--new-key-file" in dailiao("rotate-key", status=2)
+    Path("new.key").write_text(f"\ufeff{NEW}\r\n", newline="")
+    with pytest.MonkeyPatch.context() as patch:
+        cut_power(patch, Sealer, "seal", 300)
+        with pytest.raises(PowerCut):
+            dailiao(*BRING)
+        patch.setenv("DAILIAO_SECRET_KEY", NEW)
+        assert "rotation is unfinished" in dailiao("check", status=1)
+
+    said = dailiao(*BRING)
+
+    assert "Finished an earlier rotation, and resealed 500 values" in said
+    assert "make the key in new.key the secret_key" in said
+    monkeypatch.setenv("DAILIAO_SECRET_KEY", NEW)
+    assert filled.contents() == before
+    assert "the one in use" in dailiao(*BRING, status=2)
+
+
+def test_a_key_that_cannot_be_replaced_for_certain_is_left_alone(site, monkeypatch):
+    Path("old.key").write_text(KEY)
+    Path("new.key").write_text("short")
+    before = site.fill().contents()
+    assert "needs 32 characters" in dailiao(*BRING, status=2)
+
+    def mounted(*_):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", mounted)
+        assert "--new-key-file" in dailiao("rotate-key", status=2)
+    site.configure(secret_key=None, secret_key_file="old.key")
+    assert "--new-key-file" in dailiao("rotate-key", status=2)
+    site.file.write_text(f"{site.file.read_text()}# secret_key: {KEY}\n")
+    assert "--new-key-file" in dailiao("rotate-key", status=2)
+
+    assert site.contents() == before
+    assert query(site, "SELECT number FROM keys") == [1]
+
+
+def test_it_is_refused_beside_a_bridge(filled):
+    with filled.running() as bridge:
+        assert "running" in dailiao("rotate-key", status=2)
+        assert bridge(add_room)
+    assert filled.config.secret_key.get_secret_value() == KEY
+
+
+def test_a_bridge_that_was_cut_off_meanwhile_does_not_write_with_the_old_key(site, postgres):
+    site.configure(database=postgres.new_database())
+    with site.fill().running() as bridge:
+        bridge(lambda database: database.engine.dispose())
+        dailiao("rotate-key")
+        with pytest.raises(StoreError, match="has been rotated"):
+            bridge(contents)
+
+
+def test_a_damaged_value_stops_nothing_and_is_counted(site):
+    query(site.fill(), "UPDATE inbox SET text = x'01ff' WHERE number = 7")
+    said = dailiao("rotate-key")
+    assert "Resealed 702 values" in said
+    assert "which stay: 1." in said
+
+
+def test_the_numbers_of_data_keys_go_round():
+    assert Sealer({255: new_data_key(), 1: new_data_key()}).seal(b"", "message")[0] == 1
