@@ -9,7 +9,7 @@ import typer
 
 from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, fail, failing_plainly
 from bridge.config import values
-from bridge.config.keys import BACKEND_TYPES
+from bridge.config.keys import BACKEND_TYPES, variable_for
 from bridge.operating.starter import complaint, is_in_environment, refuse_to_overwrite, write_config
 
 _USUAL_ADDRESSES = {"openai": "http://127.0.0.1:11434/v1", "neko": "http://127.0.0.1:48911"}
@@ -31,6 +31,9 @@ class _Interview:
     def take(self, key: str, kind: Any, flag: str, given: Text) -> None:
         if given is not None and (fault := self._note(key, kind, given)):
             fail(f"{flag} {fault}")
+        if given is not None and is_in_environment(*self._as_in_the_file(key)):
+            variable = variable_for(tuple(self._as_in_the_file(key)))
+            typer.echo(f"While {variable} is set, it wins over {flag}.", err=True)
 
     def need(
         self, key: str, kind: Any, flag: str, given: Text, question: str, default: Text = None

@@ -74,8 +74,10 @@ def test_a_person_is_asked_again_until_the_answer_fits(monkeypatch):
 def test_what_the_environment_gives_is_not_written(monkeypatch):
     monkeypatch.setenv("DAILIAO_MATRIX__PASSWORD", "pw-canary")
     monkeypatch.setenv("DAILIAO_SECRET_KEY", "canary" * 6)
-    dailiao("init", *ACCOUNT)
+    monkeypatch.setenv("DAILIAO_DATA_DIR", "/data")
+    said = dailiao("init", *ACCOUNT, "--data-dir", "elsewhere")
 
+    assert "DAILIAO_DATA_DIR is set, it wins over --data-dir" in said
     assert "canary" not in FILE.read_text()
     assert "# secret_key comes from the environment" in FILE.read_text()
 

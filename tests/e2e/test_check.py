@@ -1,0 +1,126 @@
+"""`dailiao check` and `dailiao owners` against a real homeserver, and beside a running bridge."""
+
+import asyncio
+import sys
+
+import pytest
+
+from bridge.config import Config
+from bridge.demo.person import Person
+from bridge.operating.check import Verdict, check
+from bridge.operating.owners import find_owner, remove_owner
+from tests.support.proxy import error
+from tests.support.stage import APPSERVICE_TOKEN, PASSWORD
+
+
+async def tried(stage, subject, verdict, **matrix):
+    """The words of one finding, with these keys of `matrix` changed."""
+    keys, found = stage.bridge.config, {}
+    await check(
+        Config.model_validate(keys | {"matrix": keys["matrix"] | matrix}), found.__setitem__
+    )
+    assert found[subject].verdict is verdict, found
+    assert "canary" not in repr(found)
+    return found[subject].text
+
+
+async def dailiao(stage, *arguments):
+    file = stage.bridge.directory / "config.yaml"
+    command = (sys.executable, "-m", "bridge", *arguments, "--config", file)
+    process = await asyncio.create_subprocess_exec(*command, stdout=-1, stderr=-1)
+    said, complained = await asyncio.wait_for(process.communicate(), 60)
+    assert (process.returncode, complained) == (0, b""), said
+    return said.decode()
+
+
+async def devices(person):
+    return {each["device_id"] for each in (await person.call("GET", "/devices"))["devices"]}
+
+
+def token_of(person):
+    return person._http.headers["Authorization"].removeprefix("Bearer ")
+
+
+@pytest.fixture
+async def as_bot(stage):
+    async with Person(stage.homeserver.url, stage.bot, PASSWORD) as person:
+        yield person
+
+
+async def test_before_the_first_run_each_fault_is_named_and_no_device_is_left(stage, as_bot):
+    before, other = await devices(as_bot), await stage.person("Other")
+
+    assert "first run" in await tried(stage, "cross-signing", Verdict.OK)
+    await tried(stage, "login", Verdict.OK, access_token=token_of(as_bot))
+    await tried(stage, "appservice", Verdict.OK, appservice_token=APPSERVICE_TOKEN)
+    for subject, mistake, words in [
+        ("homeserver", {"homeserver": stage.pouchy.url}, "client API"),
+        ("login", {"password": "canary"}, "matrix.password"),
+        ("login", {"user_id": stage.bot.upper().replace("LOCALHOST", "localhost")}, "agree"),
+        ("login", {"access_token": "canary"}, "refuses matrix.access_token"),
+        ("login", {"access_token": token_of(other)}, f"signs in as {other.id}"),
+        ("appservice", {"appservice_token": "canary"}, "dailiao registration"),
+        ("appservice", {"appservice_token": token_of(other)}, "a person's access token"),
+    ]:
+        assert words in await tried(stage, subject, Verdict.FAILED, **mistake)
+    stage.bridge.config["access"] = {"owners": [other.id, "@absent:localhost"]}
+    assert "@absent" in await tried(
+        stage, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
+    )
+
+    assert await devices(as_bot) == before
+    assert list(stage.bridge.directory.iterdir()) == []
+
+
+async def test_a_rate_limit_and_a_device_that_stays_are_reported(stage):
+    proxy = await stage.proxy()
+    proxy.on("/logout", error(502, "M_UNKNOWN"))
+    assert "could not be signed out" in await tried(stage, "login", Verdict.FAILED)
+
+    async def flows():
+        return await error(200, "", flows=[{"type": "m.login.password"}])()
+
+    proxy.on("/login", flows)
+    proxy.on("/login", error(429, "M_LIMIT_EXCEEDED", retry_after_ms=90_000))
+    assert "try again in 90 s" in await tried(stage, "login", Verdict.FAILED)
+
+
+async def test_an_identity_from_elsewhere_needs_its_recovery_key(stage):
+    earlier = await stage.element("Earlier")
+    stage.bridge.config["matrix"]["user_id"] = earlier.id
+    key = earlier.recovery_key
+
+    assert "matrix.recovery_key" in await tried(stage, "cross-signing", Verdict.FAILED)
+    assert "mistyped" in await tried(stage, "cross-signing", Verdict.FAILED, recovery_key=key[1:])
+    assert "recovery key" in await tried(stage, "cross-signing", Verdict.OK, recovery_key=key)
+    used = token_of(earlier)
+    assert "not in this store" in await tried(stage, "login", Verdict.FAILED, access_token=used)
+
+
+async def test_beside_a_running_bridge_a_check_passes_and_an_owner_is_removed(stage, as_bot):
+    alice, bob = await stage.person("Alice"), await stage.person("Bob")
+    alone = await devices(alice)
+    control = await stage.linked(alice)
+    chat = await stage.chat(control, bob)
+    before = await devices(as_bot)
+
+    assert "The bot's device is signed." in await dailiao(stage, "check")
+    assert await devices(as_bot) == before
+    await chat.ask("Still there?")
+
+    release = stage.hold_turns()
+    await chat.write("In flight")
+    await stage.asked(2)
+    config = Config.model_validate(stage.bridge.config)
+    await remove_owner(config, (await find_owner(config, alice.id)).owner)
+    release.set()
+    assert await devices(alice) == alone
+    await control.command("!status", "!login")
+    await control.hears("operator has removed you")
+    await control.command(f"!login {control.token}", "is connected")
+    await chat.ask("Back again")
+    assert chat.answers() == ["Still there?", "Back again"]
+
+    await stage.bridge.stop()
+    await as_bot.call("POST", "/logout/all", {})
+    assert "identity in the store" in await tried(stage, "cross-signing", Verdict.OK)
