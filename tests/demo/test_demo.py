@@ -1,4 +1,4 @@
-"""`dailiao demo` as a process."""
+"""`dailiao demo` as a process. A launch is dear, so each shows several things."""
 
 import asyncio
 import os
@@ -14,14 +14,16 @@ from pathlib import Path
 import pytest
 
 from bridge.demo.pouchy import Simulator
+from tests.support.openai import OpenAiSimulator
 
 PATIENCE = 120
 WITHOUT_SYNAPSE = "import sys; sys.modules['synapse'] = None; from bridge.cli import main; main()"
 
 
 class Demo:
-    def __init__(self, scratch):
+    def __init__(self, scratch, environment):
         self.scratch = scratch
+        self.environment = environment
         self.process = None
         self.output = ""
 
@@ -29,7 +31,7 @@ class Demo:
         self.process = await asyncio.create_subprocess_exec(
             *(sys.executable, *program, "demo", *options),
             cwd=Path(__file__).parents[2],
-            env=os.environ | {"TMPDIR": str(self.scratch), "COLUMNS": "120", "TERM": "xterm"},
+            env=self.environment | {"TMPDIR": str(self.scratch)},
             stdin=stdin,
             stdout=stdout,
             stderr=STDOUT,
@@ -44,6 +46,11 @@ class Demo:
         rest, _ = await asyncio.wait_for(self.process.communicate(typed.encode()), PATIENCE)
         self.output += (rest or b"").decode()
         return self.process.returncode
+
+    async def stop_with(self, number):
+        self.process.send_signal(number)
+        await asyncio.wait_for(self.process.wait(), PATIENCE)  # With its input still open.
+        return await self.finish()
 
     def transcript(self):
         return [line for line in self.output.partition("╯\n")[2].splitlines() if line[0] != " "]
@@ -64,15 +71,30 @@ def assert_openings(lines, *openings):
         assert line.startswith(opening)
 
 
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """Where Python may keep no bytecode, half of every launch would go on compiling."""
+    environment = os.environ | {"COLUMNS": "120", "TERM": "xterm"}
+    if environment.pop("PYTHONDONTWRITEBYTECODE", None):
+        environment["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.mktemp("bytecode"))
+    return environment
+
+
 @pytest.fixture
-async def demo(tmp_path):
-    demo = Demo(tmp_path)
+async def demo(tmp_path, environment):
+    demo = Demo(tmp_path, environment)
     yield demo
     if demo.process.returncode is None:
         demo.process.kill()
         await demo.process.wait()
     print(demo.output)  # pytest shows it for a test that failed.
     demo.assert_nothing_is_left()
+
+
+@pytest.fixture
+async def pouchy():
+    async with Simulator() as simulator:
+        yield simulator
 
 
 async def test_a_linked_encrypted_chat_shows_takeover_and_drafts(demo):
@@ -88,18 +110,18 @@ async def test_a_linked_encrypted_chat_shows_takeover_and_drafts(demo):
     assert_openings(
         demo.said_in_the_chat(),
         "Bob: Hello!",
-        "Alice: 🤖 Alice's AI companion: Hello, Bob!",
+        "Alice: 🤖 Momo, Alice's AI companion: Hello, Bob!",
         "Not sent: there is no draft yet.",
         "Bob: It's urgent",
-        "Alice: 🤖 Alice's AI companion: I have let Alice know",
+        "Alice: 🤖 Momo, Alice's AI companion: I have let Alice know",
         "Alice: [b]I am here",
         "Bob: Oh good",
         "No reply came.",
         "Bob: Lunch?",
-        "Alice: 🤖 Alice's AI companion: That sounds lovely, Bob.",
+        "Alice: 🤖 Momo, Alice's AI companion: That sounds lovely, Bob.",
         "Bob: Bye",
         "Bob: 你好",
-        "Alice: 🤖 Alice 的 AI 伙伴：",
+        "Alice: 🤖 Momo（Alice 的 AI 伙伴）：",
     )
     for told in ("calls for you", "you had taken over", "Dropped draft 2.", "正在发送草稿 3。"):
         assert told in demo.output
@@ -107,16 +129,18 @@ async def test_a_linked_encrypted_chat_shows_takeover_and_drafts(demo):
     assert "its key has not come" not in demo.output
 
 
-async def test_invited_each_piped_line_gets_what_it_brings_before_the_next(demo):
+async def test_invited_each_piped_line_gets_what_it_brings_until_a_signal(demo):
     private = "[private: Alice and the bot]"
     await demo.start("--invited")
     typed = ["你好", "x" * 70_000, "/owner !pause", "Anyone?", "/bot !resume", "!pair", "Thanks"]
-    assert await demo.finish("\n".join(typed)) == 0
+    demo.process.stdin.write("".join(f"{line}\n" for line in typed).encode())
+    await demo.shows("Any time, Bob.")
+    assert await demo.stop_with(signal.SIGTERM) == 0
 
     assert_openings(
         demo.transcript(),
         "Bob: 你好",
-        "dailiao: 🤖 Alice's AI companion: 你好，Bob",
+        "dailiao: 🤖 Momo, Alice's AI companion: 你好，Bob",
         "Not sent: ",
         "Alice: !pause",
         f"{private} dailiao: Answers to @bob:localhost are paused",
@@ -127,34 +151,26 @@ async def test_invited_each_piped_line_gets_what_it_brings_before_the_next(demo)
         "Bob: !pair",
         "[private: Bob and the bot] dailiao: You asked to pair",
         "Bob: Thanks",
-        "dailiao: 🤖 Alice's AI companion: Any time, Bob.",
+        "dailiao: 🤖 Momo, Alice's AI companion: Any time, Bob.",
     )
 
 
-async def test_a_token_brings_its_own_companion_until_quit(demo):
-    async with Simulator() as pouchy:
-        token = pouchy.issue_token()
-        await demo.start("--pouchy-token", token, "--pouchy-url", pouchy.url)
+async def test_a_model_answers_from_a_persona_until_quit(demo):
+    async with OpenAiSimulator() as server:
+        server.models = ["smol"]
+        await demo.start("--openai-url", f" {server.url}/", "--model", "smol ")
         assert await demo.finish("/nonsense\nping\n/quit\nunheard\n") == 0
-    assert [turn.text for turn in pouchy.ledger] == ["ping"]
+    assert [request.text for request in server.ledger] == ["ping"]
+    assert "a cat called Miso" in server.ledger[0].prompt
     assert "You said: ping" in demo.output
-    assert f"The replies come from {pouchy.url}" in demo.output
-    assert token not in demo.output
+    assert f"The replies come from smol at {server.url}" in demo.output
 
 
-async def test_a_refused_token_is_explained(demo):
-    async with Simulator() as pouchy:
-        await demo.start("--pouchy-token", "pchy_unknown", "--pouchy-url", pouchy.url)
-        assert await demo.finish() == 2
+async def test_a_refused_token_is_explained(demo, pouchy):
+    await demo.start("--pouchy-token", "pchy_unknown", "--pouchy-url", pouchy.url)
+    assert await demo.finish() == 2
     assert "--pouchy-token" in demo.output
-    assert "Pouchy does not accept that token" in demo.output
-
-
-async def test_an_address_without_a_token_is_refused(demo):
-    async with Simulator() as pouchy:
-        await demo.start("--pouchy-url", pouchy.url)
-        assert await demo.finish() == 2
-    assert "needs --pouchy-token" in demo.output
+    assert "does not accept that token" in demo.output
 
 
 async def test_a_missing_synapse_names_the_mend(demo):
@@ -163,22 +179,18 @@ async def test_a_missing_synapse_names_the_mend(demo):
     assert "pip install '.[demo]'" in demo.output
 
 
-@pytest.mark.parametrize(
-    ("moment", "number"), [("Starting", signal.SIGINT), ("Bob: Hello", signal.SIGTERM)]
-)
-async def test_a_signal_stops_everything(demo, moment, number):
+async def test_a_signal_during_the_start_stops_everything(demo):
     await demo.start()
-    demo.process.stdin.write(b"Hello\n")
-    await demo.shows(moment)
-    demo.process.send_signal(number)
-    await asyncio.wait_for(demo.process.wait(), PATIENCE)  # With its input still open.
-    assert await demo.finish() == 0
+    await demo.shows("Starting")
+    assert await demo.stop_with(signal.SIGINT) == 0
 
 
-async def test_a_terminal_edits_the_line_and_is_put_back_after_ctrl_d(demo):
+async def test_a_terminal_edits_the_line_for_a_tokens_companion_and_is_put_back(demo, pouchy):
+    token = pouchy.issue_token()
     keys, terminal = pty.openpty()
     before = termios.tcgetattr(terminal)
-    await demo.start(stdin=terminal, stdout=terminal)
+    options = ("--pouchy-token", token, "--pouchy-url", pouchy.url)
+    await demo.start(*options, stdin=terminal, stdout=terminal)
     demo.screen = asyncio.StreamReader()
     transport, _ = await asyncio.get_running_loop().connect_read_pipe(
         lambda: asyncio.StreamReaderProtocol(demo.screen), os.fdopen(keys, "rb", buffering=0)
@@ -187,11 +199,13 @@ async def test_a_terminal_edits_the_line_and_is_put_back_after_ctrl_d(demo):
         await demo.shows("╯")
         await demo.shows("> ")
         os.write(keys, "oops\x15Than坏\x7fks\x1b[A again\x17\n".encode())
-        await demo.shows("Any time, Bob.")
+        await demo.shows("You said: Thanks")
         os.write(keys, b"\x04")
         assert await asyncio.wait_for(demo.process.wait(), PATIENCE) == 0
         assert termios.tcgetattr(terminal) == before
     finally:
         transport.close()
         os.close(terminal)
-    assert "Thanks\r\n" in demo.output
+    assert [turn.text for turn in pouchy.ledger] == ["Thanks"]
+    assert f"The replies come from {pouchy.url}" in demo.output
+    assert token not in demo.output

@@ -1,0 +1,24 @@
+import pytest
+
+from bridge.demo.scene import DemoError
+from bridge.demo.source import open_source
+
+URL = "http://127.0.0.1:1"
+
+
+@pytest.mark.parametrize(
+    ("options", "mend"),
+    [
+        ((None, URL, None, None), "needs --pouchy-token"),
+        (("pchy_x", "pouchy.ai", None, None), "--pouchy-url must be an address"),
+        ((None, None, URL, None), "Give both"),
+        ((None, None, URL, " "), "Give both"),
+        ((None, None, None, "smol"), "Give both"),
+        ((None, None, "127.0.0.1:1/v1", "smol"), "--openai-url must be an address"),
+        (("pchy_x", None, URL, "smol"), "not both"),
+    ],
+)
+async def test_options_that_do_not_fit_name_the_mend(options, mend):
+    with pytest.raises(DemoError, match=mend):
+        async with open_source(*options):
+            pass
