@@ -12,13 +12,14 @@ MODEL_FILE := $(VENV)/model/SmolLM2-135M-Instruct.gguf
 WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 WITH_LLAMA := PATH="$$PATH:$(CURDIR)/$(VENV)/llama/bin"
 
-.PHONY: help demo test chaos test-model lint node browser llama
+.PHONY: help bench demo test chaos test-model lint node browser llama
 .PHONY: test-image tools
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo   chat with a companion on a local homeserver; options go in ARGS="..."'
 	@echo 'make test   run the tests; options for pytest go in ARGS="..."'
+	@echo 'make bench  measure speed and memory; options go in ARGS="..."'
 	@echo 'make lint   check style, types and the direction of imports'
 	@echo 'make chaos  count lost and doubled messages under faults; options go in ARGS="..."'
 	@echo 'make test-model   try a real model server; the first run fetches it and a small model'
@@ -39,6 +40,9 @@ test-model: $(VENV)/dev.installed $(MODEL_FILE) | llama
 
 chaos: $(VENV)/dev.installed
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(VENV)/dev.installed tests/js/node_modules/.installed | node
+	$(WITH_NODE) $(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check

@@ -1,0 +1,55 @@
+"""Replies per second with many rooms busy at once: on Synapse, and on the stand-in."""
+
+import time
+from typing import Any
+
+from benchmarks.arena import Arena, Bridge, Contestant, for_each, warm_chats
+from benchmarks.turns import interleaved
+from benchmarks.usage import cpu_seconds, until_quiet
+
+_TURNS_PER_ROOM = 2
+
+
+async def on_synapse(arena: Arena) -> dict[str, Any]:
+    venue = await arena.synapse()
+    baselines = {"floor": await arena.floor(venue)}
+    return await _race(arena, "throughput", await arena.bridge(venue), baselines, 200, quick=20)
+
+
+async def on_stand_in(arena: Arena) -> dict[str, Any]:
+    venue = await arena.stand_in()
+    baselines = {
+        "floor": await arena.floor(venue),
+        "reference, pushing": await arena.reference(venue),
+        "reference, polling": await arena.reference(venue, polls=True),
+    }
+    return await _race(arena, "ceiling", await arena.bridge(venue), baselines, 200, quick=50)
+
+
+async def _race(
+    arena: Arena, title: str, bridge: Bridge, baselines: dict[str, Any], full: int, quick: int
+) -> dict[str, Any]:
+    count, contestants = arena.size(full, quick), {"bridge": bridge, **baselines}
+    rooms = {name: await warm_chats(each, count) for name, each in contestants.items()}
+    await until_quiet(bridge.pid)
+    rounds: dict[str, list[dict[str, float]]] = {name: [] for name in rooms}
+    async with arena.measuring(bridge, title):
+        for _, name in interleaved(rooms, arena.size(3, quick=2)):
+            rounds[name].append(await _burst(contestants[name], rooms[name]))
+    return {"rooms": count, "rounds": rounds}
+
+
+async def _burst(contestant: Contestant, rooms: list[str]) -> dict[str, float]:
+    async def converse(room: str) -> None:
+        for _ in range(_TURNS_PER_ROOM):
+            await contestant.venue.ask(room)
+
+    began, cpu = time.perf_counter(), cpu_seconds(contestant.pid)
+    await for_each(rooms, converse, at_once=len(rooms))
+    seconds = time.perf_counter() - began
+    await until_quiet(contestant.pid)
+    return {
+        "replies": len(rooms) * _TURNS_PER_ROOM,
+        "seconds": seconds,
+        "cpu_seconds": cpu_seconds(contestant.pid) - cpu,
+    }

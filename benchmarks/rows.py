@@ -1,0 +1,188 @@
+"""From raw results to the rows of the report. Every target stands here, and nowhere else."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from benchmarks.results import Results
+
+Raw = dict[str, Any]
+
+_ALLOWANCES = {50: 1.10, 99: 1.25}
+"""How much slower than its baseline a reply may be, by percentile."""
+_LINEAR = 1.25
+_LEVEL = 1.05
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    relation: str
+    bound: float
+
+    def is_met_by(self, value: float) -> bool:
+        return {
+            "at most": value <= self.bound,
+            "under": value < self.bound,
+            "at least": value >= self.bound,
+            "exactly": value == self.bound,
+        }[self.relation]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    title: str
+    value: float
+    unit: str
+    target: Target | None = None
+    detail: str = ""
+
+
+def percentile(samples: Sequence[float], rank: int) -> float:
+    """By nearest rank, so that it is always a sample that occurred."""
+    return sorted(samples)[math.ceil(len(samples) * rank / 100) - 1]
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _ratio(title: str, ours: float, theirs: float, unit: str, target: Target) -> Row:
+    detail = f"{figure(ours)} against {figure(theirs)} {unit}"
+    return Row(title, ours / theirs if theirs > 0 else math.inf, "×", target, detail)
+
+
+def _slowdowns(title: str, ours: list[float], theirs: list[float]) -> Iterator[Row]:
+    for rank, allowed in _ALLOWANCES.items():
+        pair = percentile(ours, rank), percentile(theirs, rank)
+        yield _ratio(f"{title}, p{rank}", *pair, "ms", Target("at most", allowed))
+
+
+def _latency(raw: Raw) -> Iterator[Row]:
+    samples = raw["milliseconds"]
+    for kind, suffix in (("plain", ""), ("encrypted", ", encrypted")):
+        title = f"Message to reply against the floor, {kind}"
+        yield from _slowdowns(title, samples[f"bridge{suffix}"], samples[f"floor{suffix}"])
+    for kind in ("pushing", "polling"):
+        theirs = samples[f"reference, {kind}"]
+        detail = f"p99 {figure(percentile(theirs, 99))} ms"
+        title = f"Message to reply of the reference, {kind}, p50"
+        yield Row(title, percentile(theirs, 50), " ms", detail=detail)
+
+
+def rates(raw: Raw, per: str = "seconds") -> dict[str, float]:
+    """Each contestant's replies per second, over all its rounds together."""
+    return {
+        name: sum(each["replies"] for each in rounds) / sum(each[per] for each in rounds)
+        for name, rounds in raw["rounds"].items()
+    }
+
+
+def _throughput(raw: Raw) -> Iterator[Row]:
+    each = rates(raw)
+    title = f"Replies per second against the floor, {raw['rooms']} busy rooms"
+    yield _ratio(title, each.pop("bridge"), each.pop("floor"), "a second", Target("at least", 0.9))
+    for name, rate in each.items():
+        yield Row(f"Replies per second of the {name}", rate, "")
+    ours, theirs = (1000 / rates(raw, "cpu_seconds")[name] for name in ("bridge", "floor"))
+    yield Row("Processor time per reply", ours, " ms", detail=f"the floor: {figure(theirs)} ms")
+
+
+def _share(raw: Raw) -> Iterator[Row]:
+    ours, theirs = ([sum(turn) for turn in raw["halves"][name]] for name in ("bridge", "floor"))
+    before, after = (figure(median(half)) for half in zip(*raw["halves"]["bridge"], strict=True))
+    detail = (
+        f"{before} before the backend, {after} after; the floor: {figure(percentile(theirs, 50))}"
+    )
+    yield Row(
+        "Own share of a turn, p50", percentile(ours, 50), " ms", Target("at most", 10), detail
+    )
+
+
+def _requests(raw: Raw) -> Iterator[Row]:
+    each = {name: sum(calls.values()) / raw["turns"] for name, calls in raw["calls"].items()}
+    detail = f"the floor: {figure(each['floor'])}; the reference: {figure(each['reference'])}"
+    yield Row("Backend requests per warm turn", each["bridge"], "", Target("exactly", 1), detail)
+
+
+def _flood(raw: Raw) -> Iterator[Row]:
+    title = f"Quiet visitors beside a flood of {raw['rate']} messages a second"
+    yield from _slowdowns(title, raw["milliseconds"]["flood"], raw["milliseconds"]["calm"])
+
+
+def _idle(title: str, cost: Raw, megabytes: float | None, percent: float | None) -> Iterator[Row]:
+    memory, cpu = (Target("under", bound) if bound else None for bound in (megabytes, percent))
+    yield Row(f"{title}, memory", cost["megabytes"], " MB", memory)
+    yield Row(f"{title}, processor", cost["cores"] * 100, "% of a core", cpu)
+
+
+def _scale(raw: Raw) -> Iterator[Row]:
+    small, middle, large = raw["steps"]
+    for step in raw["steps"]:
+        bounds = (700, 50) if step is large else (None, None)
+        yield from _idle(f"{step['conversations']:,} idle conversations", step, *bounds)
+    for what, key, scale, unit in (
+        ("Memory", "megabytes", 1e3, "kB"),
+        ("Processor time", "cores", 1e6, "µs a second"),
+    ):
+        late, early = (
+            scale * (high[key] - low[key]) / (high["conversations"] - low["conversations"])
+            for low, high in ((middle, large), (small, middle))
+        )
+        title = f"{what} per added conversation, second step against first"
+        yield _ratio(title, late, early, unit, Target("at most", _LINEAR))
+
+
+def _linked(raw: Raw) -> Iterator[Row]:
+    yield from _idle(f"{raw['accounts']} idle linked accounts", raw, 500, 10)
+
+
+def _store(raw: Raw) -> Iterator[Row]:
+    for what, key in (("Start-up", "start_milliseconds"), ("Turn", "turn_milliseconds")):
+        title = f"{what} with {raw['messages']:,} stored messages against none, p50"
+        pair = percentile(raw[key]["full"], 50), percentile(raw[key]["empty"], 50)
+        yield _ratio(title, *pair, "ms", Target("at most", 1.2))
+
+
+def _failover(raw: Raw) -> Iterator[Row]:
+    seconds = raw["seconds"]
+    title, detail = f"Failover, the worst of {len(seconds)}", f"the best: {figure(min(seconds))} s"
+    yield Row(title, max(seconds), " s", Target("at most", 15), detail)
+
+
+def _soak(raw: Raw) -> Iterator[Row]:
+    for what, key, unit in (
+        ("memory", "megabytes", "MB"),
+        ("tasks", "tasks", "tasks"),
+        ("file descriptors", "descriptors", "open"),
+    ):
+        samples = raw[key]
+        quarter = len(samples) // 4
+        pair = median(samples[-quarter:]), median(samples[quarter : 2 * quarter])
+        title = f"Soak of {figure(raw['minutes'])} min, {what}, last quarter against second"
+        yield _ratio(title, *pair, unit, Target("at most", _LEVEL))
+
+
+_READERS: dict[str, tuple[str, Callable[[Raw], Iterator[Row]]]] = {
+    "latency": ("Synapse", _latency),
+    "throughput": ("Synapse", _throughput),
+    "ceiling": ("stand-in", _throughput),
+    "share": ("stand-in", _share),
+    "requests": ("stand-in", _requests),
+    "flood": ("stand-in", _flood),
+    "scale": ("stand-in", _scale),
+    "linked": ("stand-in", _linked),
+    "store": ("stand-in", _store),
+    "failover": ("Synapse", _failover),
+    "soak": ("stand-in", _soak),
+}
+MEASURES = tuple(_READERS)
+
+
+def rows(results: Results) -> Iterator[tuple[str, str, Row]]:
+    """Each row, after the name of its measure and of its homeserver."""
+    for name, (homeserver, read) in _READERS.items():
+        if name in results:
+            for row in read(results[name]):
+                yield name, homeserver, row

@@ -1,0 +1,74 @@
+"""The arithmetic and the verdicts of the benchmarks' report, on made-up results."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from benchmarks import report, results
+from benchmarks.chart import chart
+from benchmarks.rows import percentile, rows
+
+
+def judged(name, **raw):
+    found = [row for _, _, row in rows({name: raw}) if row.target]
+    return [(round(row.value, 3), row.target.is_met_by(row.value)) for row in found]
+
+
+def test_a_percentile_is_the_sample_of_nearest_rank():
+    samples = range(200, 0, -1)
+    assert [percentile(samples, rank) for rank in (50, 99)] == [100, 198]
+    assert percentile([7], 99) == 7
+
+
+def test_each_latency_is_held_against_its_own_floor_and_allowance():
+    samples = {
+        "bridge": [110, 130],
+        "floor": [100, 100],
+        "bridge, encrypted": [230, 250],
+        "floor, encrypted": [200, 200],
+        "reference, pushing": [1],
+        "reference, polling": [1],
+    }
+    expected = [(1.1, True), (1.3, False), (1.15, False), (1.25, True)]
+    assert judged("latency", milliseconds=samples) == expected
+
+
+def test_throughput_counts_every_round_by_its_time():
+    def rounds(*times):
+        return [{"replies": 100, "seconds": seconds, "cpu_seconds": 1} for seconds in times]
+
+    raw = {"bridge": rounds(1, 1, 8), "floor": rounds(2, 2, 2)}
+    assert judged("throughput", rooms=200, rounds=raw) == [(0.6, False)]
+
+
+def test_growth_is_linear_only_if_an_added_conversation_costs_no_more_than_before():
+    steps = [
+        {"conversations": count, "megabytes": megabytes, "cores": cores}
+        for count, megabytes, cores in [(100, 100, 0.01), (1000, 130, 0.04), (10000, 700, 0.34)]
+    ]
+    assert judged("scale", steps=steps) == [(700, False), (34, True), (1.9, False), (1, True)]
+
+
+def test_a_soak_forgives_warming_up_but_not_a_leak():
+    raw = {"megabytes": [50, 100, 100, 100], "tasks": [100, 110, 120, 132], "descriptors": [9] * 4}
+    assert judged("soak", minutes=20, **raw) == [(1, True), (1.2, False), (1, True)]
+
+
+@pytest.mark.parametrize(
+    ("worst", "is_quick", "verdict"),
+    [(15, False, "met"), (15.1, False, "**not met**"), (15, True, "trial size")],
+)
+def test_runs_merge_into_one_page(tmp_path, worst, is_quick, verdict):
+    file, run = tmp_path / "results.json", {"is_quick": is_quick, "machine": "a machine"}
+    soak = dict.fromkeys(["megabytes", "tasks", "descriptors"], (1, 1, 1, 1))
+    results.merge(file, "failover", {"seconds": [99], **run})
+    results.merge(file, "soak", {"minutes": 20, **soak, **run})
+    results.merge(file, "failover", {"seconds": [9, worst], **run})
+
+    section = report.section(results.load(file), "chart.svg")
+    page = report.fill(f"before\n{report.BEGIN}\nstale\n{report.END}\nafter", section)
+
+    assert f"| {worst} s (the best: 9 s) | at most 15 s | {verdict} |" in page
+    assert "Not measured: `latency`" in page
+    assert (page[:6], page[-5:], "stale" in page) == ("before", "after", False)
+    assert len(ElementTree.fromstring(chart(results.load(file))).findall(".//{*}polyline")) == 3
