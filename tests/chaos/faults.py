@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 
 from tests.chaos.world import until
@@ -46,6 +47,8 @@ _POUCHY_ROUTES = ("input", "stream", "input", "session")
 _SYNAPSE_PATHS = ("/send/", "/sync", "/send/", "/sendToDevice/", "/keys/", "/messages", "/state")
 _POSTGRES_PAUSES = (0, 2, 10)
 """The last is longer than a replica's lease."""
+_GLANCE = 0.05
+_LONGEST_AIM = 30
 
 
 async def _hang_up():
@@ -57,6 +60,7 @@ class Faults:
         self._world = world
         self._pouchy = pouchy = world.pouchy
         self._rounds = Counter()
+        self._for_streams = asyncio.Queue()
         self.struck = []
         """Each fault's kind and time."""
         self._strikes = {
@@ -84,33 +88,50 @@ class Faults:
     def _note(self, kind):
         self.struck.append((kind, time.time()))
 
+    async def _aim(self):
+        """Wait for a turn to begin, since to stop what stands idle would prove little."""
+        billed = len(self._pouchy.ledger)
+
+        async def is_due():
+            return len(self._pouchy.ledger) > billed or self._world.is_all_asked
+
+        with suppress(TimeoutError):
+            await asyncio.wait_for(until(is_due), _LONGEST_AIM)
+
     async def _kill(self, kind, _round):
         bridge = self._world.bridge
-        await until(bridge.is_ready)
+        await self._aim()
+        await bridge.is_ready()  # It raises if the bridge has died by itself.
         self._note(kind)
         await bridge.kill()
         await bridge.spawn()
         await until(bridge.is_ready)
 
     async def _restart_synapse(self, kind, _round):
+        await self._aim()
         async with self._world.people_waiting():
             self._note(kind)
             await asyncio.to_thread(self._world.homeserver.stop)
             await asyncio.to_thread(self._world.homeserver.start)
 
     async def _restart_postgres(self, kind, round):
+        await self._aim()
         self._note(kind)
         await asyncio.to_thread(self._world.postgres.stop)
         await asyncio.sleep(_pick(_POSTGRES_PAUSES, round))
         await asyncio.to_thread(self._world.postgres.start)
 
     async def _spoil_streams(self, spoil, kind, _round):
-        async def has_streams():
-            return self._pouchy.streams
+        self._for_streams.put_nowait((kind, spoil))
 
-        await until(has_streams)
-        self._note(kind)
-        spoil()
+    async def lurk(self):
+        """Strike at the streams whenever some are open. It runs beside the whole storm."""
+        while True:
+            kind, spoil = await self._for_streams.get()
+            while not self._pouchy.streams:  # noqa: ASYNC110 (nothing announces one)
+                await asyncio.sleep(_GLANCE)
+            self._note(kind)
+            spoil()
 
     async def _lose_pouchy(self, kind, round):
         route = _pick(("input", "input", "input", "input", "session"), round)

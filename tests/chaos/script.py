@@ -29,11 +29,13 @@ class Script:
 
     def __init__(self, seed, longest_thought):
         self.bills = []
+        self.asked = set()
         self._seed = seed
         self._longest_thought = longest_thought
 
     async def __call__(self, turn):
         self.bills.append(Bill(turn, time.time()))
+        self.asked.update(questions_in(turn.text))
         dice = random.Random(f"{self._seed} {turn.text}")
         await asyncio.sleep(dice.uniform(0, self._longest_thought))
         first, *rest = (f"A{c}-{n}" for c, n in questions_in(turn.text))

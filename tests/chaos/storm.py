@@ -40,8 +40,19 @@ def plan(seed, conversations, messages, faults):
 
 
 async def weather(world, steps, per_second):
+    faults = Faults(world)
+    async with asyncio.TaskGroup() as tasks:
+        lurking = tasks.create_task(faults.lurk())
+        await _take_steps(world, faults, steps, per_second)
+        await world.settle()
+        outcome = await conclude(world, faults.struck)
+        lurking.cancel()
+    return outcome
+
+
+async def _take_steps(world, faults, steps, per_second):
     """Faults overlap each other and the writing. Only two of one kind wait for each other."""
-    faults, writers, latest = Faults(world), asyncio.Semaphore(_WRITERS), {}
+    writers, latest = asyncio.Semaphore(_WRITERS), {}
 
     async def write(conversation):
         await world.write(conversation)
@@ -56,8 +67,6 @@ async def weather(world, steps, per_second):
             else:
                 await asyncio.gather(writers.acquire(), asyncio.sleep(1 / per_second))
                 tasks.create_task(write(world.conversations[step]))
-    await world.settle()
-    return await conclude(world, faults.struck)
 
 
 async def conclude(world, struck=()):

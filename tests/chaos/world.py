@@ -12,7 +12,7 @@ from uuid import uuid4
 from bridge.demo.pouchy import Settings, Simulator
 from tests.chaos.actor import Actor
 from tests.chaos.evidence import Conversation, Evidence
-from tests.chaos.script import Script, answers_in, question
+from tests.chaos.script import answers_in, question
 from tests.chaos.servers import Gateway
 from tests.support.process import BridgeProcess
 from tests.support.stage import APPSERVICE_TOKEN, PASSWORD
@@ -47,7 +47,7 @@ async def open_world(directory, homeserver, script, conversations, *, postgres=N
 
 
 class World:
-    def __init__(self, stack, directory, homeserver, gateway, pouchy, postgres, script: Script):
+    def __init__(self, stack, directory, homeserver, gateway, pouchy, postgres, script):
         self.homeserver, self.gateway, self.pouchy = homeserver, gateway, pouchy
         self.postgres = postgres
         self.conversations = []
@@ -68,6 +68,10 @@ class World:
         }
         store = {"database": postgres.new_database()} if postgres else {}
         self.bridge = BridgeProcess(directory, config | store)
+
+    @property
+    def is_all_asked(self):
+        return len(self._script.asked) == self.written.total()
 
     async def populate(self, count):
         """Each owner has chats of all four kinds, and each visitor writes to several owners."""
