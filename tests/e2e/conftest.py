@@ -6,7 +6,7 @@ from bridge.config import Config
 from bridge.demo.homeserver import Homeserver
 from bridge.demo.pouchy import Settings, Simulator
 from bridge.matrix.registration import registration
-from tests.support.stage import APPSERVICE_TOKEN, Stage
+from tests.support.stage import APPSERVICE_TOKEN, SECRET_KEY, Stage
 
 
 @pytest.fixture(scope="session")
@@ -21,15 +21,24 @@ def homeserver(tmp_path_factory):
 
 
 @pytest.fixture
-async def stage(homeserver, tmp_path):
+def store():
+    """A test asks for PostgreSQL by parametrizing this."""
+    return "sqlite"
+
+
+@pytest.fixture
+async def stage(homeserver, store, tmp_path, request):
     async with AsyncExitStack() as stack:
         pouchy = await stack.enter_async_context(Simulator(Settings(ping_interval=0.2)))
         pouchy.companion_name = None
         stage = Stage(stack, homeserver, pouchy, tmp_path)
+        if store == "postgresql":
+            url = request.getfixturevalue("postgres").new_database()
+            stage.bridge.config |= {"database": url, "secret_key": SECRET_KEY}
         yield stage
-        if stage.bridge.log_file.exists():
-            print(stage.bridge.log_file.read_text())  # pytest shows it for a test that failed.
-            assert '"exception"' not in stage.bridge.log_file.read_text()
+        logs = "\n".join(file.read_text() for file in sorted(tmp_path.glob("**/bridge.log")))
+        print(logs)  # pytest shows it for a test that failed.
+        assert '"exception"' not in logs
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-from tests.support.stage import PASSWORD, Control, bodies
+from tests.support.stage import PASSWORD, Control, bodies, on_both_databases
 from tests.support.waiting import eventually
 
 
@@ -56,6 +56,7 @@ async def test_logging_out_ends_the_answers(stage, chat):
     assert stage.questions() == ["one"]
 
 
+@on_both_databases
 async def test_a_visitor_pairs_in_private_across_a_restart(stage):
     alice, carol = await stage.person("Alice"), await stage.person("Carol")
     bob = await stage.element("Bob")  # The room that the bot opens for him is encrypted.

@@ -4,6 +4,7 @@ import pytest
 
 from bridge.core.ids import link_to
 from bridge.demo.pouchy import ToolUse
+from tests.support.stage import on_both_databases
 from tests.support.waiting import eventually
 
 
@@ -137,6 +138,7 @@ async def test_a_burst_is_answered_once_its_typing_stops(stage, chat):
     assert chat.answers() == stage.questions() == ["one\ntwo"]
 
 
+@on_both_databases
 async def test_a_draft_for_a_linked_chat_is_encrypted_at_both_ends(stage):
     alice, bob = await stage.element("Alice"), await stage.element("Bob")
     control = await stage.linked(alice)

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.stage import APPSERVICE_TOKEN, PASSWORD, Chat
+from tests.support.stage import APPSERVICE_TOKEN, PASSWORD, Chat, on_both_databases
 from tests.support.waiting import eventually
 
 
@@ -167,6 +167,7 @@ async def test_unlinking_signs_the_device_out_and_erases_its_keys(stage, chat, c
     assert stored(stage, keys, chat.owner.id) == 0
 
 
+@on_both_databases
 async def test_a_device_signed_out_stops_that_account_alone(stage, chat):
     alice = chat.owner
     other = await stage.direct_chat(await stage.linked(await stage.person("Carol")), chat.visitor)

@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from tests.support.stage import bodies
+from tests.support.stage import bodies, on_both_databases
 from tests.support.waiting import eventually
 
 
@@ -35,6 +35,7 @@ async def test_replies_go_on_after_the_streams_window_has_turned(stage, old_form
     assert chat.answers() == stage.questions() == ["before", "after"]
 
 
+@on_both_databases
 async def test_messages_during_a_turn_are_merged_edited_and_redacted_while_queued(stage, chat):
     release = stage.hold_turns()
     first = await chat.write("one")

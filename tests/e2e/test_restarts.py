@@ -4,7 +4,7 @@ import pytest
 
 from bridge.demo.person import Person
 from tests.support.proxy import hang
-from tests.support.stage import PASSWORD
+from tests.support.stage import PASSWORD, on_both_databases
 from tests.support.waiting import eventually
 
 
@@ -14,6 +14,7 @@ async def devices_of_bot(stage):
     return [device["device_id"] for device in devices if device["display_name"] == "dailiao"]
 
 
+@on_both_databases
 async def test_a_restart_keeps_the_device_and_answers_nothing_again(stage, chat):
     await chat.ask("one")
     assert await stage.bridge.stop() == 0

@@ -44,12 +44,25 @@ class BridgeProcess:
         await eventually(self.is_ready)
 
     async def is_ready(self):
-        assert self.process.returncode is None, self.log_file.read_text()
+        return await self.status("/readyz") == 200
+
+    async def status(self, path):
+        """None while it does not listen."""
         try:
-            async with httpx.AsyncClient(trust_env=False, verify=False) as http:
-                return (await http.get(f"{self.url}/readyz")).status_code == 200
+            return (await self.get(path)).status_code
         except httpx.TransportError:
-            return False
+            return None
+
+    async def get(self, path):
+        assert self.process.returncode is None, self.log_file.read_text()
+        async with httpx.AsyncClient(trust_env=False, verify=False) as http:
+            return await http.get(self.url + path)
+
+    async def metrics(self):
+        """Each sample, by its name and labels as they are written."""
+        lines = (await self.get("/metrics")).text.splitlines()
+        samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, value in samples}
 
     async def kill(self):
         if self.process and self.process.returncode is None:

@@ -4,6 +4,8 @@ import asyncio
 from dataclasses import dataclass
 from uuid import uuid4
 
+import pytest
+
 from bridge.demo.person import Person
 from bridge.demo.pouchy import ALL_SCOPES, echo
 from tests.support.element import Element
@@ -13,6 +15,10 @@ from tests.support.waiting import eventually
 
 PASSWORD = "correct horse battery"
 APPSERVICE_TOKEN = "an-appservice-token-for-the-tests"
+SECRET_KEY = "a secret key that all replicas share"
+
+on_both_databases = pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+on_postgresql = pytest.mark.parametrize("store", ["postgresql"])
 
 
 def bodies(events):
@@ -46,6 +52,17 @@ class Stage:
         """A person at Element's engine, in its strict mode."""
         element = Element(self.homeserver.url, self.register(name), PASSWORD, **options)
         return await self.stack.enter_async_context(element)
+
+    async def replica(self):
+        """Start a second bridge, which shares nothing with the first but its database."""
+        (directory := self.bridge.directory / "replica").mkdir()
+        own = ("data_dir", "http")
+        replica = BridgeProcess(
+            directory, {k: v for k, v in self.bridge.config.items() if k not in own}
+        )
+        self.stack.push_async_callback(replica.kill)
+        await replica.start()
+        return replica
 
     async def proxy(self):
         """Put a proxy between the bridge, not yet started, and the homeserver."""

@@ -1,0 +1,98 @@
+"""What an operator sees: outages, signals, health, metrics and the log."""
+
+import math
+import resource
+
+from tests.support.postgres import Postgres
+from tests.support.proxy import error
+from tests.support.stage import SECRET_KEY, on_both_databases
+from tests.support.waiting import eventually
+
+
+async def alive_but_not_ready(bridge):
+    async def is_so():
+        return await bridge.status("/readyz") == 503
+
+    await eventually(is_so)
+    assert await bridge.status("/healthz") == 200
+
+
+async def test_a_database_and_a_homeserver_that_are_down_are_waited_for(stage):
+    bridge, proxy = stage.bridge, await stage.proxy()
+    proxy.on("/", error(502, "M_UNKNOWN"), times=math.inf)
+    with Postgres() as postgres:
+        bridge.config |= {"database": postgres.new_database(), "secret_key": SECRET_KEY}
+        postgres.stop()
+        await bridge.spawn()
+        await alive_but_not_ready(bridge)
+        postgres.start()
+        await eventually(lambda: proxy.cued)
+        await alive_but_not_ready(bridge)
+        proxy.heal()
+        await eventually(bridge.is_ready)
+        chat = await stage.chat()
+
+        release = stage.hold_turns()
+        await chat.write("one")
+        await stage.asked()
+        postgres.stop()
+        release.set()
+        question = await chat.write("two")
+        await alive_but_not_ready(bridge)
+        postgres.start()
+        await chat.reply_to(question)
+        assert await bridge.stop() == 0
+
+    assert chat.answers() == stage.questions() == ["one", "two"]
+
+
+async def test_a_full_disk_loses_nothing(stage, chat):
+    """A limit on the size of files stands in for it. It stops the log's writes too."""
+    release = stage.hold_turns()
+    await chat.write("one")
+    await stage.asked()
+    process, unlimited = stage.bridge.process.pid, resource.RLIM_INFINITY
+    resource.prlimit(process, resource.RLIMIT_FSIZE, (0, unlimited))
+    release.set()
+    question = await chat.write("two")
+    await alive_but_not_ready(stage.bridge)
+    assert chat.answers() == []
+
+    resource.prlimit(process, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    await chat.reply_to(question)
+    assert chat.answers() == stage.questions() == ["one", "two"]
+
+
+@on_both_databases
+async def test_sigterm_parks_a_turn_in_flight_for_the_next_start(stage, chat):
+    release = stage.hold_turns()
+    question = await chat.write("one")
+    await stage.asked()
+    assert await stage.bridge.stop() == 0
+    release.set()
+    await stage.bridge.start()
+    await chat.reply_to(question)
+
+    assert chat.answers() == stage.questions() == ["one"]
+
+
+async def test_a_message_can_be_followed_in_the_log_and_counted_without_a_name(stage, chat):
+    release = stage.hold_turns()
+    question = await chat.write("one")
+    await stage.asked()
+    waiting = await stage.bridge.metrics()
+    release.set()
+    await eventually(lambda: stage.bridge.logged("messages finished", messages=[question]))
+    await chat.control.flush()
+    done = await stage.bridge.metrics()
+
+    depth = 'dailiao_queue_depth{queue="inbox"}'
+    assert (waiting[depth], done[depth]) == (1, 0)
+    assert waiting['dailiao_queue_age_seconds{queue="inbox"}'] > 0
+    assert done['dailiao_messages_total{decision="answered"}'] == 1
+    assert done['dailiao_turns_total{outcome="answered"}'] == 1
+    assert done["dailiao_reply_latency_seconds_count"] == done["dailiao_ready"] == 1
+    assert all(name.startswith("dailiao_") and "localhost" not in name for name in done)
+    assert stage.bridge.logged("message received", message=question)
+    for step in ("turn started", "reply sent"):
+        assert stage.bridge.logged(step, messages=[question])
