@@ -13,6 +13,9 @@ from bridge.store.tables import accounts, leases, vaults
 
 _LINKED = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
 _DEVICE = select(*accounts.c["user_id", "device_id", "access_token", "refresh_token", "linked_at"])
+_SAVE_SYNC = update(accounts).where(
+    accounts.c.user_id == bindparam("user"), accounts.c.device_id == bindparam("device")
+)
 
 
 class Accounts(Queries):
@@ -70,11 +73,8 @@ class Accounts(Queries):
 
     async def save_sync(self, device: Device, cursor: str, trust: Trust) -> bool:
         """False if the device has been unlinked, perhaps by another process."""
-        result = await self._run(
-            update(accounts)
-            .where(accounts.c.user_id == device.user, accounts.c.device_id == device.id)
-            .values(sync_cursor=cursor, trust=trust)
-        )
+        values = {"user": device.user, "device": device.id, "sync_cursor": cursor, "trust": trust}
+        result = await self._run(_SAVE_SYNC, values)
         return result.rowcount > 0
 
     async def vault(self, user: UserId) -> Vault:

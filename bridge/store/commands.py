@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from bridge.core.events import Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
@@ -11,7 +11,12 @@ from bridge.core.work import Obey
 from bridge.store.queries import Queries
 from bridge.store.tables import commands
 
-_OPEN = commands.c.finished_at.is_(None)
+_NEXT = (
+    select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "draft"])
+    .where(commands.c.sender == bindparam("sender"), commands.c.finished_at.is_(None))
+    .order_by(commands.c.number)
+    .limit(1)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,13 +45,7 @@ class Commands(Queries):
         )
 
     async def next(self, person: UserId) -> Said | None:
-        rows = await self._run(
-            select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "draft"])
-            .where(commands.c.sender == person, _OPEN)
-            .order_by(commands.c.number)
-            .limit(1)
-        )
-        row = rows.first()
+        row = (await self._run(_NEXT, {"sender": person})).first()
         return Said(*row) if row else None
 
     async def finish(self, said: Said, now: datetime) -> None:

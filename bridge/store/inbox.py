@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from datetime import datetime
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, bindparam, func, select, update
 
 from bridge import metrics
 from bridge.core.conversations import Waiting
@@ -24,6 +24,13 @@ _OPEN = inbox.c.finished_at.is_(None)
 _UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
 """An unreadable message opens again if its key comes after all."""
 _LOCKED = inbox.c.text.is_(None) & _UNSETTLED
+_WAITING = (
+    select(*inbox.c["number", "event", "text", "sent_at", "turn", "was_asked", "setting"])
+    .where(inbox.c.room == bindparam("room"), _OPEN)
+    .order_by(inbox.c.number)
+    .limit(MAX_MESSAGES_PER_TURN)
+)
+_CHANGE = update(inbox).where(inbox.c.number == bindparam("message"))
 
 
 class Inbox(Queries):
@@ -88,12 +95,7 @@ class Inbox(Queries):
 
     async def waiting(self, room: RoomKey) -> list[Waiting]:
         """The oldest open messages: those of the open turn, if there is one, come first."""
-        rows = await self._run(
-            select(*inbox.c["number", "event", "text", "sent_at", "turn", "was_asked", "setting"])
-            .where(inbox.c.room == room, _OPEN)
-            .order_by(inbox.c.number)
-            .limit(MAX_MESSAGES_PER_TURN)
-        )
+        rows = await self._run(_WAITING, {"room": room})
         return [
             Waiting(
                 row.number,
@@ -108,8 +110,7 @@ class Inbox(Queries):
         ]
 
     async def assign(self, messages: Sequence[Waiting], turn: TurnId) -> None:
-        numbers = [message.number for message in messages]
-        await self._run(update(inbox).where(inbox.c.number.in_(numbers)).values(turn=turn))
+        await self._run(_CHANGE, [{"message": each.number, "turn": turn} for each in messages])
 
     async def transcribed(self, message: Waiting, text: str) -> None:
         setting = _dump(replace(message.setting, attachment=None))

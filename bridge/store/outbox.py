@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import Executable, bindparam, insert, select, update
 
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.work import Notify
@@ -18,6 +18,11 @@ Content = Mapping[str, Any]
 PREVIEW = "preview"
 """The version of a reply that shows it while it grows."""
 _OPEN = outbox.c.finished_at.is_(None)
+_UNSENT = select(outbox).where(_OPEN).order_by(outbox.c.number)
+_NEXT_PART = _UNSENT.where(outbox.c.turn == bindparam("turn")).limit(1)
+_EVENT = select(outbox.c.event).where(outbox.c.part == bindparam("part"))
+_ADD = insert(outbox)
+_CHANGE = update(outbox).where(outbox.c.part == bindparam("which"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,27 +71,23 @@ class Outbox(Queries):
         return draft
 
     async def next_part(self, turn: TurnId) -> Outgoing | None:
-        return next(iter(await self._unsent(outbox.c.turn == turn, limit=1)), None)
+        return next(iter(await self._found(_NEXT_PART, turn=turn)), None)
 
     async def preview_of(self, turn: TurnId) -> EventId | None:
-        query = select(outbox.c.event).where(outbox.c.part == f"{turn}{PREVIEW}.0")
-        event: EventId | None = (await self._run(query)).scalar()
+        event: EventId | None = (await self._run(_EVENT, {"part": f"{turn}{PREVIEW}.0"})).scalar()
         return event
 
     async def unsent_notices(self, person: UserId, limit: int) -> list[Outgoing]:
-        return await self._unsent(outbox.c.recipient == person, limit)
+        return await self._found(_UNSENT.where(outbox.c.recipient == person).limit(limit))
 
     async def has_notice_since(self, person: UserId, moment: datetime) -> bool:
         newer = (outbox.c.recipient == person) & (outbox.c.created_at >= moment)
-        return bool(await self._unsent(newer, limit=1))
+        return bool(await self._found(_UNSENT.where(newer).limit(1)))
 
     async def finish(self, part: str, event: EventId | None, now: datetime) -> bool:
         """Record what a part became, if anything. False if the store never knew it."""
-        result = await self._run(
-            update(outbox)
-            .where(outbox.c.part == part)
-            .values(event=event, content=None, finished_at=now)
-        )
+        values = {"which": part, "event": event, "content": None, "finished_at": now}
+        result = await self._run(_CHANGE, values)
         return result.rowcount > 0
 
     async def withdraw(self, turn: TurnId, now: datetime) -> None:
@@ -99,8 +100,8 @@ class Outbox(Queries):
             {"part": f"{stem}.{index}", "content": json.dumps(content), **shared}
             for index, content in enumerate(contents)
         ]
-        await self._run(insert(outbox), rows)
+        await self._run(_ADD, rows)
 
-    async def _unsent(self, which: ColumnElement[bool], limit: int) -> list[Outgoing]:
-        rows = await self._run(select(outbox).where(which, _OPEN).order_by("number").limit(limit))
+    async def _found(self, query: Executable, **values: object) -> list[Outgoing]:
+        rows = await self._run(query, values)
         return [Outgoing(r.part, r.room, json.loads(r.content), r.created_at) for r in rows]

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import TypedDict, Unpack
 
 from pydantic import TypeAdapter
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
@@ -14,6 +14,9 @@ from bridge.store.queries import Queries
 from bridge.store.tables import languages, owners
 
 _RULES = TypeAdapter(Rules)
+_OWNER = select(owners).where(owners.c.id == bindparam("id"))
+_LOCK = select(owners.c.id).where(owners.c.id == bindparam("id")).with_for_update()
+_LANGUAGE = select(languages.c.language).where(languages.c.person == bindparam("person"))
 
 
 class OwnerChanges(TypedDict, total=False):
@@ -27,7 +30,7 @@ class OwnerChanges(TypedDict, total=False):
 
 class Owners(Queries):
     async def get(self, user: UserId) -> Owner | None:
-        row = (await self._run(select(owners).where(owners.c.id == user))).first()
+        row = (await self._run(_OWNER, {"id": user})).first()
         if row is None:
             return None
         return Owner(**{**row._mapping, "rules": _RULES.validate_json(row.rules or "{}")})
@@ -36,7 +39,7 @@ class Owners(Queries):
         """An owner's commands and conversations may run on different replicas. This makes their
         transactions take turns, as on SQLite they all do."""
         if not self._is_sqlite:
-            await self._run(select(owners.c.id).where(owners.c.id == user).with_for_update())
+            await self._run(_LOCK, {"id": user})
 
     async def enrol(self, owner: Owner) -> None:
         """A new token is a fresh start, but an owner's settings outlast it."""
@@ -66,8 +69,7 @@ class Owners(Queries):
 
     async def language(self, person: UserId) -> str | None:
         """Anyone with a control room may choose one, enrolled or not."""
-        query = select(languages.c.language).where(languages.c.person == person)
-        language: str | None = (await self._run(query)).scalar()
+        language: str | None = (await self._run(_LANGUAGE, {"person": person})).scalar()
         return language
 
     async def save_language(self, person: UserId, language: str) -> None:

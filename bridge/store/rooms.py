@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 from typing import TypedDict, Unpack
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import Executable, bindparam, select, update
 
 from bridge.core.ids import EventId, RoomId, RoomKey, UserId
 from bridge.core.reasons import Reason
@@ -16,6 +16,9 @@ from bridge.store.queries import Queries
 from bridge.store.tables import rooms
 
 _ROOM = select(*(rooms.c[field.name] for field in fields(Room)))
+_BY_KEY = _ROOM.where(rooms.c.key == bindparam("key"))
+_BY_ID = _ROOM.where(rooms.c.account == bindparam("account"), rooms.c.id.in_(bindparam("ids")))
+_CHANGE = update(rooms).where(rooms.c.key == bindparam("room"))
 _IDS_PER_QUERY = 1000
 
 
@@ -36,18 +39,18 @@ class RoomChanges(TypedDict, total=False):
 
 class Rooms(Queries):
     async def get(self, key: RoomKey) -> Room | None:
-        return next(iter(await self._where(rooms.c.key == key)), None)
+        return next(iter(await self._found(_BY_KEY, key=key)), None)
 
     async def by_id(self, account: UserId, ids: Collection[RoomId]) -> dict[RoomId, Room]:
         found: list[Room] = []
         remaining = iter(ids)
         while some := list(islice(remaining, _IDS_PER_QUERY)):
-            found += await self._where(rooms.c.account == account, rooms.c.id.in_(some))
+            found += await self._found(_BY_ID, account=account, ids=some)
         return {room.id: room for room in found}
 
     async def of(self, person: UserId, *roles: Role) -> list[Room]:
         """A person's rooms in these roles, the most recently changed first."""
-        found = await self._where(rooms.c.person == person, rooms.c.role.in_(roles))
+        found = await self._found(_ROOM.where(rooms.c.person == person, rooms.c.role.in_(roles)))
         return sorted(found, key=lambda room: room.changed_at, reverse=True)
 
     async def add(
@@ -72,7 +75,7 @@ class Rooms(Queries):
         return self._attended((await self.by_id(account, [room]))[room])
 
     async def change(self, room: Room, **changes: Unpack[RoomChanges]) -> Room:
-        await self._run(update(rooms).where(rooms.c.key == room.key).values(**changes))
+        await self._run(_CHANGE, {"room": room.key, **changes})
         return self._attended(replace(room, **changes))
 
     async def lift_pauses(self, owner: UserId, reason: Reason) -> None:
@@ -85,13 +88,13 @@ class Rooms(Queries):
         return checkpoint
 
     async def save_checkpoint(self, key: RoomKey, checkpoint: str | None) -> None:
-        await self._run(update(rooms).where(rooms.c.key == key).values(checkpoint=checkpoint))
+        await self._run(_CHANGE, {"room": key, "checkpoint": checkpoint})
 
     async def clear_checkpoints(self, owner: UserId) -> None:
         await self._run(update(rooms).where(rooms.c.person == owner).values(checkpoint=None))
 
-    async def _where(self, *conditions: ColumnElement[bool]) -> list[Room]:
-        return [Room(*row) for row in await self._run(_ROOM.where(*conditions))]
+    async def _found(self, query: Executable, **values: object) -> list[Room]:
+        return [Room(*row) for row in await self._run(query, values)]
 
     def _attended(self, room: Room) -> Room:
         if room.presence in (Presence.INVITED, Presence.LEAVING):

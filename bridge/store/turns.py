@@ -5,7 +5,7 @@ from dataclasses import fields
 from datetime import datetime
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, case, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, case, func, insert, select, update
 
 from bridge.core.conversations import Approval, Conversation, Turn
 from bridge.core.ids import RoomKey, TurnId, UserId
@@ -17,6 +17,19 @@ from bridge.store.tables import turns
 
 _OPEN = turns.c.finished_at.is_(None)
 _TURN = select(*(turns.c[field.name] for field in fields(Turn)))
+_OPEN_IN_ROOM = _TURN.where(turns.c.room == bindparam("room"), _OPEN)
+_ADD = insert(turns)
+_CHANGE = update(turns).where(turns.c.id == bindparam("turn"), _OPEN)
+
+_THEIRS = turns.c.visitor == bindparam("visitor")
+_IN_MINUTE = _THEIRS & (turns.c.started_at > bindparam("minute"))
+_USAGE = select(
+    func.count(),
+    func.count(case((_THEIRS, 1))),
+    func.count(case((_THEIRS & (turns.c.started_at > bindparam("loop")), 1))),
+    func.count(case((_IN_MINUTE, 1))),
+    func.min(case((_IN_MINUTE, turns.c.started_at))),
+).where(turns.c.owner == bindparam("owner"), turns.c.started_at > bindparam("day"))
 
 
 class Turns(Queries):
@@ -29,12 +42,13 @@ class Turns(Queries):
         return await self.get(TurnId(found.group())) if found else None
 
     async def open_in(self, room: RoomKey) -> Turn | None:
-        return next(iter(await self._where(turns.c.room == room, _OPEN)), None)
+        row = (await self._run(_OPEN_IN_ROOM, {"room": room})).first()
+        return Turn(*row) if row else None
 
     async def start(self, conversation: Conversation, recap: str | None, now: datetime) -> Turn:
         turn = Turn(TurnId(uuid4().hex), conversation.room.key, started_at=now, recap=recap)
         await self._run(
-            insert(turns),
+            _ADD,
             {
                 "id": turn.id,
                 "room": turn.room,
@@ -79,23 +93,13 @@ class Turns(Queries):
         return next(iter(found), None)
 
     async def usage(self, owner: UserId, visitor: UserId | None, now: datetime) -> Usage:
-        theirs = turns.c.visitor == visitor
-        in_loop_window = theirs & (turns.c.started_at > now - LOOP_WINDOW)
-        in_minute = theirs & (turns.c.started_at > now - MINUTE)
-        rows = await self._run(
-            select(
-                func.count(),
-                func.count(case((theirs, 1))),
-                func.count(case((in_loop_window, 1))),
-                func.count(case((in_minute, 1))),
-                func.min(case((in_minute, turns.c.started_at))),
-            ).where(turns.c.owner == owner, turns.c.started_at > now - DAY)
-        )
+        since = {"day": now - DAY, "loop": now - LOOP_WINDOW, "minute": now - MINUTE}
+        rows = await self._run(_USAGE, {"owner": owner, "visitor": visitor, **since})
         return Usage(*rows.one())
 
     async def _where(self, *conditions: ColumnElement[bool]) -> list[Turn]:
         return [Turn(*row) for row in await self._run(_TURN.where(*conditions))]
 
     async def _change(self, turn: Turn, **changes: object) -> bool:
-        result = await self._run(update(turns).where(turns.c.id == turn.id, _OPEN).values(changes))
+        result = await self._run(_CHANGE, {"turn": turn.id, **changes})
         return result.rowcount > 0

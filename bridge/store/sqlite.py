@@ -1,0 +1,56 @@
+"""aiosqlite, with one trip to its thread for each statement.
+
+SQLAlchemy makes four: to open a cursor, execute, fetch and close. Each waits for a round of the
+event loop while all other transactions wait behind it, which makes them most of a turn's cost.
+"""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import aiosqlite
+
+_ROWS_PER_FETCH = 64
+
+
+class Connection(aiosqlite.Connection):
+    def __init__(self, connect: Callable[[], sqlite3.Connection]) -> None:
+        super().__init__(connect, _ROWS_PER_FETCH)
+        self._thread.daemon = True
+
+    def cursor(self) -> Any:
+        return _Cursor(self)
+
+    async def in_thread(self, work: Callable[[sqlite3.Connection], None]) -> None:
+        await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
+
+
+class _Cursor:
+    """It has all of its rows as soon as it has executed."""
+
+    description: Any = None
+    lastrowid: int | None = None
+    rowcount = -1
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._rows: list[Any] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def execute(self, sql: str, values: Sequence[Any] = ()) -> None:
+        await self._connection.in_thread(lambda sqlite: self._take(sqlite.execute(sql, values)))
+
+    async def executemany(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        await self._connection.in_thread(lambda sqlite: self._take(sqlite.executemany(sql, rows)))
+
+    async def fetchall(self) -> list[Any]:
+        return self._rows
+
+    async def close(self) -> None:
+        pass
+
+    def _take(self, cursor: sqlite3.Cursor) -> None:
+        self._rows, self.description = cursor.fetchall(), cursor.description
+        self.rowcount, self.lastrowid = cursor.rowcount, cursor.lastrowid
