@@ -2,8 +2,10 @@
 
 import asyncio
 import fcntl
+import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
+from bridge.store import driver
 from bridge.store.columns import SEALERS
 from bridge.store.errors import StoreError
 from bridge.store.sealing import Sealer, number_after
@@ -31,7 +34,11 @@ _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_d
 def sqlite_engine(file: Path) -> AsyncEngine:
     if not file.exists():
         file.touch(mode=0o600)
-    return _sqlite_engine(file, _PRAGMAS, "BEGIN IMMEDIATE")
+
+    async def connect() -> Any:
+        return await driver.Connection(partial(sqlite3.connect, file, check_same_thread=False))
+
+    return _sqlite_engine(file, _PRAGMAS, "BEGIN IMMEDIATE", async_creator=connect)
 
 
 def sqlite_reader(file: Path) -> AsyncEngine:
@@ -47,12 +54,16 @@ def sqlite_builder(file: Path) -> AsyncEngine:
     return _sqlite_engine(file, ["journal_mode=MEMORY", "foreign_keys=ON"], "BEGIN IMMEDIATE")
 
 
-def _sqlite_engine(file: Path, pragmas: Sequence[str], beginning: str) -> AsyncEngine:
+def _sqlite_engine(
+    file: Path, pragmas: Sequence[str], beginning: str, **options: Any
+) -> AsyncEngine:
     engine = create_async_engine(
         URL.create("sqlite+aiosqlite", database=str(file)),
         pool_size=1,
         max_overflow=0,
+        pool_reset_on_return=None,  # A connection ends its transaction before it is returned.
         hide_parameters=True,
+        **options,
     )
 
     @event.listens_for(engine.sync_engine, "connect")
