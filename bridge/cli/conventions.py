@@ -31,13 +31,15 @@ def fail(mistake: BaseException | str, status: int = OPERATOR_MISTAKE) -> NoRetu
 
 
 @contextmanager
-def failing_plainly() -> Iterator[None]:
+def failing_plainly(after_an_outage: str = "") -> Iterator[None]:
     try:
         yield
     except (ConfigError, StoreError, Refusal) as mistake:
         fail(mistake)
+    except PermissionError as error:
+        fail(f"This user may not use {error.filename}. Run this as the bridge's user.")
     except (StoreUnavailable, Outage) as outage:
-        fail(outage, FAILURE)
+        fail(f"{outage} {after_an_outage}".rstrip(), FAILURE)
 
 
 def complete(job: Coroutine[Any, Any, Result], if_interrupted: str = "Interrupted.") -> Result:

@@ -21,7 +21,7 @@ def backup(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Copy the store, as it is at one moment, into a SQLite file. The bridge may be running."""
-    with failing_plainly():
+    with failing_plainly("No copy was kept."):
         settings = load_config(config)
         file = Path(to)
         if file.is_dir() or to.endswith("/"):
@@ -43,7 +43,7 @@ def copy_database(
     ] = None,
 ) -> None:
     """Copy the SQLite store into the PostgreSQL that the config names, or restore a backup."""
-    with failing_plainly():
+    with failing_plainly("No copy was kept."):
         settings = load_config(config)
         target = location_of(settings)
         if source is None and target.url is None:
@@ -67,11 +67,12 @@ def rotate_key(
     ] = None,
 ) -> None:
     """Seal the store under a new secret key. If it is interrupted, run it again."""
-    with failing_plainly(), showing_progress("Resealing") as progress:
+    again = "Nothing is lost: run the same command again to finish."
+    with failing_plainly(again), showing_progress("Resealing") as progress:
         settings = load_config(config)
         rotated = complete(
             rotation.rotate_key(settings, config, new_key_file, progress),
-            if_interrupted="Interrupted. Nothing is lost: run the same command again to finish.",
+            if_interrupted=f"Interrupted. {again}",
         )
     beginning = "Finished an earlier rotation, and resealed" if rotated.was_resumed else "Resealed"
     typer.echo(f"{beginning} {rotated.tally.resealed:,} values. The old key opens none of them.")
@@ -80,11 +81,13 @@ def rotate_key(
             f"Damaged values, which no key opened and which stay: {rotated.tally.damaged:,}."
         )
     if not rotated.is_configured:
-        typer.echo(f"Now make the key in {new_key_file} the secret_key, on every replica.")
-    elif rotated.holder:
         typer.echo(
-            f"The new key is in {rotated.holder}. Keep a copy, and give it to every replica."
+            f"Now make the key in {new_key_file} the secret_key, or the bridge cannot start."
         )
+    elif rotated.holder:
+        typer.echo(f"The new key is in {rotated.holder}. Keep a copy elsewhere.")
+    if settings.database:
+        typer.echo("Every replica needs the new key.")
     typer.echo("Earlier backups open only with the old key, so make a new one.")
 
 

@@ -71,6 +71,7 @@ async def _switch_in_place(store: Rekeying, current: str, holder: "_Holder") -> 
         return current, True
     pending = holder.pending_key()
     if pending and pending != current and await store.count_keys(pending):
+        holder.redraft(current, pending)
         holder.commit()
         return pending, True
     await store.require(current)
@@ -113,6 +114,13 @@ class _Holder:
             self._next.unlink()
             raise Refusal(f"The secret key does not come from {self.file}. {_BRING_A_KEY}")
         return new
+
+    def redraft(self, current: str, pending: str) -> None:
+        """Keep what the operator has changed in the holder since the interruption."""
+        content = self._real.read_bytes()
+        if current.encode() in content:
+            redrafted = content.replace(current.encode(), pending.encode())
+            files.write(self._next, redrafted, like=self._real)
 
     def commit(self) -> None:
         files.move(self._next, self._real)

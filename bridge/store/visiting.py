@@ -128,9 +128,8 @@ def explaining(location: Location) -> Iterator[None]:
             raise StoreUnavailable(
                 f"PostgreSQL cannot be used now ({words}). Check `database`, and that it runs."
             ) from None
-        raise StoreUnavailable(
-            f"{location} failed ({words}). Check its rights, and the room on its disk."
-        ) from None
+        mend = "Look in its log." if location.url else "Check its rights, and the room on its disk."
+        raise StoreUnavailable(f"{location} failed ({words}). {mend}") from None
 
 
 def _revision(connection: Connection, location: Location) -> str:

@@ -99,6 +99,7 @@ def test_an_interrupted_rotation_is_finished_by_the_next(site, place, owner, nam
     if name == "move":
         with pytest.raises(StoreError, match="was interrupted, run it again"):
             site.contents()
+        site.configure(language="zh")
     else:
         assert site.contents() == before
 
@@ -108,6 +109,7 @@ def test_an_interrupted_rotation_is_finished_by_the_next(site, place, owner, nam
     assert query(site, "SELECT number FROM keys") == [2]
     assert holder.read_text() != old
     assert set(site.files()) == names
+    assert site.config.language == site.keys.get("language", "en")
 
 
 def test_a_key_in_the_environment_is_replaced_by_one_that_the_operator_brings(filled, monkeypatch):
