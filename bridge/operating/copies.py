@@ -11,6 +11,7 @@ from bridge.operating.files import drafting
 from bridge.operating.places import location_of, secret_key_of
 from bridge.store.copying import copy_store
 from bridge.store.engines import sole_use_of
+from bridge.store.opening import DATABASE_FILE
 from bridge.store.visiting import STOP_FIRST, Access, Location, Visit, explaining, visit
 
 
@@ -40,8 +41,9 @@ def _hold_off_a_bridge(locks: ExitStack, source: Location) -> None:
         if not source.file.is_file():
             raise Refusal(f"There is no file {source}. Name the SQLite file with --from.")
         # A backup has no lock beside it, and may be where none can be made.
-        if source.file.resolve().with_suffix(".lock").exists():
-            locks.enter_context(sole_use_of(source.file.resolve(), STOP_FIRST))
+        file = source.file.resolve()
+        if file.name == DATABASE_FILE and file.with_suffix(".lock").exists():
+            locks.enter_context(sole_use_of(file, STOP_FIRST))
 
 
 def _claim(locks: ExitStack, target: Location) -> None:

@@ -131,6 +131,12 @@ def test_a_restore_overwrites_no_store_and_meets_no_stale_log(site):
     assert "is not a store" in dailiao("copy-database", "--from", "config.yaml", status=2)
 
 
+def test_a_store_that_was_renamed_in_place_is_restored(site):
+    before = site.fill().contents()
+    dailiao("copy-database", "--from", STORE.rename("data/dailiao.bak"))
+    assert site.contents() == before
+
+
 def test_long_work_shows_its_progress(site, monkeypatch):
     site.fill()
     monkeypatch.setattr("bridge.cli.progress.SECONDS_BETWEEN_LINES", 0)
