@@ -35,7 +35,6 @@ async def llama(tmp_path):
             *("llama-server", "--model", os.environ["MODEL_FILE"], "--jinja"),
             *("--host", "127.0.0.1", "--port", str(port), "--parallel", "1", "--threads", "1"),
             *("--ctx-size", "2048", "--temp", "0", "--repeat-penalty", "1.1"),
-            *("--predict", "64"),  # Left alone, so small a model can ramble for minutes.
             stdout=log,
             stderr=log,
         )

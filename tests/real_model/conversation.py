@@ -62,7 +62,7 @@ async def test_a_second_visitors_prompt_has_none_of_the_firsts_words(stage, tap)
     bob = await stage.chat(alice)
     carol = await stage.chat(alice, await stage.person("Carol"))
 
-    await ask(bob, "My favourite food is marmalade.")
+    await ask(bob, "My favourite food is marmalade. Just say OK.")
     await ask(bob, "What is my favourite food?")
     assert "marmalade" in tap.ledger[-1].prompt
 
