@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import resource
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -57,9 +58,7 @@ def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     try:
         settings = load_config(config)
         configure_logging(settings.log.level, settings.log.format)
-        # With thousands of streams open, the collector's defaults spend most of the time scanning.
-        gc.freeze()
-        gc.set_threshold(50_000, 50, 100)
+        _make_room_for_streams()
         uvloop.run(_until_signalled(serve(settings)))
     except* (ConfigError, StoreError, SignInError, ListenError) as mistakes:
         fail(mistakes)
@@ -112,6 +111,15 @@ def demo(
         uvloop.run(_until_signalled(job, signal.SIGHUP))
     except* (DemoError, HomeserverError, ListenError) as mistakes:
         fail(mistakes)
+
+
+def _make_room_for_streams() -> None:
+    """Each is an open file, and with thousands the collector's defaults do little but scan."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError):  # macOS names a limit that it does not grant.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    gc.freeze()
+    gc.set_threshold(50_000, 50, 100)
 
 
 async def _until_signalled(job: Coroutine[Any, Any, None], *others: signal.Signals) -> None:
