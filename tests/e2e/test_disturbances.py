@@ -2,8 +2,9 @@
 
 import math
 
+from bridge.demo.person import Person
 from tests.support.proxy import error, hang
-from tests.support.stage import Chat, Control
+from tests.support.stage import PASSWORD, Chat, Control
 from tests.support.waiting import eventually
 
 
@@ -48,7 +49,8 @@ async def test_a_linked_account_takes_up_nothing_that_was_said_before_a_third_le
     await invited.ask("for the bot")
     await stage.bridge.kill()
     await invited.write("with the bot still here")
-    await invited.owner.call("POST", f"/rooms/{invited.room}/kick", {"user_id": stage.bot})
+    async with Person(stage.homeserver.url, stage.bot, PASSWORD) as bot:
+        await bot.call("POST", f"/rooms/{invited.room}/leave", {})
     await stage.bridge.start()
     linked = Chat(stage, control, invited.visitor, invited.room, is_linked=True)
     await linked.ask("just us")
