@@ -1,7 +1,10 @@
 """Runs the bridge with a defect patched in: `launcher.py DEFECT run --config FILE`."""
 
+import json
 import os
+import signal
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
@@ -19,7 +22,7 @@ from bridge.store.inbox import Inbox
 from bridge.store.outbox import Outbox
 from bridge.store.turns import Turns
 
-CRASHED = 86
+_CRASHED = 86
 TRIGGER = "crash-at"
 """A file beside the config. It names the step at which to crash, and is removed by the crash."""
 
@@ -55,6 +58,20 @@ def crash_on_cue():
     trigger = Path(sys.argv[-1]).with_name(TRIGGER)
     for step, place in STEPS.items():
         _plant(trigger, step, *place)
+    _restart_after_each_crash()
+
+
+def _restart_after_each_crash():
+    """Return in each new child. A fork spares every restart two seconds of imports."""
+    orphaned, lifeline = os.pipe()
+    while child := os.fork():
+        signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))
+        if (status := os.waitstatus_to_exitcode(os.wait()[1])) != _CRASHED:
+            sys.exit(status)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        print(json.dumps({"event": "crashed"}), flush=True)
+    os.close(lifeline)
+    threading.Thread(target=lambda: os.read(orphaned, 1) or os._exit(1), daemon=True).start()
 
 
 def _plant(trigger, step, when, owner, name, applies):
@@ -64,7 +81,7 @@ def _plant(trigger, step, when, owner, name, applies):
         is_due = moment == when and trigger.exists() and trigger.read_text() == step
         if is_due and applies(*arguments):
             trigger.unlink()
-            os._exit(CRASHED)
+            os._exit(_CRASHED)
 
     async def planted(*arguments, **options):
         reach("before", arguments)

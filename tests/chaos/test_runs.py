@@ -6,12 +6,13 @@ import pytest
 
 from tests.chaos import faults, report
 from tests.chaos.checker import check
-from tests.chaos.launcher import CRASHED, STEPS, TRIGGER
+from tests.chaos.launcher import STEPS, TRIGGER
 from tests.chaos.script import Script
 from tests.chaos.servers import synapse
 from tests.chaos.storm import conclude, plan, weather
 from tests.chaos.world import open_world, until
 from tests.support.proxy import error
+from tests.support.waiting import eventually
 
 FOUR_KINDS = 4
 QUICK = 0.2
@@ -47,16 +48,17 @@ async def test_the_checker_catches_a_bridge_without_its_dedupe(tmp_path, homeser
 
 
 async def test_a_crash_at_each_step_of_the_flow_changes_nothing(tmp_path, homeserver):
+    trigger = tmp_path / TRIGGER
     async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS, patch="crashes") as world:
         for round, step in enumerate(STEPS):
-            (tmp_path / TRIGGER).write_text(step)
+            trigger.write_text(step)
             for place in range(round, round + FOUR_KINDS):
                 await world.write(world.conversations[place % FOUR_KINDS])
-            assert await world.bridge.exit_status() == CRASHED, step
-            await world.bridge.spawn()
+            await eventually(lambda: not trigger.exists())
             await world.settle()
         outcome = await conclude(world)
 
+    assert len(world.bridge.logged("crashed")) == len(STEPS)
     assert outcome.verdict.wrongs.found() == {}
     assert outcome.verdict.billed_again_after_expiry == []
 
