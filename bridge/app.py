@@ -17,6 +17,7 @@ from bridge.core.backoff import backoff
 from bridge.core.clock import Clock, system_clock
 from bridge.core.ids import UserId
 from bridge.core.limits import Limits
+from bridge.core.outages import innermost
 from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
 from bridge.matrix.client import connection_pool
 from bridge.matrix.doorway import Doorway
@@ -63,7 +64,7 @@ async def serve(config: Config, clock: Clock = system_clock) -> None:
                 async with database.membership(config.matrix.user_id) as member:
                     await Bridge(config, member, pool, clock).run(front)
             except* StoreUnavailable as outages:
-                log.warning("waiting for the database", cause=repr(outages.exceptions[0]))
+                log.warning("waiting for the database", cause=repr(innermost(outages)))
             await asyncio.sleep(backoff(failures, longest=3))
 
 

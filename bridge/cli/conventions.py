@@ -11,6 +11,7 @@ import typer
 import uvloop
 
 from bridge.config import ConfigError
+from bridge.core.outages import Outage, innermost
 from bridge.logs import configure_logging
 from bridge.operating.errors import Outage, Refusal
 from bridge.store import StoreError, StoreUnavailable
@@ -24,8 +25,8 @@ Result = TypeVar("Result")
 
 
 def fail(mistake: BaseException | str, status: int = OPERATOR_MISTAKE) -> NoReturn:
-    while isinstance(mistake, BaseExceptionGroup):
-        mistake = mistake.exceptions[0]
+    if isinstance(mistake, BaseException):
+        mistake = innermost(mistake)
     typer.echo(str(mistake), err=True)
     raise SystemExit(status)
 

@@ -18,6 +18,7 @@ import structlog
 
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
+from bridge.core.outages import innermost
 from bridge.core.work import Work
 from bridge.matrix.errors import MatrixError, Unreachable
 from bridge.store import StoreUnavailable
@@ -56,7 +57,7 @@ class Lanes:
                 due = await self._step(work, woken)
             except Exception as error:
                 failures += 1
-                await asyncio.sleep(_pause_after(error, failures))
+                await asyncio.sleep(_pause_after(innermost(error), failures))
                 continue
             failures = 0
             if due is None and not woken.is_set():
@@ -68,7 +69,7 @@ class Lanes:
                         await woken.wait()
 
 
-def _pause_after(error: Exception, failures: int) -> float:
+def _pause_after(error: BaseException, failures: int) -> float:
     if isinstance(error, MatrixError):
         log.warning("homeserver request failed", cause=str(error), failures=failures)
     elif isinstance(error, StoreUnavailable):

@@ -5,12 +5,14 @@ StoreUnavailable    the database is down, busy or full: try again
 Fenced              this replica has lost its lease, and may write nothing more
 """
 
+from bridge.core.outages import Outage
+
 
 class StoreError(Exception):
     pass
 
 
-class StoreUnavailable(Exception):
+class StoreUnavailable(Outage):
     pass
 
 

@@ -78,7 +78,8 @@ async def test_malformed_events_stop_nothing(stage, chat):
     await chat.visitor.send(chat.room, "m.room.encrypted", {"algorithm": 1})
     await chat.ask("still there?")
 
-    assert "\n".join(stage.questions()) == "[sent a picture] [You cannot see this picture.]\nstill there?"
+    unseen = "[sent a picture] [You cannot see this picture.]"
+    assert "\n".join(stage.questions()) == f"{unseen}\nstill there?"
 
 
 async def test_a_long_reply_arrives_whole_and_in_order(stage, chat):
