@@ -15,9 +15,9 @@ from bridge.companions.openai import Transcriber
 from bridge.config import Config
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock, system_clock
+from bridge.core.failures import innermost
 from bridge.core.ids import UserId
 from bridge.core.limits import Limits
-from bridge.core.outages import innermost
 from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
 from bridge.matrix.client import connection_pool
 from bridge.matrix.doorway import Doorway

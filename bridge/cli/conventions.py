@@ -11,7 +11,7 @@ import typer
 import uvloop
 
 from bridge.config import ConfigError
-from bridge.core.outages import Outage, innermost
+from bridge.core.failures import innermost
 from bridge.logs import configure_logging
 from bridge.operating.errors import Outage, Refusal
 from bridge.store import StoreError, StoreUnavailable

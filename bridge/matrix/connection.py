@@ -19,7 +19,7 @@ from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
 from bridge.core.devices import Device
 from bridge.core.events import Batch
-from bridge.core.outages import Outage
+from bridge.core.failures import PassingFault
 from bridge.core.vault import Vault
 from bridge.matrix.client import Client
 from bridge.matrix.credentials import Credentials, DeviceStore, Loss, SignInError
@@ -130,7 +130,7 @@ class Connection:
                 if isinstance(error, SignedOut):
                     loss = Loss.TOKEN if error.keeps_device else Loss.DEVICE
                 requested = error.wait if isinstance(error, Unreachable) else None
-            except Outage as error:
+            except PassingFault as error:
                 log.warning(
                     "sync could not be stored", account=self._client.user_id, cause=str(error)
                 )
@@ -175,7 +175,7 @@ class Connection:
             self._has_chores.clear()
             try:
                 await self.crypto.do_chores()
-            except (MatrixError, Outage) as error:  # The next sync brings another chance.
+            except (MatrixError, PassingFault) as error:  # The next sync brings another chance.
                 log.warning("encryption chores failed", cause=str(error))
             except Exception:
                 log.exception("encryption chores failed")

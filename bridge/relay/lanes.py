@@ -18,7 +18,7 @@ import structlog
 
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
-from bridge.core.outages import innermost
+from bridge.core.failures import innermost
 from bridge.core.work import Work
 from bridge.matrix.errors import MatrixError, Unreachable
 from bridge.store import StoreUnavailable

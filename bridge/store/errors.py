@@ -5,14 +5,14 @@ StoreUnavailable    the database is down, busy or full: try again
 Fenced              this replica has lost its lease, and may write nothing more
 """
 
-from bridge.core.outages import Outage
+from bridge.core.failures import PassingFault
 
 
 class StoreError(Exception):
     pass
 
 
-class StoreUnavailable(Outage):
+class StoreUnavailable(PassingFault):
     pass
 
 

@@ -1,7 +1,7 @@
 """Failures that pass by themselves."""
 
 
-class Outage(Exception):
+class PassingFault(Exception):
     """Something that the bridge needs is away. It is waited for, and needs no traceback."""
 
 
