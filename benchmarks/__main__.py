@@ -115,6 +115,9 @@ def _run(name: str, options: argparse.Namespace) -> bool:
         traceback.print_exc()
         say(f"failed; the logs are in {directory}")
         return False
+    except KeyboardInterrupt:
+        shutil.rmtree(directory)
+        raise SystemExit(128 + signal.SIGINT) from None
     shutil.rmtree(directory)
     seconds = time.monotonic() - began
     entry = raw | {"is_quick": options.quick, "machine": _machine(), "run_seconds": seconds}

@@ -52,7 +52,8 @@ class Synapse:
 
     async def ask(self, room: str) -> float:
         question = f"Are you free on day {next(self._numbers)}?"
-        self._replies[room] = reply = asyncio.Future()
+        reply: asyncio.Future[Any] = asyncio.Future()
+        self._replies[room] = reply
         began = time.perf_counter()
         async with asyncio.timeout(PATIENCE_SECONDS):
             sending = self._visitor.room_send(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.arena import Arena
+from benchmarks.arena import Arena, Contestant
 from benchmarks.turns import interleaved, rest
 
 _WARM_UP_ROUNDS = 3
@@ -13,7 +13,7 @@ _POLLING_EVERY = 10
 async def run(arena: Arena) -> dict[str, Any]:
     venue = await arena.synapse()
     bridge = await arena.bridge(venue)
-    contestants = {
+    contestants: dict[str, Contestant] = {
         "bridge": bridge,
         "floor": await arena.floor(venue),
         "bridge, encrypted": bridge,

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from typing import Any
 
-from benchmarks.arena import Arena, warm_chats
+from benchmarks.arena import Arena, Contestant, warm_chats
 from benchmarks.turns import rest
 
 _LONG_WINDOW_SECONDS = 3600
@@ -13,12 +13,12 @@ _LONG_WINDOW_SECONDS = 3600
 
 async def run(arena: Arena) -> dict[str, Any]:
     venue, turns = await arena.stand_in(), arena.size(20, quick=5)
-    contestants = {
+    contestants: dict[str, Contestant] = {
         "bridge": await arena.bridge(venue),
         "floor": await arena.floor(venue),
         "reference": await arena.reference(venue),
     }
-    calls = {}
+    calls: dict[str, Counter[str]] = {}
     for name, each in contestants.items():
         each.pouchy.settings.window = _LONG_WINDOW_SECONDS
         (room,) = await warm_chats(each, 1)

@@ -1,14 +1,17 @@
 """Memory and processor time of ever more warm conversations, each with a live stream."""
 
+import asyncio
 from typing import Any
 
-from benchmarks.arena import Arena, for_each, say, warm_chats
+from benchmarks.arena import Arena, Bridge, for_each, say, warm_chats
 from benchmarks.seeding import add_conversations, store_of
 from benchmarks.usage import idle_cost, until_drained
 from benchmarks.venue import BenchmarkError
 
 _PER_OWNER = 100
 _AT_ONCE = 50
+_BATCH = 1_000
+_SLOWER_PINGS = 4
 
 
 async def run(arena: Arena) -> dict[str, Any]:
@@ -30,9 +33,7 @@ async def run(arena: Arena) -> dict[str, Any]:
 
     steps = []
     for warm, size in zip((0, *sizes), sizes, strict=False):
-        say(f"warming {size:,} conversations")
-        await for_each(rooms[warm:size], venue.ask, _AT_ONCE)
-        await until_drained(bridge.runner.url)
+        await _warm(bridge, rooms[warm:size])
         bridge.pouchy.requests.clear()
         async with arena.measuring(bridge, f"scale-{size}"):
             cost = await idle_cost(bridge.pid, window)
@@ -41,3 +42,16 @@ async def run(arena: Arena) -> dict[str, Any]:
             raise BenchmarkError(f"only {streams} of {size} streams are open")
         steps.append({"conversations": size, "streams": streams, "reconnects": reconnects} | cost)
     return {"steps": steps}
+
+
+async def _warm(bridge: Bridge, rooms: list[str]) -> None:
+    """Pings are rarer meanwhile, to leave the processor to the turns."""
+    settings = bridge.pouchy.settings
+    settings.ping_interval *= _SLOWER_PINGS
+    for first in range(0, len(rooms), _BATCH):
+        await for_each(rooms[first : first + _BATCH], bridge.venue.ask, _AT_ONCE)
+        say(f"{len(bridge.pouchy.streams):,} streams are open")
+    await until_drained(bridge.runner.url)
+    last_slow_ping = settings.ping_interval
+    settings.ping_interval /= _SLOWER_PINGS
+    await asyncio.sleep(last_slow_ping)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.arena import Arena, warm_chats
+from benchmarks.arena import Arena, Contestant, warm_chats
 from benchmarks.turns import interleaved, own_share, rest
 
 _WARM_UP_ROUNDS = 5
@@ -11,7 +11,7 @@ _WARM_UP_ROUNDS = 5
 async def run(arena: Arena) -> dict[str, Any]:
     venue = await arena.stand_in()
     bridge = await arena.bridge(venue)
-    contestants = {"bridge": bridge, "floor": await arena.floor(venue)}
+    contestants: dict[str, Contestant] = {"bridge": bridge, "floor": await arena.floor(venue)}
     rooms = {name: (await warm_chats(each, 1))[0] for name, each in contestants.items()}
     for _, name in interleaved(rooms, _WARM_UP_ROUNDS):
         await venue.ask(rooms[name])
