@@ -55,6 +55,8 @@ class Image:
     def __init__(self, buildah, name):
         self.config = json.loads(buildah("inspect", "--type", "image", name))["Docker"]["config"]
         self._buildah, self._container = buildah, buildah("from", name)
+        # buildah would mount its own copy of the image's volume in place of the one that we name.
+        buildah("config", "--volume", "/data-", self._container)
         self.files = Path(buildah("mount", self._container))
 
     def new_volume(self, path):
