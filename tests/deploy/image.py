@@ -7,20 +7,29 @@ import json
 import os
 import shutil
 import stat
+from contextlib import AsyncExitStack
 
 import pytest
 import yaml
 
+from bridge.demo.pouchy import Settings, Simulator
 from tests.deploy.buildah import Buildah, output
 from tests.deploy.container import ROOT, Container, block_under
 from tests.e2e import conftest as e2e
-from tests.support.stage import APPSERVICE_TOKEN, PASSWORD
+from tests.support.stage import APPSERVICE_TOKEN, PASSWORD, Stage
 from tests.support.waiting import eventually
 
 COMPOSE = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
 USER = 10001
 
-homeserver, stage = e2e.homeserver, e2e.stage
+homeserver = e2e.homeserver
+
+
+@pytest.fixture
+async def stage(homeserver, tmp_path):
+    async with AsyncExitStack() as stack:
+        pouchy = await stack.enter_async_context(Simulator(Settings(ping_interval=0.2)))
+        yield Stage(stack, homeserver, pouchy, tmp_path)
 
 
 @pytest.fixture(scope="session")
