@@ -67,6 +67,7 @@ class Lanes:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(delay):
                         await woken.wait()
+            await asyncio.sleep(0)  # A step that only reads never lets the other lanes run.
 
 
 def _pause_after(error: BaseException, failures: int) -> float:

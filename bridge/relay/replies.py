@@ -17,6 +17,7 @@ from bridge.texts import Phrase
 Parts = list[dict[str, Any]]
 
 _LONGEST_FALLBACK = 1000
+_QUICK_TO_RENDER = 500
 
 
 def label_for(owner: Owner, name: str) -> Phrase:
@@ -28,7 +29,9 @@ def label_for(owner: Owner, name: str) -> Phrase:
 
 
 async def render(text: str, label: str) -> Parts:
-    """In a thread, and never within a transaction: contrived Markdown can take seconds."""
+    """Never within a transaction: pages of contrived Markdown can take seconds."""
+    if len(text) <= _QUICK_TO_RENDER:
+        return render_reply(text, label)
     return await asyncio.to_thread(render_reply, text, label)
 
 

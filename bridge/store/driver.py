@@ -1,7 +1,8 @@
-"""aiosqlite, with one trip to its thread for each statement.
+"""aiosqlite, with few trips to its thread: one for each write, and none for a read.
 
-SQLAlchemy makes four: to open a cursor, execute, fetch and close. Each waits for a round of the
-event loop while all other transactions wait behind it, which makes them most of a turn's cost.
+SQLAlchemy makes four for each statement: to open a cursor, execute, fetch and close. Each waits for
+the scheduler twice while all other transactions wait behind it, which made them most of a turn's
+cost. A read takes less time than one trip, and under a write-ahead log it waits for no lock.
 """
 
 import sqlite3
@@ -17,12 +18,24 @@ class Connection(aiosqlite.Connection):
     def __init__(self, connect: Callable[[], sqlite3.Connection]) -> None:
         super().__init__(connect, _ROWS_PER_FETCH)
         self._thread.daemon = True
+        self._has_written = False
 
     def cursor(self) -> Any:
         return _Cursor(self)
 
-    async def in_thread(self, work: Callable[[sqlite3.Connection], None]) -> None:
-        await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
+    async def run(self, sql: str, work: Callable[[sqlite3.Connection], None]) -> None:
+        if sql == "BEGIN" or sql.startswith("SELECT"):
+            work(self._conn)
+        else:
+            self._has_written = True
+            await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
+
+    async def commit(self) -> None:
+        if self._has_written:
+            await super().commit()
+            self._has_written = False
+        else:
+            self._conn.commit()
 
 
 class _Cursor:
@@ -40,10 +53,10 @@ class _Cursor:
         return self
 
     async def execute(self, sql: str, values: Sequence[Any] = ()) -> None:
-        await self._connection.in_thread(lambda sqlite: self._take(sqlite.execute(sql, values)))
+        await self._connection.run(sql, lambda sqlite: self._take(sqlite.execute(sql, values)))
 
     async def executemany(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        await self._connection.in_thread(lambda sqlite: self._take(sqlite.executemany(sql, rows)))
+        await self._connection.run(sql, lambda sqlite: self._take(sqlite.executemany(sql, rows)))
 
     async def fetchall(self) -> list[Any]:
         return self._rows

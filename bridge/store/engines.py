@@ -31,14 +31,18 @@ _IN_USE_LOCK = int.from_bytes(b"dailiao!")
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 
 
-def sqlite_engine(file: Path) -> AsyncEngine:
+def sqlite_engine(file: Path, *, is_guest: bool = False) -> AsyncEngine:
+    """The bridge locks the file only to write, and tries again if a guest has written meanwhile.
+    A guest, which is an operator's command, locks it from the start and so never has to."""
     if not file.exists():
         file.touch(mode=0o600)
+    if is_guest:
+        return _sqlite_engine(file, _PRAGMAS, "BEGIN IMMEDIATE")
 
     async def connect() -> Any:
         return await driver.Connection(partial(sqlite3.connect, file, check_same_thread=False))
 
-    return _sqlite_engine(file, _PRAGMAS, "BEGIN IMMEDIATE", async_creator=connect)
+    return _sqlite_engine(file, _PRAGMAS, "BEGIN", async_creator=connect)
 
 
 def sqlite_reader(file: Path) -> AsyncEngine:

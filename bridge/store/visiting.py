@@ -105,7 +105,8 @@ async def visit(location: Location, access: Access) -> AsyncIterator[Visit]:
         else:
             if access is Access.ALONE:
                 stack.enter_context(sole_use_of(location.file, STOP_FIRST))
-            engine = (sqlite_reader if access is Access.READ else sqlite_engine)(location.file)
+            is_reader, file = access is Access.READ, location.file
+            engine = sqlite_reader(file) if is_reader else sqlite_engine(file, is_guest=True)
         stack.push_async_callback(engine.dispose)
         async with engine.begin() as connection:
             revision = await connection.run_sync(_revision, location)

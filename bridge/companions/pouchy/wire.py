@@ -152,7 +152,8 @@ def parse_frame(sse: ServerSentEvent) -> Frame | None:
             return Frame(CallsOwed(_calls(payload.get("pendingToolCalls"))))
         case "companion":
             return Frame(
-                _event(parse_object(sse.data)), int(sse.id) if sse.id.isdecimal() else None
+                _event(parse_object(sse.data)),
+                int(sse.id) if sse.id.isdecimal() and len(sse.id) < 20 else None,
             )
         case "reconnect":
             return Frame(cursor=integer(parse_object(sse.data), "cursor"), ends_window=True)
