@@ -16,7 +16,7 @@ WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 WITH_LLAMA := PATH="$$PATH:$(CURDIR)/$(VENV)/llama/bin"
 
 .PHONY: help bench demo test chaos test-model lint node browser llama
-.PHONY: test-image tools
+.PHONY: test-image tools picture
 .NOTPARALLEL:
 
 help:
@@ -46,6 +46,9 @@ chaos: $(VENV)/dev.installed
 
 bench: $(VENV)/dev.installed tests/js/node_modules/.installed | node
 	$(WITH_NODE) $(BIN)/python -m benchmarks $(ARGS)
+
+picture: $(VENV)/demo.installed
+	$(BIN)/python docs/picture.py
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check

@@ -6,6 +6,7 @@ Opening an address uses nothing up, since chat clients fetch previews. Success d
 """
 
 import asyncio
+import re
 from collections.abc import Awaitable
 from urllib.parse import urlencode
 
@@ -26,7 +27,9 @@ from bridge.web.pages import Page, redirect
 
 
 def link_url(config: Config, ticket: str) -> str:
-    base = config.http.public_url or f"http://{config.http.listen}"
+    # "Every address", as in a container, is none that a browser can open.
+    own = re.sub(r"^(0\.0\.0\.0|\[::\]):", "localhost:", config.http.listen)
+    base = config.http.public_url or f"http://{own}"
     return f"{base.removesuffix('/link')}/link/{ticket}"
 
 
