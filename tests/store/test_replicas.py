@@ -1,11 +1,13 @@
 import asyncio
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
 from bridge.core.work import Notify
-from bridge.store import StoreUnavailable, open_database
+from bridge.store import StoreUnavailable, open_database, replica
 from bridge.store.errors import Fenced
 from bridge.store.tables import BOT
+from tests.support.waiting import eventually
 
 KEY = "k" * 32
 
@@ -35,6 +37,35 @@ async def take_over(successor):
             await asyncio.sleep(0.05)
     running.cancel()
     await asyncio.wait([running])
+
+
+@asynccontextmanager
+async def losing(url, port, words):
+    """An address for the database, on which a connection falls silent once it has carried one of
+    the words, as if a firewall had forgotten it. Each word is then taken off the list."""
+    writers = []
+
+    async def relay(reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        writers.extend([writer, far_writer])
+
+        async def carry(source, target):
+            with suppress(ConnectionError):
+                while data := await source.read(65536):
+                    if found := [word for word in words if word in data]:
+                        words.remove(found[0])
+                        return
+                    target.write(data)
+            target.close()
+
+        await asyncio.gather(carry(reader, far_writer), carry(far_reader, writer))
+
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as server:
+        try:
+            yield url.replace(f":{port}/", f":{server.sockets[0].getsockname()[1]}/")
+        finally:
+            for writer in writers:
+                writer.close()
 
 
 async def test_of_replicas_that_start_together_one_migrates(url, tmp_path, postgres):
@@ -94,3 +125,49 @@ async def test_work_is_announced_to_the_replica_that_holds_its_account(replicas)
     await asyncio.wait([running])
 
     assert woken.get_nowait() == Notify("@a:hs")
+
+
+async def test_a_connection_that_falls_silent_is_given_up(url, postgres, tmp_path, monkeypatch):
+    monkeypatch.setattr(replica, "ANSWER_SECONDS", 2)
+    words = [b"LISTEN", b"FROM languages"]
+    async with (
+        losing(url, postgres.port, words) as address,
+        open_database(tmp_path, url=address) as database,
+        database.membership("@bot:hs") as member,
+        asyncio.timeout(40),
+    ):
+        running = asyncio.create_task(member.run(lambda: ""))
+        with pytest.raises(StoreUnavailable):
+            await language(member)
+        assert await language(member) is None
+        woken = []
+        member.on_work(woken.append)
+
+        def is_heard():
+            postgres.query(url, f"""NOTIFY {member.replica.id}, '["Notify", "@a:hs"]'""")
+            return woken
+
+        await eventually(is_heard)
+        running.cancel()
+        await asyncio.wait([running])
+
+    assert words == []
+
+
+async def test_the_bots_state_is_not_believed_once_its_holder_is_silent(replicas, url, postgres):
+    """An `!off` may be waiting unread for as long as the holder's lease lasts."""
+    first, second = replicas
+
+    def report(expires_in):
+        expiry = f"extract(epoch FROM now()) * 1000 + {expires_in * 1000}"
+        changes = f"bot_state = 'syncing', expires = {expiry}"
+        postgres.query(url, f"UPDATE replicas SET {changes} WHERE id = '{first.replica.id}'")
+
+    running = asyncio.create_task(second.run(lambda: ""))
+    report(expires_in=60)
+    await eventually(lambda: second.replica.bot_state == "syncing")
+    await eventually(lambda: report(expires_in=4) or not second.replica.bot_state)
+    async with second.transaction() as tx:
+        assert await tx.leases.holders() == {BOT: first.replica.id}
+    running.cancel()
+    await asyncio.wait([running])
