@@ -66,6 +66,8 @@ class Channel(nio.crypto.Olm):  # type: ignore[misc]
         super().__init__(device.user, device.id, _Store(vault, device))
         self.ed25519: str = self.account.identity_keys["ed25519"]
         self.curve25519: str = self.account.identity_keys["curve25519"]
+        # These may come from a backup, and repeat message keys that the peer has used up.
+        self._inherited = {session.id for session in self.session_store}
 
     def open(self, event: Json) -> Json | None:
         """The payload of an encrypted to-device event, if it is for us and from whom it says."""
@@ -79,13 +81,16 @@ class Channel(nio.crypto.Olm):  # type: ignore[misc]
         return payload
 
     def seal(self, peer: OlmDevice, kind: str, content: Json) -> Json:
-        sealed: Json = self._olm_encrypt(
-            self.session_store.get(peer.curve25519), peer, kind, content
-        )
+        session = self._fresh_session(peer) or self.session_store.get(peer.curve25519)
+        sealed: Json = self._olm_encrypt(session, peer, kind, content)
         return sealed
 
     def reaches(self, peer: OlmDevice) -> bool:
         return self.session_store.get(peer.curve25519) is not None
+
+    def surely_reaches(self, peer: OlmDevice) -> bool:
+        """On a session that was opened since the start, and so cannot have been wound back."""
+        return self._fresh_session(peer) is not None
 
     def connect(self, peer: OlmDevice, one_time_key: str) -> None:
         self.create_session(one_time_key, peer.curve25519)
@@ -123,6 +128,10 @@ class Channel(nio.crypto.Olm):  # type: ignore[misc]
     def _handle_olm_event(self, sender: str, sender_key: str, payload: Json) -> Json:
         """nio would keep a room key without noting who sent it; `RoomKeys` does note it."""
         return payload
+
+    def _fresh_session(self, peer: OlmDevice) -> Session | None:
+        sessions = self.session_store[peer.curve25519]
+        return next((each for each in sessions if each.id not in self._inherited), None)
 
     def _signed(self, value: Json) -> Json:
         signature = {f"ed25519:{self.device_id}": self.sign_json(value)}

@@ -55,7 +55,7 @@ class Sender:
         self, room: RoomId, session: OutboundGroupSession, devices: list[OlmDevice]
     ) -> None:
         due = [each for each in devices if not _names([each]) <= session.users_shared_with]
-        await self._peers.connect([each for each in due if not self._channel.reaches(each)])
+        await self._peers.connect([each for each in due if not self._channel.surely_reaches(each)])
         reached = [each for each in due if self._channel.reaches(each)]
         key = {
             "algorithm": MEGOLM,
