@@ -2,9 +2,11 @@
 
 import asyncio
 import gc
+import os
 import resource
 import signal
-from collections.abc import Coroutine
+import threading
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -24,6 +26,8 @@ from bridge.matrix.credentials import SignInError
 from bridge.matrix.registration import registration
 from bridge.store import StoreError
 from bridge.web.server import ListenError
+
+_SECONDS_TO_STOP = 7
 
 cli = typer.Typer(
     help="Lets your AI companion answer your Matrix direct messages.",
@@ -59,7 +63,7 @@ def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
         settings = load_config(config)
         configure_logging(settings.log.level, settings.log.format)
         _make_room_for_streams()
-        uvloop.run(_until_signalled(serve(settings)))
+        uvloop.run(_until_signalled(serve(settings), on_signal=_limit_the_stop))
     except* (ConfigError, StoreError, SignInError, ListenError) as mistakes:
         fail(mistakes)
 
@@ -122,10 +126,26 @@ def _make_room_for_streams() -> None:
     gc.set_threshold(50_000, 50, 100)
 
 
-async def _until_signalled(job: Coroutine[Any, Any, None], *others: signal.Signals) -> None:
+def _limit_the_stop() -> None:
+    """A hung peer can stall the tidying up for ever. To the store this exit is a crash: no loss."""
+    limit = threading.Timer(_SECONDS_TO_STOP, os._exit, [0])
+    limit.daemon = True
+    limit.start()
+
+
+async def _until_signalled(
+    job: Coroutine[Any, Any, None],
+    *others: signal.Signals,
+    on_signal: Callable[[], None] = lambda: None,
+) -> None:
     task = asyncio.create_task(job)
+
+    def stop() -> None:
+        on_signal()
+        task.cancel()
+
     for number in (signal.SIGTERM, signal.SIGINT, *others):
-        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        asyncio.get_running_loop().add_signal_handler(number, stop)
     with suppress(asyncio.CancelledError):
         await task
 

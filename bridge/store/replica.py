@@ -17,7 +17,18 @@ from typing import Any, get_args
 from uuid import uuid4
 
 import structlog
-from sqlalchemy import BigInteger, Connection, cast, delete, event, extract, func, insert, select, update
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    cast,
+    delete,
+    event,
+    extract,
+    func,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from bridge.core.work import Attend, Converse, Errand, Work

@@ -1,11 +1,15 @@
 """What an operator sees: outages, signals, health, metrics and the log."""
 
 import math
+import os
 import resource
+import signal
 
+from tests.e2e.test_check import dailiao
+from tests.e2e.test_encryption import encrypted_chat
 from tests.support.postgres import Postgres
 from tests.support.proxy import error
-from tests.support.stage import SECRET_KEY, on_both_databases
+from tests.support.stage import SECRET_KEY, on_both_databases, on_postgresql
 from tests.support.waiting import eventually
 
 
@@ -76,6 +80,21 @@ async def test_sigterm_parks_a_turn_in_flight_for_the_next_start(stage, chat):
     assert chat.answers() == stage.questions() == ["one"]
 
 
+@on_postgresql
+async def test_sigterm_does_not_wait_for_a_database_that_hangs(stage, postgres):
+    await stage.bridge.start()
+    own = "application_name = 'dailiao' AND datname = current_database()"
+    query = f"SELECT pid FROM pg_stat_activity WHERE {own}"
+    servers = [int(pid) for pid in postgres.query(stage.bridge.config["database"], query)]
+    try:
+        for server in servers:
+            os.kill(server, signal.SIGSTOP)
+        assert await stage.bridge.stop() == 0
+    finally:
+        for server in servers:
+            os.kill(server, signal.SIGCONT)
+
+
 async def test_a_message_can_be_followed_in_the_log_and_counted_without_a_name(stage, chat):
     release = stage.hold_turns()
     question = await chat.write("one")
@@ -96,3 +115,24 @@ async def test_a_message_can_be_followed_in_the_log_and_counted_without_a_name(s
     assert stage.bridge.logged("message received", message=question)
     for step in ("turn started", "reply sent"):
         assert stage.bridge.logged(step, messages=[question])
+
+
+async def test_a_restored_backup_carries_on_an_encrypted_conversation(stage, tmp_path):
+    """Both sides share new room keys after the backup, which winds its Olm session back."""
+    chat, backup = await encrypted_chat(stage), tmp_path / "backup.db"
+    await chat.ask("one")
+    await dailiao(stage, "backup", backup)
+    await stage.bridge.stop()
+    await stage.bridge.start()
+    await chat.visitor.rotate_key(chat.room)
+    await chat.ask("two")
+    await stage.bridge.stop()
+
+    for file in (tmp_path / "data").glob("dailiao.db*"):
+        file.unlink()
+    await dailiao(stage, "copy-database", "--from", backup)
+    await stage.bridge.start()
+    await chat.control.flush()
+    await chat.ask("three")
+
+    assert chat.answers() == stage.questions() == ["one", "two", "three"]
