@@ -52,7 +52,10 @@ def describe_audience(rules: Rules) -> list[Phrase]:
 
 
 async def _list(request: Request, *, is_allowed: bool | None) -> Phrase:
-    rules, words = request.owner.rules, " ".join(request.words).replace(",", " ").split()
+    rules, words = (
+        request.owner.rules,
+        " ".join(request.words).replace(",", " ").replace("、", " ").split(),
+    )
     usage = Phrase("audience.list_usage", name=request.invocation.name, most=_MOST_AT_ONCE)
     if not 0 < len(words) <= _MOST_AT_ONCE:
         return lines(*describe_audience(rules), usage)

@@ -26,12 +26,15 @@ async def backends(request: Request) -> Phrase:
 
 async def persona(request: Request) -> Phrase:
     rules, text = request.owner.rules, request.invocation.rest
-    if not _abilities(request).takes_persona:
+    is_cleared = (
+        " ".join(request.words).lower().rstrip(".") in ("clear", "none", "清除")
+        or parse_switch(request.words) is False
+    )
+    if not (_abilities(request).takes_persona or (is_cleared and rules.persona)):
         raise Refusal(Phrase("persona.unused"))
     if len(text) > LONGEST_PERSONA or find_token(text):
         raise Refusal(Phrase("persona.refused", longest=LONGEST_PERSONA))
     if text:
-        is_cleared = text.lower() in ("clear", "none") or parse_switch(request.words) is False
         await request.save(rules := replace(rules, persona="" if is_cleared else text))
     return (
         Phrase("persona.now", text=Quotation(rules.persona))

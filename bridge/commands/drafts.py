@@ -25,10 +25,14 @@ async def drop(request: Request) -> Phrase:
 
 async def say(request: Request) -> Phrase:
     """The number is required, since the text might itself begin with one."""
+    number = _number(request.words[:1])
     if request.said.draft:
-        return await _rewrite(request, [], request.invocation.rest)
+        async with request:  # Which ends its transaction, before the rendering.
+            draft = await _pending(request, [])
+        if number != draft.draft_number:
+            return await _rewrite(request, [], request.invocation.rest)
     text = request.invocation.rest.split(maxsplit=1)[1:]
-    if not text or _number(request.words[:1]) is None:
+    if not text or number is None:
         raise Refusal(Phrase("draft.say_usage"))
     return await _rewrite(request, request.words[:1], text[0])
 
@@ -91,5 +95,5 @@ async def _only_one(request: Request, words: list[str]) -> Turn | None:
 
 
 def _number(words: list[str]) -> int | None:
-    found = re.fullmatch(r"#?([0-9]{1,9}):?", " ".join(words))
+    found = re.fullmatch(r"#?([0-9]{1,9})[:,.]?", " ".join(words))
     return int(found[1]) if found else None

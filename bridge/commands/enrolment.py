@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from bridge.commands.linking import sign_out
-from bridge.commands.privacy import erase_at_backends
+from bridge.commands.privacy import erase_at_backends, retract_previews
 from bridge.commands.request import Refusal, Request
 from bridge.companions import errors
 from bridge.companions.protocol import Companion, Grant
@@ -16,7 +16,7 @@ from bridge.core.names import tidy_name
 from bridge.core.tokens import find_token
 from bridge.matrix.errors import MatrixError
 from bridge.relay.notices import LEFT
-from bridge.texts import Phrase, lines
+from bridge.texts import Phrase, Quotation, lines
 
 _CHECK_ATTEMPTS = 3
 
@@ -44,7 +44,12 @@ async def login(request: Request) -> Phrase:
             each.dismiss(request.sender)
     told = [Phrase("login.done", bot=services.bot.user)]
     if companion.abilities.takes_persona:
-        told.append(Phrase("login.give_persona"))
+        persona = before.rules.persona if before else ""  # It may now go to another server.
+        told.append(
+            Phrase("persona.now", text=Quotation(persona))
+            if persona
+            else Phrase("login.give_persona")
+        )
     elif companion.abilities.needs_token and not grant.can_pair:
         told.append(Phrase("login.no_pairing"))
     return lines(*told)
@@ -57,6 +62,7 @@ async def logout(request: Request) -> Phrase:
     remains = await erase_at_backends(request, request.enrolment, None)
     await sign_out(request)
     tx = await request.transaction()
+    await retract_previews(request, None)
     await tx.owners.remove(request.sender)
     await tx.upkeep.erase_owner(request.sender, request.now)
     return lines(Phrase("logout.done"), *remains)

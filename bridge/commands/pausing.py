@@ -3,11 +3,12 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from bridge.commands.people import conversations, find_person
+from bridge.commands.people import conversations, find_person, is_known
 from bridge.commands.request import Refusal, Request
 from bridge.core.durations import format_duration, parse_duration
+from bridge.core.hours import parse_day
 from bridge.core.ids import UserId
-from bridge.core.moments import FOREVER, parse_end
+from bridge.core.moments import FOREVER, names_an_end, parse_end
 from bridge.core.rooms import Role
 from bridge.core.syntax import parse_switch
 from bridge.relay.notices import LEFT
@@ -18,6 +19,8 @@ from bridge.texts.times import end_phrase
 async def pause(request: Request) -> Phrase:
     rules = request.owner.rules
     words, end = _split_off_end(request)
+    if request.room.role is Role.CONTROL and await _is_a_name(request):
+        words, end = request.words, FOREVER
     visitor, until = await _whom(request, words), end_phrase(end, rules.zone)
     if visitor is None:
         await request.save(replace(rules, paused_until=end))
@@ -69,6 +72,15 @@ async def recap(request: Request) -> Phrase:
         if not rules.recap:
             await (await request.transaction()).inbox.erase_words_of(request.sender)
     return Phrase("recap.on") if rules.recap else Phrase("recap.off")
+
+
+async def _is_a_name(request: Request) -> bool:
+    """Sun and Mo are people as well as days. A visitor who is called "2h" is not meant by that."""
+    *others, last = [word.lower() for word in request.words] or [""]
+    is_a_day = parse_day(last) is not None and not (
+        others and names_an_end(" ".join(request.words))
+    )
+    return is_a_day and await is_known(request, request.words)
 
 
 def _split_off_end(request: Request) -> tuple[list[str], datetime]:

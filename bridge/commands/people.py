@@ -39,6 +39,10 @@ async def find_pattern(request: Request, word: str) -> str:
     return pattern
 
 
+async def is_known(request: Request, words: Sequence[str]) -> bool:
+    return any(_is_called(room, " ".join(words)) for room in await conversations(request))
+
+
 async def conversations(request: Request, visitor: UserId | None = None) -> list[Room]:
     rooms = await (await request.transaction()).rooms.of(request.owner.id, Role.CONVERSATION)
     return [room for room in rooms if visitor in (None, room.visitor)]
@@ -46,7 +50,10 @@ async def conversations(request: Request, visitor: UserId | None = None) -> list
 
 def _bare(text: str) -> str:
     link = re.fullmatch(r"https://matrix\.to/#/([^/?]+).*", text)
-    return unquote(link[1]) if link else text.rstrip(",;:")
+    if link:
+        return unquote(link[1])
+    # A name may end in a full stop. An id or a server, which has a colon or a dot, does not.
+    return text.rstrip(",;:." if re.search(r"[.:]\w", text) and " " not in text else ",;:")
 
 
 def _is_called(room: Room, name: str) -> bool:

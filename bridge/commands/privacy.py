@@ -8,8 +8,10 @@ from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
+from bridge.core.rooms import Role
 from bridge.core.syntax import parse_switch
 from bridge.core.tokens import find_token
+from bridge.relay.endings import retract_preview
 from bridge.relay.replies import label_for
 from bridge.texts import Phrase, lines
 
@@ -27,23 +29,39 @@ async def forget(request: Request) -> Phrase:
         if not await conversations(request, visitor):
             return Phrase("forget.nothing", who=visitor)
     remains = await erase_at_backends(request, owner, visitor)
+    await retract_previews(request, visitor)
     await (await request.transaction()).upkeep.erase_conversations(owner.id, request.now, visitor)
     return lines(Phrase("forget.done", who=visitor), *remains)
 
 
+async def retract_previews(request: Request, visitor: UserId | None) -> None:
+    """Before the erasure, which takes the record of them with it."""
+    tx = await request.transaction()
+    for room in await tx.rooms.of(request.sender, Role.CONVERSATION):
+        if visitor in (None, room.visitor) and (turn := await tx.turns.open_in(room.key)):
+            await retract_preview(tx, room, turn)
+
+
 async def erase_at_backends(request: Request, owner: Owner, visitor: UserId | None) -> list[Phrase]:
     """Have each backend forget, since the owner may have used another before. Says what remains."""
-    told = []
+    told, keepers, is_gone = [], [], False
     for name, companion in request.services.companions.items():
         companion.dismiss(owner.id)
         try:
             is_erased = await companion.forget(owner.id, visitor)
         except CompanionError as error:
-            told.append(Phrase("forget.unreachable", backend=name, cause=str(error)))
+            told.append(
+                Phrase("forget.unreachable", backend=name, cause=str(error))
+                if visitor
+                else Phrase("logout.unreachable", backend=name, cause=str(error))
+            )
         else:
             if name == owner.backend:
                 told.append(Phrase("forget.erased") if is_erased else Phrase("forget.remains"))
-    return told
+                is_gone = is_erased
+            elif not is_erased:
+                keepers.append(name)
+    return told + [Phrase("forget.former", backend=name) for name in keepers if is_gone]
 
 
 async def label(request: Request) -> Phrase:
@@ -64,7 +82,7 @@ async def label(request: Request) -> Phrase:
         if worded[-1].isalnum():  # Or it would run into the reply.
             worded += ":" if worded[-1].isascii() else "："
         await request.save(
-            rules := replace(rules, label=None if text.lower() == "default" else worded)
+            rules := replace(rules, label=None if text.lower() in ("default", "默认") else worded)
         )
     return Phrase(
         "labelling.now", label=label_for(replace(request.owner, rules=rules), request.name)

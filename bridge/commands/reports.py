@@ -21,7 +21,7 @@ async def digest(request: Request) -> Phrase:
     owner, text = request.owner, " ".join(request.words).lower()
     if span := parse_duration(text) if text else DAY:
         since = request.now - span
-        found = await compose_digest(await request.transaction(), owner, since)
+        found = await compose_digest(await request.transaction(), owner, since, request.now)
         return found or Phrase("digest.empty", since=moment_phrase(since, owner.rules.zone))
     if parse_switch(request.words) is False:
         return await _schedule(request, None)

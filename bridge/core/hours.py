@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 
 MINUTES_PER_DAY = 24 * 60
+_NOON = 12 * 60
 MAX_SPANS = 20
 EVERY_DAY = frozenset(range(7))
 _NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -17,6 +18,7 @@ _GROUPS = {
     **dict.fromkeys(("weekends", "weekend", "周末"), frozenset((5, 6))),
 }
 _TIME = re.compile(r"(\d{1,2})(?:[:.点](\d{2})?)?(am|pm)?", re.ASCII)
+_LISTED_DAY = re.compile(r"(?<![-\w])([^\W\d]++) ?[,、] ?(?=([^\W\d]++)(?!-))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +53,13 @@ def next_change(hours: Sequence[Span], now: datetime, zone: tzinfo) -> datetime 
 def parse_hours(text: str) -> tuple[Span, ...] | None:
     """`mon-fri 18:00-09:00, sat-sun`: between commas stand days, times, or days and then times.
 
-    Days alone mean all day, and times alone keep the days before them. None if it is not that.
+    Days alone mean all day, but `mon, wed 18-22` is one list. Times alone keep the days before
+    them. None if it is not that.
     """
     text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
     text = re.sub(r" ?(?:[-–—~至到]| to ) ?", "-", text)
     text = re.sub(r"(?<=\d) (?=[ap]m)", "", text).replace("every day", "daily")
+    text = _LISTED_DAY.sub(_joined_if_days, text)
     spans: list[Span] = []
     for clause in filter(None, map(str.strip, re.split(r"[,;、]", text))):
         named = re.split(r"\d", clause, maxsplit=1)[0]
@@ -93,6 +97,10 @@ def format_time(minutes: int) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}"
 
 
+def _joined_if_days(found: re.Match[str]) -> str:
+    return found[0] if None in map(parse_day, found.groups()) else f"{found[1]}/"
+
+
 def _parse_days(text: str) -> frozenset[int] | None:
     days: set[int] = set()
     for word in re.findall(r"[^ /+&]+", text):
@@ -112,4 +120,6 @@ def _parse_range(word: str) -> tuple[int, int] | None:
     start, end = parse_time(first), parse_time(last)
     if start is None or end is None or start == MINUTES_PER_DAY:
         return None
+    if last.endswith("pm") and re.fullmatch(r"[1-9][\d:.]*", first) and start + _NOON < end:
+        start += _NOON  # In `6-11pm`, one `pm` serves both.
     return start, end or MINUTES_PER_DAY

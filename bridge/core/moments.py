@@ -36,6 +36,14 @@ def parse_end(text: str, now: datetime, zone: tzinfo) -> datetime | None:
     return next((moment for moment in moments if now < moment < now + _FURTHEST), None)
 
 
+def names_an_end(text: str) -> bool:
+    """Whether it is meant as one, whatever the present moment."""
+    any_moment = datetime(2000, 1, 1, tzinfo=UTC)
+    return bool(
+        re.match(r"(?:until|till?) |直?到", text.lower()) or parse_end(text, any_moment, UTC)
+    )
+
+
 def next_daily(minutes: int, now: datetime, zone: tzinfo) -> datetime:
     today = now.astimezone(zone).date()
     moments = (at_wall_clock(today + timedelta(days), minutes, zone) for days in range(3))

@@ -5,12 +5,14 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bridge.core.durations import parse_duration
+from bridge.core.moments import names_an_end
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200e\u200f\u2060"))
-_WRAPPERS = "`\"'“”‘’「」<>"
+_WRAPPERS = "`\"'“”‘’「」<>。"
 _COMMAND = re.compile(
-    r"[\s`]*[!！][ \u3000]?([A-Za-zＡ-Ｚａ-ｚ]+)(?:[:：`]*\s(.*)|[`.。]*)", re.DOTALL
+    r"[\s`]*[!！][ \u3000]?([A-Za-zＡ-Ｚａ-ｚ]+)"
+    r"(?:(?:[:：`]*\s|(?=[\d\u4e00-\u9fff]))(.*)|[`.。!！?？]*)",
+    re.DOTALL,
 )
 
 
@@ -41,9 +43,8 @@ def is_conversation_command(text: str, *, from_owner: bool) -> bool:
     if invocation is None or not from_owner:
         return invocation is not None and invocation.name == "pair"
     # "!pause for a moment, I'm thinking" is the owner talking, and must count as such.
-    rest = " ".join(invocation.words).lower()
-    names_an_end = parse_duration(rest.removeprefix("for ")) or rest.startswith("until ")
-    return invocation.name in ("pause", "resume") and bool(not rest or names_an_end)
+    rest = " ".join(invocation.words)
+    return invocation.name in ("pause", "resume") and (not rest or names_an_end(rest))
 
 
 def command_for_reaction(key: str) -> str | None:

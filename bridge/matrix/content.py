@@ -13,6 +13,9 @@ from bridge.matrix.wire import Json, object_at, objects_at, text_at
 _PILL = re.compile(
     r"""<a href=["']https://matrix\.to/#/([@!%][^"'?/<>]{0,800}+)[^<>]{0,800}+>([^<>]{1,800}+)</a>"""
 )
+_MARKDOWN_PILL = re.compile(
+    r"\[[^\[\]]{1,800}+\]\(https://matrix\.to/#/([@!%][^?/() ]{1,800}+)[^() ]{0,800}+\)"
+)
 _MAX_PILLS = 50
 _EVENT_ID = re.compile(r"\$[!-~]{1,254}")
 _MEDIA = {"m.image": Medium.PICTURE, "m.audio": Medium.SOUND}
@@ -90,7 +93,12 @@ def _without_quotation(body: str) -> str:
 
 
 def _with_ids_for_pills(body: str, formatted: str) -> str:
-    """A mention pill leaves only a display name in the body; the id is in the HTML."""
+    """A mention pill leaves only a display name in the body; the id is in the HTML.
+
+    Some clients write it into the body as a Markdown link instead.
+    """
+    if _MARKDOWN_PILL.search(body):
+        return _MARKDOWN_PILL.sub(lambda found: unquote(found[1]), body)
     name, space, rest = body.partition(" ")
     done = name + space
     for target, shown in _PILL.findall(formatted.rpartition("</mx-reply>")[2])[:_MAX_PILLS]:

@@ -45,13 +45,15 @@ class DailyDigests:
             due = next_daily(owner.rules.digest_at, owner.digested_at, owner.rules.zone)
             if now < due:
                 return due
-            if digest := await compose_digest(tx, owner, min(owner.digested_at, due - DAY)):
+            if digest := await compose_digest(tx, owner, min(owner.digested_at, due - DAY), now):
                 await self._notices.tell(tx, person, digest)
             await tx.owners.change(person, digested_at=now)
         return now
 
 
-async def compose_digest(tx: Transaction, owner: Owner, since: datetime) -> Phrase | None:
+async def compose_digest(
+    tx: Transaction, owner: Owner, since: datetime, now: datetime
+) -> Phrase | None:
     chats: dict[RoomKey, list[Entry]] = defaultdict(list)
     for entry in await tx.history.since(owner.id, since, MOST_ENTRIES):
         if entry.outcome not in _UNREMARKABLE:
@@ -65,7 +67,9 @@ async def compose_digest(tx: Transaction, owner: Owner, since: datetime) -> Phra
         return None
     rooms.sort(key=lambda room: _waiting(chats[room.key]) == 0)
     heading = Phrase("digest.heading", since=moment_phrase(since, owner.rules.zone))
-    sections = [await _section(tx, owner, room, chats[room.key]) for room in rooms[:MOST_CHATS]]
+    sections = [
+        await _section(tx, owner, room, chats[room.key], now) for room in rooms[:MOST_CHATS]
+    ]
     more = [Phrase("digest.more_chats", count=len(rooms) - MOST_CHATS)]
     return lines(heading, *sections, *(more if len(rooms) > MOST_CHATS else []))
 
@@ -78,7 +82,9 @@ def _waiting(entries: Sequence[Entry]) -> int:
     return count
 
 
-async def _section(tx: Transaction, owner: Owner, room: Room, entries: Sequence[Entry]) -> Phrase:
+async def _section(
+    tx: Transaction, owner: Owner, room: Room, entries: Sequence[Entry], now: datetime
+) -> Phrase:
     who, waiting = visitor_link(room), _waiting(entries)
     told = [
         Phrase("digest.waiting", who=who, count=waiting)
@@ -90,9 +96,9 @@ async def _section(tx: Transaction, owner: Owner, room: Room, entries: Sequence[
         told.append(Phrase("digest.earlier", count=len(earlier)))
         shown = [each for each in earlier if each.outcome in _CALLS][-3:] + list(shown)
     for entry, following in zip(shown, [*shown[1:], None], strict=True):
-        told.append(
-            _line(entry, following, room, f"{entry.sent_at.astimezone(owner.rules.zone):%H:%M}")
-        )
+        form = "%m-%d %H:%M" if now - entry.sent_at > DAY else "%H:%M"
+        at = entry.sent_at.astimezone(owner.rules.zone).strftime(form)
+        told.append(_line(entry, following, room, at))
         is_last_of_turn = following is None or following.turn != entry.turn
         if entry.outcome is Reason.ANSWERED and entry.turn and is_last_of_turn:
             turn = await tx.turns.get(entry.turn)

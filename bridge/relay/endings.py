@@ -6,7 +6,7 @@ from datetime import datetime
 import structlog
 
 from bridge import metrics
-from bridge.core.conversations import Approval, Exchange, Waiting
+from bridge.core.conversations import Approval, Exchange, Turn, Waiting
 from bridge.core.limits import HOUR
 from bridge.core.reasons import Reason
 from bridge.core.recap import clip
@@ -36,12 +36,13 @@ class Endings:
         self, tx: Transaction, exchange: Exchange, outcome: Reason, now: datetime
     ) -> None:
         turn, room = exchange.turn, exchange.conversation.room
+        if outcome is Reason.UNDELIVERABLE and await self._forgo_files(tx, exchange, now):
+            outcome = Reason.ANSWERED
         await tx.turns.finish(turn, outcome, now)
         metrics.TURNS.labels(outcome).inc()
         if outcome is not Reason.ANSWERED:
+            await retract_preview(tx, room, turn)
             await tx.outbox.withdraw(turn.id, now)
-            if preview := await tx.outbox.preview_of(turn.id):
-                await tx.rooms.change(room, retraction=preview)
             if turn.approval in (Approval.APPROVED, Approval.REWRITTEN):
                 why = Phrase(f"why.{outcome}")
                 unsent = Phrase("draft.unsent", number=turn.draft_number or 0, why=why)
@@ -54,6 +55,16 @@ class Endings:
             await tx.inbox.mark_asked(exchange.messages)
         else:
             await self.end_messages(tx, room, exchange.messages, outcome, now)
+
+    async def _forgo_files(self, tx: Transaction, exchange: Exchange, now: datetime) -> bool:
+        """True if the homeserver refused only a file, which comes after all of the text."""
+        room, refused = exchange.conversation.room, await tx.outbox.next_part(exchange.turn.id)
+        if refused is None or refused.is_first or not (name := refused.content.get("filename")):
+            return False
+        await tx.outbox.withdraw(exchange.turn.id, now)
+        news = Phrase("aside.refused_file", who=visitor_link(room), name=name)
+        await self._notices.tell(tx, room.person, news)
+        return True
 
     async def end_messages(
         self,
@@ -73,6 +84,14 @@ class Endings:
             await self._notices.report(
                 tx, room, outcome, "" if outcome in _STANDING else events[-1]
             )
+
+
+async def retract_preview(tx: Transaction, room: Room, turn: Turn) -> None:
+    """Have half a reply redacted. Once its last edit is out, it is the reply itself, and stays."""
+    if preview := await tx.outbox.preview_of(turn.id):
+        unsent = await tx.outbox.next_part(turn.id)
+        if not turn.has_reply or (unsent and unsent.is_first):
+            await tx.rooms.change(room, retraction=preview)
 
 
 def quotation(room: Room, messages: Sequence[Waiting]) -> Phrase:

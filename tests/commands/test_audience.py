@@ -40,3 +40,9 @@ async def test_a_visitor_named_like_a_server_is_not_taken_for_it(rig, chat):
 async def test_one_unknown_name_changes_nothing(rig, chat):
     await rig.command("!block bob nobody")
     assert "Blocked" not in await rig.command("!audience")
+
+
+async def test_a_full_stop_is_no_part_of_an_id_or_a_server(rig):
+    for words in ("@eve:example.org.", "spam.example."):
+        told = await rig.command(f"!block {words}")
+    assert told.endswith("Blocked: @eve:example.org, *:spam.example")

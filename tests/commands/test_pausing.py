@@ -78,3 +78,9 @@ async def test_the_owners_other_commands_in_a_chat_are_talk(rig, chat):
     await chat.owner_writes("!pause for a moment, I'm thinking")
     assert (chat.answers(), rig.notices()) == ([], told)
     assert "taken over" in await rig.command("!status")
+
+
+async def test_a_name_that_reads_as_a_day_is_the_person(rig):
+    await rig.chat("@sun:hs")
+    assert "@sun:hs are paused until you send" in await rig.command("!pause Sun")
+    assert "All answers are paused until Sun" in await rig.command("!pause until sun")

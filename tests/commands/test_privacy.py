@@ -1,7 +1,11 @@
+from dataclasses import replace
+from unittest.mock import AsyncMock
+
 import pytest
 
 from bridge.companions.protocol import ToolCall
 from bridge.core.limits import HOUR
+from tests.relay.fakes import FakeCompanion
 from tests.relay.rig import ALICE, BOB, CAROL, TOKEN
 
 
@@ -83,3 +87,24 @@ async def test_the_owner_words_the_label_but_the_robot_stays(rig, chat, words, l
 async def test_the_label_cannot_be_removed(rig):
     for words in ("off", "none", '""', "\u2063"):
         assert "cannot be removed" in await rig.command(f"!label {words}")
+
+
+async def test_a_new_login_shows_the_persona_that_it_takes_over(rig):
+    rig.companion.abilities = replace(rig.companion.abilities, takes_persona=True)
+    await rig.command("!persona I live in Ghent")
+    assert "> I live in Ghent" in await rig.command(f"!login {TOKEN}")
+
+
+async def test_a_persona_can_be_erased_under_a_backend_that_takes_none(rig):
+    plain = rig.companion.abilities
+    rig.companion.abilities = replace(plain, takes_persona=True)
+    await rig.command("!persona canary")
+    rig.companion.abilities = plain
+    await rig.command("!persona clear")
+    assert "canary" not in await rig.stored()
+
+
+async def test_forget_names_a_former_backend_that_keeps_its_memory(rig, chat, monkeypatch):
+    rig.companions["former"] = FakeCompanion(rig.companion.gate)
+    monkeypatch.setattr(rig.companion, "forget", AsyncMock(return_value=True))
+    assert "`former`" in await rig.command("!forget bob")

@@ -1,5 +1,6 @@
 import pytest
 
+from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
 from bridge.texts import Phrase
 from tests.relay.rig import BOB, CAROL
@@ -49,3 +50,12 @@ async def test_status_shows_the_mode_hours_link_pauses_and_use(rig, chat):
         "1 of 500",
     ):
         assert fact in status
+
+
+async def test_a_digest_dates_what_is_more_than_a_day_old(rig, chat):
+    await chat.write("one")
+    await rig.advance(2 * DAY)
+    await chat.write("two")
+    digest = await rig.command("!digest 3d")
+    assert "\n01-05 12:00 “one”" in digest
+    assert "\n12:00 “two”" in digest

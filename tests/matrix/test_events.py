@@ -62,6 +62,11 @@ def test_only_a_replys_fallback_is_stripped(content, expected):
     [
         ("!pair Ann Lee x", f"!pair {pill('@a:hs', 'Ann Lee')} x", ["@a:hs", "x"]),
         ("!pair @A&B: x", f"!pair {pill('%40a%3Ahs', 'A&amp;B')}: x", ["@a:hs", "x"]),
+        (
+            "!pair [Ann](https://matrix.to/#/@a:hs) x",
+            f"!pair {pill('@a:hs', 'Ann')}",
+            ["@a:hs", "x"],
+        ),
         ("!pair pair", f"!pair {pill('@a:hs', 'pair')}", ["@a:hs"]),
         ("!pair Chat", f"!pair {pill('!abc123?via=hs', 'Chat')}", ["!abc123"]),
         ("!pair Ann", f"<mx-reply>{pill('@c:hs', 'Ann')}</mx-reply>!pair Ann", ["Ann"]),

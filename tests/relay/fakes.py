@@ -8,7 +8,7 @@ from datetime import datetime
 from bridge.companions.protocol import Abilities, Grant, Portrait, Reply
 from bridge.core.events import PART
 from bridge.core.rooms import Roster
-from bridge.matrix.errors import Unreachable
+from bridge.matrix.errors import Denied, Unreachable
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class FakeRoom:
     reader: str
     """The account of the bridge that syncs it."""
     timeline: list[Posted] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)
+    takes_files: bool = True
     synced: int = 0
     state_changed: bool = True
     typing: frozenset[str] | None = None
@@ -97,11 +99,13 @@ class FakeAccount:
         room = self._rooms[room]
         if room.sends_left < 1:
             raise Unreachable("503", wait=60)
+        if "filename" in content and not room.takes_files:
+            raise Denied("413")
         room.sends_left -= 1
         return room.post(self.user, "m.room.message", {**content, PART: part}, self._clock())
 
     async def redact(self, room, event):
-        pass
+        self._rooms[room].redacted.append(event)
 
 
 class FakeAccounts:

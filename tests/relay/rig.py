@@ -69,6 +69,8 @@ class Rig:
         self.workers = Workers(self._step, MONDAY_NOON)
         self.advance = self.workers.advance
         self.companion = FakeCompanion(self.workers.gate())
+        self.companions = {"pouchy": self.companion}
+        self.max_edits = 0
         self.rooms = {}
         self._first_sync = self.workers.gate()
         self.accounts = FakeAccounts(
@@ -85,7 +87,7 @@ class Rig:
 
     def _assemble(self):
         database, accounts, clock = self.database, self.accounts, self.clock
-        companions = {"pouchy": self.companion}
+        companions = self.companions
         notices, typists = Notices("en", clock), Typists()
         sorting, faults = Sorting(typists, notices, clock), Faults(notices, clock)
         roles = {
@@ -97,7 +99,9 @@ class Rig:
         self._intakes = [
             (user, Intake(user, database, roles[user], sorting, notices, clock)) for user in roles
         ]
-        asking = Asking(database, planner, Questions(database, None), notices, 0, clock)
+        asking = Asking(
+            database, planner, Questions(database, None), notices, self.max_edits, clock
+        )
         self._answering = Answering(database, accounts, companions, planner, asking, notices, clock)
         self._digests = DailyDigests(database, accounts.bot, notices, clock)
         self._herald = Herald(database, accounts.bot, roles[BOT], clock)

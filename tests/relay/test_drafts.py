@@ -186,3 +186,13 @@ async def test_a_thumb_typed_by_itself_sends_nothing_and_says_how(rig, chat, dra
     await rig.advance(HOUR)
     assert "sent nothing" in await rig.command("👍")
     assert chat.answers() == []
+
+
+@pytest.mark.parametrize(
+    ("text", "answers"),
+    [("!say 1 Friday", ["✍️ Alice: Friday"]), ("!say 2 pm", ["✍️ Alice: 2 pm"]), ("!drop!", [])],
+)
+async def test_no_part_of_a_command_in_reply_to_a_draft_is_sent(rig, chat, draft, text, answers):
+    await rig.reply(draft, text)
+    assert chat.answers() == answers
+    assert "Drafts: 0" in await rig.command("!status")
