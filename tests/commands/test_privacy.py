@@ -71,7 +71,7 @@ async def test_a_forgotten_visitor_is_answered_afresh_and_their_use_still_counts
     [
         ("🤖", "🤖"),
         ("Alice's helper:", "🤖 Alice's helper:"),
-        ("\u202e<s>me", "🤖 <s>me"),
+        ("\u202e<s>me", "🤖 <s>me:"),
         ("default", "🤖 Alice's AI companion:"),
     ],
 )
