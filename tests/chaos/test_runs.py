@@ -70,7 +70,8 @@ async def test_synapses_default_rate_limits_and_sync_cache_change_nothing(tmp_pa
                 await world.write(conversation)
 
             async def is_limited():
-                if not (refusals := world.bridge.logged("reply not sent")):
+                refusals = world.bridge.logged("reply not sent")
+                if not refusals and world.is_all_asked:  # Each needs a reply of its own.
                     await world.write(world.conversations[0])
                 return refusals
 
