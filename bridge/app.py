@@ -1,7 +1,7 @@
 """Builds the parts, starts them and stops them."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from datetime import datetime
 from itertools import count
 
@@ -53,7 +53,10 @@ async def serve(config: Config, clock: Clock = system_clock) -> None:
     front = Front(Health(clock))
     async with AsyncExitStack() as stack:
         # SQLite comes first, so that a second process hears of the first and not of its port.
-        database = None if config.database else await stack.enter_async_context(store_of(config))
+        database = None
+        if not config.database:
+            with suppress(StoreUnavailable):
+                database = await stack.enter_async_context(store_of(config))
         await stack.enter_async_context(serving(front.routes(), config.http.host, config.http.port))
         pool = await stack.enter_async_context(connection_pool())
         log.info("started", bot=config.matrix.user_id, listen=config.http.listen)

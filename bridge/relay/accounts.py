@@ -128,9 +128,15 @@ class Accounts:
         try:
             await self.bot.run()
         except SignInError as error:
-            if not self.bot.connection.has_synced:
+            if not (self.bot.connection.has_synced or await self._has_synced_elsewhere()):
                 raise
             log.error("the bot was signed out, and has stopped", mend=str(error))
+
+    async def _has_synced_elsewhere(self) -> bool:
+        """If so, exiting would only pass the bot on, and end each replica in turn."""
+        async with self._database.transaction() as tx:
+            cursor = await tx.accounts.cursor(self.bot.user)
+        return self._database.replica is not None and cursor is not None
 
     async def _run_linked(self, account: Account, device: DeviceId) -> None:
         try:

@@ -57,13 +57,13 @@ class Answering:
     async def step(self, key: RoomKey, woken: asyncio.Event) -> datetime | None:
         with ExitStack() as stack:
             async with self._database.transaction() as tx:
+                await tx.owners.lock_owner_of(key)
                 room = await tx.rooms.get(key)
                 account = self._accounts.get(room.account) if room else None
                 if room is None or account is None or room.role is not Role.CONVERSATION:
                     return None
                 stack.enter_context(self._accounts.using(room.account))
                 roster = self._current_roster(account, room)
-                await tx.owners.lock(room.person)
                 plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
             if isinstance(plan, Ask | Send):
                 events = [message.event for message in plan.exchange.messages]

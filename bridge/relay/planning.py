@@ -144,6 +144,8 @@ class Planner:
             limits = replace(limits, max_length=companion.abilities.max_question_length)
         usage = await tx.turns.usage(room.person, conversation.visitor, now)
         decision = decide(waiting[0], conversation, usage, limits, now)
+        if isinstance(decision, Hold):
+            return await _rest(tx, room, decision)
 
         def goes_along(message: Waiting) -> bool:
             """Once the owner has let one grace period pass, later messages need none."""
@@ -152,14 +154,11 @@ class Planner:
             return own == decision or (is_in_grace and decision == Proceed())
 
         alike = list(takewhile(goes_along, waiting))
-        match decision:
-            case Hold():
-                return await _rest(tx, room, decision)
-            case Leave(reason):
-                if reason is Reason.LOOP:
-                    await tx.rooms.change(room, pause=reason)
-                await self._endings.end_messages(tx, room, alike, reason, now)
-                return Rest(until=now)
+        if isinstance(decision, Leave):
+            if decision.reason is Reason.LOOP:
+                await tx.rooms.change(room, pause=decision.reason)
+            await self._endings.end_messages(tx, room, alike, decision.reason, now)
+            return Rest(until=now)
         if len(alike) < len(waiting) and all(message.was_asked for message in alike):
             # What overtook their draft cannot join them in a new one.
             await self._endings.end_messages(tx, room, alike, Reason.OVERTAKEN, now)

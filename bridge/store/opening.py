@@ -19,6 +19,7 @@ from bridge.store.tables import keys
 
 DATABASE_FILE = "dailiao.db"
 KEY_FILE = "secret_key"
+_PASSING = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY")
 _MIGRATION_LOCK = int.from_bytes(b"dailiao")
 
 
@@ -42,6 +43,10 @@ async def open_database(
             cause = error.orig if isinstance(error, DBAPIError) else error
             if url and not isinstance(error, ProgrammingError | PermissionError):
                 raise StoreUnavailable(f"PostgreSQL cannot be reached: {cause}") from None
+            if getattr(cause, "sqlite_errorname", "").startswith(_PASSING):
+                raise StoreUnavailable(
+                    f"The store in {data_dir} cannot be written: {cause}"
+                ) from None
             place = "that `database` names" if url else f"in {data_dir}"
             raise StoreError(f"Cannot open the store {place}: {cause}") from None
         SEALERS[engine.dialect] = sealer

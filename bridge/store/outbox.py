@@ -86,6 +86,8 @@ class Outbox(Queries):
 
     async def finish(self, part: str, event: EventId | None, now: datetime) -> bool:
         """Record what a part became, if anything. False if the store never knew it."""
+        if event and (await self._run(_EVENT, {"part": part})).scalar() == event:
+            return True  # Both the sender and the echo report it, and a read is cheaper.
         values = {"which": part, "event": event, "content": None, "finished_at": now}
         result = await self._run(_CHANGE, values)
         return result.rowcount > 0

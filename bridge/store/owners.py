@@ -7,15 +7,17 @@ from pydantic import TypeAdapter
 from sqlalchemy import bindparam, delete, select, update
 
 from bridge.core.conversations import Owner
-from bridge.core.ids import UserId
+from bridge.core.ids import RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rules import Rules
 from bridge.store.queries import Queries
-from bridge.store.tables import languages, owners
+from bridge.store.tables import languages, owners, rooms
 
 _RULES = TypeAdapter(Rules)
 _OWNER = select(owners).where(owners.c.id == bindparam("id"))
 _LOCK = select(owners.c.id).where(owners.c.id == bindparam("id")).with_for_update()
+_PERSON = select(rooms.c.person).where(rooms.c.key == bindparam("room")).scalar_subquery()
+_LOCK_BY_ROOM = select(owners.c.id).where(owners.c.id == _PERSON).with_for_update()
 _LANGUAGE = select(languages.c.language).where(languages.c.person == bindparam("person"))
 
 
@@ -40,6 +42,10 @@ class Owners(Queries):
         transactions take turns, as on SQLite they all do."""
         if not self._is_sqlite:
             await self._run(_LOCK, {"id": user})
+
+    async def lock_owner_of(self, room: RoomKey) -> None:
+        if not self._is_sqlite:
+            await self._run(_LOCK_BY_ROOM, {"room": room})
 
     async def enrol(self, owner: Owner) -> None:
         """A new token is a fresh start, but an owner's settings outlast it."""

@@ -67,6 +67,16 @@ async def test_a_full_disk_loses_nothing(stage, chat):
     assert chat.answers() == stage.questions() == ["one", "two"]
 
 
+async def test_a_disk_that_is_full_at_the_start_is_waited_for(stage):
+    bridge, unlimited = stage.bridge, resource.RLIM_INFINITY
+    await bridge.spawn()
+    resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE, (8192, unlimited))
+    await alive_but_not_ready(bridge)
+    assert (await bridge.get("/readyz")).text == "waiting for the database\n"
+    resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    await eventually(bridge.is_ready)
+
+
 @on_both_databases
 async def test_sigterm_parks_a_turn_in_flight_for_the_next_start(stage, chat):
     release = stage.hold_turns()

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 
 import aiohttp
 import httpx
@@ -18,6 +18,7 @@ MAX_BYTES = 1024 * 1024
 
 _EVENT_STREAM = "text/event-stream"
 _END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+_PING = b": ping\n\n"
 _FITS_IN_A_HEADER = re.compile(r"[!-~]{1,4096}")
 
 # httpx-aiohttp translates only some of aiohttp's errors; a malformed response is not among them.
@@ -90,19 +91,24 @@ async def read_object(response: httpx.Response) -> Json:
 
 
 def read_events(response: httpx.Response) -> AsyncGenerator[ServerSentEvent, None]:
+    """Nearly all that an idle stream carries is pings, so they pass through as little as can be."""
+    assert isinstance(response.stream, httpx.AsyncByteStream)
+    chunks = response.aiter_bytes() if "Content-Encoding" in response.headers else response.stream
     capped = httpx.Response(
-        200, headers={"Content-Type": _EVENT_STREAM}, content=_whole_events(response.aiter_bytes())
+        200, headers={"Content-Type": _EVENT_STREAM}, content=_whole_events(chunks)
     )
     return EventSource(capped).aiter_sse()
 
 
-async def _whole_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+async def _whole_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     """Cap the size of an event, which httpx-sse does not.
 
     One that is too large is skipped. To fail instead would meet it again at every reconnect.
     """
     pending, is_skipping = b"", False
     async for chunk in chunks:
+        if chunk == _PING and not pending:
+            continue
         *events, pending = _END_OF_EVENT.split(pending + chunk)
         for event in events:
             if not is_skipping and len(event) <= MAX_BYTES:
