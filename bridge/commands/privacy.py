@@ -46,7 +46,7 @@ async def erase_at_backends(request: Request, owner: Owner, visitor: UserId | No
     """Have each backend forget, since the owner may have used another before. Says what remains."""
     told, keepers, is_gone = [], [], False
     for name, companion in request.services.companions.items():
-        companion.dismiss(owner.id)
+        companion.dismiss(owner.id, visitor)
         try:
             is_erased = await companion.forget(owner.id, visitor)
         except CompanionError as error:

@@ -97,9 +97,10 @@ class Pool:
         loop = asyncio.get_running_loop()
         self._idle[slot] = loop.call_later(self._idle_seconds, self._retire, slot)
 
-    def dismiss(self, owner: UserId) -> None:
-        for slot in [slot for slot in self._slots.values() if slot.seat.owner == owner]:
-            self._retire(slot)
+    def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
+        for slot in list(self._slots.values()):
+            if slot.seat.owner == owner and visitor in (None, slot.seat.visitor):
+                self._retire(slot)
 
     async def _attempt(self, slot: _Slot, seat: Seat, question: Question) -> Reply:
         try:

@@ -160,5 +160,5 @@ class Companion(Protocol):
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
         """Erase the backend's memory of one visitor, or of all. False if it keeps that anyway."""
 
-    def dismiss(self, owner: UserId) -> None:
-        """Close the owner's sessions, in the background: their token has gone or changed."""
+    def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
+        """Close the owner's sessions, with one visitor or with all, in the background."""

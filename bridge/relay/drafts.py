@@ -2,7 +2,10 @@
 
 from datetime import datetime
 
-from bridge.core.conversations import Exchange
+from bridge.core.conversations import Approval, Exchange
+from bridge.core.ids import TurnId
+from bridge.core.reasons import Reason
+from bridge.core.work import Converse
 from bridge.relay.endings import quotation
 from bridge.relay.notices import Notices
 from bridge.store import Transaction
@@ -15,3 +18,12 @@ async def propose(tx: Transaction, notices: Notices, exchange: Exchange, now: da
     number = await tx.turns.propose(turn, room.person, now)
     draft = Phrase("draft.shown", number=number, text=Quotation(turn.reply or ""))
     await notices.tell(tx, room.person, lines(quotation(room, exchange.messages), draft), turn.id)
+
+
+async def withdraw_if_pending(tx: Transaction, edited: TurnId, now: datetime) -> None:
+    """It answers words that the visitor has changed. They stay open, for a new draft."""
+    turn = await tx.turns.get(edited)
+    if turn and turn.approval is Approval.PENDING and turn.outcome is None:
+        await tx.turns.finish(turn, Reason.OVERTAKEN, now)
+        await tx.outbox.withdraw(turn.id, now)
+        tx.wake(Converse(turn.room))

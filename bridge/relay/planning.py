@@ -24,7 +24,7 @@ from bridge.core.decide import (
 )
 from bridge.core.devices import Trust
 from bridge.core.ids import EventId, UserId
-from bridge.core.limits import Limits, utf16_length
+from bridge.core.limits import MAX_MESSAGES_PER_TURN, Limits, utf16_length
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster, misfit
 from bridge.core.rules import Mode
@@ -106,7 +106,11 @@ class Planner:
             return await self._begin(tx, conversation, waiting, now)
         messages = [message for message in waiting if message.turn == turn.id]
         exchange = Exchange(conversation, turn, messages)
-        return await self._continue(tx, exchange, now, is_overtaken=len(waiting) > len(messages))
+        is_overtaken = len(waiting) > len(messages) or (
+            len(messages) == MAX_MESSAGES_PER_TURN
+            and await tx.inbox.has_any_beside(room.key, turn.id)
+        )
+        return await self._continue(tx, exchange, now, is_overtaken=is_overtaken)
 
     async def is_on_its_way(
         self, tx: Transaction, room: Room, roster: Roster, turn: Turn, now: datetime

@@ -26,6 +26,7 @@ from bridge.core.rooms import Role, Room, Roster
 from bridge.core.syntax import command_for_reaction, is_conversation_command, parse_command
 from bridge.core.tokens import find_token, scrub
 from bridge.core.work import Converse
+from bridge.relay.drafts import withdraw_if_pending
 from bridge.relay.notices import Notices, room_link
 from bridge.relay.typists import Typists
 from bridge.store import Transaction
@@ -137,7 +138,8 @@ class Sorting:
                 await tx.inbox.redact(room.key, target, self._clock())
             case Edit(message) if not _could_be_forged(message, roster):
                 clean = await self._scrubbed(tx, room, message)
-                await tx.inbox.edit(room.key, replace(event, message=clean))
+                if turn := await tx.inbox.edit(room.key, replace(event, message=clean)):
+                    await withdraw_if_pending(tx, turn, self._clock())
             case Message(is_automated=False):
                 await self._talk(tx, room, roster, await self._scrubbed(tx, room, event))
             case Message(is_marked=False) if event.sender == room.person:

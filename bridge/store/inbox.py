@@ -75,11 +75,15 @@ class Inbox(Queries):
         query = select(inbox.c.number).where(inbox.c.room == room, inbox.c.event == event)
         return (await self._run(query)).first() is not None
 
-    async def edit(self, room: RoomKey, edit: Edit) -> None:
+    async def edit(self, room: RoomKey, edit: Edit) -> TurnId | None:
+        """Gives the turn that has taken the message as it was, if any."""
         own = (inbox.c.event == edit.target, inbox.c.sender == edit.message.sender)
-        await self._run(
-            update(inbox).where(inbox.c.room == room, *own, _OPEN).values(text=edit.message.text)
-        )
+        edited = update(inbox).where(inbox.c.room == room, *own, _OPEN).returning(inbox.c.turn)
+        return (await self._run(edited.values(text=edit.message.text, was_asked=False))).scalar()
+
+    async def has_any_beside(self, room: RoomKey, turn: TurnId) -> bool:
+        beside = select(inbox.c.number).where(_OPEN, inbox.c.turn.is_distinct_from(turn))
+        return (await self._run(beside.where(inbox.c.room == room).limit(1))).first() is not None
 
     async def redact(self, room: RoomKey, event: EventId, now: datetime) -> None:
         target = inbox.c.event == event

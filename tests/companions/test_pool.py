@@ -97,10 +97,11 @@ async def test_dismissal_stops_a_turn_but_leaves_it_to_be_finished(rig, pouchy, 
     assert (len(pouchy.ledger), pouchy.ended) == (1, [])
 
 
-async def test_dismissal_leaves_other_owners_alone(rig, pouchy):
+async def test_dismissal_leaves_other_owners_and_visitors_alone(rig, pouchy):
     await rig.warm_up()
 
     rig.companion.dismiss("@carol:example.org")
+    rig.companion.dismiss(OWNER, "@carol:example.org")
 
     await rig.say("hi")
     assert pouchy.requests == ["input"]

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from bridge.config import Config
-from bridge.demo.person import Person
 from bridge.operating.check import Verdict, check
 from bridge.operating.owners import find_owner, remove_owner
+from tests.support.person import Person
 from tests.support.proxy import error
 from tests.support.stage import APPSERVICE_TOKEN, PASSWORD
 

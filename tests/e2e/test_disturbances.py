@@ -2,7 +2,7 @@
 
 import math
 
-from bridge.demo.person import Person
+from tests.support.person import Person
 from tests.support.proxy import error, hang
 from tests.support.stage import PASSWORD, Chat, Control
 from tests.support.waiting import eventually

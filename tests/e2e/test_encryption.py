@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from bridge.demo.person import Person
 from tests.support.element import Element
+from tests.support.person import Person
 from tests.support.proxy import error
 from tests.support.stage import PASSWORD, bodies
 from tests.support.waiting import eventually

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from bridge.demo.person import Person
+from tests.support.person import Person
 from tests.support.proxy import hang
 from tests.support.stage import PASSWORD, on_both_databases
 from tests.support.waiting import eventually

@@ -157,5 +157,5 @@ class FakeCompanion:
     def settle(self, conversation, turn):
         pass
 
-    def dismiss(self, owner):
+    def dismiss(self, owner, visitor=None):
         self.dismissed.append(owner)

@@ -1,7 +1,7 @@
 import pytest
 
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
-from bridge.core.limits import HOUR
+from bridge.core.limits import HOUR, MAX_MESSAGES_PER_TURN
 from tests.relay.rig import ALICE, BOB, CAROL, LIMITS, SECOND, TOKEN
 
 
@@ -196,3 +196,24 @@ async def test_no_part_of_a_command_in_reply_to_a_draft_is_sent(rig, chat, draft
     await rig.reply(draft, text)
     assert chat.answers() == answers
     assert "Drafts: 0" in await rig.command("!status")
+
+
+async def test_an_edit_overtakes_a_draft(rig, chat):
+    question = await chat.write("lunch at 1?")
+    relation = {"rel_type": "m.replace", "event_id": question}
+    new = {"msgtype": "m.text", "body": "no lunch"}
+    await chat.write("* no lunch", **{"m.relates_to": relation, "m.new_content": new})
+
+    assert "no longer waiting" in await rig.command("!send 1")
+    await rig.command("!send 2")
+    assert chat.answers() == ["no lunch"]
+
+
+async def test_a_draft_for_as_many_messages_as_a_turn_takes_is_overtaken_too(rig, chat):
+    async with rig.down():
+        for _ in range(MAX_MESSAGES_PER_TURN):
+            await chat.write("hello")
+    await chat.write("never mind")
+
+    assert "no longer waiting" in await rig.command("!send 1")
+    assert chat.answers() == []

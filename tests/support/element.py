@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from bridge.demo.person import Person
+from tests.support.person import Person
 from tests.support.waiting import PATIENCE
 
 SCRIPT = Path(__file__).parents[1] / "js" / "matrix-client.js"

@@ -6,9 +6,9 @@ from uuid import uuid4
 
 import pytest
 
-from bridge.demo.person import Person
 from bridge.demo.pouchy import ALL_SCOPES, echo
 from tests.support.element import Element
+from tests.support.person import Person
 from tests.support.process import BridgeProcess
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually

@@ -73,8 +73,8 @@ class NekoCompanion:
             await self._cast.delete(owner, visitor)
         return True
 
-    def dismiss(self, owner: UserId) -> None:
-        self._pool.dismiss(owner)
+    def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
+        self._pool.dismiss(owner, visitor)
 
     @contextlib.asynccontextmanager
     async def _open_session(self, seat: Seat) -> AsyncIterator["_Session"]:

@@ -73,8 +73,8 @@ class OpenAiCompanion:
         self._drop_replies(owner, visitor)
         return True
 
-    def dismiss(self, owner: UserId) -> None:
-        self._drop_replies(owner, None)
+    def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
+        self._drop_replies(owner, visitor)
 
     def _drop_replies(self, owner: UserId, visitor: UserId | None) -> None:
         self._unsettled = {

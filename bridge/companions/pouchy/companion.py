@@ -105,8 +105,8 @@ class PouchyCompanion:
         """The API cannot erase a memory; the owner does that in Pouchy."""
         return False
 
-    def dismiss(self, owner: UserId) -> None:
-        self._pool.dismiss(owner)
+    def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
+        self._pool.dismiss(owner, visitor)
 
     def _api(self, token: str) -> Api:
         return Api(self._transport, self._timing, token)
