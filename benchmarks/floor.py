@@ -91,8 +91,9 @@ async def main(server: str, user: str, password: str, pouchy: str, token: str, m
         if matrix.should_upload_keys:
             await matrix.keys_upload()
         Floor(matrix, backend, tasks)
+        stored = await matrix.upload_filter(**_FILTER)
         print("ready", flush=True)
-        await matrix.sync_forever(30_000, _FILTER, set_presence="offline")
+        await matrix.sync_forever(30_000, stored.filter_id, set_presence="offline")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ class Routes:
             ("PUT", "/rooms/{room}/state/{kind}/{key}", self._put_state),
             ("POST", "/join/{room}", self._join),
             ("POST", "/login", self._login),
+            ("POST", "/user/{user}/filter", self._filter),
             ("GET", "/user/{user}/account_data/{kind}", self._nothing),
             ("POST", "/keys/query", self._query_keys),
             ("POST", "/keys/upload", self._upload_keys),
@@ -43,6 +44,9 @@ class Routes:
         user = body["identifier"]["user"]
         self._state.feeds.setdefault(user, Feed())
         return {"user_id": user, "access_token": user, "device_id": body.get("device_id", "A")}
+
+    async def _filter(self, _: web.Request) -> Json:
+        return {"filter_id": "0"}
 
     async def _sync(self, request: web.Request) -> Json:
         user, since = _user(request), int(request.query.get("since", 0))

@@ -1,6 +1,7 @@
 """One `/sync`, read into a `Batch`."""
 
 import asyncio
+from urllib.parse import quote
 from uuid import uuid4
 
 import structlog
@@ -44,18 +45,34 @@ class Sync:
         self._direct = direct
         self._clock = clock
         self._typing: dict[RoomId, frozenset[UserId]] = {}
+        self._filter_id = ""
 
     async def fetch(self, since: str | None, *, wait: bool) -> Json:
         seconds = LONG_POLL_SECONDS if wait else 0.0
         if retry := self._gaps.soonest_retry():
             seconds = max(0, min(seconds, (retry - self._clock()).total_seconds()))
+        is_usual = wait and since is not None
         answer: Json = await self._client.sync(
             timeout=round(seconds * 1000),
-            sync_filter=_filter(is_first=since is None, is_fresh=not wait),
+            sync_filter=await self._usual_filter()
+            if is_usual
+            else _filter(is_first=since is None, is_fresh=not wait),
             since=since,
             set_presence="offline",
         )
         return answer
+
+    async def _usual_filter(self) -> str:
+        """By its id, since Synapse spends milliseconds validating one that is spelt out."""
+        if not self._filter_id:
+            path = f"/user/{quote(self._client.user_id, safe='')}/filter"
+            stored = await self._client.request(
+                "POST", path, _filter(is_first=False, is_fresh=False)
+            )
+            if not (filter_id := text_at(stored, "filter_id")):
+                raise Unreachable("a filter without an id")
+            self._filter_id = filter_id
+        return self._filter_id
 
     async def read(self, answer: Json, since: str | None) -> Batch:
         """What happened after `since`. Without a cursor, only the bot's invitations are news."""
