@@ -1,7 +1,7 @@
 # Each target sets up what it needs in .venv. The machine supplies only Python 3.11 or later.
 
 PYTHON ?= python3
-WORKERS ?= 2
+WORKERS ?= 4
 
 # The tests start hundreds of processes, and without bytecode each compiles every library.
 unexport PYTHONDONTWRITEBYTECODE
@@ -32,7 +32,7 @@ demo: $(VENV)/demo.installed
 	@$(BIN)/dailiao demo $(ARGS)
 
 test: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser tools
-	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest -n $(WORKERS) $(ARGS)
+	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 test-image: $(VENV)/dev.installed
 	@.ci/provide buildah compose postgres

@@ -163,6 +163,7 @@ async def test_a_streamed_reply_is_one_message_that_ends_whole_or_is_retracted(
 ):
     stage.bridge.config["streaming"] = {"enabled": True}
     chat = await local_chat(stage)
+    await chat.ask("hello")  # Which shows that the model does not think aloud.
     release = asyncio.Event()
     model.play(Answer(["Half of it ", release.wait, "and the rest."]))
     preview = await chat.ask("tell me")
