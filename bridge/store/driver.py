@@ -24,7 +24,9 @@ class Connection(aiosqlite.Connection):
         return _Cursor(self)
 
     async def run(self, sql: str, work: Callable[[sqlite3.Connection], None]) -> None:
-        if sql == "BEGIN" or sql.startswith("SELECT"):
+        if not (self._conn.in_transaction or sql.startswith("PRAGMA")):
+            self._conn.execute("BEGIN")
+        if sql.startswith("SELECT"):
             work(self._conn)
         else:
             self._has_written = True

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, event
+from sqlalchemy import URL, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
@@ -42,7 +42,7 @@ def sqlite_engine(file: Path, *, is_guest: bool = False) -> AsyncEngine:
     async def connect() -> Any:
         return await driver.Connection(partial(sqlite3.connect, file, check_same_thread=False))
 
-    return _sqlite_engine(file, _PRAGMAS, "BEGIN", async_creator=connect)
+    return _sqlite_engine(file, _PRAGMAS, None, async_creator=connect)
 
 
 def sqlite_reader(file: Path) -> AsyncEngine:
@@ -59,7 +59,7 @@ def sqlite_builder(file: Path) -> AsyncEngine:
 
 
 def _sqlite_engine(
-    file: Path, pragmas: Sequence[str], beginning: str, **options: Any
+    file: Path, pragmas: Sequence[str], beginning: str | None, **options: Any
 ) -> AsyncEngine:
     engine = create_async_engine(
         URL.create("sqlite+aiosqlite", database=str(file)),
@@ -78,10 +78,8 @@ def _sqlite_engine(
             cursor.execute(f"PRAGMA {pragma}")
         cursor.close()
 
-    @event.listens_for(engine.sync_engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql(beginning)
-
+    if beginning:  # Our own driver needs none.
+        event.listen(engine.sync_engine, "begin", lambda each: each.exec_driver_sql(beginning))
     return engine
 
 
