@@ -28,6 +28,8 @@ log = structlog.get_logger()
 Step = Callable[[Work, asyncio.Event], Awaitable[datetime | None]]
 """Do one thing, and say when to step again. The event is set if more work comes meanwhile."""
 
+_DEAF_SECONDS = 0.25
+
 
 class Lanes:
     def __init__(self, step: Step, clock: Clock) -> None:
@@ -50,9 +52,10 @@ class Lanes:
 
     async def _drive(self, work: Work) -> None:
         structlog.contextvars.bind_contextvars(lane=str(work))
-        woken, failures = self._woken[work], 0
+        woken, failures, due = self._woken[work], 0, None
         while True:
             woken.clear()
+            was_due = due
             try:
                 due = await self._step(work, woken)
             except Exception as error:
@@ -66,6 +69,8 @@ class Lanes:
             if due is not None and (delay := (due - self._clock()).total_seconds()) > 0:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(delay):
+                        if due == was_due:  # Woken for nothing, as by a flood that is being held.
+                            await asyncio.sleep(_DEAF_SECONDS)
                         await woken.wait()
             await asyncio.sleep(0)  # A step that only reads never lets the other lanes run.
 
