@@ -21,7 +21,8 @@ data_dir: ./data
 # PostgreSQL instead of SQLite. Replicas that share it need the same secret_key.
 # database: postgresql://dailiao:password@localhost/dailiao
 
-# Seals tokens and messages in the database: 32 characters or more. Without it they are lost.
+# Seals tokens and messages in the database: 32 characters or more. If you give none, one is
+# generated. Keep a copy either way: nothing else opens the database.
 # secret_key: "..."
 
 # Where companions come from. Owners get the first, unless they name another.
