@@ -25,6 +25,7 @@ help:
 	@echo 'make bench  measure speed and memory; options go in ARGS="..."'
 	@echo 'make lint   check style, types and the direction of imports'
 	@echo 'make chaos  count lost and doubled messages under faults; options go in ARGS="..."'
+	@echo 'make picture      draw a run of the demo for the README'
 	@echo 'make test-model   try a real model server; the first run fetches it and a small model'
 	@echo 'make test-image   build the container image with buildah and try it; needs root'
 
@@ -41,11 +42,11 @@ test-image: $(VENV)/dev.installed
 test-model: $(VENV)/dev.installed $(MODEL_FILE) | llama
 	$(WITH_LLAMA) MODEL_FILE=$(MODEL_FILE) $(BIN)/pytest -s tests/real_model/conversation.py $(ARGS)
 
-chaos: $(VENV)/dev.installed
-	$(BIN)/python -m tests.chaos $(ARGS)
+chaos: $(VENV)/dev.installed | tools
+	$(WITH_TOOLS) $(BIN)/python -m tests.chaos $(ARGS)
 
-bench: $(VENV)/dev.installed tests/js/node_modules/.installed | node
-	$(WITH_NODE) $(BIN)/python -m benchmarks $(ARGS)
+bench: $(VENV)/dev.installed tests/js/node_modules/.installed | node tools
+	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/python -m benchmarks $(ARGS)
 
 picture: $(VENV)/demo.installed
 	$(BIN)/python docs/picture.py

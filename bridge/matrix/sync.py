@@ -51,12 +51,10 @@ class Sync:
         seconds = LONG_POLL_SECONDS if wait else 0.0
         if retry := self._gaps.soonest_retry():
             seconds = max(0, min(seconds, (retry - self._clock()).total_seconds()))
-        is_usual = wait and since is not None
+        usual = await self._usual_filter()
         answer: Json = await self._client.sync(
             timeout=round(seconds * 1000),
-            sync_filter=await self._usual_filter()
-            if is_usual
-            else _filter(is_first=since is None, is_fresh=not wait),
+            sync_filter=usual if wait and since else _filter(is_first=not since, is_fresh=not wait),
             since=since,
             set_presence="offline",
         )

@@ -47,7 +47,7 @@ _PARAGRAPHS: list[tuple[str, str | None, list[_Line]]] = [
         ],
     ),
     (
-        "Seals tokens and messages in the store, and in its backups. Without it they are lost,\n"
+        "Seals tokens and messages in the store, and in its backups. Nothing else opens them,\n"
         "so keep a copy elsewhere. To change it, run `dailiao rotate-key`.",
         None,
         [_Line("secret_key", "...")],

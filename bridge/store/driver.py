@@ -34,10 +34,19 @@ class Connection(aiosqlite.Connection):
 
     async def commit(self) -> None:
         if self._has_written:
-            await super().commit()
+            await self._execute(_commit, self._conn)  # type: ignore[no-untyped-call]
             self._has_written = False
         else:
             self._conn.commit()
+
+
+def _commit(sqlite: sqlite3.Connection) -> None:
+    """A commit that fails can leave its writes pending, for the next transaction to inherit."""
+    try:
+        sqlite.commit()
+    except sqlite3.Error:
+        sqlite.rollback()
+        raise
 
 
 class _Cursor:

@@ -83,6 +83,8 @@ def main():
         options.chart.write_text(report.chart(outcome))
     if outcome.verdict.wrongs.found():
         sys.exit(1)
+    if len(outcome.struck) < 0.8 * options.faults:
+        sys.exit("Too few of the faults struck for this run to show anything.")
     shutil.rmtree(directory)
 
 

@@ -94,6 +94,7 @@ def _plant(trigger, step, when, owner, name, applies):
 
 def switch_dedupe_off():
     """Each attempt gets a new turn id and a new transaction id, and echoes are not heeded."""
+    # Reading each first makes a rename fail here, instead of leaving the dedupe on.
     begin_turn, room_send, _ = Turn.__init__, Client.room_send, Sorting._echo
 
     def begin_anew(turn, question, *rest):

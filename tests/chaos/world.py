@@ -119,6 +119,7 @@ class World:
         rooms = {room: await reader.read(room) for room, reader in readers.items()}
         assert [bill.turn for bill in self._script.bills] == self.pouchy.ledger
         expired = {turn.session for turn in self.pouchy.ledger} - self.pouchy.sessions.keys()
+        expired -= set(self.pouchy.ended)  # One that the bridge ended itself excuses nothing.
         return Evidence(self.conversations, rooms, self._script.bills, expired)
 
     async def _is_answered(self, conversation):

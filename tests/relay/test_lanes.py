@@ -102,3 +102,14 @@ async def test_a_cancellation_that_comes_with_a_wake_ends_the_lanes(steps, due, 
     steps.lanes.wake(ONE)
     await asyncio.wait([steps.running], timeout=PATIENCE)
     assert steps.running.cancelled()
+
+
+async def test_a_lane_that_was_woken_for_nothing_pauses_but_misses_no_wake(steps, monkeypatch):
+    pause_is_over, sleep = asyncio.Event(), asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda time: pause_is_over.wait() if time else sleep(0))
+    for _ in range(2):
+        (await steps.next(ONE)).set_result(NOW + DAY)
+        steps.lanes.wake(ONE)
+    await steps.assert_none_is_due()
+    pause_is_over.set()
+    await steps.next(ONE)

@@ -22,7 +22,6 @@ class Published:
     """What the homeserver shows others of this account."""
 
     device_key: str
-    master_key: str
     self_signing_key: str
     trust: Trust
 
@@ -51,7 +50,7 @@ class Identity:
         else:
             trust = Trust.UNSIGNED
         key = text_at(device, "keys", f"ed25519:{self._device}")
-        return Published(key, master, self_signing, trust)
+        return Published(key, self_signing, trust)
 
     async def create(self) -> None:
         """Give the account its first identity. Never for an owner, whose identity is theirs."""
