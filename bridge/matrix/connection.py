@@ -143,7 +143,7 @@ class Connection:
 
     async def _start_crypto(self, device: Device) -> Machine:
         vault = await self._store.load_vault()
-        flush = partial(self._store.save_vault, vault)
+        flush = partial(self._store.save_vault, device.id, vault)
         crypto = Machine(device, self._client, vault, flush, self._listener.show_emoji, self._clock)
         await crypto.publish()
         await self._credentials.vouch(crypto.identity)

@@ -7,6 +7,7 @@ import structlog
 
 from bridge.config.models import Matrix
 from bridge.core.devices import Device, Trust
+from bridge.core.ids import DeviceId
 from bridge.core.vault import Vault
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.recovery import RecoveryError
@@ -35,7 +36,7 @@ class DeviceStore(Protocol):
 
     async def load_vault(self) -> Vault: ...
 
-    async def save_vault(self, vault: Vault) -> None: ...
+    async def save_vault(self, device: DeviceId, vault: Vault) -> None: ...
 
 
 class Credentials(Protocol):

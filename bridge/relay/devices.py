@@ -1,8 +1,9 @@
 """The store, as one account's connection sees it."""
 
 from bridge.core.devices import Device
-from bridge.core.ids import RoomId, UserId
+from bridge.core.ids import DeviceId, RoomId, UserId
 from bridge.core.vault import Vault
+from bridge.matrix.errors import SignedOut
 from bridge.store import Database
 
 
@@ -23,8 +24,12 @@ class StoredDevice:
         async with self._database.transaction() as tx:
             return await tx.accounts.vault(self._user)
 
-    async def save_vault(self, vault: Vault) -> None:
+    async def save_vault(self, device: DeviceId, vault: Vault) -> None:
+        """An account runs on for a moment after `!unlink`, and must not store its keys again."""
         async with self._database.transaction() as tx:
+            stored = await tx.accounts.device(self._user)
+            if stored is None or stored.id != device:
+                raise SignedOut(keeps_device=False)
             changes = vault.unsaved()
             await tx.accounts.change_vault(self._user, changes)
         vault.saved(changes)

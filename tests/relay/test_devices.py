@@ -1,0 +1,17 @@
+import pytest
+
+from bridge.core.devices import Device
+from bridge.core.vault import Vault
+from bridge.matrix.errors import SignedOut
+from bridge.relay.devices import StoredDevice
+from tests.relay.rig import ALICE
+
+
+@pytest.mark.parametrize("is_linked_again", [False, True])
+async def test_an_unlinked_device_stores_no_more_keys(rig, is_linked_again):
+    store = StoredDevice(ALICE, rig.database)
+    if is_linked_again:
+        await store.save_device(Device(ALICE, "NEW", "token"))
+
+    with pytest.raises(SignedOut):
+        await store.save_vault("OLD", Vault())
