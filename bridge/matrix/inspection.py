@@ -8,7 +8,7 @@ from bridge.core.ids import UserId
 from bridge.core.vault import Vault
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.channel import Channel
-from bridge.matrix.crypto.identity import Identity
+from bridge.matrix.crypto.identity import SEEDS, Identity
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault, self_signing_seed
 from bridge.matrix.crypto.signatures import decode, public_key
 from bridge.matrix.errors import Denied
@@ -27,7 +27,7 @@ class Standing:
 async def standing(client: Client, device: Device, vault: Vault) -> Standing:
     channel = Channel(device, vault)
     published = await Identity(client, channel, vault, flush=_refuse_to_save).published()
-    seed = (vault.get("identity") or {}).get("self_signing")
+    seed = (vault.get(SEEDS) or {}).get("self_signing")
     return Standing(
         published.trust,
         has_lost_keys=published.device_key not in ("", channel.ed25519),

@@ -13,7 +13,7 @@ from bridge.matrix.crypto.signatures import decode, encode, is_signed, public_ke
 from bridge.matrix.errors import Denied
 from bridge.matrix.wire import Json, object_at, text_at
 
-_SEEDS = "identity"
+SEEDS = "identity"
 _USAGES = ("master", "self_signing", "user_signing")
 
 
@@ -54,8 +54,8 @@ class Identity:
 
     async def create(self) -> None:
         """Give the account its first identity. Never for an owner, whose identity is theirs."""
-        if self._vault.get(_SEEDS) is None:
-            self._vault.put(_SEEDS, {usage: encode(os.urandom(32)) for usage in _USAGES})
+        if self._vault.get(SEEDS) is None:
+            self._vault.put(SEEDS, {usage: encode(os.urandom(32)) for usage in _USAGES})
         await self._flush()
         seeds = self._seeds()
         keys = {
@@ -84,7 +84,7 @@ class Identity:
         return True
 
     def _seeds(self) -> dict[str, bytes]:
-        return {usage: decode(seed) for usage, seed in (self._vault.get(_SEEDS) or {}).items()}
+        return {usage: decode(seed) for usage, seed in (self._vault.get(SEEDS) or {}).items()}
 
     def _key(self, usage: str, seed: bytes) -> Json:
         key = public_key(seed)
