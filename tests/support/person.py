@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from typing import Any, Self, TypeVar
 from uuid import uuid4
 
@@ -30,7 +30,6 @@ class Person:
             base_url=f"{homeserver}/_matrix/client/v3", timeout=60, trust_env=False
         )
         self._changed = asyncio.Condition()
-        self._sync_count = 0
 
     async def __aenter__(self) -> Self:
         identifier = {"type": "m.id.user", "user": self.id}
@@ -100,15 +99,6 @@ class Person:
         async with asyncio.timeout(patience), self._changed:
             return await self._changed.wait_for(condition)
 
-    async def syncs(self) -> AsyncIterator[None]:
-        """Yield now, and whenever this person has synced since."""
-        while True:
-            seen = self._sync_count
-            yield
-            async with self._changed:
-                while self._sync_count == seen:
-                    await self._changed.wait()
-
     async def _sync(self) -> None:
         query: Json = {"filter": '{"room":{"timeline":{"limit":1000}}}'}
         while True:
@@ -120,7 +110,6 @@ class Person:
             query |= {"since": answer["next_batch"], "timeout": 30_000}
             await self._take(answer.get("rooms", {}))
             async with self._changed:
-                self._sync_count += 1
                 self._changed.notify_all()
 
     async def _take(self, rooms: Json) -> None:
