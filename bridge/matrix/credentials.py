@@ -1,5 +1,6 @@
 """How each kind of account comes by its device: the bot from the config, an owner from a link."""
 
+import asyncio
 from enum import Enum, auto
 from typing import Protocol
 
@@ -33,6 +34,9 @@ class DeviceStore(Protocol):
     async def load_device(self) -> Device | None: ...
 
     async def save_device(self, device: Device) -> None: ...
+
+    async def save_tokens(self, device: Device) -> None:
+        """Unlike `save_device`, it brings back no device that has been unlinked meanwhile."""
 
     async def load_vault(self) -> Vault: ...
 
@@ -124,8 +128,13 @@ class LinkedCredentials:
     def __init__(self, doorway: Doorway, store: DeviceStore) -> None:
         self._doorway = doorway
         self._store = store
+        self._turnstile = asyncio.Lock()
 
     async def device(self, loss: Loss | None) -> Device:
+        async with self._turnstile:  # Of two refreshes with one token, the second undoes the first.
+            return await self._device(loss)
+
+    async def _device(self, loss: Loss | None) -> Device:
         """Only an expired token is renewed: an owner who signs the device out means it."""
         device = await self._store.load_device()
         if device and device.access_token and loss is None:
@@ -137,7 +146,7 @@ class LinkedCredentials:
             device = await renew(device)
         except Denied:
             raise SignInError("the device's token has expired") from None
-        await self._store.save_device(device)  # The old refresh token lasts until the new is used.
+        await self._store.save_tokens(device)  # The old refresh token lasts until the new is used.
         return device
 
     async def vouch(self, identity: Identity) -> None:

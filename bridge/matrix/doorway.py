@@ -12,12 +12,13 @@ from bridge.config.models import Matrix
 from bridge.core.devices import Device
 from bridge.core.ids import DeviceId, UserId
 from bridge.matrix.client import Client
-from bridge.matrix.errors import Denied, SignedOut
+from bridge.matrix.errors import Denied, SignedOut, Unreachable
 from bridge.matrix.wire import Json, objects_at, text_at
 
 log = structlog.get_logger()
 
 DEVICE_NAME = "dailiao"
+_SIGN_OUT_ATTEMPTS = 4
 
 
 def new_device(user: UserId) -> Device:
@@ -67,14 +68,26 @@ class Doorway:
         log.debug("token refreshed", account=device.user)
         return _with_tokens(device, answer)
 
-    async def sign_out(self, device: Device) -> None:
-        """Delete the device. One that is gone already is no error."""
-        if device.refresh_token:  # A homeserver need not let an expired token sign itself out.
-            with suppress(Denied):  # The access token may have outlived the refresh token.
-                device = await self.refresh(device)
-        if device.access_token:
-            with suppress(SignedOut, Denied):
-                await self.client(device.access_token).logout()
+    async def sign_out(self, device: Device) -> bool:
+        """Delete the device. False if its tokens are dead, as they are if it is gone already.
+
+        A homeserver need not let an expired token sign itself out. And the device's own account may
+        be refreshing at this moment, which takes away the token that our refresh has just got.
+        """
+        for _ in range(_SIGN_OUT_ATTEMPTS):
+            if device.access_token:
+                with suppress(SignedOut, Denied):
+                    await self.client(device.access_token).logout()
+                    return True
+            if not device.refresh_token:
+                return False
+            try:
+                renewed = await self.refresh(device)
+            except Denied:
+                return False
+            # The old refresh token lasts until a new token is used; the new one may not.
+            device = replace(device, access_token=renewed.access_token)
+        raise Unreachable("it refuses to sign the device out")
 
     async def _login(self, client: Client, device: Device, way: Json) -> Device:
         naming = {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}

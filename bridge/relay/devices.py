@@ -20,6 +20,10 @@ class StoredDevice:
         async with self._database.transaction() as tx:
             await tx.accounts.save_device(device)
 
+    async def save_tokens(self, device: Device) -> None:
+        async with self._database.transaction() as tx:
+            await tx.accounts.save_tokens(device)
+
     async def load_vault(self) -> Vault:
         async with self._database.transaction() as tx:
             return await tx.accounts.vault(self._user)

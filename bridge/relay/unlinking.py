@@ -25,8 +25,10 @@ class Unlinking:
             device = await tx.accounts.device(owner)
             await tx.accounts.expect_sign_out(owner, is_expected=True)
         try:
-            if device:
-                await self.doorway.sign_out(device)
+            while device and not await self.doorway.sign_out(device):
+                async with self.database.transaction() as tx:
+                    stored = await tx.accounts.device(owner)
+                device = None if stored == device else stored  # Its account has newer tokens.
         except MatrixError:
             async with self.database.transaction() as tx:
                 await tx.accounts.expect_sign_out(owner, is_expected=False)

@@ -13,7 +13,7 @@ from bridge.store.tables import accounts, leases, vaults
 
 _LINKED = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
 _DEVICE = select(*accounts.c["user_id", "device_id", "access_token", "refresh_token", "linked_at"])
-_SAVE_SYNC = update(accounts).where(
+_CHANGE_DEVICE = update(accounts).where(
     accounts.c.user_id == bindparam("user"), accounts.c.device_id == bindparam("device")
 )
 
@@ -57,6 +57,10 @@ class Accounts(Queries):
             linked_at=device.linked_at,
         )
 
+    async def save_tokens(self, device: Device) -> None:
+        tokens = {"access_token": device.access_token, "refresh_token": device.refresh_token}
+        await self._run(_CHANGE_DEVICE, {"user": device.user, "device": device.id, **tokens})
+
     async def remove(self, user: UserId) -> None:
         """Its keys go with it."""
         await self._run(delete(accounts).where(accounts.c.user_id == user))
@@ -74,7 +78,7 @@ class Accounts(Queries):
     async def save_sync(self, device: Device, cursor: str, trust: Trust) -> bool:
         """False if the device has been unlinked, perhaps by another process."""
         values = {"user": device.user, "device": device.id, "sync_cursor": cursor, "trust": trust}
-        result = await self._run(_SAVE_SYNC, values)
+        result = await self._run(_CHANGE_DEVICE, values)
         return result.rowcount > 0
 
     async def vault(self, user: UserId) -> Vault:

@@ -15,3 +15,9 @@ async def test_an_unlinked_device_stores_no_more_keys(rig, is_linked_again):
 
     with pytest.raises(SignedOut):
         await store.save_vault("OLD", Vault())
+
+
+async def test_a_late_refresh_does_not_bring_an_unlinked_device_back(rig):
+    store = StoredDevice(ALICE, rig.database)
+    await store.save_tokens(Device(ALICE, "OLD", "token", "refresh"))
+    assert await store.load_device() is None
