@@ -71,6 +71,7 @@ class Rig:
         self.companion = FakeCompanion(self.workers.gate())
         self.companions = {"pouchy": self.companion}
         self.max_edits = 0
+        self.transcribe = None
         self.rooms = {}
         self._first_sync = self.workers.gate()
         self.accounts = FakeAccounts(
@@ -100,7 +101,7 @@ class Rig:
             (user, Intake(user, database, roles[user], sorting, notices, clock)) for user in roles
         ]
         asking = Asking(
-            database, planner, Questions(database, None), notices, self.max_edits, clock
+            database, planner, Questions(database, self.transcribe), notices, self.max_edits, clock
         )
         self._answering = Answering(database, accounts, companions, planner, asking, notices, clock)
         self._digests = DailyDigests(database, accounts.bot, notices, clock)

@@ -6,8 +6,6 @@ from bridge.companions.openai.wire import well_formed
 from bridge.config.models import Transcription
 from bridge.core.media import MAX_FILE_BYTES, File
 
-MAX_CHARACTERS = 16_000
-
 _VOICE_NOTE = "audio/ogg"
 _EXTENSIONS = {
     _VOICE_NOTE: "ogg",
@@ -43,8 +41,7 @@ class Transcriber:
             text = (await response.read()).get("text")
         if not isinstance(text, str):
             raise Unavailable("a malformed response")
-        text = well_formed(text).strip()
-        return text if len(text) <= MAX_CHARACTERS else f"{text[: MAX_CHARACTERS - 1]}…"
+        return well_formed(text).strip()
 
 
 def _as_upload(sound: File) -> tuple[str, bytes, str]:

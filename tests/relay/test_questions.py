@@ -1,0 +1,75 @@
+"""What is added to a visitor's words gives way, so that the backend takes the question."""
+
+import json
+
+import pytest
+
+from bridge.core.limits import utf16_length
+from tests.relay.fakes import FakeAccount, FakeCompanion
+
+LONGEST = FakeCompanion.abilities.max_question_length
+VOICE = {"msgtype": "m.audio", "url": "mxc://hs/voice"}
+
+
+@pytest.fixture(autouse=True)
+async def media(rig, monkeypatch):
+    """Each voice note says more than fits."""
+
+    async def look_up(self, room, quoted):
+        return next(
+            rig._parsed(it, self.user) for it in rig.rooms[room].timeline if it.id == quoted
+        )
+
+    async def download(self, attachment):
+        return b"a voice"
+
+    async def transcribe(sound):
+        return "🎤" * LONGEST
+
+    monkeypatch.setattr(FakeAccount, "look_up", look_up, raising=False)
+    monkeypatch.setattr(FakeAccount, "download", download, raising=False)
+    rig.transcribe = transcribe
+    await rig.restart()
+
+
+def in_reply_to(event):
+    return {"m.relates_to": {"m.in_reply_to": {"event_id": event}}}
+
+
+async def test_a_quotation_is_clipped_within_its_quotation_marks(rig, chat):
+    quoted, words = await chat.write('😀"' * 400), "x" * (LONGEST - 100)
+    await chat.write(words, **in_reply_to(quoted))
+
+    question = rig.companion.questions[-1]
+    quotation, rest = question.split("]\n")
+    assert LONGEST - 2 <= utf16_length(question) <= LONGEST
+    assert json.loads(quotation.removeprefix("[In reply to their own message: ")).endswith("…")
+    assert rest == words
+
+
+async def test_words_that_fill_the_question_go_alone(rig, chat):
+    await chat.write("x" * LONGEST, **in_reply_to(await chat.write("lunch?")))
+
+    assert rig.companion.questions[-1] == "x" * LONGEST
+
+
+async def test_a_transcript_gives_way_to_later_words_and_a_quotation_to_both(rig, chat):
+    async with rig.turn_in_flight():
+        quoted = await chat.write("lunch?")
+        await chat.write("voice.ogg", **VOICE, **in_reply_to(quoted))
+        await chat.write("x" * 1000)
+
+    question = rig.companion.questions[-1]
+    assert LONGEST - 1 <= utf16_length(question) <= LONGEST
+    assert question.startswith("[sent a voice message")
+    assert question.endswith("🎤…\n" + "x" * 1000)
+
+
+async def test_a_second_attempt_asks_with_the_transcript_as_it_was_clipped(rig, chat):
+    async with rig.turn_in_flight():
+        await chat.write("voice.ogg", **VOICE)
+        await rig.restart()
+
+    ((first, second),) = rig.companion.turns.values()
+    assert first == second
+    assert LONGEST - 1 <= utf16_length(second) <= LONGEST
