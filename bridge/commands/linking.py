@@ -4,13 +4,13 @@ import structlog
 
 from bridge.commands.request import Refusal, Request
 from bridge.core.devices import Trust, Verifying
-from bridge.core.durations import format_duration
 from bridge.core.ids import server_of
 from bridge.core.syntax import parse_switch
 from bridge.matrix.doorway import new_device
 from bridge.matrix.errors import Denied, MatrixError
 from bridge.store.tickets import LIFETIME
 from bridge.texts import Link, Phrase, lines
+from bridge.texts.times import duration_phrase
 from bridge.web.link import link_url
 
 log = structlog.get_logger()
@@ -102,4 +102,4 @@ async def _verification_offer(request: Request) -> list[Phrase]:
 async def _page(request: Request, key: str) -> Phrase:
     ticket = await (await request.transaction()).tickets.issue(request.sender, request.now)
     url = link_url(request.services.config, ticket)
-    return Phrase(key, url=Link(url, url), expiry=format_duration(LIFETIME))
+    return Phrase(key, url=Link(url, url), expiry=duration_phrase(LIFETIME))

@@ -5,9 +5,10 @@ from datetime import timedelta
 
 from bridge.commands.people import find_person
 from bridge.commands.request import Refusal, Request
-from bridge.core.durations import format_duration, parse_duration
+from bridge.core.durations import parse_duration
 from bridge.core.rules import Mode, Rules
 from bridge.texts import Phrase, lines
+from bridge.texts.times import duration_phrase
 
 _NAMES: dict[str, Mode | None] = {
     **{mode.value: mode for mode in Mode},
@@ -29,7 +30,7 @@ async def mode(request: Request) -> Phrase:
     if chosen is Mode.AWAY:
         words, grace = _split_off_grace(words, rules.grace)
         if grace >= request.services.config.limits.max_message_age:
-            longest = format_duration(request.services.config.limits.max_message_age)
+            longest = duration_phrase(request.services.config.limits.max_message_age)
             raise Refusal(Phrase("mode.grace_too_long", longest=longest))
         rules = replace(rules, grace=grace)
     if words:
@@ -56,7 +57,7 @@ def describe_modes(rules: Rules) -> list[Phrase]:
 
 def _describe(mode: Mode, rules: Rules) -> Phrase:
     if mode is Mode.AWAY:
-        return Phrase("modes.away", grace=format_duration(rules.grace))
+        return Phrase("modes.away", grace=duration_phrase(rules.grace))
     return Phrase(f"modes.{mode}")
 
 

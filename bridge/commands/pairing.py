@@ -3,7 +3,6 @@
 from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError, VisitorTokenRejected
 from bridge.core.conversations import Owner
-from bridge.core.durations import format_duration
 from bridge.core.ids import is_user_id
 from bridge.core.limits import MINUTE
 from bridge.core.rooms import Role, Roster
@@ -11,6 +10,7 @@ from bridge.core.tokens import find_token
 from bridge.relay.planning import seat_in
 from bridge.store.pairings import Pairing
 from bridge.texts import Phrase
+from bridge.texts.times import duration_phrase
 
 
 async def pair(request: Request) -> Phrase | None:
@@ -29,7 +29,7 @@ async def _ask(request: Request) -> Phrase | None:
         await tx.pairings.request(
             Pairing(request.sender, room.person, room.key, request.now + expiry)
         )
-        answer = Phrase("pair.explain", owner=room.person, expiry=format_duration(expiry))
+        answer = Phrase("pair.explain", owner=room.person, expiry=duration_phrase(expiry))
     else:
         answer = Phrase("pair.unavailable", owner=room.person)
     is_news = await services.notices.is_news(

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from bridge.commands.people import conversations, find_person, is_known
 from bridge.commands.request import Refusal, Request
-from bridge.core.durations import format_duration, parse_duration
+from bridge.core.durations import parse_duration
 from bridge.core.hours import parse_day
 from bridge.core.ids import UserId
 from bridge.core.moments import FOREVER, names_an_end, parse_end
@@ -13,7 +13,7 @@ from bridge.core.rooms import Role
 from bridge.core.syntax import parse_switch
 from bridge.relay.notices import LEFT
 from bridge.texts import Phrase, lines
-from bridge.texts.times import end_phrase
+from bridge.texts.times import duration_phrase, end_phrase
 
 
 async def pause(request: Request) -> Phrase:
@@ -62,7 +62,7 @@ async def takeover(request: Request) -> Phrase:
         await request.save(rules := replace(rules, takeover=duration))
     if not rules.takeover:
         return Phrase("takeover.off")
-    return Phrase("takeover.on", duration=format_duration(rules.takeover))
+    return Phrase("takeover.on", duration=duration_phrase(rules.takeover))
 
 
 async def recap(request: Request) -> Phrase:

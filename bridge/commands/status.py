@@ -9,7 +9,6 @@ from bridge.commands.request import Request
 from bridge.commands.schedule import describe_hours
 from bridge.core.conversations import Owner
 from bridge.core.devices import Trust
-from bridge.core.durations import format_duration
 from bridge.core.hours import format_time
 from bridge.core.rooms import Presence, Room
 from bridge.core.rules import Rules
@@ -17,7 +16,7 @@ from bridge.relay.faults import fault_phrase
 from bridge.relay.notices import visitor_link
 from bridge.relay.replies import label_for
 from bridge.texts import Phrase, lines
-from bridge.texts.times import end_phrase
+from bridge.texts.times import duration_phrase, end_phrase
 
 
 async def status(request: Request) -> Phrase:
@@ -45,7 +44,7 @@ def _departures(owner: Owner, name: str) -> list[Phrase]:
     """The lesser settings, where they are not the default."""
     rules, told = owner.rules, []
     if rules.takeover != Rules().takeover:
-        duration = format_duration(rules.takeover)
+        duration = duration_phrase(rules.takeover)
         told.append(
             Phrase("takeover.on", duration=duration) if rules.takeover else Phrase("takeover.off")
         )

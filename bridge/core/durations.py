@@ -37,11 +37,16 @@ def parse_duration(text: str) -> timedelta | None:
 
 
 def format_duration(duration: timedelta) -> str:
-    """The short form that `parse_duration` reads back, such as `1h30m`; `0s` if none is left."""
+    """The short form that `parse_duration` reads back, such as `1h30m`."""
+    return "".join(f"{amount}{unit}" for amount, unit in terms_of(duration))
+
+
+def terms_of(duration: timedelta) -> list[tuple[int, str]]:
+    """Its days, hours, minutes and seconds, where it has any; `(0, "s")` if none is left."""
     seconds = max(0, round(duration.total_seconds()))
     terms = []
     for unit in "dhms":
         amount, seconds = divmod(seconds, _UNITS[unit])
         if amount:
-            terms.append(f"{amount}{unit}")
-    return "".join(terms) or "0s"
+            terms.append((amount, unit))
+    return terms or [(0, "s")]

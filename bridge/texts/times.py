@@ -1,9 +1,11 @@
-"""Moments and weekly hours, in words."""
+"""Moments, durations and weekly hours, in words."""
 
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
+from functools import reduce
 from itertools import groupby
 
+from bridge.core.durations import terms_of
 from bridge.core.hours import EVERY_DAY, MINUTES_PER_DAY, Span, format_time
 from bridge.core.moments import FOREVER
 from bridge.texts import Phrase
@@ -19,6 +21,12 @@ def end_phrase(end: datetime, zone: tzinfo) -> Phrase:
     if end >= FOREVER:
         return Phrase("time.until_resumed")
     return Phrase("time.until", moment=moment_phrase(end, zone))
+
+
+def duration_phrase(duration: timedelta) -> Phrase:
+    """In each language, it can be typed back as an argument."""
+    terms = (Phrase(f"duration.{unit}", amount=amount) for amount, unit in terms_of(duration))
+    return reduce(lambda first, second: Phrase("duration.and", first=first, second=second), terms)
 
 
 def zone_name(zone: tzinfo) -> str:
