@@ -1,6 +1,5 @@
 """A person's worker: it greets them, and runs what they say in order."""
 
-import re
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
@@ -14,7 +13,7 @@ from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.limits import MINUTE
 from bridge.core.rooms import Presence, Role, Room, Roster
-from bridge.core.syntax import command_for_reaction
+from bridge.core.syntax import command_for_thumb
 from bridge.core.tokens import find_token
 from bridge.core.work import Converse
 from bridge.matrix.errors import Denied
@@ -26,7 +25,6 @@ log = structlog.get_logger()
 GREETING_DELAY = timedelta(seconds=1.5)
 """A room made with two invitations gets them one by one, and the visitor's may be the second."""
 _LONGEST_NAME = 30
-_THUMB = re.compile("[👍👎][\U0001f3fb-\U0001f3ff\ufe0f]*")
 
 
 class Runner:
@@ -152,9 +150,7 @@ def _command_for(request: Request) -> Command | None:
     if name:
         return _saying(Phrase("command.unknown", name=name))
     if request.said.draft:
-        # A thumb that is typed in reply to a draft means what the reaction does.
-        text = request.said.text.strip()
-        thumb = command_for_reaction(text) if _THUMB.fullmatch(text) else None
+        thumb = command_for_thumb(request.said.text)
         return COMMANDS[thumb.removeprefix("!")] if thumb else reply_to_draft
     return _saying(Phrase("command.bare_token")) if find_token(request.said.text) else None
 

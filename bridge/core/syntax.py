@@ -14,6 +14,7 @@ _COMMAND = re.compile(
     r"(?:(?:[:：`]*\s|(?=[\d\u4e00-\u9fff]))(.*)|[`.。!！?？]*)",
     re.DOTALL,
 )
+_THUMB = re.compile("[👍👎][\U0001f3fb-\U0001f3ff\ufe0f]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,11 @@ def is_conversation_command(text: str, *, from_owner: bool) -> bool:
 def command_for_reaction(key: str) -> str | None:
     """A thumb in any skin tone."""
     return {"👍": "!send", "👎": "!drop"}.get(key[:1])
+
+
+def command_for_thumb(text: str) -> str | None:
+    """A thumb that is typed by itself means what the reaction does."""
+    return command_for_reaction(text.strip()) if _THUMB.fullmatch(text.strip()) else None
 
 
 def parse_switch(words: Sequence[str]) -> bool | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from bridge.core.syntax import is_conversation_command, parse_command
+from bridge.core.syntax import command_for_thumb, is_conversation_command, parse_command
 
 
 @pytest.mark.parametrize(
@@ -62,3 +62,11 @@ def test_arguments_stay_out_of_repr():
 )
 def test_in_a_conversation_only_pause_resume_and_pair_are_commands(text, from_owner, is_command):
     assert is_conversation_command(text, from_owner=from_owner) is is_command
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [(" 👍🏽\n", "!send"), ("👎\ufe0f", "!drop"), ("👍 see you at six", None), ("", None)],
+)
+def test_a_typed_thumb_counts_only_by_itself(text, command):
+    assert command_for_thumb(text) == command
