@@ -21,8 +21,7 @@ from bridge.companions.neko.wire import (
     text_input,
 )
 from bridge.companions.protocol import Question, Reply
-
-MAX_REPLY_LENGTH = 64_000
+from bridge.core.limits import MAX_REPLY_LENGTH
 
 
 class Attempt:

@@ -4,8 +4,8 @@ import pytest
 
 from bridge.companions.errors import AgentFailed, Misconfigured, Rejected, Unavailable
 from bridge.companions.neko.api import MAX_FRAME_BYTES
-from bridge.companions.neko.attempt import MAX_REPLY_LENGTH
 from bridge.companions.protocol import Question
+from bridge.core.limits import MAX_REPLY_LENGTH
 from tests.companions.neko.rig import seat
 from tests.support.neko import echo
 
