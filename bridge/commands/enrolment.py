@@ -4,8 +4,8 @@ import asyncio
 import re
 from contextlib import suppress
 
+from bridge.commands.forgetting import erase_at_backends, retract_previews
 from bridge.commands.linking import sign_out
-from bridge.commands.privacy import erase_at_backends, retract_previews
 from bridge.commands.request import Refusal, Request
 from bridge.companions import errors
 from bridge.companions.protocol import Companion, Grant

@@ -5,12 +5,13 @@ from bridge.commands import (
     backends,
     drafts,
     enrolment,
+    forgetting,
+    labelling,
     language,
     linking,
     modes,
     pairing,
     pausing,
-    privacy,
     reports,
     schedule,
     status,
@@ -73,7 +74,7 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "unlink": linking.unlink,
         "pair": pairing.pair,
     },
-    "privacy": {"label": privacy.label, "forget": privacy.forget, "logout": enrolment.logout},
+    "privacy": {"label": labelling.label, "forget": forgetting.forget, "logout": enrolment.logout},
 }
 COMMANDS = {name: command for commands in SECTIONS.values() for name, command in commands.items()}
 

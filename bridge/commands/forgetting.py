@@ -1,7 +1,4 @@
-"""Forgetting a conversation, and the label that every reply wears."""
-
-import unicodedata
-from dataclasses import replace
+"""Forgetting a conversation, in the store and at the backends."""
 
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
@@ -9,15 +6,8 @@ from bridge.companions.errors import CompanionError
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.rooms import Role
-from bridge.core.syntax import parse_switch
-from bridge.core.tokens import find_token
 from bridge.relay.endings import retract_preview
-from bridge.relay.replies import label_for
 from bridge.texts import Phrase, lines
-
-ROBOT = "🤖"
-LONGEST_LABEL = 80
-_JOINER = "\u200d"
 
 
 async def forget(request: Request) -> Phrase:
@@ -62,28 +52,3 @@ async def erase_at_backends(request: Request, owner: Owner, visitor: UserId | No
             elif not is_erased:
                 keepers.append(name)
     return told + [Phrase("forget.former", backend=name) for name in keepers if is_gone]
-
-
-async def label(request: Request) -> Phrase:
-    """The owner chooses the words. The robot is not theirs to remove."""
-    rules = request.owner.rules
-    if request.invocation.rest:
-        visible = (
-            each
-            for each in " ".join(request.invocation.rest.split())
-            if each == _JOINER or not unicodedata.category(each).startswith("C")
-        )
-        text = "".join(visible).strip(" `\"'“”")
-        if not text or text.lower() == "none" or parse_switch([text]) is False:
-            raise Refusal(Phrase("labelling.stays"))
-        if len(text) > LONGEST_LABEL or find_token(text):
-            raise Refusal(Phrase("labelling.too_long", longest=LONGEST_LABEL))
-        worded = text if ROBOT in text else f"{ROBOT} {text}"
-        if worded[-1].isalnum():  # Or it would run into the reply.
-            worded += ":" if worded[-1].isascii() else "："
-        await request.save(
-            rules := replace(rules, label=None if text.lower() in ("default", "默认") else worded)
-        )
-    return Phrase(
-        "labelling.now", label=label_for(replace(request.owner, rules=rules), request.name)
-    )

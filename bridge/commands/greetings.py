@@ -1,0 +1,68 @@
+"""What the bot says to a person who has given no command."""
+
+from datetime import datetime, timedelta
+
+from bridge.commands.request import Request, Services
+from bridge.core.clock import Clock
+from bridge.core.conversations import Owner
+from bridge.core.ids import UserId
+from bridge.core.rooms import Presence, Role, Room
+from bridge.store import Transaction
+from bridge.texts import Phrase
+
+_DELAY = timedelta(seconds=1.5)
+"""A room made with two invitations gets them one by one, and the visitor's may be the second."""
+
+
+class Greeter:
+    def __init__(self, services: Services, clock: Clock) -> None:
+        self._services = services
+        self._clock = clock
+
+    async def greet_if_new(self, person: UserId, owner: Owner | None) -> datetime | None:
+        """Make a control room of a quiet new room, for a person who has none.
+
+        For one who has, it stays undecided: they are more likely about to invite a visitor.
+        """
+        services = self._services
+        async with services.database.transaction() as tx:
+            rooms = await tx.rooms.of(person, Role.UNDECIDED, Role.CONTROL)
+        if any([await self._is_usable(room) for room in rooms if room.role is Role.CONTROL]):
+            return None
+        for room in rooms:
+            if room.role is Role.CONTROL or room.presence is not Presence.PRESENT:
+                continue
+            if self._clock() < room.changed_at + _DELAY:
+                return room.changed_at + _DELAY
+            if (await services.bot.rosters.get(room.id)).is_private(room):
+                async with services.database.transaction() as tx:
+                    if await tx.rooms.get(room.key) == room:
+                        await tx.rooms.change(room, role=Role.CONTROL)
+                        greeting = await self._greeting(tx, person, owner)
+                        await services.notices.answer(tx, person, room.key, greeting)
+                return None
+        return None
+
+    async def small_talk(self, request: Request) -> Phrase:
+        tx = await request.transaction()
+        if await tx.turns.pending_drafts(request.sender):
+            return Phrase("greeting.drafts")
+        return await self._greeting(tx, request.sender, request.enrolment)
+
+    async def _is_usable(self, room: Room) -> bool:
+        bot = self._services.bot
+        return await bot.can_be_read_by(room.person, await bot.rosters.get(room.id))
+
+    async def _greeting(self, tx: Transaction, person: UserId, owner: Owner | None) -> Phrase:
+        backends = self._services.config.backends_for(person)
+        if not backends:
+            return Phrase("greeting.outsider")
+        if owner is None:
+            needs_token = self._services.companions[backends[0]].abilities.needs_token
+            start = (
+                Phrase("greeting.with_token") if needs_token else Phrase("greeting.without_token")
+            )
+            return Phrase("greeting.newcomer", start=start)
+        if await tx.accounts.is_linked(person):
+            return Phrase("greeting.linked")
+        return Phrase("greeting.owner", bot=self._services.bot.user)
