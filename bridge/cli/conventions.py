@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TypeVar
@@ -45,15 +45,25 @@ def failing_plainly(after_an_outage: str = "") -> Iterator[None]:
 
 def complete(job: Coroutine[Any, Any, Result], if_interrupted: str = "Interrupted.") -> Result:
     """Run a task to its end. A signal cancels it, so that it tidies up."""
-
-    async def until_signalled() -> Result:
-        task = asyncio.create_task(job)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        return await task
-
     configure_logging("critical", "text")
     try:
-        return uvloop.run(until_signalled())
+        return uvloop.run(until_signalled(job, signal.SIGHUP))
     except asyncio.CancelledError:
         fail(if_interrupted, INTERRUPTED)
+
+
+async def until_signalled(
+    job: Coroutine[Any, Any, Result],
+    *others: signal.Signals,
+    on_signal: Callable[[], None] = lambda: None,
+) -> Result:
+    """Raises `CancelledError` after SIGTERM, SIGINT or one of the others."""
+    task = asyncio.create_task(job)
+
+    def stop() -> None:
+        on_signal()
+        task.cancel()
+
+    for number in (signal.SIGTERM, signal.SIGINT, *others):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    return await task

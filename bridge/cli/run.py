@@ -1,0 +1,48 @@
+"""`dailiao run`: readying the process to serve, and stopping it in time."""
+
+import asyncio
+import gc
+import os
+import resource
+import threading
+from contextlib import suppress
+
+import uvloop
+
+from bridge.app import serve
+from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, fail, until_signalled
+from bridge.config import ConfigError, load_config
+from bridge.logs import configure_logging
+from bridge.matrix.credentials import SignInError
+from bridge.store import StoreError
+from bridge.web.server import ListenError
+
+_SECONDS_TO_STOP = 7
+
+
+def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Migrate the database, sign in and serve until SIGTERM."""
+    try:
+        settings = load_config(config)
+        configure_logging(settings.log.level, settings.log.format)
+        _make_room_for_streams()
+        with suppress(asyncio.CancelledError):
+            uvloop.run(until_signalled(serve(settings), on_signal=_limit_the_stop))
+    except* (ConfigError, StoreError, SignInError, ListenError) as mistakes:
+        fail(mistakes)
+
+
+def _make_room_for_streams() -> None:
+    """Each is an open file, and with thousands the collector's defaults do little but scan."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError):  # macOS names a limit that it does not grant.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    gc.freeze()
+    gc.set_threshold(50_000, 50, 100)
+
+
+def _limit_the_stop() -> None:
+    """A hung peer can stall the tidying up for ever. To the store this exit is a crash: no loss."""
+    limit = threading.Timer(_SECONDS_TO_STOP, os._exit, [0])
+    limit.daemon = True
+    limit.start()
