@@ -74,7 +74,7 @@ class Homeserver:
         self.server_name = server_name
         self._directory = directory.resolve()
         self._log = self._directory / "synapse.log"
-        self._port = _free_port()
+        self._port = free_port()
         self._config = self._default_config() | dict(overrides or {})
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -193,7 +193,7 @@ class Homeserver:
         return httpx.Client(base_url=self.url, timeout=_REQUEST_SECONDS, trust_env=False)
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind((_HOST, 0))
         return int(probe.getsockname()[1])

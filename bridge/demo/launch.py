@@ -8,7 +8,6 @@ Only Synapse is another process, and it cannot outlive this one.
 import asyncio
 import os
 import secrets
-import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
@@ -19,7 +18,7 @@ from bridge.config import Backend, Config
 from bridge.core.ids import UserId
 from bridge.demo.chat import Chat
 from bridge.demo.client import Client
-from bridge.demo.homeserver import Homeserver
+from bridge.demo.homeserver import Homeserver, free_port
 from bridge.demo.keyboard import Keyboard, key_by_key
 from bridge.demo.opening import open_invited, open_linked
 from bridge.demo.rooms import Cast
@@ -110,9 +109,6 @@ async def _chat(scene: Scene, screen: Screen) -> None:
 
 def _config(homeserver: Homeserver, password: str, data_dir: Path, backend: Backend) -> Config:
     """Not read from a file, so that no DAILIAO_ variable can point the demo at a real store."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     return Config.model_validate(
         {
             "matrix": {
@@ -124,6 +120,6 @@ def _config(homeserver: Homeserver, password: str, data_dir: Path, backend: Back
             "data_dir": str(data_dir),
             "backends": {backend.type: backend},
             "limits": {"turns_per_visitor_per_minute": _TURNS_PER_MINUTE},
-            "http": {"listen": f"127.0.0.1:{port}"},
+            "http": {"listen": f"127.0.0.1:{free_port()}"},
         }
     )
