@@ -9,8 +9,9 @@ import logging
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from types import TracebackType
-from typing import TextIO
+from typing import NoReturn, TextIO
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -33,20 +34,16 @@ def configure_logging(level: str, format: str) -> None:
         structlog.stdlib.add_logger_name,
         structlog.processors.TimeStamper(fmt="iso"),
     ]
+    render = [_describe_exception, _scrub_values, *_renderers(format)]
     structlog.configure(
-        processors=[*add_context, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        processors=[*add_context, *render, _write],
         logger_factory=structlog.stdlib.LoggerFactory(),
         wrapper_class=structlog.make_filtering_bound_logger(level),
         cache_logger_on_first_use=True,
     )
     formatter = structlog.stdlib.ProcessorFormatter(
         foreign_pre_chain=add_context,
-        processors=[
-            structlog.stdlib.ProcessorFormatter.remove_processors_meta,
-            _describe_exception,
-            _scrub_values,
-            *_renderers(format),
-        ],
+        processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
     )
     handler = _Handler(sys.stderr)
     handler.setFormatter(formatter)
@@ -56,6 +53,13 @@ def configure_logging(level: str, format: str) -> None:
     for name in _INDISCREET:
         logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))
     sys.excepthook = _log_crash
+
+
+def _write(_logger: WrappedLogger, _method: str, line: object) -> NoReturn:
+    """Not through `logging`, which would double the cost of each of a turn's lines."""
+    with suppress(OSError):  # A log that cannot be written stops no turn.
+        sys.stderr.write(f"{line}\n")
+    raise structlog.DropEvent
 
 
 class _Handler(logging.StreamHandler[TextIO]):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache, partial
 from html import escape
 from typing import Any
 
@@ -22,8 +23,9 @@ def render_reply(text: str, label: str) -> list[dict[str, Any]]:
     The time grows in line with the text, but reaches seconds for pages of contrived Markdown.
     """
     text, label = _sendable(text), _sendable(label[:_MAX_LABEL_LENGTH])
-    parts = [part for part in split(text, lambda part: _fits(part, label)) if part.strip()]
-    return [_content(part, label) for part in parts or [""]]
+    content = lru_cache(1)(partial(_content, label=label))  # What has just fitted is wanted next.
+    parts = split(text, lambda part: len(part) <= MAX_CONTENT_BYTES and _fits(content(part)))
+    return [dict(content(part)) for part in parts if part.strip()] or [content("")]
 
 
 def render_notice(body: str, html: str, msgtype: str) -> list[dict[str, Any]]:
@@ -40,11 +42,9 @@ def _sendable(text: str) -> str:
     return _UNSENDABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
-def _fits(markdown: str, label: str) -> bool:
-    if len(markdown) > MAX_CONTENT_BYTES:
-        return False
+def _fits(content: dict[str, Any]) -> bool:
     # JSON with ASCII escapes is never shorter than in UTF-8, so this covers both.
-    return len(json.dumps(_content(markdown, label), separators=(",", ":"))) <= MAX_CONTENT_BYTES
+    return len(json.dumps(content, separators=(",", ":"))) <= MAX_CONTENT_BYTES
 
 
 def _content(markdown: str, label: str) -> dict[str, Any]:

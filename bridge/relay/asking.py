@@ -53,8 +53,6 @@ class Asking:
         """False if the turn is to be asked again."""
         exchange = ask.exchange
         is_draft = exchange.conversation.mode is Mode.DRAFT
-        if not is_draft:
-            account.typing.start(exchange.conversation.room.id)
         async with asyncio.TaskGroup() as tasks:
             preview = None
             if self._max_edits and not is_draft and not ask.question.is_repeat:
@@ -63,6 +61,8 @@ class Asking:
                 tasks.create_task(preview.run(self._max_edits, is_on_its_way))
             asking = tasks.create_task(self._ask(account, ask, preview))
             asking.add_done_callback(lambda _: woken.set())
+            if not is_draft:
+                account.typing.start(exchange.conversation.room.id)
             # An unwanted turn runs to its end, since a backend takes one at a time; but the
             # visitor stops seeing it typed.
             while await woken.wait() and not asking.done():

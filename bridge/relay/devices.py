@@ -31,8 +31,7 @@ class StoredDevice:
     async def save_vault(self, device: DeviceId, vault: Vault) -> None:
         """An account runs on for a moment after `!unlink`, and must not store its keys again."""
         async with self._database.transaction() as tx:
-            stored = await tx.accounts.device(self._user)
-            if stored is None or stored.id != device:
+            if not await tx.accounts.holds(self._user, device):
                 raise SignedOut(keeps_device=False)
             changes = vault.unsaved()
             await tx.accounts.change_vault(self._user, changes)

@@ -58,11 +58,12 @@ class Intake:
         if not (has_news or batch.has_events or batch.staged or batch.vault.unsaved()):
             return  # The stored cursor is as good as this one.
         async with self._database.transaction() as tx:
-            if not await tx.accounts.save_sync(batch.device, batch.cursor, batch.trust):
+            if not await tx.accounts.holds(batch.device.user, batch.device.id):
                 raise SignInError("the device was unlinked")
             await self._take_rooms(tx, batch)
             if self._trust not in (None, batch.trust):
                 await self._take_trust(tx, batch.trust)
+            await tx.accounts.save_sync(batch.device, batch.cursor, batch.trust)
             changes = batch.vault.unsaved()
             await tx.accounts.change_vault(self._account, {**changes, **batch.staged})
         batch.vault.saved(changes)

@@ -103,14 +103,10 @@ class Planner:
             return Rest(until=None)
         conversation = await self._conversation(tx, room, roster)
         if turn is None:
-            return await self._begin(tx, conversation, waiting, now)
+            return await self._begin(tx, conversation, waiting[:MAX_MESSAGES_PER_TURN], now)
         messages = [message for message in waiting if message.turn == turn.id]
         exchange = Exchange(conversation, turn, messages)
-        is_overtaken = len(waiting) > len(messages) or (
-            len(messages) == MAX_MESSAGES_PER_TURN
-            and await tx.inbox.has_any_beside(room.key, turn.id)
-        )
-        return await self._continue(tx, exchange, now, is_overtaken=is_overtaken)
+        return await self._continue(tx, exchange, now, is_overtaken=len(waiting) > len(messages))
 
     async def is_on_its_way(
         self, tx: Transaction, room: Room, roster: Roster, turn: Turn, now: datetime
@@ -182,10 +178,13 @@ class Planner:
         recap = await recap_for(tx, conversation.room) if conversation.rules.recap else None
         if recap and utf16_length(question_text(messages, recap)) > limits.max_length:
             recap = ""
+        language = await self._notices.language(tx, conversation.room.person)
         turn = await tx.turns.start(conversation, recap, now)
         await tx.inbox.assign(messages, turn.id)
         log.info("turn started", turn=turn.id, messages=[each.event for each in messages])
-        return await self._ask(tx, Exchange(conversation, turn, messages), is_repeat=False)
+        return await self._ask(
+            tx, Exchange(conversation, turn, messages), language, is_repeat=False
+        )
 
     async def _continue(
         self, tx: Transaction, exchange: Exchange, now: datetime, *, is_overtaken: bool
@@ -212,13 +211,14 @@ class Planner:
             case Propose():
                 await propose(tx, self._notices, exchange, now)
                 return Rest(until=now)
-        return (
-            Send(exchange, unsent, preview)
-            if unsent
-            else await self._ask(tx, exchange, is_repeat=True)
-        )
+        if unsent:
+            return Send(exchange, unsent, preview)
+        language = await self._notices.language(tx, conversation.room.person)
+        return await self._ask(tx, exchange, language, is_repeat=True)
 
-    async def _ask(self, tx: Transaction, exchange: Exchange, *, is_repeat: bool) -> Ask:
+    async def _ask(
+        self, tx: Transaction, exchange: Exchange, language: str, *, is_repeat: bool
+    ) -> Ask:
         conversation, turn = exchange.conversation, exchange.turn
         assert conversation.owner, "the rules let no turn proceed without an owner"
         if conversation.room.hold:
@@ -226,9 +226,7 @@ class Planner:
         recap = turn.recap if conversation.rules.recap else None
         question = Question(turn.id, question_text(exchange.messages, recap), is_repeat)
         seat = seat_in(conversation.room, conversation.roster, conversation.owner)
-        label = label_for(conversation.owner, seat.owner_name).plain(
-            await self._notices.language(tx, seat.owner)
-        )
+        label = label_for(conversation.owner, seat.owner_name).plain(language)
         return Ask(
             exchange, self._companions[conversation.owner.backend], seat, question, label, recap
         )

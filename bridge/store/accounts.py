@@ -13,8 +13,15 @@ from bridge.store.tables import accounts, leases, vaults
 
 _LINKED = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
 _DEVICE = select(*accounts.c["user_id", "device_id", "access_token", "refresh_token", "linked_at"])
-_CHANGE_DEVICE = update(accounts).where(
-    accounts.c.user_id == bindparam("user"), accounts.c.device_id == bindparam("device")
+_ALL_LINKED = select(*accounts.c["user_id", "device_id"]).where(_LINKED)
+_IS_DEVICE = (accounts.c.user_id == bindparam("user")) & (
+    accounts.c.device_id == bindparam("device")
+)
+_HOLD_DEVICE = select(accounts.c.user_id).where(_IS_DEVICE).with_for_update(key_share=True)
+_CHANGE_DEVICE = update(accounts).where(_IS_DEVICE)
+_TRUST = select(accounts.c.trust).where(accounts.c.user_id == bindparam("user"))
+_ERASE = delete(vaults).where(
+    vaults.c.account == bindparam("user"), vaults.c.name == bindparam("erased")
 )
 
 
@@ -24,7 +31,7 @@ class Accounts(Queries):
         return Device(*row) if row else None
 
     async def linked(self) -> dict[UserId, DeviceId]:
-        rows = await self._run(select(*accounts.c["user_id", "device_id"]).where(_LINKED))
+        rows = await self._run(_ALL_LINKED)
         return {row.user_id: row.device_id for row in rows}
 
     async def is_linked(self, user: UserId) -> bool:
@@ -72,31 +79,27 @@ class Accounts(Queries):
 
     async def trust(self, user: UserId) -> Trust | None:
         """None until the account has synced."""
-        trust: Trust | None = await self._read(user, "trust")
+        trust: Trust | None = (await self._run(_TRUST, {"user": user})).scalar()
         return trust
 
-    async def save_sync(self, device: Device, cursor: str, trust: Trust) -> bool:
-        """False if the device has been unlinked, perhaps by another process."""
+    async def holds(self, user: UserId, device: DeviceId) -> bool:
+        """False if the device has been unlinked, perhaps by another process. Else it stays."""
+        return bool(await self._run(_HOLD_DEVICE, {"user": user, "device": device}))
+
+    async def save_sync(self, device: Device, cursor: str, trust: Trust) -> None:
         values = {"user": device.user, "device": device.id, "sync_cursor": cursor, "trust": trust}
-        result = await self._run(_CHANGE_DEVICE, values)
-        return result.rowcount > 0
+        await self._write(_CHANGE_DEVICE, values)
 
     async def vault(self, user: UserId) -> Vault:
         rows = await self._run(select(vaults).where(vaults.c.account == user))
         return Vault({row.name: row.record for row in rows})
 
     async def change_vault(self, user: UserId, changes: Changes) -> None:
-        if kept := [(name, record) for name, record in changes.items() if record is not None]:
-            insert = self._insert(vaults)
-            await self._run(
-                insert.on_conflict_do_update(
-                    index_elements=vaults.primary_key, set_={"record": insert.excluded.record}
-                ),
-                [{"account": user, "name": name, "record": record} for name, record in kept],
-            )
-        if erased := [{"erased": name} for name, record in changes.items() if record is None]:
-            named = (vaults.c.account == user) & (vaults.c.name == bindparam("erased"))
-            await self._run(delete(vaults).where(named), erased)
+        for name, record in changes.items():
+            if record is None:
+                await self._write(_ERASE, {"user": user, "erased": name})
+            else:
+                await self._put(vaults, account=user, name=name, record=record)
 
     async def _read(self, user: UserId, column: str) -> Any:
         return (

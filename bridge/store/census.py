@@ -10,6 +10,7 @@ from bridge.core.conversations import Owner
 from bridge.core.devices import Trust
 from bridge.core.rooms import Presence, Role
 from bridge.store.database import Transaction
+from bridge.store.executor import PlainExecutor
 from bridge.store.tables import owners, rooms, turns
 
 
@@ -31,7 +32,7 @@ async def census(engine: AsyncEngine, turns_since: datetime) -> list[Entry]:
     query = select(owners.c.id, chats.scalar_subquery(), recent.scalar_subquery())
     entries = []
     async with engine.begin() as connection:
-        tx = Transaction(connection, wake=lambda _work: None)
+        tx = Transaction(PlainExecutor(connection), wake=lambda _work: None)
         linked = await tx.accounts.linked()
         for user, chat_count, turn_count in sorted((await connection.execute(query)).all()):
             if owner := await tx.owners.get(user):

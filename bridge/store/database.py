@@ -2,19 +2,22 @@
 
 import asyncio
 import math
+import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+from sqlalchemy.ext.asyncio import AsyncEngine
 
 from bridge import metrics
 from bridge.core.work import Work
 from bridge.store.accounts import Accounts
 from bridge.store.commands import Commands
+from bridge.store.driver import Driver
 from bridge.store.engines import OUTAGES
 from bridge.store.errors import StoreUnavailable
+from bridge.store.executor import Executor, PlainExecutor
 from bridge.store.history import History
 from bridge.store.inbox import Inbox
 from bridge.store.leases import Leases
@@ -31,30 +34,44 @@ from bridge.store.upkeep import Upkeep
 _SUSPECT_SECONDS = 2
 """Something uses the store every second, so an outage keeps this from running out."""
 
+_OUR_FAULTS = (
+    *(IntegrityError, ProgrammingError, DataError),
+    *(sqlite3.IntegrityError, sqlite3.ProgrammingError, sqlite3.DataError),
+)
+"""Unlike an outage, they stay."""
+
 
 class Transaction:
     """The queries, by topic. Never hold one across a network call."""
 
-    def __init__(self, connection: AsyncConnection, wake: Callable[[Work], None]) -> None:
+    def __init__(self, executor: Executor, wake: Callable[[Work], None]) -> None:
         self.wake = wake
-        self.accounts = Accounts(connection, wake)
-        self.commands = Commands(connection, wake)
-        self.history = History(connection, wake)
-        self.inbox = Inbox(connection, wake)
-        self.leases = Leases(connection, wake)
-        self.outbox = Outbox(connection, wake)
-        self.owners = Owners(connection, wake)
-        self.pairings = Pairings(connection, wake)
-        self.rooms = Rooms(connection, wake)
-        self.tickets = Tickets(connection, wake)
-        self.told = Told(connection, wake)
-        self.turns = Turns(connection, wake)
-        self.upkeep = Upkeep(connection, wake)
+        self.accounts = Accounts(executor, wake)
+        self.commands = Commands(executor, wake)
+        self.history = History(executor, wake)
+        self.inbox = Inbox(executor, wake)
+        self.leases = Leases(executor, wake)
+        self.outbox = Outbox(executor, wake)
+        self.owners = Owners(executor, wake)
+        self.pairings = Pairings(executor, wake)
+        self.rooms = Rooms(executor, wake)
+        self.tickets = Tickets(executor, wake)
+        self.told = Told(executor, wake)
+        self.turns = Turns(executor, wake)
+        self.upkeep = Upkeep(executor, wake)
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine, replica: Replica | None = None, bot: str = "") -> None:
+    def __init__(
+        self,
+        engine: AsyncEngine,
+        replica: Replica | None = None,
+        bot: str = "",
+        *,
+        driver: Driver | None = None,
+    ) -> None:
         self.engine = engine
+        self._driver = driver
         self.replica = replica
         """Set only where this process is one of several that may run accounts."""
         self.is_sweep_due = asyncio.Event()
@@ -82,7 +99,7 @@ class Database:
     async def membership(self, bot: str) -> AsyncIterator["Database"]:
         """The same store, for running accounts. On PostgreSQL its transactions are fenced."""
         if self.engine.dialect.name == "sqlite":
-            yield Database(self.engine)
+            yield Database(self.engine, driver=self._driver)
             return
         replica = Replica(self.engine)
         with self._noting_outages():
@@ -102,15 +119,23 @@ class Database:
     @asynccontextmanager
     async def transaction(self, *, announce: bool = True) -> AsyncIterator[Transaction]:
         woken: dict[Work, None] = {}
+        begun = (
+            self._driver.transaction() if self._driver else self._begin(woken if announce else ())
+        )
         with self._noting_outages():
-            async with self._turnstile, self.engine.begin() as connection:
-                if self.replica:
-                    await self.replica.fence(connection)
-                yield Transaction(connection, woken.setdefault)
-                if self.replica and announce:
-                    await self.replica.announce(connection, woken, self._bot)
+            async with self._turnstile, begun as executor:
+                yield Transaction(executor, woken.setdefault)
         for work in woken:
             self._wake(work)
+
+    @asynccontextmanager
+    async def _begin(self, to_announce: Collection[Work]) -> AsyncIterator[Executor]:
+        async with self.engine.begin() as connection:
+            if self.replica:
+                await self.replica.fence(connection)
+            yield PlainExecutor(connection)
+            if self.replica:
+                await self.replica.announce(connection, to_announce, self._bot)
 
     def _wake(self, work: Work) -> None:
         for subscriber in self._subscribers:
@@ -120,7 +145,7 @@ class Database:
     def _noting_outages(self) -> Iterator[None]:
         try:
             yield
-        except (IntegrityError, ProgrammingError, DataError):  # Faults of ours, which stay.
+        except _OUR_FAULTS:
             raise
         except OUTAGES as error:
             self._has_failed_at = time.monotonic()

@@ -1,80 +1,83 @@
-"""aiosqlite, with few trips to its thread: one for each write, and none for a read.
+"""The running bridge's way into SQLite: most transactions make one trip to its thread, or none.
 
-SQLAlchemy makes four for each statement: to open a cursor, execute, fetch and close. Each waits for
-the scheduler twice while all other transactions wait behind it, which made them most of a turn's
-cost. A read takes less time than one trip, and under a write-ahead log it waits for no lock.
+Through SQLAlchemy's own execution, a statement costs ten times what SQLite spends on it, and makes
+four trips to aiosqlite's thread. Each waits for the scheduler twice while all other transactions
+wait behind it. So here a statement is compiled once, and writes travel with their commit. A read
+stays on the event loop: it takes less time than one trip, and under a write-ahead log it waits for
+no lock.
 """
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, Self
 
 import aiosqlite
+from sqlalchemy import Dialect
+
+from bridge.store.compiling import Compiled
+from bridge.store.executor import NO_VALUES, Rows, Statement, Values, Write
 
 _ROWS_PER_FETCH = 64
+_STATEMENTS_KEPT = 256
+
+Bound = tuple[str, Sequence[object]]
+Outcome = tuple[list[Any], int]
 
 
-class Connection(aiosqlite.Connection):
-    def __init__(self, connect: Callable[[], sqlite3.Connection]) -> None:
-        super().__init__(connect, _ROWS_PER_FETCH)
+class Driver(aiosqlite.Connection):
+    """An `Executor` for one transaction at a time."""
+
+    is_sqlite = True
+
+    def __init__(self, file: Path, dialect: Dialect) -> None:
+        options: dict[str, Any] = {"check_same_thread": False, "isolation_level": None}
+        super().__init__(partial(sqlite3.connect, file, **options), _ROWS_PER_FETCH)
         self._thread.daemon = True
+        self._compile = lru_cache(_STATEMENTS_KEPT)(partial(Compiled, dialect=dialect))
+        self._put_off: list[Bound] = []
         self._has_written = False
 
-    def cursor(self) -> Any:
-        return _Cursor(self)
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Self]:
+        await self._undo()  # In case the last one was cancelled even while it was undoing.
+        self._conn.execute("BEGIN")
+        try:
+            yield self
+            if self._put_off or self._has_written:
+                await self._in_thread(("COMMIT", ()))
+                self._has_written = False
+        finally:
+            await self._undo()
 
-    async def run(self, sql: str, work: Callable[[sqlite3.Connection], None]) -> None:
-        if not (self._conn.in_transaction or sql.startswith("PRAGMA")):
-            self._conn.execute("BEGIN")
-        if sql.startswith("SELECT"):
-            work(self._conn)
-        else:
-            self._has_written = True
-            await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
+    async def run(self, statement: Statement, values: Values = NO_VALUES) -> Rows:
+        compiled = self._compile(statement, tuple(values))
+        if statement.is_dml or self._put_off:
+            return compiled.rows(*await self._in_thread(compiled.bind(values)))
+        return compiled.rows(*_execute(self._conn, [compiled.bind(values)]))
 
-    async def commit(self) -> None:
+    async def write(self, statement: Write, *rows: Values) -> None:
+        self._put_off += [self._compile(statement, tuple(row)).bind(row) for row in rows]
+
+    async def _in_thread(self, last: Bound) -> Outcome:
+        statements, self._put_off, self._has_written = [*self._put_off, last], [], True
+        outcome: Outcome = await self._execute(_execute, self._conn, statements)  # type: ignore[no-untyped-call]
+        return outcome
+
+    async def _undo(self) -> None:
+        """Whatever is uncommitted: even a commit that fails can leave its writes pending."""
+        self._put_off.clear()
         if self._has_written:
-            await self._execute(_commit, self._conn)  # type: ignore[no-untyped-call]
+            await self.rollback()  # It waits behind whatever a cancelled task left in the thread.
             self._has_written = False
         else:
-            self._conn.commit()
+            self._conn.rollback()
 
 
-def _commit(sqlite: sqlite3.Connection) -> None:
-    """A commit that fails can leave its writes pending, for the next transaction to inherit."""
-    try:
-        sqlite.commit()
-    except sqlite3.Error:
-        sqlite.rollback()
-        raise
-
-
-class _Cursor:
-    """It has all of its rows as soon as it has executed."""
-
-    description: Any = None
-    lastrowid: int | None = None
-    rowcount = -1
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._rows: list[Any] = []
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def execute(self, sql: str, values: Sequence[Any] = ()) -> None:
-        await self._connection.run(sql, lambda sqlite: self._take(sqlite.execute(sql, values)))
-
-    async def executemany(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        await self._connection.run(sql, lambda sqlite: self._take(sqlite.executemany(sql, rows)))
-
-    async def fetchall(self) -> list[Any]:
-        return self._rows
-
-    async def close(self) -> None:
-        pass
-
-    def _take(self, cursor: sqlite3.Cursor) -> None:
-        self._rows, self.description = cursor.fetchall(), cursor.description
-        self.rowcount, self.lastrowid = cursor.rowcount, cursor.lastrowid
+def _execute(sqlite: sqlite3.Connection, statements: Sequence[Bound]) -> Outcome:
+    for sql, values in statements:
+        cursor = sqlite.execute(sql, values)
+        found = cursor.fetchall()
+    return found, cursor.rowcount

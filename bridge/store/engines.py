@@ -3,23 +3,22 @@
 import asyncio
 import fcntl
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, event
+from sqlalchemy import URL, Dialect, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from bridge.store import driver
 from bridge.store.columns import SEALERS
+from bridge.store.driver import Driver
 from bridge.store.errors import StoreError
 from bridge.store.sealing import Sealer, number_after
 
-OUTAGES = (DBAPIError, PoolTimeout, OSError)
+OUTAGES = (DBAPIError, sqlite3.Error, PoolTimeout, OSError)
 """What a database that is down, busy or full raises. A time-out is an OSError too."""
 
 _POSTGRES_SETTINGS = {
@@ -36,13 +35,15 @@ def sqlite_engine(file: Path, *, is_guest: bool = False) -> AsyncEngine:
     A guest, which is an operator's command, locks it from the start and so never has to."""
     if not file.exists():
         file.touch(mode=0o600)
-    if is_guest:
-        return _sqlite_engine(file, _PRAGMAS, "BEGIN IMMEDIATE")
+    return _sqlite_engine(file, _PRAGMAS, "BEGIN IMMEDIATE" if is_guest else "BEGIN")
 
-    async def connect() -> Any:
-        return await driver.Connection(partial(sqlite3.connect, file, check_same_thread=False))
 
-    return _sqlite_engine(file, _PRAGMAS, None, async_creator=connect)
+@asynccontextmanager
+async def sqlite_driver(file: Path, dialect: Dialect) -> AsyncIterator[Driver]:
+    async with Driver(file, dialect) as driver:
+        assert isinstance(driver, Driver)
+        await driver.executescript("".join(f"PRAGMA {pragma};" for pragma in _PRAGMAS))
+        yield driver
 
 
 def sqlite_reader(file: Path) -> AsyncEngine:
@@ -58,16 +59,13 @@ def sqlite_builder(file: Path) -> AsyncEngine:
     return _sqlite_engine(file, ["journal_mode=MEMORY", "foreign_keys=ON"], "BEGIN IMMEDIATE")
 
 
-def _sqlite_engine(
-    file: Path, pragmas: Sequence[str], beginning: str | None, **options: Any
-) -> AsyncEngine:
+def _sqlite_engine(file: Path, pragmas: Sequence[str], beginning: str) -> AsyncEngine:
     engine = create_async_engine(
         URL.create("sqlite+aiosqlite", database=str(file)),
         pool_size=1,
         max_overflow=0,
         pool_reset_on_return=None,  # A connection ends its transaction before it is returned.
         hide_parameters=True,
-        **options,
     )
 
     @event.listens_for(engine.sync_engine, "connect")
@@ -78,8 +76,7 @@ def _sqlite_engine(
             cursor.execute(f"PRAGMA {pragma}")
         cursor.close()
 
-    if beginning:  # Our own driver needs none.
-        event.listen(engine.sync_engine, "begin", lambda each: each.exec_driver_sql(beginning))
+    event.listen(engine.sync_engine, "begin", lambda each: each.exec_driver_sql(beginning))
     return engine
 
 

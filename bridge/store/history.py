@@ -56,7 +56,7 @@ class History(Queries):
             .where(inbox.c.finished_at > since)
             .group_by(inbox.c.room)
         )
-        return {row[0]: row[1] for row in rows}
+        return dict(rows)
 
     async def _newest(self, limit: int, *conditions: ColumnElement[bool]) -> list[Entry]:
         """The newest that match, oldest first."""

@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import cache
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, bindparam, func, select, update
+from sqlalchemy import Insert, Update, bindparam, func, null, select, update
 
 from bridge import metrics
 from bridge.core.conversations import Waiting
@@ -16,7 +17,7 @@ from bridge.core.limits import MAX_MESSAGES_PER_TURN
 from bridge.core.media import Setting
 from bridge.core.reasons import Reason
 from bridge.core.work import Converse
-from bridge.store.queries import Queries
+from bridge.store.queries import Queries, insert_into
 from bridge.store.tables import inbox, rooms
 
 _SETTING = TypeAdapter(Setting)
@@ -28,9 +29,13 @@ _WAITING = (
     select(*inbox.c["number", "event", "text", "sent_at", "turn", "was_asked", "setting"])
     .where(inbox.c.room == bindparam("room"), _OPEN)
     .order_by(inbox.c.number)
-    .limit(MAX_MESSAGES_PER_TURN)
+    .limit(MAX_MESSAGES_PER_TURN + 1)
 )
 _CHANGE = update(inbox).where(inbox.c.number == bindparam("message"))
+_IN_ROOM = update(inbox).where(inbox.c.room == bindparam("within"))
+_LISTED = _IN_ROOM.where(inbox.c.event.in_(bindparam("events")))
+_ALL_UNSETTLED = _IN_ROOM.where(_UNSETTLED)
+_IF_UNSETTLED, _IF_OPEN, _IF_LOCKED = (_LISTED.where(each) for each in (_UNSETTLED, _OPEN, _LOCKED))
 
 
 class Inbox(Queries):
@@ -38,12 +43,7 @@ class Inbox(Queries):
         """Queue a visitor's message; if it came locked, in the place that was kept for it."""
         self._wake(Converse(room))
         said = {"text": message.text, "setting": _dump(message.setting)}
-        if not await self._add_if_new(inbox, **_row(room, message), **said):
-            await self._run(
-                update(inbox)
-                .where(inbox.c.room == room, inbox.c.event == message.id, _LOCKED)
-                .values(**said, outcome=None, finished_at=None)
-            )
+        await self._write(_add_or_unlock(self._is_sqlite), _row(room, message) | said)
 
     async def add_locked(self, room: RoomKey, locked: Locked) -> None:
         self._wake(Converse(room))
@@ -51,7 +51,7 @@ class Inbox(Queries):
 
     async def dismiss_locked(self, room: RoomKey, event: EventId, now: datetime) -> None:
         """Give up the place of an event that, once read, was nothing to answer."""
-        await self._finish(room, (inbox.c.event == event) & _LOCKED, Reason.NOT_TALK, now)
+        await self._finish(room, _IF_LOCKED, Reason.NOT_TALK, now, events=[event])
 
     async def add_finished(
         self,
@@ -69,7 +69,7 @@ class Inbox(Queries):
 
     async def settle(self, room: RoomKey, now: datetime) -> None:
         """The owner has written, which settles all that came before."""
-        await self._finish(room, _UNSETTLED, Reason.OWNER_WROTE, now)
+        await self._finish(room, _ALL_UNSETTLED, Reason.OWNER_WROTE, now)
 
     async def has(self, room: RoomKey, event: EventId) -> bool:
         query = select(inbox.c.number).where(inbox.c.room == room, inbox.c.event == event)
@@ -79,18 +79,14 @@ class Inbox(Queries):
         """Gives the turn that has taken the message as it was, if any."""
         own = (inbox.c.event == edit.target, inbox.c.sender == edit.message.sender)
         edited = update(inbox).where(inbox.c.room == room, *own, _OPEN).returning(inbox.c.turn)
-        return (await self._run(edited.values(text=edit.message.text, was_asked=False))).scalar()
-
-    async def has_any_beside(self, room: RoomKey, turn: TurnId) -> bool:
-        beside = select(inbox.c.number).where(_OPEN, inbox.c.turn.is_distinct_from(turn))
-        return (await self._run(beside.where(inbox.c.room == room).limit(1))).first() is not None
+        rows = await self._run(edited.values(text=edit.message.text, was_asked=False))
+        turn: TurnId | None = rows.scalar()
+        return turn
 
     async def redact(self, room: RoomKey, event: EventId, now: datetime) -> None:
-        target = inbox.c.event == event
-        await self._finish(room, target & _UNSETTLED, Reason.REDACTED, now)
-        await self._run(
-            update(inbox).where(inbox.c.room == room, target).values(text=None, setting=None)
-        )
+        await self._finish(room, _IF_UNSETTLED, Reason.REDACTED, now, events=[event])
+        erased = {"within": room, "events": [event], "text": None, "setting": None}
+        await self._write(_LISTED, erased)
 
     async def erase_words_of(self, owner: UserId) -> None:
         """In their own conversations; in another owner's they are a visitor."""
@@ -98,7 +94,10 @@ class Inbox(Queries):
         await self._run(update(inbox).where(theirs, inbox.c.sender == owner).values(text=None))
 
     async def waiting(self, room: RoomKey) -> list[Waiting]:
-        """The oldest open messages: those of the open turn, if there is one, come first."""
+        """The oldest open messages: those of the open turn, if there is one, come first.
+
+        It reads one more than a turn can hold, so that even a full turn can be seen overtaken.
+        """
         rows = await self._run(_WAITING, {"room": room})
         return [
             Waiting(
@@ -114,7 +113,7 @@ class Inbox(Queries):
         ]
 
     async def assign(self, messages: Sequence[Waiting], turn: TurnId) -> None:
-        await self._run(_CHANGE, [{"message": each.number, "turn": turn} for each in messages])
+        await self._write(_CHANGE, *({"message": each.number, "turn": turn} for each in messages))
 
     async def transcribed(self, message: Waiting, text: str) -> None:
         setting = _dump(replace(message.setting, attachment=None))
@@ -132,8 +131,8 @@ class Inbox(Queries):
         self, room: RoomKey, events: Sequence[EventId], outcome: Reason, now: datetime
     ) -> bool:
         """False if none of them was still open."""
-        which = _UNSETTLED if outcome is Reason.ANSWERED else _OPEN
-        return await self._finish(room, inbox.c.event.in_(events) & which, outcome, now)
+        which = _IF_UNSETTLED if outcome is Reason.ANSWERED else _IF_OPEN
+        return await self._finish(room, which, outcome, now, events=list(events))
 
     async def waiting_for(self, owner: UserId) -> dict[RoomKey, int]:
         """How many messages are open in each of an owner's conversations."""
@@ -143,22 +142,30 @@ class Inbox(Queries):
             .where(rooms.c.person == owner, _OPEN)
             .group_by(inbox.c.room)
         )
-        return {room: count for room, count in rows}  # noqa: C416 (a Result is no mapping)
+        return dict(rows)
 
     async def _finish(
-        self, room: RoomKey, which: ColumnElement[bool], outcome: Reason, now: datetime
+        self, room: RoomKey, which: Update, outcome: Reason, now: datetime, **values: object
     ) -> bool:
         self._wake(Converse(room))
         # With no owner, there is no digest to keep a text for.
         unkept = {"text": None, "setting": None} if outcome is Reason.NOT_ENROLLED else {}
-        result = await self._run(
-            update(inbox)
-            .where(inbox.c.room == room, which)
-            .values(outcome=outcome, finished_at=now, **unkept)
-        )
+        changes = {"outcome": outcome, "finished_at": now, **unkept}
+        result = await self._run(which, {"within": room, **values, **changes})
         if result.rowcount:
             metrics.MESSAGES.labels(outcome).inc(result.rowcount)
         return result.rowcount > 0
+
+
+@cache
+def _add_or_unlock(is_sqlite: bool) -> Insert:
+    insert = insert_into(inbox, is_sqlite)
+    said = {"text": insert.excluded.text, "setting": insert.excluded.setting}
+    return insert.on_conflict_do_update(
+        index_elements=["room", "event"],
+        set_=said | {"outcome": null(), "finished_at": null()},
+        where=_LOCKED,
+    )
 
 
 def _row(room: RoomKey, message: Message | Locked | Call) -> dict[str, object]:

@@ -8,7 +8,7 @@ from bridge.store.tables import leases, replicas
 
 class Leases(Queries):
     async def replicas(self) -> list[str]:
-        return list((await self._run(select(replicas.c.id).order_by(replicas.c.id))).scalars())
+        return (await self._run(select(replicas.c.id).order_by(replicas.c.id))).scalars()
 
     async def holders(self) -> dict[str, str]:
         return {row.account: row.replica for row in await self._run(select(leases))}

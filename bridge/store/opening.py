@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from sqlalchemy.exc import DBAPIError, ProgrammingError
 from bridge.store import keyring, schema
 from bridge.store.columns import SEALERS
 from bridge.store.database import Database
-from bridge.store.engines import postgres_engine, sole_use_of, sqlite_engine
+from bridge.store.engines import postgres_engine, sole_use_of, sqlite_driver, sqlite_engine
 from bridge.store.errors import StoreError, StoreUnavailable
 from bridge.store.sealing import Sealer, new_data_key, new_secret_key
 from bridge.store.tables import keys
@@ -39,7 +40,12 @@ async def open_database(
             stack.push_async_callback(engine.dispose)
             async with engine.begin() as connection:
                 sealer = await connection.run_sync(_prepare, secret_key, data_dir / KEY_FILE)
-        except (OSError, DBAPIError) as error:
+            driver = None
+            if not url:
+                await engine.dispose()  # Its connection has done its work.
+                opening = sqlite_driver(data_dir / DATABASE_FILE, engine.dialect)
+                driver = await stack.enter_async_context(opening)
+        except (OSError, DBAPIError, sqlite3.Error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             if url and not isinstance(error, ProgrammingError | PermissionError):
                 raise StoreUnavailable(f"PostgreSQL cannot be reached: {cause}") from None
@@ -50,7 +56,7 @@ async def open_database(
             place = "that `database` names" if url else f"in {data_dir}"
             raise StoreError(f"Cannot open the store {place}: {cause}") from None
         SEALERS[engine.dialect] = sealer
-        yield Database(engine)
+        yield Database(engine, driver=driver)
 
 
 def _prepare(connection: Connection, secret_key: str | None, key_file: Path) -> Sealer:

@@ -7,10 +7,11 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Executable, bindparam, insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.work import Notify
+from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.tables import outbox
 
@@ -102,8 +103,8 @@ class Outbox(Queries):
             {"part": f"{stem}.{index}", "content": json.dumps(content), **shared}
             for index, content in enumerate(contents)
         ]
-        await self._run(_ADD, rows)
+        await self._write(_ADD, *rows)
 
-    async def _found(self, query: Executable, **values: object) -> list[Outgoing]:
+    async def _found(self, query: Statement, **values: object) -> list[Outgoing]:
         rows = await self._run(query, values)
         return [Outgoing(r.part, r.room, json.loads(r.content), r.created_at) for r in rows]

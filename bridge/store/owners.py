@@ -35,7 +35,7 @@ class Owners(Queries):
         row = (await self._run(_OWNER, {"id": user})).first()
         if row is None:
             return None
-        return Owner(**{**row._mapping, "rules": _RULES.validate_json(row.rules or "{}")})
+        return Owner(**{**row._asdict(), "rules": _RULES.validate_json(row.rules or "{}")})
 
     async def lock(self, user: UserId) -> None:
         """An owner's commands and conversations may run on different replicas. This makes their

@@ -6,12 +6,13 @@ from datetime import datetime
 from itertools import islice
 from typing import TypedDict, Unpack
 
-from sqlalchemy import Executable, bindparam, select, update
+from sqlalchemy import bindparam, select, update
 
 from bridge.core.ids import EventId, RoomId, RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
 from bridge.core.work import Attend
+from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.tables import rooms
 
@@ -75,7 +76,7 @@ class Rooms(Queries):
         return self._attended((await self.by_id(account, [room]))[room])
 
     async def change(self, room: Room, **changes: Unpack[RoomChanges]) -> Room:
-        await self._run(_CHANGE, {"room": room.key, **changes})
+        await self._write(_CHANGE, {"room": room.key, **changes})
         return self._attended(replace(room, **changes))
 
     async def lift_pauses(self, owner: UserId, reason: Reason) -> None:
@@ -88,12 +89,12 @@ class Rooms(Queries):
         return checkpoint
 
     async def save_checkpoint(self, key: RoomKey, checkpoint: str | None) -> None:
-        await self._run(_CHANGE, {"room": key, "checkpoint": checkpoint})
+        await self._write(_CHANGE, {"room": key, "checkpoint": checkpoint})
 
     async def clear_checkpoints(self, owner: UserId) -> None:
         await self._run(update(rooms).where(rooms.c.person == owner).values(checkpoint=None))
 
-    async def _found(self, query: Executable, **values: object) -> list[Room]:
+    async def _found(self, query: Statement, **values: object) -> list[Room]:
         return [Room(*row) for row in await self._run(query, values)]
 
     def _attended(self, room: Room) -> Room:

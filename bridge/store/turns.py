@@ -18,6 +18,7 @@ from bridge.store.tables import turns
 _OPEN = turns.c.finished_at.is_(None)
 _TURN = select(*(turns.c[field.name] for field in fields(Turn)))
 _OPEN_IN_ROOM = _TURN.where(turns.c.room == bindparam("room"), _OPEN)
+_HOLD = select(turns.c.id).where(turns.c.id == bindparam("turn"), _OPEN).with_for_update()
 _ADD = insert(turns)
 _CHANGE = update(turns).where(turns.c.id == bindparam("turn"), _OPEN)
 
@@ -47,7 +48,7 @@ class Turns(Queries):
 
     async def start(self, conversation: Conversation, recap: str | None, now: datetime) -> Turn:
         turn = Turn(TurnId(uuid4().hex), conversation.room.key, started_at=now, recap=recap)
-        await self._run(
+        await self._write(
             _ADD,
             {
                 "id": turn.id,
@@ -64,7 +65,9 @@ class Turns(Queries):
 
     async def record_reply(self, turn: Turn, text: str) -> bool:
         """False if the turn has been erased meanwhile."""
-        return await self._change(turn, has_reply=True, reply=text, failures=0, retry_at=None)
+        is_open = bool(await self._run(_HOLD, {"turn": turn.id}))
+        await self._change(turn, has_reply=True, reply=text, failures=0, retry_at=None)
+        return is_open
 
     async def record_failure(self, turn: Turn, retry_at: datetime) -> None:
         await self._change(turn, failures=turn.failures + 1, retry_at=retry_at)
@@ -95,11 +98,10 @@ class Turns(Queries):
     async def usage(self, owner: UserId, visitor: UserId | None, now: datetime) -> Usage:
         since = {"day": now - DAY, "loop": now - LOOP_WINDOW, "minute": now - MINUTE}
         rows = await self._run(_USAGE, {"owner": owner, "visitor": visitor, **since})
-        return Usage(*rows.one())
+        return Usage(*rows.first())
 
     async def _where(self, *conditions: ColumnElement[bool]) -> list[Turn]:
         return [Turn(*row) for row in await self._run(_TURN.where(*conditions))]
 
-    async def _change(self, turn: Turn, **changes: object) -> bool:
-        result = await self._run(_CHANGE, {"turn": turn.id, **changes})
-        return result.rowcount > 0
+    async def _change(self, turn: Turn, **changes: object) -> None:
+        await self._write(_CHANGE, {"turn": turn.id, **changes})

@@ -67,7 +67,7 @@ class Upkeep(Queries):
         found = {}
         for since in (inbox.c.sent_at, commands.c.sent_at, turns.c.started_at, outbox.c.created_at):
             query = select(func.count(), func.min(since)).where(since.table.c.finished_at.is_(None))
-            depth, oldest = (await self._run(query)).one()
+            depth, oldest = (await self._run(query)).first()
             found[since.table.name] = depth, oldest
         return found
 
