@@ -26,7 +26,7 @@ services:
         required: false
     restart: unless-stopped
     init: true
-    # The bridge may take 10 s to stop, which is just when Docker would kill it.
+    # The bridge stops within about 7 s. Docker's default of 10 leaves a busy host little room.
     stop_grace_period: 20s
     read_only: true
     tmpfs: [/tmp]
