@@ -142,7 +142,7 @@ class Pool:
                 slot.opened.set()
                 await slot.retired.wait()
         except Exception as error:
-            log.warning("session_failed", cause=type(error).__name__)
+            log.warning("session failed", cause=type(error).__name__)
         finally:
             self._retire(slot)
             slot.closed.set()

@@ -98,7 +98,7 @@ class Listener:
                 return
             except Exception as error:
                 # The host's failures too: the cursor has not moved, so the event comes again.
-                log.info("stream_broke", cause=describe(error))
+                log.info("stream broke", cause=describe(error))
                 has_worked = self._is_awaiting_frame and not self._was_brief(opened)
                 failures = 1 if has_worked else failures + 1
                 self.is_current = self._is_awaiting_frame = False
@@ -120,14 +120,14 @@ class Listener:
 
     async def _give_up(self, error: CompanionError) -> None:
         """The next turn shakes hands anew; until then an expired session has nothing to say."""
-        log.info("stream_ended", cause=describe(error))
+        log.info("stream ended", cause=describe(error))
         self._failure = error
         self._changed.set()
         if isinstance(error, Refused):
             try:
                 await self._on_refusal(error)
             except Exception as host_error:
-                log.warning("refusal_not_reported", cause=describe(host_error))
+                log.warning("refusal not reported", cause=describe(host_error))
 
     def _advance(self, cursor: int) -> None:
         self._bookmark.cursor = max(self._bookmark.cursor, cursor)

@@ -43,6 +43,6 @@ async def _fetch(downloader: Downloader, attachment: Attachment) -> File | None:
     try:
         file = await downloader.fetch(attachment.link, attachment.name)
     except DownloadFailed as error:
-        log.info("download_failed", cause=str(error))
+        log.info("download failed", cause=str(error))
         return None
     return replace(file, mime=attachment.mime or file.mime)

@@ -97,7 +97,7 @@ class Session:
                 await self._bookmark.save()
                 await self._api.end(self._bookmark.session)
         except Exception as error:
-            log.info("session_not_ended", cause=describe(error))
+            log.info("session not ended", cause=describe(error))
 
     async def _see_through(self, turn: Turn, question: Question) -> None:
         is_in_doubt = question.is_repeat or turn.may_be_running

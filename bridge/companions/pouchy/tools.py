@@ -48,7 +48,7 @@ class ToolDesk:
             await self._deliver(session, call, await self._use(call))
             self._bookmark.remember(call.id)
         except CompanionError as error:
-            log.warning("tool_result_refused", cause=describe(error))
+            log.warning("tool result refused", cause=describe(error))
         finally:
             del self._in_hand[call.id]
 
@@ -56,7 +56,7 @@ class ToolDesk:
         try:
             return await self._host.use_tool(self._seat, call)
         except Exception as error:
-            log.warning("tool_failed", cause=describe(error))
+            log.warning("tool failed", cause=describe(error))
             return _FAILED
 
     async def _deliver(self, session: str, call: ToolCall, result: ToolResult) -> None:
@@ -65,5 +65,5 @@ class ToolDesk:
                 await self._api.send_tool_result(session, call.id, result)
                 return
             except Unavailable as error:
-                log.info("tool_result_delayed", cause=describe(error))
+                log.info("tool result delayed", cause=describe(error))
                 await asyncio.sleep(retry_pause(error, failures, self._api.timing.first_retry))
