@@ -24,7 +24,10 @@ from collections.abc import Sequence
 
 
 class CompanionError(Exception):
-    pass
+    @property
+    def kind(self) -> str:
+        """The nearest class of the tree above. A backend's own subclasses are unknown to alerts."""
+        return next(each.__name__ for each in type(self).__mro__ if each.__module__ == __name__)
 
 
 class Unavailable(CompanionError):

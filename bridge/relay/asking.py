@@ -97,7 +97,7 @@ class Asking:
             return await self._planner.is_on_its_way(tx, room, roster, exchange.turn, self._clock())
 
     async def _record_failure(self, ask: Ask, error: CompanionError) -> bool:
-        metrics.TURN_FAILURES.labels(type(error).__name__).inc()
+        metrics.TURN_FAILURES.labels(error.kind).inc()
         log.warning("turn failed", turn=ask.exchange.turn.id, cause=str(error))
         async with self._database.transaction() as tx:
             outcome = await self._faults.turn_failed(tx, ask.seat, ask.exchange.turn, error)

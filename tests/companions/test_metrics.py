@@ -1,18 +1,8 @@
-"""The registry is the process's, so each test looks at changes alone."""
-
-from bridge.metrics import REGISTRY
 from tests.companions.neko.conftest import neko, start
+from tests.support.metrics import since_now
 from tests.support.waiting import eventually
 
 __all__ = ["neko", "start"]
-
-
-def since_now(name, **labels):
-    def read():
-        return REGISTRY.get_sample_value(f"dailiao_{name}", labels) or 0
-
-    before = read()
-    return lambda: read() - before
 
 
 async def test_pouchys_streams_are_counted_and_so_is_each_that_broke(pouchy, rig):
