@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from bridge import metrics
 from bridge.core.conversations import Approval, Exchange
 from bridge.core.ids import TurnId
 from bridge.core.reasons import Reason
@@ -25,5 +26,6 @@ async def withdraw_if_pending(tx: Transaction, edited: TurnId, now: datetime) ->
     turn = await tx.turns.get(edited)
     if turn and turn.approval is Approval.PENDING and turn.outcome is None:
         await tx.turns.finish(turn, Reason.OVERTAKEN, now)
+        metrics.TURNS.labels(Reason.OVERTAKEN).inc()
         await tx.outbox.withdraw(turn.id, now)
         tx.wake(Converse(turn.room))

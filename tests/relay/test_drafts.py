@@ -3,6 +3,7 @@ import pytest
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.limits import HOUR, MAX_MESSAGES_PER_TURN
 from tests.relay.rig import ALICE, BOB, CAROL, LIMITS, SECOND, TOKEN
+from tests.support.metrics import since_now
 
 
 @pytest.fixture(autouse=True)
@@ -199,6 +200,7 @@ async def test_no_part_of_a_command_in_reply_to_a_draft_is_sent(rig, chat, draft
 
 
 async def test_an_edit_overtakes_a_draft(rig, chat):
+    overtaken = since_now("turns_total", outcome="overtaken")
     question = await chat.write("lunch at 1?")
     relation = {"rel_type": "m.replace", "event_id": question}
     new = {"msgtype": "m.text", "body": "no lunch"}
@@ -207,6 +209,7 @@ async def test_an_edit_overtakes_a_draft(rig, chat):
     assert "no longer waiting" in await rig.command("!send 1")
     await rig.command("!send 2")
     assert chat.answers() == ["no lunch"]
+    assert overtaken() == 1
 
 
 async def test_a_draft_for_as_many_messages_as_a_turn_takes_is_overtaken_too(rig, chat):
