@@ -16,7 +16,7 @@ from bridge.matrix.errors import MatrixError
 from bridge.relay.planning import Ask
 from bridge.relay.replies import as_edit, marked, render
 from bridge.store import Database
-from bridge.store.outbox import PREVIEW, Content
+from bridge.store.outbox import Content
 
 _FIRST_PAUSE_SECONDS = 0.5
 _PAUSE_GROWTH = 1.5
@@ -63,8 +63,7 @@ class Preview:
             await self._account.send(room.id, as_edit(content, event), uuid4().hex)
             return event
         async with self._database.transaction() as tx:
-            await tx.outbox.add_reply(room.key, turn.id, [content], self._clock(), PREVIEW)
-        part = f"{turn.id}{PREVIEW}.0"
+            part = await tx.outbox.add_preview(room.key, turn.id, content, self._clock())
         event = await self._account.send(room.id, content, part)
         async with self._database.transaction() as tx:
             await tx.outbox.finish(part, event, self._clock())

@@ -16,7 +16,7 @@ from bridge.store.queries import Queries
 from bridge.store.tables import outbox
 
 Content = Mapping[str, Any]
-PREVIEW = "preview"
+_PREVIEW = "preview"
 """The version of a reply that shows it while it grows."""
 _OPEN = outbox.c.finished_at.is_(None)
 _UNSENT = select(outbox).where(_OPEN).order_by(outbox.c.number)
@@ -51,6 +51,13 @@ class Outbox(Queries):
         """A second reply to one turn needs a `version`, for transaction ids of its own."""
         await self._add(turn + version, contents, room=room, turn=turn, created_at=now)
 
+    async def add_preview(
+        self, room: RoomKey, turn: TurnId, content: Content, now: datetime
+    ) -> str:
+        """Returns its transaction id."""
+        await self.add_reply(room, turn, [content], now, _PREVIEW)
+        return _preview_part(turn)
+
     async def add_notice(
         self,
         person: UserId,
@@ -75,7 +82,7 @@ class Outbox(Queries):
         return next(iter(await self._found(_NEXT_PART, turn=turn)), None)
 
     async def preview_of(self, turn: TurnId) -> EventId | None:
-        event: EventId | None = (await self._run(_EVENT, {"part": f"{turn}{PREVIEW}.0"})).scalar()
+        event: EventId | None = (await self._run(_EVENT, {"part": _preview_part(turn)})).scalar()
         return event
 
     async def unsent_notices(self, person: UserId, limit: int) -> list[Outgoing]:
@@ -108,3 +115,7 @@ class Outbox(Queries):
     async def _found(self, query: Statement, **values: object) -> list[Outgoing]:
         rows = await self._run(query, values)
         return [Outgoing(r.part, r.room, json.loads(r.content), r.created_at) for r in rows]
+
+
+def _preview_part(turn: TurnId) -> str:
+    return f"{turn}{_PREVIEW}.0"
