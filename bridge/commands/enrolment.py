@@ -4,7 +4,7 @@ import asyncio
 import re
 from contextlib import suppress
 
-from bridge.commands.forgetting import erase_at_backends, retract_previews
+from bridge.commands.forgetting import erase_at_backends
 from bridge.commands.linking import sign_out
 from bridge.commands.request import Refusal, Request
 from bridge.companions import errors
@@ -15,6 +15,7 @@ from bridge.core.ids import UserId
 from bridge.core.names import tidy_name
 from bridge.core.tokens import find_token
 from bridge.matrix.errors import MatrixError
+from bridge.relay.endings import retract_previews
 from bridge.relay.notices import LEFT
 from bridge.texts import Phrase, Quotation, lines
 
@@ -62,7 +63,7 @@ async def logout(request: Request) -> Phrase:
     remains = await erase_at_backends(request, request.enrolment, None)
     await sign_out(request)
     tx = await request.transaction()
-    await retract_previews(request, None)
+    await retract_previews(tx, request.sender)
     await tx.owners.remove(request.sender)
     await tx.upkeep.erase_owner(request.sender, request.now)
     return lines(Phrase("logout.done"), *remains)

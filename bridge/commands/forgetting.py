@@ -5,8 +5,7 @@ from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
-from bridge.core.rooms import Role
-from bridge.relay.endings import retract_preview
+from bridge.relay.endings import retract_previews
 from bridge.texts import Phrase, lines
 
 
@@ -19,17 +18,10 @@ async def forget(request: Request) -> Phrase:
         if not await conversations(request, visitor):
             return Phrase("forget.nothing", who=visitor)
     remains = await erase_at_backends(request, owner, visitor)
-    await retract_previews(request, visitor)
-    await (await request.transaction()).upkeep.erase_conversations(owner.id, request.now, visitor)
-    return lines(Phrase("forget.done", who=visitor), *remains)
-
-
-async def retract_previews(request: Request, visitor: UserId | None) -> None:
-    """Before the erasure, which takes the record of them with it."""
     tx = await request.transaction()
-    for room in await tx.rooms.of(request.sender, Role.CONVERSATION):
-        if visitor in (None, room.visitor) and (turn := await tx.turns.open_in(room.key)):
-            await retract_preview(tx, room, turn)
+    await retract_previews(tx, owner.id, visitor)
+    await tx.upkeep.erase_conversations(owner.id, request.now, visitor)
+    return lines(Phrase("forget.done", who=visitor), *remains)
 
 
 async def erase_at_backends(request: Request, owner: Owner, visitor: UserId | None) -> list[Phrase]:

@@ -15,6 +15,7 @@ from bridge.matrix.doorway import Doorway
 from bridge.matrix.errors import MatrixError
 from bridge.operating.errors import Outage, Refusal
 from bridge.operating.places import location_of, secret_key_of
+from bridge.relay.endings import retract_previews
 from bridge.relay.notices import Notices
 from bridge.relay.unlinking import Unlinking
 from bridge.store import Database, StoreUnavailable
@@ -55,6 +56,7 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
             await tx.owners.lock(owner.id)
             language = await notices.language(tx, owner.id)
             await unlinking.erase(tx, owner.id)
+            await retract_previews(tx, owner.id)
             await tx.owners.remove(owner.id)
             await tx.upkeep.erase_owner(owner.id, system_clock())
             await notices.answer(tx, owner.id, None, Phrase("logout.by_operator"), language)

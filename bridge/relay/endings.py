@@ -7,10 +7,11 @@ import structlog
 
 from bridge import metrics
 from bridge.core.conversations import Approval, Exchange, Turn, Waiting
+from bridge.core.ids import UserId
 from bridge.core.limits import HOUR
 from bridge.core.reasons import Reason
 from bridge.core.recap import clip
-from bridge.core.rooms import Room
+from bridge.core.rooms import Role, Room
 from bridge.relay.notices import Notices, visitor_link
 from bridge.store import Transaction
 from bridge.texts import Phrase, Quotation
@@ -41,7 +42,7 @@ class Endings:
         await tx.turns.finish(turn, outcome, now)
         metrics.TURNS.labels(outcome).inc()
         if outcome is not Reason.ANSWERED:
-            await retract_preview(tx, room, turn)
+            await _retract_preview(tx, room, turn)
             await tx.outbox.withdraw(turn.id, now)
             if turn.approval in (Approval.APPROVED, Approval.REWRITTEN):
                 why = Phrase(f"why.{outcome}")
@@ -86,7 +87,14 @@ class Endings:
             )
 
 
-async def retract_preview(tx: Transaction, room: Room, turn: Turn) -> None:
+async def retract_previews(tx: Transaction, owner: UserId, visitor: UserId | None = None) -> None:
+    """Before an erasure, which takes the record of them with it."""
+    for room in await tx.rooms.of(owner, Role.CONVERSATION):
+        if visitor in (None, room.visitor) and (turn := await tx.turns.open_in(room.key)):
+            await _retract_preview(tx, room, turn)
+
+
+async def _retract_preview(tx: Transaction, room: Room, turn: Turn) -> None:
     """Have half a reply redacted. Once its last edit is out, it is the reply itself, and stays."""
     if preview := await tx.outbox.preview_of(turn.id):
         unsent = await tx.outbox.next_part(turn.id)

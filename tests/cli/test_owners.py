@@ -3,8 +3,11 @@
 import json
 from datetime import UTC, datetime
 
+from sqlalchemy import insert
+
 from bridge.core.devices import Device
-from tests.cli.site import ANN, BEN, MESSAGES, contents, dailiao
+from bridge.store.tables import turns
+from tests.cli.site import ANN, BEN, MESSAGES, add_room, contents, dailiao
 
 
 def test_the_list_shows_each_owner_and_no_token(filled):
@@ -30,6 +33,21 @@ def test_removing_erases_one_owner_alone_and_tells_them(filled):
     assert len(rows["inbox"]) == MESSAGES // 2
     [notice] = rows["outbox"]
     assert (notice.recipient, "operator has removed you" in notice.content) == (ANN, True)
+
+
+def test_removing_has_half_a_reply_taken_out_of_the_chat(site):
+    async def show_half(database):
+        room, now = await add_room(database), datetime.now(UTC)
+        turn = {"id": "open", "room": room, "owner": ANN, "visitor": "@v:hs", "started_at": now}
+        async with database.engine.begin() as connection:
+            await connection.execute(insert(turns).values(**turn, has_reply=False, failures=0))
+        async with database.transaction() as tx:
+            part = await tx.outbox.add_preview(room, "open", {"body": "half …"}, now)
+            await tx.outbox.finish(part, "$half", now)
+
+    site.fill().in_store(show_half)
+    dailiao("owners", "remove", ANN, "--yes")
+    assert [room.retraction for room in site.contents()["rooms"] if room.retraction] == ["$half"]
 
 
 def test_nobody_is_removed_without_a_yes_or_by_a_near_miss(site):
