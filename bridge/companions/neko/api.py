@@ -10,7 +10,7 @@ import aiohttp
 
 from bridge.companions.errors import Misconfigured, Unavailable
 from bridge.companions.neko.timing import Timing
-from bridge.companions.neko.wire import Json, as_object, parse_object, string
+from bridge.companions.wire import Json, as_object, parse_object, string
 from bridge.config.models import NekoBackend
 
 MAX_FRAME_BYTES = 4 * 1024 * 1024

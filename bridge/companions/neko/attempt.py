@@ -10,7 +10,6 @@ from bridge.companions.neko.wire import (
     Discarded,
     End,
     Ending,
-    Json,
     Sound,
     SoundDone,
     SoundFollows,
@@ -21,6 +20,7 @@ from bridge.companions.neko.wire import (
     text_input,
 )
 from bridge.companions.protocol import Question, Reply
+from bridge.companions.wire import Json
 from bridge.core.limits import MAX_REPLY_LENGTH
 
 

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from bridge.companions.errors import Misconfigured, Rejected, Unavailable
 from bridge.companions.neko.api import VOICE_FIELD, Api
 from bridge.companions.neko.framing import ROLE_FIELD, role
-from bridge.companions.neko.wire import Json, string
 from bridge.companions.protocol import Seat
+from bridge.companions.wire import Json, string
 from bridge.config.models import NekoBackend
 from bridge.core.ids import UserId
 

@@ -18,12 +18,12 @@ from bridge.companions.neko.wire import (
     START_SESSION,
     End,
     Frame,
-    Json,
     Pong,
     Started,
     Stopped,
     parse_frame,
 )
+from bridge.companions.wire import Json
 
 
 class Displaced(Unavailable):

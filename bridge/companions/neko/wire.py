@@ -1,15 +1,11 @@
 """The frames of the WebSocket: ours as JSON, the server's as values. Its free text stops here."""
 
 import base64
-import contextlib
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from bridge.companions.wire import Json, parse_object, string
 from bridge.core.media import File
-
-Json = Mapping[str, object]
 
 START_SESSION: Json = {"action": "start_session", "input_type": "text", "new_session": False}
 PING: Json = {"action": "ping"}
@@ -134,23 +130,6 @@ def parse_frame(data: str | bytes) -> Frame | None:
         case "audio_done":
             return SoundDone(string(body, "speech_id"))
     return None
-
-
-def parse_object(text: str | bytes) -> Json:
-    """Empty for anything but a JSON object, such as a proxy's HTML."""
-    with contextlib.suppress(ValueError, RecursionError):
-        return as_object(json.loads(text))
-    return {}
-
-
-def as_object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def string(body: Json, key: str) -> str:
-    value = body.get(key)
-    # JSON can carry half a surrogate pair, which nothing further on could store or send.
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
 def _nested_code(body: Json) -> Code | None:

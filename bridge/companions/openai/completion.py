@@ -9,7 +9,7 @@ from bridge.companions.errors import AgentFailed, Moderated, Unavailable
 from bridge.companions.openai.failures import Overflow
 from bridge.companions.openai.reasoning import Sieve
 from bridge.companions.openai.transport import Response
-from bridge.companions.openai.wire import Json, child, children, parse_object, string
+from bridge.companions.wire import Json, child, children, parse_object, raw_string, string
 
 MAX_CHARACTERS = 200_000
 """Of the text, with any reasoning in it. A small model can repeat itself for ever."""
@@ -127,7 +127,7 @@ def _text(message: Json) -> str:
     """Content may be a list of parts, with reasoning as a type of its own."""
     parts = (part for part in children(message, "content") if part.get("type") == "text")
     return (
-        string(message, "content")
-        or "".join(string(part, "text") for part in parts)
-        or string(message, "refusal")
+        raw_string(message, "content")
+        or "".join(raw_string(part, "text") for part in parts)
+        or raw_string(message, "refusal")
     )

@@ -10,9 +10,9 @@ from enum import StrEnum
 import httpx
 
 from bridge.companions import errors
-from bridge.companions.openai.wire import Json, child, string
+from bridge.companions.redirects import redirect_target
+from bridge.companions.wire import Json, child, string
 from bridge.core.backoff import requested_wait
-from bridge.core.tokens import scrub
 
 _MODERATION = re.compile(r"content.(filter|policy|management)|moderation")
 _CONTEXT = re.compile(r"context.(length|size|window)|maximum model length|prompt is too long")
@@ -46,7 +46,7 @@ class Declined(errors.Rejected):
 def failure(response: httpx.Response, body: Json, *, is_owners_key: bool) -> errors.CompanionError:
     status, prose = _status(response, body), _prose(body)
     if 300 <= status < 400:
-        return errors.Redirected(_target(response))
+        return errors.Redirected(redirect_target(response))
     if status == 429:
         header = response.headers.get("Retry-After")
         return errors.RateLimited(requested_wait(None, header, datetime.now(UTC)))
@@ -98,12 +98,3 @@ def _declined(status: int, prose: str) -> Declined | None:
             if mention.search(prose):
                 return Declined(status, feature, is_lasting=is_lasting)
     return None
-
-
-def _target(response: httpx.Response) -> str:
-    """Only the origin: the rest of a redirect's address may hold anything."""
-    try:
-        url = response.url.join(response.headers.get("Location", ""))
-    except (httpx.InvalidURL, ValueError):
-        return "a malformed address"
-    return scrub(f"{url.scheme}://{url.netloc.decode()}")

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
-from bridge.companions.openai.wire import child, children, parse_object, string
 from bridge.companions.protocol import Checkpoint, ToolCall
+from bridge.companions.wire import child, children, parse_object, string
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class History:
 
     @classmethod
     def read(cls, checkpoint: Checkpoint | None, server: str) -> Self:
-        stored = child(parse_object(checkpoint or "") or {}, "openai")
+        stored = child(parse_object(checkpoint or ""), "openai")
         if string(stored, "server") != server:
             return cls(server)
         exchanges = (

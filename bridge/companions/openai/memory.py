@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from bridge.companions.openai.completion import Call
 from bridge.companions.openai.history import Exchange, History
-from bridge.companions.openai.wire import parse_object
 from bridge.companions.protocol import Checkpoint, Host, Seat, ToolCall, ToolResult
+from bridge.companions.wire import parse_object
 from bridge.config.models import OpenAiBackend
 from bridge.core.ids import TurnId
 
@@ -38,7 +38,7 @@ class Memory:
         history = await self.recall()
         calls = {each.id: each for each in history.calls if each.id.startswith(f"{self._turn}:")}
         if id not in calls:
-            calls[id] = ToolCall(id, call.name, parse_object(call.arguments) or {})
+            calls[id] = ToolCall(id, call.name, parse_object(call.arguments))
             noted = replace(history, calls=tuple(calls.values()))
             await self._host.save_checkpoint(self._seat, noted.checkpoint())
         return await self._host.use_tool(self._seat, calls[id])

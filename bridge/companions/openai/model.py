@@ -9,7 +9,7 @@ from bridge.companions.errors import CompanionError, Rejected
 from bridge.companions.openai.completion import Completion, read_completion
 from bridge.companions.openai.failures import Feature
 from bridge.companions.openai.transport import Key, Transport
-from bridge.companions.openai.wire import Json, children, string
+from bridge.companions.wire import Json, children, string
 from bridge.config.models import OpenAiBackend
 
 log = structlog.get_logger()

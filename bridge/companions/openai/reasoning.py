@@ -2,7 +2,7 @@
 
 import re
 
-from bridge.companions.openai.wire import well_formed
+from bridge.companions.wire import well_formed
 
 _TAGS = ("<think>", "</think>", "<thinking>", "</thinking>")
 _TAG = re.compile(f"({'|'.join(_TAGS)})", re.IGNORECASE)

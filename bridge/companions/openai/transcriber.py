@@ -2,7 +2,7 @@
 
 from bridge.companions.errors import Misconfigured, Rejected, Unavailable
 from bridge.companions.openai.transport import Key, Timing, Transport, deadline
-from bridge.companions.openai.wire import well_formed
+from bridge.companions.wire import well_formed
 from bridge.config.models import Transcription
 from bridge.core.media import MAX_FILE_BYTES, File
 

@@ -15,7 +15,7 @@ from pydantic import SecretStr
 
 from bridge.companions.errors import AgentFailed, CompanionError, Unavailable
 from bridge.companions.openai.failures import failure
-from bridge.companions.openai.wire import Json, parse_object
+from bridge.companions.wire import Json, parse_object_or_none
 
 MAX_BYTES = 16 * 1024 * 1024
 """Of one response. A stream spends some 250 bytes on each token, those of reasoning included."""
@@ -68,7 +68,7 @@ class Response:
         return _EVENT_STREAM in self._http.headers.get("Content-Type", "")
 
     async def read(self) -> Json:
-        body = parse_object(b"".join([chunk async for chunk in self._chunks()]))
+        body = parse_object_or_none(b"".join([chunk async for chunk in self._chunks()]))
         if not self._http.is_success:
             raise self._failure(body or {})
         return self._checked(body)
@@ -81,7 +81,7 @@ class Response:
         async with contextlib.aclosing(EventSource(capped).aiter_sse()) as events:
             async for event in events:
                 if data := event.data.strip():
-                    yield None if data == "[DONE]" else self._checked(parse_object(data))
+                    yield None if data == "[DONE]" else self._checked(parse_object_or_none(data))
 
     async def _chunks(self) -> AsyncIterator[bytes]:
         size = 0

@@ -18,8 +18,8 @@ from bridge.companions.openai.history import Exchange
 from bridge.companions.openai.memory import Memory
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key
-from bridge.companions.openai.wire import Json
 from bridge.companions.protocol import Question, Reply, Seat, Tool
+from bridge.companions.wire import Json
 
 MAX_TOOL_ROUNDS = 3
 

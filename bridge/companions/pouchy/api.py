@@ -27,8 +27,9 @@ from bridge.companions.pouchy.transport import (
     read_events,
     read_object,
 )
-from bridge.companions.pouchy.wire import Ack, Avatar, Done, Frame, Json
+from bridge.companions.pouchy.wire import Ack, Avatar, Done, Frame
 from bridge.companions.protocol import Question, Seat, Tool, ToolResult
+from bridge.companions.wire import Json, parse_object, string
 from bridge.core.ids import UserId, visitor_id
 
 _APP_CONTEXT = {"name": "dailiao", "description": "Matrix direct message"}
@@ -146,9 +147,9 @@ async def _done_frame(response: httpx.Response, on_progress: Callable[[str], Non
     async with contextlib.aclosing(read_events(response)) as events:
         async for event in events:
             if event.event == "done":
-                return wire.parse_object(event.data)
+                return parse_object(event.data)
             if on_progress and event.event in ("delta", "reset"):
-                delta = wire.string(wire.parse_object(event.data), "text")
+                delta = string(parse_object(event.data), "text")
                 so_far = "" if event.event == "reset" else (so_far + delta)[:MAX_BYTES]
                 on_progress(so_far)
     raise Unavailable("the answer ended before its done frame")

@@ -5,8 +5,9 @@ import json
 from collections import deque
 from collections.abc import Callable
 
-from bridge.companions.pouchy.wire import Ack, integer, parse_object, string
+from bridge.companions.pouchy.wire import Ack
 from bridge.companions.protocol import Checkpoint, Host, Seat
+from bridge.companions.wire import integer, parse_object, string
 
 REMEMBERED_IDS = 256
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import httpx
 
 from bridge.companions import errors
-from bridge.companions.pouchy.wire import Json, integer, string
+from bridge.companions.redirects import redirect_target
+from bridge.companions.wire import Json, integer, string
 from bridge.core.backoff import backoff, requested_wait
-from bridge.core.tokens import scrub
 
 REQUIRED_SCOPES = ("chat", "events.subscribe", "represent")
 PAIR_SCOPE = "represent:pair"
@@ -51,7 +51,7 @@ def failure(response: httpx.Response, body: Json, scope: str) -> errors.Companio
     cause = f"{status} {code}" if code in _STATUS_OF_CODE else str(status)
     match status:
         case _ if 300 <= status < 400:
-            return errors.Redirected(_target(response))
+            return errors.Redirected(redirect_target(response))
         case _ if code == "agent_error":
             return errors.AgentFailed(cause)
         case _ if status == 402 or code == "quota_exhausted":
@@ -91,12 +91,3 @@ def retry_pause(error: Exception, failures: int, first: float) -> float:
 def _scopes_named(prose: str) -> list[str]:
     words = _SCOPE_LIKE.findall(prose)
     return [scope for scope in (*REQUIRED_SCOPES, PAIR_SCOPE) if scope in words]
-
-
-def _target(response: httpx.Response) -> str:
-    """Only the origin: the rest of a redirect's address may hold anything."""
-    try:
-        url = response.url.join(response.headers.get("Location", ""))
-    except (httpx.InvalidURL, ValueError):
-        return "a malformed address"
-    return scrub(f"{url.scheme}://{url.netloc.decode()}")

@@ -11,7 +11,7 @@ from httpx_aiohttp import AiohttpTransport
 from httpx_sse import EventSource, ServerSentEvent
 
 from bridge.companions.errors import BadToken, Unavailable
-from bridge.companions.pouchy.wire import Json, parse_object
+from bridge.companions.wire import Json, parse_object
 
 MAX_BYTES = 1024 * 1024
 """Of one body or one event."""

@@ -1,18 +1,15 @@
 """Pouchy's JSON, parsed into values. Unknown types and fields are ignored."""
 
-import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from httpx_sse import ServerSentEvent
 
 from bridge.companions.errors import Unavailable
 from bridge.companions.protocol import ToolCall
-
-Json = Mapping[str, object]
+from bridge.companions.wire import Json, array, child, children, integer, parse_object, string
 
 _VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")
 _FIRST_WITH_REPLY_TO = (1, 1)
@@ -107,13 +104,6 @@ class Done:
     is_duplicate: bool = False
 
 
-def parse_object(text: str | bytes) -> Json:
-    """Empty for anything but a JSON object, such as a proxy's HTML."""
-    with contextlib.suppress(ValueError, RecursionError):
-        return _object(json.loads(text))
-    return {}
-
-
 def parse_ack(body: Json, api_version: str) -> Ack:
     if not (session := string(body, "session")):
         raise Unavailable("a handshake without a session")
@@ -125,8 +115,8 @@ def parse_ack(body: Json, api_version: str) -> Ack:
         is_representative=body.get("representative") is True,
         labels_replies=version is not None
         and (int(version[1]), int(version[2])) >= _FIRST_WITH_REPLY_TO,
-        speaks="voice" in _list(body.get("modalities")),
-        owed=_calls(body.get("pendingToolCalls")),
+        speaks="voice" in array(body, "modalities"),
+        owed=_calls(children(body, "pendingToolCalls")),
     )
 
 
@@ -135,10 +125,10 @@ def parse_avatar(body: Json) -> Avatar:
 
 
 def parse_done(body: Json) -> Done:
-    message = _event(_object(body.get("envelope")))
+    message = _event(child(body, "envelope"))
     return Done(
         message=message if isinstance(message, Message) and not message.is_empty else None,
-        owed=_calls(body.get("toolCalls")),
+        owed=_calls(children(body, "toolCalls")),
         is_blocked=body.get("blocked") is True,
         is_duplicate=body.get("duplicate") is True,
     )
@@ -148,8 +138,8 @@ def parse_frame(sse: ServerSentEvent) -> Frame | None:
     match sse.event:
         case "open":
             # Its `resumeCursor` is not taken: that could skip the backlog which follows.
-            payload = _object(parse_object(sse.data).get("payload"))
-            return Frame(CallsOwed(_calls(payload.get("pendingToolCalls"))))
+            payload = child(parse_object(sse.data), "payload")
+            return Frame(CallsOwed(_calls(children(payload, "pendingToolCalls"))))
         case "companion":
             return Frame(
                 _event(parse_object(sse.data)),
@@ -160,23 +150,12 @@ def parse_frame(sse: ServerSentEvent) -> Frame | None:
     return None
 
 
-def string(body: Json, key: str) -> str:
-    value = body.get(key)
-    # JSON can carry half a surrogate pair, which nothing further on could store or send.
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
-
-
-def integer(body: Json, key: str) -> int | None:
-    value = body.get(key)
-    return value if type(value) is int and value >= 0 else None
-
-
 def _event(envelope: Json) -> Event | None:
-    payload = _object(envelope.get("payload"))
+    payload = child(envelope, "payload")
     match envelope.get("type"):
         case "companion.message":
             reply_to = string(payload, "replyTo") or None
-            attachments = _attachments(payload.get("attachments"))
+            attachments = _attachments(children(payload, "attachments"))
             return Message(_id(envelope), string(payload, "text"), reply_to, attachments)
         case "companion.audio":
             return Clip(string(payload, "url"))
@@ -194,25 +173,17 @@ def _id(envelope: Json) -> str:
     return string(envelope, "id") or hashlib.sha256(json.dumps(envelope).encode()).hexdigest()[:32]
 
 
-def _attachments(rows: object) -> tuple[Attachment, ...]:
+def _attachments(rows: list[Json]) -> tuple[Attachment, ...]:
     return tuple(
         Attachment(string(row, "fileName") or "file", string(row, "mimeType"), string(row, "url"))
-        for row in map(_object, _list(rows))
+        for row in rows
         if row
     )
 
 
-def _calls(rows: object) -> tuple[ToolCall, ...]:
+def _calls(rows: list[Json]) -> tuple[ToolCall, ...]:
     return tuple(
         ToolCall(call_id, string(row, "name"), parse_object(string(row, "args")))
-        for row in map(_object, _list(rows))
+        for row in rows
         if (call_id := string(row, "callId") or string(row, "id"))
     )
-
-
-def _list(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
-
-
-def _object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
