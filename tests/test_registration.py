@@ -6,7 +6,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from bridge.cli import cli
+from bridge.cli.commands import cli
 
 TOKEN = "a-long-random-appservice-token"
 USERS = [

@@ -1,45 +1,15 @@
-"""The command line. This lists the commands, which are in the modules beside it."""
+"""The command line."""
 
-from importlib.metadata import version
-from typing import Annotated
-
-import typer
-
-from bridge.cli import check, demo, init, owners, registration, run, store
-
-cli = typer.Typer(
-    help="Lets your AI companion answer your Matrix direct messages.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # They would show local variables, and those hold secrets.
-)
-
-
-def _show_version(is_wanted: bool) -> None:
-    if is_wanted:
-        typer.echo(f"dailiao {version('dailiao')}")
-        raise typer.Exit
-
-
-@cli.callback()
-def _options(
-    _version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
-
-
-cli.command()(init.init)
-cli.command()(check.check)
-cli.command()(run.run)
-cli.command()(store.backup)
-cli.command()(store.copy_database)
-cli.command()(store.rotate_key)
-cli.add_typer(owners.owners, name="owners")
-cli.command("registration")(registration.print_registration)
-cli.command()(demo.demo)
+import os
+import signal
+import sys
 
 
 def main() -> None:
+    """The imports take a second or two, and SIGTERM must end `run` with status 0 even then."""
+    if sys.argv[1:2] == ["run"]:
+        # Nothing needs tidying up until the event loop starts, and it brings its own handler.
+        signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    from bridge.cli.commands import cli
+
     cli()

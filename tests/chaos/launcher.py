@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
-from bridge.cli import main
+from bridge.cli.commands import cli
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.turn import Turn
 from bridge.core.events import ON_BEHALF_OF
@@ -111,4 +111,4 @@ def switch_dedupe_off():
 
 if __name__ == "__main__":
     {"crashes": crash_on_cue, "no-dedupe": switch_dedupe_off}[sys.argv.pop(1)]()
-    main()
+    cli()

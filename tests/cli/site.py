@@ -9,7 +9,7 @@ from sqlalchemy import delete, insert, select
 from typer.testing import CliRunner
 
 from bridge.app import store_of
-from bridge.cli import cli
+from bridge.cli.commands import cli
 from bridge.config import load_config
 from bridge.core.conversations import Owner
 from bridge.core.devices import Device
