@@ -70,7 +70,7 @@ class Arena:
         return quick if self._is_quick else full
 
     async def synapse(self) -> Synapse:
-        return await self.stack.enter_async_context(synapse(self._new_directory()))
+        return await self.stack.enter_async_context(synapse(self.new_directory()))
 
     async def stand_in(self) -> StandIn:
         return await self.stack.enter_async_context(stand_in())
@@ -92,15 +92,17 @@ class Arena:
     async def launch(
         self, config: dict[str, Any], command: list[str] | None = None
     ) -> BridgeProcess:
-        runner = BridgeProcess(self._new_directory(), config)
+        runner = BridgeProcess(self.new_directory(), config)
         runner.command = command or runner.command
         self.stack.push_async_callback(runner.kill)
         await runner.start()
         say(f"the bridge has pid {runner.process.pid}, and logs to {runner.log_file}")
         return runner
 
-    async def floor(self, venue: Venue, *, is_encrypted: bool = False) -> Baseline:
-        command = [sys.executable, "-m", "benchmarks.floor"]
+    async def floor(
+        self, venue: Venue, *, is_encrypted: bool = False, command: list[str] | None = None
+    ) -> Baseline:
+        command = command or [sys.executable, "-m", "benchmarks.floor"]
         mode = "encrypted" if is_encrypted else "plain"
         return await self._baseline(venue, Settings(), command, mode)
 
@@ -142,7 +144,7 @@ class Arena:
     async def _simulator(self, settings: Settings) -> Simulator:
         return await self.stack.enter_async_context(Simulator(settings))
 
-    def _new_directory(self) -> Path:
+    def new_directory(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._directory))
 
 

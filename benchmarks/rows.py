@@ -85,8 +85,10 @@ def _throughput(raw: Raw) -> Iterator[Row]:
     yield _ratio(title, each.pop("bridge"), each.pop("floor"), "a second", Target("at least", 0.9))
     for name, rate in each.items():
         yield Row(f"Replies per second of the {name}", rate, "")
-    ours, theirs = (1000 / rates(raw, "cpu_seconds")[name] for name in ("bridge", "floor"))
-    yield Row("Processor time per reply", ours, " ms", detail=f"the floor: {figure(theirs)} ms")
+    for whose, key in (("Own", "cpu_seconds"), ("The homeserver's", "homeserver_cpu_seconds")):
+        ours, theirs = (1000 / rates(raw, key)[name] for name in ("bridge", "floor"))
+        detail = f"the floor: {figure(theirs)} ms"
+        yield Row(f"{whose} processor time per reply", ours, " ms", detail=detail)
 
 
 def _share(raw: Raw) -> Iterator[Row]:
@@ -98,6 +100,9 @@ def _share(raw: Raw) -> Iterator[Row]:
     yield Row(
         "Own share of a turn, p50", percentile(ours, 50), " ms", Target("at most", 10), detail
     )
+    ours_outer, theirs_outer = (percentile(raw["outer"][name], 50) for name in ("bridge", "floor"))
+    title = "The same as the homeserver sees it, with loopback and the simulator, p50"
+    yield Row(title, ours_outer, " ms", detail=f"the floor: {figure(theirs_outer)}")
 
 
 def _requests(raw: Raw) -> Iterator[Row]:
@@ -122,6 +127,9 @@ def _scale(raw: Raw) -> Iterator[Row]:
     for step in raw["steps"]:
         bounds = (700, 50) if step is large else (None, None)
         yield from _idle(f"{step['conversations']:,} idle conversations", step, *bounds)
+    title = f"Pings that a stream got in a window, at {large['conversations']:,}"
+    got, most = (step["pings"] / step["conversations"] for step in (large, small))
+    yield Row(title, got, "", detail=f"at {small['conversations']:,}: {figure(most)}")
     for what, key, scale, unit in (
         ("Memory", "megabytes", 1e3, "kB"),
         ("Processor time", "cores", 1e6, "µs a second"),

@@ -20,7 +20,7 @@ _FILTER = {"presence": {"not_types": ["*"]}, "room": {"timeline": {"limit": 100}
 
 class Synapse:
     def __init__(self, homeserver: Homeserver, http: aiohttp.ClientSession) -> None:
-        self.url = homeserver.url
+        self.url, self.pid = homeserver.url, homeserver.pid
         self._homeserver, self._http = homeserver, http
         self._numbers = count()
         self._owners: dict[str, nio.AsyncClient] = {}

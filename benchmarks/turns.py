@@ -26,8 +26,8 @@ async def rest() -> None:
     await asyncio.sleep(_REST_SECONDS)
 
 
-async def own_share(venue: StandIn, pouchy: Simulator, room: str) -> tuple[float, float]:
-    """One turn's milliseconds from the sync to the model's start, and from its end to the send."""
+async def outer_share(venue: StandIn, pouchy: Simulator, room: str) -> float:
+    """One turn's milliseconds as the homeserver sees them, less the model's."""
     moments = []
 
     async def think(turn: Turn) -> Outcome:
@@ -40,4 +40,4 @@ async def own_share(venue: StandIn, pouchy: Simulator, room: str) -> tuple[float
     synced, answered = await venue.trace(room)
     pouchy.script = echo
     asked, thought = moments
-    return (asked - synced) * 1000, (answered - thought) * 1000
+    return (asked - synced + answered - thought) * 1000

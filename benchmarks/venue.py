@@ -12,6 +12,7 @@ class BenchmarkError(Exception):
 
 class Venue(Protocol):
     url: str
+    pid: int
 
     def register(self, name: str) -> str:
         """A new user's id."""

@@ -7,6 +7,7 @@ import pytest
 from benchmarks import report, results
 from benchmarks.chart import chart
 from benchmarks.rows import percentile, rows
+from benchmarks.stopwatch import Stopwatch, readings
 
 
 def judged(name, **raw):
@@ -35,7 +36,8 @@ def test_each_latency_is_held_against_its_own_floor_and_allowance():
 
 def test_throughput_counts_every_round_by_its_time():
     def rounds(*times):
-        return [{"replies": 100, "seconds": seconds, "cpu_seconds": 1} for seconds in times]
+        used = {"cpu_seconds": 1, "homeserver_cpu_seconds": 1}
+        return [{"replies": 100, "seconds": seconds, **used} for seconds in times]
 
     raw = {"bridge": rounds(1, 1, 8), "floor": rounds(2, 2, 2)}
     assert judged("throughput", rooms=200, rounds=raw) == [(0.6, False)]
@@ -43,10 +45,26 @@ def test_throughput_counts_every_round_by_its_time():
 
 def test_growth_is_linear_only_if_an_added_conversation_costs_no_more_than_before():
     steps = [
-        {"conversations": count, "megabytes": megabytes, "cores": cores}
+        {"conversations": count, "megabytes": megabytes, "cores": cores, "pings": 1}
         for count, megabytes, cores in [(100, 100, 0.01), (1000, 130, 0.04), (10000, 700, 0.34)]
     ]
     assert judged("scale", steps=steps) == [(700, False), (34, True), (1.9, False), (1, True)]
+
+
+def test_the_stopwatch_leaves_out_the_backend_and_an_earlier_echo(tmp_path, monkeypatch):
+    traffic = {
+        1: b'{"type": "m.room.message", "body": "an echo"}',
+        10: b'{"type": "m.room.message", "body": "a question"}',
+        13: b"POST /session/1/input HTTP/1.1",
+        14: b"PUT /typing HTTP/1.1",
+        50: b"event: done",
+        52: b"PUT /send/m.room.message/1 HTTP/1.1",
+    }
+    stopwatch = Stopwatch(file := tmp_path / "readings")
+    for second, data in traffic.items():
+        monkeypatch.setattr("time.perf_counter", lambda second=second: second)
+        stopwatch.see(data)
+    assert readings(file) == [[3000, 2000]]
 
 
 def test_a_soak_forgives_warming_up_but_not_a_leak():

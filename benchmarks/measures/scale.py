@@ -35,13 +35,20 @@ async def run(arena: Arena) -> dict[str, Any]:
     for warm, size in zip((0, *sizes), sizes, strict=False):
         await _warm(bridge, rooms[warm:size])
         bridge.pouchy.requests.clear()
+        pings = _pings(bridge)
         async with arena.measuring(bridge, f"scale-{size}"):
             cost = await idle_cost(bridge.pid, window)
+        cost["pings"] = _pings(bridge) - pings
         streams, reconnects = len(bridge.pouchy.streams), bridge.pouchy.requests.count("stream")
         if streams < size * 0.9:  # A few are always between two windows.
             raise BenchmarkError(f"only {streams} of {size} streams are open")
         steps.append({"conversations": size, "streams": streams, "reconnects": reconnects} | cost)
     return {"steps": steps}
+
+
+def _pings(bridge: Bridge) -> int:
+    """A simulator that is itself busy sends fewer, which would flatter the bridge."""
+    return sum(session.pings for session in bridge.pouchy.sessions.values())
 
 
 async def _warm(bridge: Bridge, rooms: list[str]) -> None:

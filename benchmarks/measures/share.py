@@ -3,21 +3,31 @@
 from typing import Any
 
 from benchmarks.arena import Arena, Contestant, warm_chats
-from benchmarks.turns import interleaved, own_share, rest
+from benchmarks.stopwatch import readings, timed
+from benchmarks.turns import interleaved, outer_share, rest
+from benchmarks.venue import BenchmarkError
 
 _WARM_UP_ROUNDS = 5
 
 
 async def run(arena: Arena) -> dict[str, Any]:
-    venue = await arena.stand_in()
-    bridge = await arena.bridge(venue)
-    contestants: dict[str, Contestant] = {"bridge": bridge, "floor": await arena.floor(venue)}
+    venue, turns = await arena.stand_in(), arena.size(200, quick=30)
+    files = {name: arena.new_directory() / "readings" for name in ("bridge", "floor")}
+    bridge = await arena.bridge(venue, command=timed(files["bridge"], "bridge"))
+    floor = await arena.floor(venue, command=timed(files["floor"], "benchmarks.floor"))
+    contestants: dict[str, Contestant] = {"bridge": bridge, "floor": floor}
     rooms = {name: (await warm_chats(each, 1))[0] for name, each in contestants.items()}
     for _, name in interleaved(rooms, _WARM_UP_ROUNDS):
         await venue.ask(rooms[name])
-    halves: dict[str, list[tuple[float, float]]] = {name: [] for name in rooms}
+    await rest()
+    for file in files.values():
+        file.unlink()
+    outer: dict[str, list[float]] = {name: [] for name in rooms}
     async with arena.measuring(bridge, "share"):
-        for _, name in interleaved(rooms, arena.size(120, quick=30)):
+        for _, name in interleaved(rooms, turns):
+            outer[name].append(await outer_share(venue, contestants[name].pouchy, rooms[name]))
             await rest()
-            halves[name].append(await own_share(venue, contestants[name].pouchy, rooms[name]))
-    return {"halves": halves}
+    halves = {name: readings(file) for name, file in files.items()}
+    if any(len(each) != turns for each in halves.values()):
+        raise BenchmarkError("the stopwatch has missed a turn")
+    return {"halves": halves, "outer": outer}

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.arena import Arena, Bridge, say, warm_chats
 from benchmarks.seeding import add_conversations, add_history, store_of
-from benchmarks.turns import interleaved, own_share, rest
+from benchmarks.turns import interleaved, outer_share, rest
 from benchmarks.usage import until_quiet
 
 _CONVERSATIONS = 2_000
@@ -40,7 +40,7 @@ async def run(arena: Arena) -> dict[str, Any]:
     async with arena.measuring(bridges["full"], "store"):
         for _, name in interleaved(bridges, arena.size(80, quick=10)):
             await rest()
-            turns[name].append(sum(await own_share(venue, bridges[name].pouchy, rooms[name])))
+            turns[name].append(await outer_share(venue, bridges[name].pouchy, rooms[name]))
     return {"messages": messages, "start_milliseconds": starts, "turn_milliseconds": turns}
 
 

@@ -44,12 +44,14 @@ async def _burst(contestant: Contestant, rooms: list[str]) -> dict[str, float]:
         for _ in range(_TURNS_PER_ROOM):
             await contestant.venue.ask(room)
 
-    began, cpu = time.perf_counter(), cpu_seconds(contestant.pid)
+    pids = {"cpu_seconds": contestant.pid, "homeserver_cpu_seconds": contestant.venue.pid}
+    began, used = time.perf_counter(), {key: cpu_seconds(pid) for key, pid in pids.items()}
     await for_each(rooms, converse, at_once=len(rooms))
     seconds = time.perf_counter() - began
-    await until_quiet(contestant.pid)
+    for pid in pids.values():
+        await until_quiet(pid)
     return {
         "replies": len(rooms) * _TURNS_PER_ROOM,
         "seconds": seconds,
-        "cpu_seconds": cpu_seconds(contestant.pid) - cpu,
+        **{key: cpu_seconds(pid) - used[key] for key, pid in pids.items()},
     }

@@ -1,6 +1,7 @@
 """Owners and visitors on the stand-in. They need no client: they act on its state directly."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,7 +16,7 @@ from benchmarks.venue import PATIENCE_SECONDS, check_reply
 
 class StandIn:
     def __init__(self, state: State, url: str) -> None:
-        self.url = url
+        self.url, self.pid = url, os.getpid()
         self.visitors: dict[str, str] = {}
         """By room."""
         self._state = state

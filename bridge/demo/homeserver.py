@@ -89,6 +89,11 @@ class Homeserver:
     def url(self) -> str:
         return f"http://{_HOST}:{self._port}"
 
+    @property
+    def pid(self) -> int:
+        assert self._process, "it is not running"
+        return self._process.pid
+
     def start(self) -> None:
         """Return once it answers. After `stop`, it comes back with the same port and data."""
         if self._process:

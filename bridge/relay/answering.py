@@ -12,7 +12,7 @@ from bridge.companions.protocol import Companion
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
 from bridge.core.conversations import Conversation
-from bridge.core.ids import RoomKey, TurnId
+from bridge.core.ids import EventId, RoomKey, TurnId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Room, Roster
 from bridge.matrix.account import Account
@@ -54,10 +54,15 @@ class Answering:
         self._endings = Endings(notices)
         self._clock = clock
 
-    async def step(self, key: RoomKey, woken: asyncio.Event) -> datetime | None:
+    async def step(
+        self, key: RoomKey, woken: asyncio.Event, sent: tuple[str, EventId] | None = None
+    ) -> datetime | None:
+        """`sent` is a part that has just gone out. It shares a commit with what follows from it."""
         with ExitStack() as stack:
             async with self._database.transaction() as tx:
                 await tx.owners.lock_owner_of(key)
+                if sent:
+                    await tx.outbox.finish(*sent, self._clock())
                 room = await tx.rooms.get(key)
                 account = self._accounts.get(room.account) if room else None
                 if room is None or account is None or room.role is not Role.CONVERSATION:
@@ -101,7 +106,8 @@ class Answering:
                 if await self._asking.attempt(account, plan, woken):
                     self._settle(room.key, plan.exchange.turn.id)
             case Send():
-                await self._send(account, plan)
+                if event := await self._send(account, plan):
+                    return await self.step(room.key, woken, (plan.outgoing.part, event))
             case Settle(turn):
                 self._settle(room.key, turn.id)
             case Retract(preview):
@@ -123,7 +129,7 @@ class Answering:
             async with self._database.transaction() as tx:
                 await tx.rooms.change(room, profile=profile)
 
-    async def _send(self, account: Account, send: Send) -> None:
+    async def _send(self, account: Account, send: Send) -> EventId | None:
         exchange, part, content = send.exchange, send.outgoing.part, send.outgoing.content
         if send.replaces:
             content = as_edit(content, send.replaces)
@@ -132,7 +138,7 @@ class Answering:
             # A sync can hang unnoticed for a while. After a slow turn, one more request is cheap.
             is_slow = self._clock() - exchange.turn.started_at > _TRUSTED_FOR
             if is_slow and await account.rosters.fetch(room.id) != roster:
-                return
+                return None
             event = await account.send(room.id, content, part)
         except MatrixError as error:
             log.warning("reply not sent", turn=exchange.turn.id, cause=str(error))
@@ -146,13 +152,12 @@ class Answering:
                     if exchange.turn.failures == _SEND_FAILURES_BORNE:
                         stuck = Phrase("fault.unsent", who=visitor_link(room), cause=str(error))
                         await self._notices.tell_once(tx, room.person, f"unsent:{room.key}", stuck)
-        else:
-            if send.outgoing.is_first:
-                waited = self._clock() - exchange.messages[0].sent_at
-                metrics.REPLY_LATENCY.observe(waited.total_seconds())
-            log.info("reply sent", turn=exchange.turn.id, reply=event)
-            async with self._database.transaction() as tx:
-                await tx.outbox.finish(part, event, self._clock())
+            return None
+        if send.outgoing.is_first:
+            waited = self._clock() - exchange.messages[0].sent_at
+            metrics.REPLY_LATENCY.observe(waited.total_seconds())
+        log.info("reply sent", turn=exchange.turn.id, reply=event)
+        return event
 
     def _settle(self, key: RoomKey, turn: TurnId) -> None:
         for companion in self._companions.values():  # The owner may have changed theirs since.

@@ -30,6 +30,7 @@ class Session:
     log: list[Json] = field(default_factory=list)
     """A cursor is a count of these envelopes."""
     readers: set[asyncio.Event] = field(default_factory=set)
+    pings: int = 0
     history: list[Json] = field(default_factory=list)
     turn: Turn | None = None
     """The turn that is running, or paused on `owed`."""

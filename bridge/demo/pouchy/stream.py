@@ -45,7 +45,9 @@ class Stream:
             await self._wait_for_news(min(left, self._settings.ping_interval))
             if self._is_stalled:
                 await asyncio.Future()
-            await response.write(self._news() or b": ping\n\n")
+            news = self._news()
+            self.session.pings += not news
+            await response.write(news or b": ping\n\n")
         await response.write(wire.frame("reconnect", {"cursor": self._cursor}))
 
     def _greeting(self) -> wire.Json:
