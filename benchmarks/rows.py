@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
@@ -82,7 +82,11 @@ def rates(raw: Raw, per: str = "seconds") -> dict[str, float]:
 def _throughput(raw: Raw) -> Iterator[Row]:
     each = rates(raw)
     title = f"Replies per second against the floor, {raw['rooms']} busy rooms"
-    yield _ratio(title, each.pop("bridge"), each.pop("floor"), "a second", Target("at least", 0.9))
+    row = _ratio(title, each.pop("bridge"), each.pop("floor"), "a second", Target("at least", 0.9))
+    pairs = zip(raw["rounds"]["bridge"], raw["rounds"]["floor"], strict=True)
+    ratios = [theirs["seconds"] / ours["seconds"] for ours, theirs in pairs]
+    spread = f"{figure(min(ratios))} to {figure(max(ratios))}× by round"
+    yield replace(row, detail=f"{row.detail}; {spread}")
     for name, rate in each.items():
         yield Row(f"Replies per second of the {name}", rate, "")
     for whose, key in (("Own", "cpu_seconds"), ("The homeserver's", "homeserver_cpu_seconds")):

@@ -34,7 +34,7 @@ async def _race(
     await until_quiet(bridge.pid)
     rounds: dict[str, list[dict[str, float]]] = {name: [] for name in rooms}
     async with arena.measuring(bridge, title):
-        for _, name in interleaved(rooms, arena.size(3, quick=2)):
+        for _, name in interleaved(rooms, arena.size(10, quick=2)):
             rounds[name].append(await _burst(contestants[name], rooms[name]))
     return {"rooms": count, "rounds": rounds}
 

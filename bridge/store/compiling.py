@@ -1,4 +1,7 @@
-"""A statement as SQLite takes it. SQLAlchemy writes the SQL, and its column types convert."""
+"""A statement as SQLite takes it. SQLAlchemy writes the SQL, and its column types convert.
+
+SQLAlchemy's own execution costs ten times what SQLite spends on one of a turn's statements.
+"""
 
 from collections import namedtuple
 from collections.abc import Callable, Sequence

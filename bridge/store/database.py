@@ -123,14 +123,14 @@ class Database:
             self._driver.transaction() if self._driver else self._begin(woken if announce else ())
         )
         with self._noting_outages():
-            async with self._turnstile, begun as executor:
+            async with begun as executor:
                 yield Transaction(executor, woken.setdefault)
         for work in woken:
             self._wake(work)
 
     @asynccontextmanager
     async def _begin(self, to_announce: Collection[Work]) -> AsyncIterator[Executor]:
-        async with self.engine.begin() as connection:
+        async with self._turnstile, self.engine.begin() as connection:
             if self.replica:
                 await self.replica.fence(connection)
             yield PlainExecutor(connection)

@@ -28,6 +28,7 @@ _POSTGRES_SETTINGS = {
 }
 _IN_USE_LOCK = int.from_bytes(b"dailiao!")
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+_DRIVER_PRAGMAS = (*_PRAGMAS, "temp_store=MEMORY")  # A savepoint then needs no temporary file.
 
 
 def sqlite_engine(file: Path, *, is_guest: bool = False) -> AsyncEngine:
@@ -42,7 +43,7 @@ def sqlite_engine(file: Path, *, is_guest: bool = False) -> AsyncEngine:
 async def sqlite_driver(file: Path, dialect: Dialect) -> AsyncIterator[Driver]:
     async with Driver(file, dialect) as driver:
         assert isinstance(driver, Driver)
-        await driver.executescript("".join(f"PRAGMA {pragma};" for pragma in _PRAGMAS))
+        await driver.executescript("".join(f"PRAGMA {pragma};" for pragma in _DRIVER_PRAGMAS))
         yield driver
 
 

@@ -1,6 +1,10 @@
 import asyncio
+import random
 import sqlite3
 import threading
+from collections import Counter
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import Column, Integer, MetaData, Table, bindparam, func, insert, select
@@ -27,28 +31,28 @@ async def driver(tmp_path):
 
 
 async def add(driver, *rows):
-    async with driver.transaction():
-        await driver.write(ADD, *rows)
+    async with driver.transaction() as tx:
+        await tx.write(ADD, *rows)
 
 
 async def ids(driver):
-    async with driver.transaction():
-        return (await driver.run(select(t.c.id))).scalars()
+    async with driver.transaction() as tx:
+        return (await tx.run(select(t.c.id))).scalars()
 
 
 async def test_a_read_sees_the_writes_before_it(driver):
-    async with driver.transaction():
-        await driver.write(ADD, {"id": 1})
-        assert (await driver.run(select(t.c.id))).scalars() == [1]
+    async with driver.transaction() as tx:
+        await tx.write(ADD, {"id": 1})
+        assert (await tx.run(select(t.c.id))).scalars() == [1]
 
 
 @pytest.mark.parametrize("wanted", [[], [Reason.OFF], [Reason.OFF, Reason.PAUSED]])
 async def test_one_statement_takes_lists_of_any_length_and_converts_both_ways(driver, wanted):
     await add(driver, {"why": Reason.OFF}, {"why": Reason.PAUSED}, {"why": Reason.LOOP})
     query = select(t.c.why).where(t.c.why.in_(bindparam("wanted"))).order_by(t.c.id)
-    async with driver.transaction():
-        await driver.run(query, {"wanted": [Reason.LOOP]})
-        found = [row.why for row in await driver.run(query, {"wanted": wanted})]
+    async with driver.transaction() as tx:
+        await tx.run(query, {"wanted": [Reason.LOOP]})
+        found = [row.why for row in await tx.run(query, {"wanted": wanted})]
     assert found == wanted
     assert all(isinstance(each, Reason) for each in found)
 
@@ -61,27 +65,95 @@ async def test_a_failure_leaves_nothing_for_the_next_transaction(driver, bad):
     assert await ids(driver) == [3]
 
 
-@pytest.mark.parametrize("cancellations", [1, 2])
-async def test_a_write_runs_off_the_loop_and_its_cancellation_undoes_all(driver, cancellations):
+@pytest.fixture
+async def stall(driver):
+    """`stall()` in SQL holds its thread up until the test lets it go."""
     has_begun, may_end, loop = asyncio.Event(), threading.Event(), asyncio.get_running_loop()
 
     def stall():
         loop.call_soon_threadsafe(has_begun.set)
         assert may_end.wait(30)
 
-    async def write():
-        async with driver.transaction():
-            await driver.write(ADD, {"id": 1})
-            await driver.run(ADD.values(id=2, parent=func.stall()))
-
     await driver.create_function("stall", 0, stall)
-    writing = asyncio.create_task(write())
-    await has_begun.wait()
-    for _ in range(cancellations):
-        writing.cancel()
-        await asyncio.sleep(0)
+    yield SimpleNamespace(begun=has_begun.wait, end=may_end.set)
     may_end.set()
-    await asyncio.wait([writing])
 
-    await add(driver, {"id": 3})
-    assert await ids(driver) == [3]
+
+async def test_a_write_runs_off_the_loop_and_its_cancellation_undoes_only_its_own(driver, stall):
+    async def write():
+        async with driver.transaction() as tx:
+            await tx.write(ADD, {"id": 2})
+            await tx.run(ADD.values(id=3, parent=func.stall()))
+
+    works = add(driver, {"id": 1}), write(), ids(driver)
+    before, cancelled, after = map(asyncio.create_task, works)
+    await stall.begun()
+    cancelled.cancel()
+    await asyncio.wait([cancelled])
+    stall.end()
+
+    assert await asyncio.gather(before, after, ids(driver)) == [None, [1], [1]]
+
+
+async def test_a_failure_that_a_cancelled_transaction_never_sees_still_fails_its_batch(
+    driver, stall
+):
+    async def write():
+        async with driver.transaction() as tx:
+            await tx.write(ADD.values(parent=func.stall()), {"id": 1})
+            await tx.write(ADD, {"id": 1})
+
+    writing, reading = map(asyncio.create_task, (write(), ids(driver)))
+    await stall.begun()
+    reading.cancel()
+    await asyncio.wait([reading])
+    stall.end()
+
+    with pytest.raises(sqlite3.IntegrityError):
+        await writing
+    assert await ids(driver) == []
+
+
+async def test_transactions_that_wait_together_share_one_commit(driver):
+    statements = []
+    await driver.set_trace_callback(statements.append)
+    await asyncio.gather(*(add(driver, {"id": number}) for number in range(50)))
+    assert statements.count("COMMIT") == 1
+    assert len(await ids(driver)) == 50
+
+
+async def test_nobody_goes_on_with_what_a_failed_commit_has_taken_back(driver):
+    works = add(driver, {"id": 1}), ids(driver), add(driver, {"id": 2, "parent": 99})
+    results = await asyncio.gather(*works, return_exceptions=True)
+    assert [type(each) for each in results] == [sqlite3.IntegrityError] * 3
+    assert await ids(driver) == []
+
+
+@pytest.mark.parametrize("seed", range(20))
+async def test_under_any_mix_of_endings_each_transaction_is_whole_or_absent(driver, tmp_path, seed):
+    dice = random.Random(seed)
+
+    async def pause():
+        for _ in range(dice.randrange(4)):
+            await asyncio.sleep(0)
+
+    async def transact(number):
+        await pause()
+        async with driver.transaction() as tx:
+            for row in ({"id": 2 * number}, {"id": 2 * number + 1}):
+                await dice.choice([tx.run, tx.write])(ADD, row)
+                await pause()
+            if dice.random() < 0.2:
+                raise LookupError
+        with closing(sqlite3.connect(tmp_path / "test.db")) as other:
+            assert other.execute("SELECT 1 FROM t WHERE id = ?", [2 * number]).fetchall()
+
+    tasks = [asyncio.create_task(transact(number)) for number in range(40)]
+    for task in dice.sample(tasks, 15):
+        await pause()
+        task.cancel()
+    results = await asyncio.gather(*tasks, return_exceptions=True)
+
+    counts = Counter(row // 2 for row in await ids(driver))
+    allowed = {type(None): {2}, LookupError: {0}, asyncio.CancelledError: {0, 2}}
+    assert all(counts[number] in allowed[type(each)] for number, each in enumerate(results))
