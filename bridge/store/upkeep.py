@@ -4,8 +4,9 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, Table, Update, delete, func, select, true, update
+from sqlalchemy import Column, ColumnElement, Table, Update, delete, func, select, true, update
 
+from bridge import metrics
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
@@ -80,7 +81,7 @@ class Upkeep(Queries):
             return update(table).where(still_open).values(finished_at=now)
 
         await self._run(unfinished(outbox).values(content=None))
-        await self._run(unfinished(turns).values(outcome=Reason.UNLINKED, recap=None))
+        await self._end_turns(turns.c.room.in_(theirs), Reason.UNLINKED, now)
         await self._run(update(rooms).where(rooms.c.account == account).values(retraction=None))
         left = unfinished(inbox).values(outcome=Reason.UNLINKED).returning(inbox.c.room)
         return set((await self._run(left)).scalars())
@@ -119,11 +120,7 @@ class Upkeep(Queries):
         await self._run(
             update(turns).where(their_turns).values(recap=None, reply=None, own_text=None)
         )
-        await self._run(
-            update(turns)
-            .where(their_turns, turns.c.finished_at.is_(None))
-            .values(outcome=Reason.WITHHELD, finished_at=now)
-        )
+        await self._end_turns(their_turns, Reason.WITHHELD, now)
         await self._run(
             update(rooms).where(which).values(checkpoint=None, visitor_name=None, hold=None)
         )
@@ -138,3 +135,8 @@ class Upkeep(Queries):
         )
         await self._run(delete(outbox).where(outbox.c.recipient == owner))
         await self._run(delete(told).where(told.c.person == owner))
+
+    async def _end_turns(self, which: ColumnElement[bool], outcome: Reason, now: datetime) -> None:
+        still_open = update(turns).where(which, turns.c.finished_at.is_(None))
+        ended = await self._run(still_open.values(outcome=outcome, finished_at=now, recap=None))
+        metrics.TURNS.labels(outcome).inc(ended.rowcount)

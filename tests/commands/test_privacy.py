@@ -7,6 +7,7 @@ from bridge.companions.protocol import ToolCall
 from bridge.core.limits import HOUR
 from tests.relay.fakes import FakeCompanion
 from tests.relay.rig import ALICE, BOB, CAROL, TOKEN
+from tests.support.metrics import since_now
 
 
 async def leave_canaries(rig, chat):
@@ -51,11 +52,13 @@ async def test_logout_erases_everything_and_says_what_remains(rig, any_chat):
 
 @pytest.mark.parametrize("command", ["!forget bob", "!logout"])
 async def test_a_reply_in_flight_is_neither_sent_nor_kept(rig, chat, command):
+    counts = [since_now("turns_total", outcome=each) for each in ("withheld", "unlinked")]
     async with rig.turn_in_flight():
         await chat.write("canary")
         await rig.command(command)
     assert chat.answers() == []
     assert "canary" not in await rig.stored()
+    assert sum(count() for count in counts) == 1
 
 
 async def test_a_forgotten_visitor_is_answered_afresh_and_their_use_still_counts(rig, chat):
