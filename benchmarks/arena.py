@@ -1,7 +1,6 @@
 """One measure's world: it starts and ends the contestants, each with a simulator of its own."""
 
 import asyncio
-import signal
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from benchmarks.profiles import by_package, profiling
 from benchmarks.standin import StandIn, stand_in
 from benchmarks.synapse import Synapse, synapse
 from benchmarks.venue import PASSWORD, BenchmarkError, Venue
@@ -118,15 +118,10 @@ class Arena:
         if self._profile is None:
             yield
             return
-        spy = await asyncio.create_subprocess_exec(
-            *("py-spy", "record", "--nonblocking", "--rate", "250", "--format", "raw"),
-            *("--pid", str(bridge.pid), "--output", self._profile / f"{name}.txt"),
-        )
-        try:
+        async with profiling(bridge.pid, file := self._profile / f"{name}.txt"):
             yield
-        finally:
-            spy.send_signal(signal.SIGINT)
-            await spy.wait()
+        shares = by_package(file.read_text()).items()
+        say(", ".join(f"{package} {share:.0%}" for package, share in shares if share >= 0.01))
 
     async def _baseline(
         self, venue: Venue, settings: Settings, command: list[str], *extra: str

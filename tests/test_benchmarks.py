@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import report, results
 from benchmarks.chart import chart
+from benchmarks.profiles import by_package
 from benchmarks.rows import percentile, rows
 from benchmarks.stopwatch import Stopwatch, readings
 
@@ -65,6 +66,15 @@ def test_the_stopwatch_leaves_out_the_backend_and_an_earlier_echo(tmp_path, monk
         monkeypatch.setattr("time.perf_counter", lambda second=second: second)
         stopwatch.see(data)
     assert readings(file) == [[3000, 2000]]
+
+
+def test_a_sample_belongs_to_the_innermost_package():
+    stacks = """\
+run (bridge/app.py:1);get (bridge/store/rooms.py:2);__init__ (<string>:3) 2
+run (bridge/app.py:1);send (aiohttp/client.py:4);dumps (json/encoder.py:5) 5
+run (bridge/app.py:1);wait (contextlib.py:6) 3
+"""
+    assert by_package(stacks) == {"aiohttp": 0.5, "bridge": 0.3, "bridge/store": 0.2}
 
 
 def test_a_soak_forgives_warming_up_but_not_a_leak():
