@@ -36,19 +36,27 @@ class Lanes:
         self._step = step
         self._clock = clock
         self._woken: dict[Work, asyncio.Event] = {}
-        self._unstarted: asyncio.Queue[Work] = asyncio.Queue()  # Holds each work at most once.
+        self._tasks: asyncio.TaskGroup | None = None
 
     def wake(self, work: Work) -> None:
         if work not in self._woken:
             self._woken[work] = asyncio.Event()
-            self._unstarted.put_nowait(work)
+            self._start(work)
         self._woken[work].set()
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                work = await self._unstarted.get()
-                tasks.create_task(self._drive(work), context=contextvars.Context())
+        async with asyncio.TaskGroup() as self._tasks:
+            try:
+                for work in self._woken:
+                    self._start(work)
+                await asyncio.Future()
+            finally:
+                self._tasks = None
+
+    def _start(self, work: Work) -> None:
+        """At once, so that its first step can share a commit with whatever has woken it."""
+        if self._tasks:
+            self._tasks.create_task(self._drive(work), context=contextvars.Context())
 
     async def _drive(self, work: Work) -> None:
         structlog.contextvars.bind_contextvars(lane=str(work))

@@ -1,11 +1,12 @@
-"""Transactions, and the wake-up calls that follow their commit."""
+"""Transactions, and the wake-up calls that follow from them."""
 
 import asyncio
 import math
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from itertools import product
 
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncEngine
@@ -92,7 +93,7 @@ class Database:
         self.is_sweep_due.set()
 
     def on_work(self, subscriber: Callable[[Work], None]) -> None:
-        """Hear of each queue that a committed transaction has touched, here or for this replica."""
+        """Hear of each queue that a finished transaction has touched, here or for this replica."""
         self._subscribers.append(subscriber)
 
     @asynccontextmanager
@@ -119,26 +120,23 @@ class Database:
     @asynccontextmanager
     async def transaction(self, *, announce: bool = True) -> AsyncIterator[Transaction]:
         woken: dict[Work, None] = {}
-        begun = (
-            self._driver.transaction() if self._driver else self._begin(woken if announce else ())
-        )
         with self._noting_outages():
-            async with begun as executor:
-                yield Transaction(executor, woken.setdefault)
-        for work in woken:
-            self._wake(work)
+            if self._driver:
+                async with self._driver.transaction() as executor:
+                    yield Transaction(executor, woken.setdefault)
+                    # The workers can then join this batch. What they read waits for its commit.
+                    self._wake(*woken)
+            else:
+                async with self._turnstile, self.engine.begin() as connection:
+                    if self.replica:
+                        await self.replica.fence(connection)
+                    yield Transaction(PlainExecutor(connection), woken.setdefault)
+                    if self.replica and announce:
+                        await self.replica.announce(connection, woken, self._bot)
+                self._wake(*woken)
 
-    @asynccontextmanager
-    async def _begin(self, to_announce: Collection[Work]) -> AsyncIterator[Executor]:
-        async with self._turnstile, self.engine.begin() as connection:
-            if self.replica:
-                await self.replica.fence(connection)
-            yield PlainExecutor(connection)
-            if self.replica:
-                await self.replica.announce(connection, to_announce, self._bot)
-
-    def _wake(self, work: Work) -> None:
-        for subscriber in self._subscribers:
+    def _wake(self, *works: Work) -> None:
+        for work, subscriber in product(works, self._subscribers):
             subscriber(work)
 
     @contextmanager

@@ -39,13 +39,22 @@ async def test_concurrent_transactions_lose_no_update(database):
     assert await count(database) == 30
 
 
-async def test_each_queue_is_woken_once_and_only_after_the_commit(database, woken):
+async def test_each_queue_is_woken_once_and_only_at_the_end(database, woken):
     async with database.transaction() as tx:
         for work in (Obey(BOT), Notify(BOT), Obey(BOT)):
             tx.wake(work)
         await tx.rooms.save_checkpoint(1, "1")
         assert woken == []
     assert woken == [Obey(BOT), Notify(BOT)]
+
+
+async def test_a_worker_that_is_woken_finds_its_work(database):
+    workers = []
+    database.on_work(lambda _: workers.append(asyncio.create_task(count(database))))
+    async with database.transaction() as tx:
+        tx.wake(Obey(BOT))
+        await tx.rooms.save_checkpoint(1, "1")
+    assert await asyncio.gather(*workers) == [1]
 
 
 @pytest.mark.parametrize("ending", [RuntimeError, asyncio.CancelledError])
