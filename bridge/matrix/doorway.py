@@ -18,7 +18,7 @@ from bridge.matrix.wire import Json, objects_at, text_at
 log = structlog.get_logger()
 
 DEVICE_NAME = "dailiao"
-_SIGN_OUT_ATTEMPTS = 4
+_SIGN_OUT_ATTEMPTS = 3
 
 
 def new_device(user: UserId) -> Device:
@@ -74,20 +74,25 @@ class Doorway:
         A homeserver need not let an expired token sign itself out. And the device's own account may
         be refreshing at this moment, which takes away the token that our refresh has just got.
         """
+        if await self._log_out(device):
+            return True
+        if not device.refresh_token:
+            return False
         for _ in range(_SIGN_OUT_ATTEMPTS):
-            if device.access_token:
-                with suppress(SignedOut, Denied):
-                    await self.client(device.access_token).logout()
-                    return True
-            if not device.refresh_token:
-                return False
             try:
-                renewed = await self.refresh(device)
+                renewed = await self.refresh(device)  # Its token lasts until a new one is used.
             except Denied:
                 return False
-            # The old refresh token lasts until a new token is used; the new one may not.
-            device = replace(device, access_token=renewed.access_token)
+            if await self._log_out(renewed):
+                return True
         raise Unreachable("it refuses to sign the device out")
+
+    async def _log_out(self, device: Device) -> bool:
+        if device.access_token:
+            with suppress(SignedOut, Denied):
+                await self.client(device.access_token).logout()
+                return True
+        return False
 
     async def _login(self, client: Client, device: Device, way: Json) -> Device:
         naming = {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}

@@ -70,6 +70,8 @@ class Answering:
                 stack.enter_context(self._accounts.using(room.account))
                 roster = self._current_roster(account, room)
                 plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
+                if isinstance(plan, Send):
+                    tx.go_last()
             if isinstance(plan, Ask | Send):
                 events = [message.event for message in plan.exchange.messages]
                 stack.enter_context(structlog.contextvars.bound_contextvars(messages=events))

@@ -23,7 +23,7 @@ from bridge.relay.planning import Ask, Planner
 from bridge.relay.previews import Preview
 from bridge.relay.questions import Questions
 from bridge.relay.replies import marked, render_whole, summary
-from bridge.store import Database
+from bridge.store import Database, StoreUnavailable
 from bridge.texts import Phrase
 
 log = structlog.get_logger()
@@ -90,11 +90,16 @@ class Asking:
                 preview.end()
 
     async def _is_on_its_way(self, account: Account, exchange: Exchange) -> bool:
-        known = exchange.conversation
-        async with self._database.transaction() as tx:
-            room = await tx.rooms.get(known.room.key) or known.room
-            roster = account.rosters.known(room.id) or known.roster
-            return await self._planner.is_on_its_way(tx, room, roster, exchange.turn, self._clock())
+        """If the store cannot say, the typing and the preview end, but the turn must go on."""
+        known, turn = exchange.conversation, exchange.turn
+        try:
+            async with self._database.transaction() as tx:
+                tx.go_last()
+                room = await tx.rooms.get(known.room.key) or known.room
+                roster = account.rosters.known(room.id) or known.roster
+                return await self._planner.is_on_its_way(tx, room, roster, turn, self._clock())
+        except StoreUnavailable:
+            return False
 
     async def _record_failure(self, ask: Ask, error: CompanionError) -> bool:
         metrics.TURN_FAILURES.labels(error.kind).inc()

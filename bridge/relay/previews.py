@@ -15,7 +15,7 @@ from bridge.matrix.account import Account
 from bridge.matrix.errors import MatrixError
 from bridge.relay.planning import Ask
 from bridge.relay.replies import as_edit, marked, render
-from bridge.store import Database
+from bridge.store import Database, StoreUnavailable
 from bridge.store.outbox import Content
 
 _FIRST_PAUSE_SECONDS = 0.5
@@ -39,7 +39,7 @@ class Preview:
     async def run(self, max_edits: int, is_on_its_way: Callable[[], Awaitable[bool]]) -> None:
         """Each pause is longer than the last, so that the edits last out a long reply."""
         shown, event, sends = "", None, 0
-        with suppress(MatrixError):
+        with suppress(MatrixError, StoreUnavailable):
             while sends < max_edits:  # The first send is no edit, and the stored reply is one.
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_FIRST_PAUSE_SECONDS * _PAUSE_GROWTH**sends):

@@ -46,7 +46,7 @@ class Transaction:
     """The queries, by topic. Never hold one across a network call."""
 
     def __init__(self, executor: Executor, wake: Callable[[Work], None]) -> None:
-        self.wake = wake
+        self.wake, self.go_last = wake, executor.go_last
         self.accounts = Accounts(executor, wake)
         self.commands = Commands(executor, wake)
         self.history = History(executor, wake)

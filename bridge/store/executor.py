@@ -38,6 +38,9 @@ class Executor(Protocol):
     async def write(self, statement: Write, *rows: Values) -> None:
         """Once for each row. It may be put off, and so fail, until the next `run` or the commit."""
 
+    def go_last(self) -> None:
+        """No other transaction runs before this one returns, so what it has read is still so."""
+
 
 class PlainExecutor:
     def __init__(self, connection: AsyncConnection) -> None:
@@ -51,3 +54,6 @@ class PlainExecutor:
     async def write(self, statement: Write, *rows: Values) -> None:
         if rows:
             await self._connection.execute(statement, rows)
+
+    def go_last(self) -> None:
+        """Each does, since it commits alone."""

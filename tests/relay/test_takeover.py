@@ -1,5 +1,12 @@
+import asyncio
+import random
+from itertools import pairwise
+from unittest.mock import AsyncMock
+
 from bridge.core.limits import HOUR, MINUTE
-from tests.relay.rig import ALICE, CAROL, SECOND
+from bridge.relay.planning import Planner
+from bridge.store import StoreUnavailable
+from tests.relay.rig import ALICE, BOT, CAROL, SECOND
 from tests.support.waiting import eventually
 
 
@@ -101,3 +108,47 @@ async def test_resume_does_not_end_a_takeover_that_began_after_it(rig, any_chat)
         await any_chat.owner_writes("on second thoughts, I'm here")
         await any_chat.write("good")
     assert any_chat.answers() == []
+
+
+async def test_nothing_is_stored_between_the_last_decision_and_the_send(rig, chat, monkeypatch):
+    """Else it could be the owner's word. Other writes are always waiting here, as under load."""
+    order, plan, account = [], Planner.plan, rig.accounts.get(BOT)
+    send = account.send
+
+    async def noted_plan(*arguments):
+        order.append(type(planned := await plan(*arguments)).__name__)
+        return planned
+
+    async def noted_send(*arguments):
+        order.append("sent")
+        return await send(*arguments)
+
+    async def keep_writing():
+        while True:
+            async with rig.database.transaction() as tx:
+                order.append("stored")
+                await tx.owners.save_language(CAROL, "en")
+            for _ in range(dice.randrange(8)):
+                await asyncio.sleep(0)
+
+    monkeypatch.setattr(Planner, "plan", noted_plan)
+    monkeypatch.setattr(account, "send", noted_send)
+    dice = random.Random(0)
+    async with asyncio.TaskGroup() as tasks:
+        writers = [tasks.create_task(keep_writing()) for _ in range(8)]
+        for number in range(5):
+            await chat.write(str(number))
+        for writer in writers:
+            writer.cancel()
+    assert [then for first, then in pairwise(order) if first == "Send"] == ["sent"] * 5
+
+
+async def test_a_busy_store_in_mid_turn_does_not_cost_the_turn(rig, chat, monkeypatch):
+    async with rig.turn_in_flight():
+        await chat.write("one")
+        monkeypatch.setattr(
+            Planner, "is_on_its_way", AsyncMock(side_effect=StoreUnavailable("busy"))
+        )
+        await chat.write("two")
+        await eventually(lambda: not chat.sees_typing)
+    assert chat.answers() == rig.companion.questions == ["one", "two"]

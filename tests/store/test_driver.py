@@ -59,7 +59,7 @@ async def test_one_statement_takes_lists_of_any_length_and_converts_both_ways(dr
 
 @pytest.mark.parametrize("bad", [{"id": 1}, {"id": 2, "parent": 99}], ids=["write", "commit"])
 async def test_a_failure_leaves_nothing_for_the_next_transaction(driver, bad):
-    with pytest.raises(sqlite3.IntegrityError):
+    with pytest.raises(sqlite3.DatabaseError):
         await add(driver, {"id": 1}, bad)
     await add(driver, {"id": 3})
     assert await ids(driver) == [3]
@@ -122,10 +122,23 @@ async def test_transactions_that_wait_together_share_one_commit(driver):
     assert len(await ids(driver)) == 50
 
 
-async def test_nobody_goes_on_with_what_a_failed_commit_has_taken_back(driver):
-    works = add(driver, {"id": 1}), ids(driver), add(driver, {"id": 2, "parent": 99})
-    results = await asyncio.gather(*works, return_exceptions=True)
-    assert [type(each) for each in results] == [sqlite3.IntegrityError] * 3
+async def test_one_members_mistake_is_an_outage_to_the_rest_of_its_batch(driver):
+    async def refuse():
+        async with driver.transaction() as tx:
+            raise LookupError(await tx.run(select(t)))
+
+    works = add(driver, {"id": 1}), ids(driver), refuse(), add(driver, {"id": 1})
+    *others, culprit = map(type, await asyncio.gather(*works, return_exceptions=True))
+    assert (others, culprit) == ([sqlite3.OperationalError] * 3, sqlite3.IntegrityError)
+    assert await ids(driver) == []
+
+
+async def test_a_transaction_that_has_ended_is_refused_and_harms_no_other(driver):
+    async with driver.transaction() as tx:
+        pass
+    for use in (tx.run, tx.write):
+        with pytest.raises(sqlite3.ProgrammingError):
+            await use(ADD, {"id": 1})
     assert await ids(driver) == []
 
 
@@ -143,6 +156,8 @@ async def test_under_any_mix_of_endings_each_transaction_is_whole_or_absent(driv
             for row in ({"id": 2 * number}, {"id": 2 * number + 1}):
                 await dice.choice([tx.run, tx.write])(ADD, row)
                 await pause()
+            if dice.random() < 0.2:
+                tx.go_last()
             if dice.random() < 0.2:
                 raise LookupError
         with closing(sqlite3.connect(tmp_path / "test.db")) as other:

@@ -68,3 +68,18 @@ async def test_an_unfinished_transaction_changes_nothing_and_wakes_nobody(databa
     with pytest.raises(ending):
         await fail_halfway()
     assert (await count(database), woken) == (0, [])
+
+
+async def test_one_that_goes_last_returns_before_the_next_begins(database):
+    order = []
+
+    async def transact(name):
+        async with database.transaction() as tx:
+            order.append(f"{name} begins")
+            await tx.rooms.save_checkpoint(1, "1")
+            if name == "decision":
+                tx.go_last()
+        order.append(f"{name} returns")
+
+    await asyncio.gather(*map(transact, ["earlier", "decision", "later"]))
+    assert order.index("decision returns") < order.index("later begins")
