@@ -19,6 +19,8 @@ from typing import Any
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http_writer import StreamWriter
 
+from benchmarks.venue import BenchmarkError
+
 _SIGNS = (b'"m.room.message"', b"/input HTTP", b"event: done", b"/send/m.room.message/")
 
 
@@ -58,9 +60,12 @@ def timed(file: Path, module: str) -> list[str]:
     return [sys.executable, "-m", __spec__.name, str(file), module]
 
 
-def readings(file: Path) -> list[list[float]]:
+def readings(file: Path, turns: int) -> list[list[float]]:
     """Each turn's milliseconds before and after the backend."""
-    return [json.loads(line) for line in file.read_text().splitlines()]
+    lines = file.read_text().splitlines()
+    if len(lines) != turns:
+        raise BenchmarkError(f"the stopwatch has timed {len(lines)} turns of {turns}")
+    return [json.loads(line) for line in lines]
 
 
 if __name__ == "__main__":

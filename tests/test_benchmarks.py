@@ -65,7 +65,7 @@ def test_the_stopwatch_leaves_out_the_backend_and_an_earlier_echo(tmp_path, monk
     for second, data in traffic.items():
         monkeypatch.setattr("time.perf_counter", lambda second=second: second)
         stopwatch.see(data)
-    assert readings(file) == [[3000, 2000]]
+    assert readings(file, 1) == [[3000, 2000]]
 
 
 def test_a_sample_belongs_to_the_innermost_package():

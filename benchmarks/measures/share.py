@@ -5,7 +5,6 @@ from typing import Any
 from benchmarks.arena import Arena, Contestant, warm_chats
 from benchmarks.stopwatch import readings, timed
 from benchmarks.turns import interleaved, outer_share, rest
-from benchmarks.venue import BenchmarkError
 
 _WARM_UP_ROUNDS = 5
 
@@ -27,7 +26,5 @@ async def run(arena: Arena) -> dict[str, Any]:
         for _, name in interleaved(rooms, turns):
             outer[name].append(await outer_share(venue, contestants[name].pouchy, rooms[name]))
             await rest()
-    halves = {name: readings(file) for name, file in files.items()}
-    if any(len(each) != turns for each in halves.values()):
-        raise BenchmarkError("the stopwatch has missed a turn")
+    halves = {name: readings(file, turns) for name, file in files.items()}
     return {"halves": halves, "outer": outer}

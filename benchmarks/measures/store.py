@@ -6,6 +6,7 @@ from typing import Any
 
 from benchmarks.arena import Arena, Bridge, say, warm_chats
 from benchmarks.seeding import add_conversations, add_history, store_of
+from benchmarks.stopwatch import readings, timed
 from benchmarks.turns import interleaved, outer_share, rest
 from benchmarks.usage import until_quiet
 
@@ -16,7 +17,11 @@ _PER_OWNER = 5
 
 async def run(arena: Arena) -> dict[str, Any]:
     venue, messages = await arena.stand_in(), arena.size(1_000_000, quick=10_000)
-    bridges = {name: await arena.bridge(venue) for name in ("empty", "full")}
+    files = {name: arena.new_directory() / "readings" for name in ("empty", "full")}
+    bridges = {
+        name: await arena.bridge(venue, command=timed(file, "bridge"))
+        for name, file in files.items()
+    }
     rooms = {name: (await warm_chats(each, _PER_OWNER))[0] for name, each in bridges.items()}
     for bridge in bridges.values():
         await until_quiet(bridge.pid)
@@ -36,11 +41,15 @@ async def run(arena: Arena) -> dict[str, Any]:
     for name, bridge in bridges.items():
         await bridge.runner.start()
         await venue.ask(rooms[name])
-    turns: dict[str, list[float]] = {name: [] for name in bridges}
+    await rest()
+    count = arena.size(80, quick=10)
+    for file in files.values():
+        file.unlink()
     async with arena.measuring(bridges["full"], "store"):
-        for _, name in interleaved(bridges, arena.size(80, quick=10)):
+        for _, name in interleaved(bridges, count):
+            await outer_share(venue, bridges[name].pouchy, rooms[name])
             await rest()
-            turns[name].append(await outer_share(venue, bridges[name].pouchy, rooms[name]))
+    turns = {name: list(map(sum, readings(file, count))) for name, file in files.items()}
     return {"messages": messages, "start_milliseconds": starts, "turn_milliseconds": turns}
 
 
