@@ -12,14 +12,14 @@ from benchmarks.turns import interleaved, rest
 from benchmarks.usage import until_quiet
 
 _MESSAGES_A_SECOND = 50
-_PHASES = 4
+_PHASES = 12
 
 
 async def run(arena: Arena) -> dict[str, Any]:
     venue, per_phase = await arena.stand_in(), arena.size(50, quick=5)
     bridge = await arena.bridge(venue, limits={})
-    # With one message in each phase, a quiet visitor stays within the limit of ten a minute.
-    flooded, *quiet = await warm_chats(bridge, per_phase + 1)
+    # With one message in two phases, a quiet visitor stays within the limit of ten a minute.
+    flooded, *quiet = await warm_chats(bridge, 2 * per_phase + 1)
     await until_quiet(bridge.pid)
     samples: dict[str, list[float]] = {"calm": [], "flood": []}
     rooms, dice = cycle(quiet), random.Random(0)
