@@ -12,21 +12,23 @@ from benchmarks.turns import interleaved, rest
 from benchmarks.usage import until_quiet
 
 _MESSAGES_A_SECOND = 50
-_PHASES = 12
+_PER_PHASE = 10
+"""Phases are short, since a shared machine's speed changes within seconds."""
+_QUIET_VISITORS = 100
+"""Enough that each stays within the limit of ten a minute."""
 
 
 async def run(arena: Arena) -> dict[str, Any]:
-    venue, per_phase = await arena.stand_in(), arena.size(50, quick=5)
+    venue = await arena.stand_in()
     bridge = await arena.bridge(venue, limits={})
-    # With one message in two phases, a quiet visitor stays within the limit of ten a minute.
-    flooded, *quiet = await warm_chats(bridge, 2 * per_phase + 1)
+    flooded, *quiet = await warm_chats(bridge, _QUIET_VISITORS + 1)
     await until_quiet(bridge.pid)
     samples: dict[str, list[float]] = {"calm": [], "flood": []}
     rooms, dice = cycle(quiet), random.Random(0)
     async with arena.measuring(bridge, "flood"), asyncio.TaskGroup() as tasks:
-        for _, phase in interleaved(samples, _PHASES):
+        for _, phase in interleaved(samples, arena.size(60, quick=3)):
             flooding = tasks.create_task(_flood(venue, flooded)) if phase == "flood" else None
-            for _ in range(per_phase):
+            for _ in range(_PER_PHASE):
                 await rest()
                 await asyncio.sleep(dice.random() / _MESSAGES_A_SECOND)
                 samples[phase].append(await venue.ask(next(rooms)) * 1000)
