@@ -5,7 +5,7 @@
     │   ├── RateLimited      … and hold all of this owner's turns meanwhile
     │   ├── Redirected       … the operator must mend the backend's address
     │   ├── Misconfigured    … the operator must mend the backend, or its settings
-    │   └── AgentFailed      … but only a few times
+    │   └── AgentFailed      … the model ran, and gave no reply
     ├── Refused              stop this owner's turns until they act
     │   ├── BadToken
     │   ├── NotPersonalToken
@@ -24,6 +24,9 @@ from collections.abc import Sequence
 
 
 class CompanionError(Exception):
+    may_be_billed = False
+    """The model had begun to work, and asking again is paid for again. The relay counts these."""
+
     @property
     def kind(self) -> str:
         """The nearest class of the tree above. A backend's own subclasses are unknown to alerts."""
@@ -51,7 +54,7 @@ class Misconfigured(Unavailable):
 
 
 class AgentFailed(Unavailable):
-    pass
+    may_be_billed = True
 
 
 class Refused(CompanionError):

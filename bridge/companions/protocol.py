@@ -112,6 +112,8 @@ class Abilities:
     takes_persona: bool = False
     can_speak: bool = False
     pictures: PictureLimits | None = None
+    remembers_turns: bool = False
+    """A turn that is asked again under the same id is not billed again, unless it had failed."""
 
 
 class Host(Protocol):

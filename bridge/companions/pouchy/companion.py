@@ -35,6 +35,7 @@ class PouchyCompanion:
         needs_token=True,
         can_speak=True,
         pictures=PictureLimits(per_turn=4),
+        remembers_turns=True,
     )
 
     def __init__(
