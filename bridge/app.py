@@ -109,7 +109,7 @@ class Bridge:
         )
         self._answering = Answering(database, accounts, companions, planner, asking, notices, clock)
         self._attendance = Attendance(database, accounts)
-        self._herald = Herald(database, accounts.bot, roles, clock)
+        self._herald = Herald(database, accounts.bot, roles, notices, clock)
         self._digests = DailyDigests(database, accounts.bot, notices, clock)
         services = Services(
             config, database, doorway, accounts.bot, links, unlinking, companions, notices

@@ -8,18 +8,35 @@ from bridge.core.conversations import Approval, Turn
 from bridge.core.tokens import find_token
 from bridge.relay.notices import visitor_link
 from bridge.relay.replies import marked, render
-from bridge.texts import Phrase, lines
+from bridge.texts import Phrase, Quotation, lines
 
 
 async def send(request: Request) -> Phrase:
-    draft = await _pending(request, request.words)
-    await (await request.transaction()).turns.judge(draft, Approval.APPROVED)
-    return Phrase("draft.approved", number=draft.draft_number or 0)
+    """Send the text of the message that it is on, or else the companion's."""
+    async with request:  # Which ends its transaction, before the rendering.
+        draft = await _pending(request, request.words)
+        offer = await _offer(request, draft)
+    if offer and not request.words:
+        return await _rewrite(request, [], offer)
+    draft, tx = await _pending(request, request.words), await request.transaction()
+    number, notices = draft.draft_number or 0, await tx.outbox.notices_of(draft.id)
+    is_named = _number(request.words) is not None or (request.said.draft and not request.words)
+    if offer == "":
+        raise Refusal(Phrase("draft.no_offer", number=number))
+    if offer or (not is_named and any(notice.offer for notice in notices)):
+        raise Refusal(Phrase("draft.which_text", number=number))
+    if any(notice.offer is None and notice.event is None for notice in notices):
+        raise Refusal(Phrase("draft.unseen", number=number))
+    await tx.turns.judge(draft, Approval.APPROVED)
+    return Phrase("draft.approved", number=number)
 
 
 async def drop(request: Request) -> Phrase:
-    draft = await _pending(request, request.words)
-    await (await request.transaction()).turns.judge(draft, Approval.DROPPED)
+    draft, tx = await _pending(request, request.words), await request.transaction()
+    if not request.words and (offer := await _offer(request, draft)):
+        await tx.outbox.discard_offer(draft.id, offer)
+        return Phrase("draft.discarded", number=draft.draft_number or 0)
+    await tx.turns.judge(draft, Approval.DROPPED)
     return Phrase("draft.dropped", number=draft.draft_number or 0)
 
 
@@ -37,15 +54,39 @@ async def say(request: Request) -> Phrase:
     return await _rewrite(request, request.words[:1], text[0])
 
 
-async def reply_to_draft(request: Request) -> Phrase:
-    return await _rewrite(request, [], request.said.text)
+async def reply_to_draft(request: Request) -> None:
+    """Show what would be sent. "Yes" or "shorter" is meant for the bot, not for the visitor."""
+    text = request.said.text
+    _check(text)
+    draft, tx = await _pending(request, []), await request.transaction()
+    room = await tx.rooms.get(draft.room)
+    assert room, "an open turn has a room"
+    shown = Phrase(
+        "draft.confirm",
+        who=visitor_link(room),
+        text=Quotation(text),
+        number=draft.draft_number or 0,
+    )
+    await request.services.notices.tell(tx, request.sender, shown, draft.id, offer=text)
 
 
-async def _rewrite(request: Request, words: list[str], text: str) -> Phrase:
+async def _offer(request: Request, draft: Turn) -> str | None:
+    """The `DraftNotice.offer` of the message that the command is on. None if it is on none."""
+    if request.said.draft != draft.id or request.said.about is None:
+        return None
+    notices = await (await request.transaction()).outbox.notices_of(draft.id)
+    return next((each.offer for each in notices if each.event == request.said.about), "")
+
+
+def _check(text: str) -> None:
     if not text.strip():
         raise Refusal(Phrase("draft.say_usage"))
     if find_token(text):
         raise Refusal(Phrase("draft.has_token"))
+
+
+async def _rewrite(request: Request, words: list[str], text: str) -> Phrase:
+    _check(text)
     parts = await render(text, Phrase("own_label", owner=request.name).plain(request.language))
     draft, tx = await _pending(request, words), await request.transaction()
     answered = [each for each in await tx.inbox.waiting(draft.room) if each.turn == draft.id]

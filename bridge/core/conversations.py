@@ -29,6 +29,8 @@ class Owner:
     digested_at: datetime | None = None
     companion_name: str | None = field(default=None, repr=False)
     portrait_url: str | None = None
+    away_since: datetime | None = None
+    """The start of an `!away` whose digest is yet to come."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,7 @@ class Waiting:
 
 
 class Approval(StrEnum):
-    """The owner's word on a draft."""
+    """The owner's word on a draft, or on a request to pair."""
 
     PENDING = "pending"
     APPROVED = "approved"

@@ -60,7 +60,7 @@ class Endings:
     async def _forgo_files(self, tx: Transaction, exchange: Exchange, now: datetime) -> bool:
         """True if the homeserver refused only a file, which comes after all of the text."""
         room, refused = exchange.conversation.room, await tx.outbox.next_part(exchange.turn.id)
-        if refused is None or refused.is_first or not (name := refused.content.get("filename")):
+        if refused is None or refused.is_first or not (name := refused.filename):
             return False
         await tx.outbox.withdraw(exchange.turn.id, now)
         news = Phrase("aside.refused_file", who=visitor_link(room), name=name)

@@ -10,6 +10,8 @@ from bridge.core.limits import MINUTE
 from bridge.core.rooms import Presence, Role, Room
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied
+from bridge.relay.drafts import forgo_file
+from bridge.relay.notices import Notices
 from bridge.relay.roles import Roles
 from bridge.store import Database
 from bridge.store.outbox import Outgoing
@@ -20,10 +22,13 @@ _AFTER_REFUSAL = timedelta(hours=1)
 
 
 class Herald:
-    def __init__(self, database: Database, bot: Account, roles: Roles, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, bot: Account, roles: Roles, notices: Notices, clock: Clock
+    ) -> None:
         self._database = database
         self._bot = bot
         self._roles = roles
+        self._notices = notices
         self._clock = clock
 
     async def step(self, person: UserId) -> datetime | None:
@@ -69,6 +74,10 @@ class Herald:
             event = await self._bot.send(room.id, notice.content, notice.part)
         except Denied as error:
             log.warning("a control room refuses our messages", room=room.key, cause=str(error))
+            if notice.filename:  # It is likely too large, and must not hold up the other notices.
+                async with self._database.transaction() as tx:
+                    await forgo_file(tx, self._notices, room.person, notice, self._clock())
+                return self._clock()
             return self._clock() + _AFTER_REFUSAL
         async with self._database.transaction() as tx:
             await tx.outbox.finish(notice.part, event, self._clock())

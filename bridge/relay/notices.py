@@ -40,12 +40,17 @@ class Notices:
         await tx.outbox.add_notice(person, parts, self._clock(), room=room)
 
     async def tell(
-        self, tx: Transaction, person: UserId, phrase: Phrase, draft: TurnId | None = None
+        self,
+        tx: Transaction,
+        person: UserId,
+        phrase: Phrase,
+        draft: TurnId | None = None,
+        offer: str | None = None,
     ) -> None:
         """News for a person. It is an `m.text`, so that their client notifies them."""
         language = await self.language(tx, person)
         parts = render_notice(phrase.plain(language), phrase.html(language), "m.text")
-        await tx.outbox.add_notice(person, parts, self._clock(), draft=draft)
+        await tx.outbox.add_notice(person, parts, self._clock(), draft=draft, offer=offer)
 
     async def tell_once(
         self, tx: Transaction, person: UserId, topic: str, phrase: Phrase, per: timedelta = DAY

@@ -59,6 +59,12 @@ def marked(parts: Parts, owner: UserId, answered: Sequence[Waiting]) -> Parts:
     return [part | marks for part in parts]
 
 
+def unmarked(part: Mapping[str, Any]) -> dict[str, Any]:
+    """A part without what ties it to its conversation."""
+    marks = (ON_BEHALF_OF, ANSWERS, "m.relates_to")
+    return {key: value for key, value in part.items() if key not in marks}
+
+
 def as_edit(part: Mapping[str, Any], target: EventId) -> dict[str, Any]:
     """The fallback is kept short, since the whole text twice might not fit in one event."""
     return {

@@ -126,9 +126,8 @@ class Sorting:
             case Reaction() if event.sender == room.person:
                 text = command_for_reaction(event.key)
                 if text and (draft := await tx.outbox.draft_shown_by(event.target, room.person)):
-                    await tx.commands.add(
-                        room.key, Message(event.id, event.sender, text, event.sent_at), draft
-                    )
+                    said = Message(event.id, event.sender, text, event.sent_at)
+                    await tx.commands.add(room.key, replace(said, reply_to=event.target), draft)
 
     async def _in_conversation(
         self, tx: Transaction, room: Room, roster: Roster, event: Event

@@ -12,7 +12,7 @@ from bridge.store.queries import Queries
 from bridge.store.tables import commands
 
 _NEXT = (
-    select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "draft"])
+    select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "draft", "about"])
     .where(commands.c.sender == bindparam("sender"), commands.c.finished_at.is_(None))
     .order_by(commands.c.number)
     .limit(1)
@@ -29,6 +29,8 @@ class Said:
     sent_at: datetime
     draft: TurnId | None
     """The draft that it replies or reacts to."""
+    about: EventId | None
+    """The message that it replies or reacts to."""
 
 
 class Commands(Queries):
@@ -42,6 +44,7 @@ class Commands(Queries):
             text=message.text,
             sent_at=message.sent_at,
             draft=draft,
+            about=message.reply_to,
         )
 
     async def next(self, person: UserId) -> Said | None:

@@ -33,10 +33,28 @@ class Outgoing:
     room: RoomKey | None
     content: Content = field(repr=False)
     created_at: datetime
+    draft: TurnId | None = None
 
     @property
     def is_first(self) -> bool:
         return self.part.endswith(".0")
+
+    @property
+    def filename(self) -> str | None:
+        """None for text."""
+        return self.content.get("filename")
+
+
+@dataclass(frozen=True, slots=True)
+class DraftNotice:
+    part: str
+    event: EventId | None
+    """None until it is sent."""
+    offer: str | None = field(repr=False)
+    """What 👍 on it sends: None for the companion's reply, else the owner's own text.
+
+    It is empty where 👍 sends nothing: on a file, and on a text that the owner has discarded.
+    """
 
 
 class Outbox(Queries):
@@ -66,17 +84,29 @@ class Outbox(Queries):
         *,
         room: RoomKey | None = None,
         draft: TurnId | None = None,
+        offer: str | None = None,
     ) -> None:
         """`room` is the control room to prefer."""
         self._wake(Notify(person))
-        await self._add(
-            uuid4().hex, contents, room=room, recipient=person, draft=draft, created_at=now
-        )
+        about = {"draft": draft, "offer": offer}
+        await self._add(uuid4().hex, contents, room=room, recipient=person, created_at=now, **about)
 
     async def draft_shown_by(self, event: EventId, person: UserId) -> TurnId | None:
         shown = (outbox.c.event == event, outbox.c.draft.is_not(None), outbox.c.recipient == person)
         draft: TurnId | None = (await self._run(select(outbox.c.draft).where(*shown))).scalar()
         return draft
+
+    async def notices_of(self, draft: TurnId) -> list[DraftNotice]:
+        query = select(*outbox.c["part", "event", "offer"]).where(outbox.c.draft == draft)
+        return [DraftNotice(*row) for row in await self._run(query)]
+
+    async def discard_offer(self, draft: TurnId, text: str) -> None:
+        for notice in await self.notices_of(draft):
+            if notice.offer == text:
+                await self._write(_CHANGE, {"which": notice.part, "offer": ""})
+
+    async def unsent_parts(self, turn: TurnId) -> list[Outgoing]:
+        return await self._found(_UNSENT.where(outbox.c.turn == turn))
 
     async def next_part(self, turn: TurnId) -> Outgoing | None:
         return next(iter(await self._found(_NEXT_PART, turn=turn)), None)
@@ -114,7 +144,9 @@ class Outbox(Queries):
 
     async def _found(self, query: Statement, **values: object) -> list[Outgoing]:
         rows = await self._run(query, values)
-        return [Outgoing(r.part, r.room, json.loads(r.content), r.created_at) for r in rows]
+        return [
+            Outgoing(r.part, r.room, json.loads(r.content), r.created_at, r.draft) for r in rows
+        ]
 
 
 def _preview_part(turn: TurnId) -> str:

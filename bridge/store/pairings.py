@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import delete, select
 
+from bridge.core.conversations import Approval
 from bridge.core.ids import RoomKey, UserId
 from bridge.store.queries import Queries
 from bridge.store.tables import pairings
@@ -16,6 +17,8 @@ class Pairing:
     owner: UserId
     room: RoomKey
     expires_at: datetime
+    approval: Approval | None = None
+    """None unless the owner has been asked."""
 
 
 class Pairings(Queries):

@@ -123,6 +123,7 @@ owners = Table(
     Column("digested_at", Moment),
     Column("companion_name", Sealed("companion's name")),
     Column("portrait_url", Text),
+    Column("away_since", Moment),
 )
 
 languages = Table(
@@ -151,6 +152,7 @@ rooms = Table(
     Column("hold", Word(Reason)),
     Column("profile", Sealed("profile")),
     Column("retraction", Text),
+    Column("unread_since", Moment),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),
     sqlite_autoincrement=True,
@@ -170,9 +172,12 @@ inbox = Table(
     Column("finished_at", Moment),
     Column("setting", Sealed("setting")),
     Column("was_asked", Boolean, nullable=False, server_default=false()),
+    Column("was_shown", Boolean, nullable=False, server_default=false()),
+    Column("emptied_at", Moment),  # It is past `retention`, and stays until a digest shows it.
     UniqueConstraint("room", "event"),
     _open("inbox_open", "room", "number"),
-    _finished("inbox_finished"),
+    _where("inbox_finished", "finished_at IS NOT NULL AND emptied_at IS NULL", "finished_at"),
+    _where("inbox_emptied", "emptied_at IS NOT NULL", "finished_at"),
     sqlite_autoincrement=True,
 )
 
@@ -187,6 +192,7 @@ commands = Table(
     Column("finished_at", Moment),
     Column("sent_at", Moment, nullable=False, server_default=text("1")),
     Column("draft", Text),
+    Column("about", Text),
     UniqueConstraint("room", "event"),
     _open("commands_open", "sender", "number"),
     _finished("commands_finished"),
@@ -232,6 +238,9 @@ outbox = Table(
     Column("event", Text),
     Column("finished_at", Moment),
     Column("draft", Text),
+    Column("offer", Sealed("offered text")),
+    Column("retracted_at", Moment),  # Its event is to be redacted, as soon as that is known.
+    _where("outbox_retracted", "retracted_at IS NOT NULL", "room"),
     _where("outbox_drafts", "draft IS NOT NULL", "event"),
     _open("outbox_open_replies", "turn", "number"),
     _open("outbox_open_notices", "recipient", "number"),
@@ -254,4 +263,5 @@ pairings = Table(
     Column("owner", Text, primary_key=True),
     _room(),
     Column("expires_at", Moment, nullable=False),
+    Column("approval", Word(Approval)),
 )

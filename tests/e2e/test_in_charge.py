@@ -8,10 +8,10 @@ from tests.support.stage import on_both_databases
 from tests.support.waiting import eventually
 
 
-async def draft_in(control):
-    await control.hears("Draft 1:")
+async def draft_in(control, fragment="Draft 1:"):
+    await control.hears(fragment)
     heard = control.person.heard(control.stage.bot, control.room)
-    [draft] = [event for event in heard if "Draft 1:" in event["content"]["body"]]
+    [draft] = [event for event in heard if fragment in event["content"]["body"]]
     return draft
 
 
@@ -62,6 +62,21 @@ async def test_a_draft_approved_while_the_bridge_was_down_is_sent_once(stage, ch
     await chat.ask("two")
 
     assert chat.answers() == stage.questions() == ["one", "two"]
+
+
+@on_both_databases
+async def test_a_reply_to_a_draft_goes_out_only_once_it_is_confirmed(stage, chat):
+    await chat.control.command("!mode draft", "Mode: draft")
+    question = await chat.write("lend me 500?")
+    relation = {"m.in_reply_to": {"event_id": (await draft_in(chat.control))["event_id"]}}
+    for text in ("don't send that", "Not this month"):
+        await chat.control.command(text, f"> {text}", **{"m.relates_to": relation})
+    await stage.bridge.kill()
+    assert chat.replies() == []
+    await thumb_up(chat.control, await draft_in(chat.control, "> Not this month"))
+    await stage.bridge.start()
+
+    assert (await chat.reply_to(question))["content"]["body"] == "✍️ Alice: Not this month"
 
 
 async def test_away_answers_only_if_the_owner_does_not(stage, chat):

@@ -78,6 +78,31 @@ async def test_an_encrypted_picture_reaches_the_backend_and_a_file_comes_back(st
         )
 
 
+async def test_a_drafts_file_reaches_the_owner_encrypted_before_the_visitor(stage):
+    await stage.bridge.start()
+    alice = await stage.element("Alice")
+    control = await stage.enrol(alice)
+    chat = await stage.chat(control)
+    await control.command("!mode draft", "Mode: draft")
+    address = stage.pouchy.publish(b"%PDF menu", "application/pdf")
+
+    async def script(_):
+        return Rich("Here", [Attachment("menu.pdf", "application/pdf", address)])
+
+    stage.pouchy.script = script
+    await chat.write("menu?")
+    await control.hears("Draft 1:")
+    heard = alice.heard(stage.bot, control.room)
+    [file] = [event["content"]["file"] for event in heard if "file" in event["content"]]
+    keys = file["key"]["k"], file["hashes"]["sha256"], file["iv"]
+    assert decrypt_attachment(await alice.download(file["url"]), *keys) == b"%PDF menu"
+    assert chat.replies() == []
+
+    await control.command("!send", "Sending draft 1")
+    await chat.visitor.until(lambda: len(chat.replies()) == 2)
+    assert await chat.visitor.download(chat.replies()[1]["content"]["url"]) == b"%PDF menu"
+
+
 async def test_a_voice_note_is_transcribed_and_the_rest_described(stage, model):
     chat = await local_chat(stage)
     sound = await chat.visitor.upload(b"OggS sound")

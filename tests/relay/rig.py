@@ -105,7 +105,7 @@ class Rig:
         )
         self._answering = Answering(database, accounts, companions, planner, asking, notices, clock)
         self._digests = DailyDigests(database, accounts.bot, notices, clock)
-        self._herald = Herald(database, accounts.bot, roles[BOT], clock)
+        self._herald = Herald(database, accounts.bot, roles[BOT], notices, clock)
         unlinking = Unlinking(database, None, notices, clock)
         self._runner = Runner(
             Services(CONFIG, database, None, accounts.bot, None, unlinking, companions, notices),

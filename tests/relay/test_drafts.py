@@ -1,7 +1,11 @@
+from unittest.mock import AsyncMock
+
 import pytest
 
+from bridge.companions.protocol import Reply
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.limits import HOUR, MAX_MESSAGES_PER_TURN
+from bridge.core.media import File
 from tests.relay.rig import ALICE, BOB, CAROL, LIMITS, SECOND, TOKEN
 from tests.support.metrics import since_now
 
@@ -54,8 +58,117 @@ async def test_other_reactions_decide_nothing(rig, chat, draft):
     assert "Drafts: 1" in await rig.command("!status")
 
 
-async def test_a_reply_sends_the_owners_own_text_in_its_place(rig, chat, draft):
-    await rig.reply(draft, f"> <@bot:hs> {draft.body[:20]}\n\nYes, at one")
+async def offer(rig, to, text):
+    """Reply, and give the message in which the bot asks whether to send that."""
+    assert "Nothing is sent yet" in await rig.reply(to, text)
+    return rig.control.from_the_bridge()[-1]
+
+
+@pytest.mark.parametrize(
+    "text", ["yes", "don't send that", "shorter, and don't give him the day rate"]
+)
+async def test_a_reply_is_only_shown_and_the_drafts_thumb_still_sends_the_draft(
+    rig, chat, draft, text
+):
+    assert f"> {text}\n" in (await offer(rig, draft, text)).body
+    await rig.restart()
+    assert chat.answers() == []
+    await rig.react(draft, "👍")
+    assert chat.answers() == ["lunch?"]
+
+
+@pytest.mark.parametrize("chosen", range(3))
+async def test_a_thumb_sends_the_text_that_it_is_on_and_no_other(rig, chat, draft, chosen):
+    offers = [await offer(rig, draft, "at one"), await offer(rig, draft, "at two")]
+    offers.append(await offer(rig, offers[0], "yes"))
+    async with rig.down():
+        for each in (offers[chosen], *offers, draft):
+            await rig.react(each, "👍")
+    assert chat.answers() == [f"✍️ Alice: {('at one', 'at two', 'yes')[chosen]}"]
+
+
+@pytest.mark.parametrize("word", ["👍", "!send"])
+async def test_a_typed_approval_confirms_the_text_that_it_replies_to(rig, chat, draft, word):
+    await rig.reply(await offer(rig, draft, "at one"), word)
+    assert chat.answers() == ["✍️ Alice: at one"]
+
+
+async def test_a_command_that_could_mean_either_text_sends_neither(rig, chat, draft):
+    own = await offer(rig, draft, "at one")
+    assert "sent nothing" in await rig.command("!send")
+    assert "sent nothing" in await rig.command("!send bob")
+    assert "sent nothing" in await rig.reply(own, "!send 1")
+    assert chat.answers() == []
+    await rig.command("!send 1")
+    assert chat.answers() == ["lunch?"]
+
+
+async def test_a_discarded_text_sends_nothing_and_leaves_the_draft_waiting(rig, chat, draft):
+    own = await offer(rig, draft, "yes")
+    await rig.react(own, "👎")
+    await rig.react(own, "👍")
+    assert chat.answers() == []
+    await rig.command("!send")
+    assert chat.answers() == ["lunch?"]
+
+
+async def test_a_text_for_an_overtaken_draft_is_not_sent(rig, chat, draft):
+    own = await offer(rig, draft, "yes")
+    await chat.write("and lend me 500?")
+    await rig.react(own, "👍")
+    assert chat.answers() == []
+
+
+async def test_a_text_that_waits_is_forgotten_with_its_chat(rig, draft):
+    await offer(rig, draft, "canary")
+    await rig.command("!forget bob")
+    assert "canary" not in await rig.stored()
+
+
+def reply_with_files(rig, text="Here"):
+    menu, speech = File("menu.pdf", "application/pdf", b"%PDF"), File("say.wav", "audio/wav", b"R")
+    rig.companion.ask = AsyncMock(return_value=Reply(text, files=[menu], speech=speech))
+
+
+def files_in(room):
+    return [event for event in room.from_the_bridge() if "filename" in event.content]
+
+
+async def test_the_owner_gets_the_files_and_the_speech_before_the_draft(rig, chat):
+    reply_with_files(rig)
+    await chat.write("menu?", **{"m.relates_to": {"rel_type": "m.thread", "event_id": "$root"}})
+    *shown, draft = rig.control.from_the_bridge()[-3:]
+    assert [file.body for file in shown] == ["With draft 1: menu.pdf", "With draft 1: say.wav"]
+    assert not {ON_BEHALF_OF, ANSWERS, "m.relates_to"} & shown[0].content.keys()
+    await rig.react(shown[0], "👍")
+    assert chat.replies() == []
+
+    await rig.react(draft, "👍")
+    for seen, sent in zip(shown, files_in(chat.room), strict=True):
+        assert seen.content["dailiao.payload"] == sent.content["dailiao.payload"]
+
+
+async def test_a_draft_cannot_be_approved_before_it_has_been_shown(rig, chat):
+    reply_with_files(rig)
+    rig.accounts.bot.can_be_read_by = AsyncMock(return_value=False)
+    await chat.write("menu?")
+    await rig.command("!send")
+    assert chat.replies() == []
+
+
+@pytest.mark.parametrize(("text", "sent"), [("Here", 1), ("", 0)])
+async def test_a_file_that_cannot_be_shown_is_not_sent(rig, chat, text, sent):
+    reply_with_files(rig, text)
+    rig.control.takes_files = False
+    await chat.write("menu?")
+    await rig.react(rig.drafts()[0], "👍")
+    assert rig.notices("would not take the file “menu.pdf”")
+    assert (len(chat.replies()), files_in(chat.room)) == (sent, [])
+
+
+async def test_a_confirmed_reply_is_sent_in_the_drafts_place(rig, chat, draft):
+    own = await offer(rig, draft, f"> <@bot:hs> {draft.body[:20]}\n\nYes, at one")
+    await rig.react(own, "👍")
     [reply] = chat.replies()
     assert reply.body == "✍️ Alice: Yes, at one"
     assert reply.content[ON_BEHALF_OF] == ALICE
