@@ -18,6 +18,7 @@ from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from bridge.core.media import MAX_FILE_BYTES, File
+from bridge.network import PlainHttpRefused, client_session
 
 _MOST_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -29,7 +30,13 @@ _NAT64 = ip_network("64:ff9b::/96")
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
 """Python before 3.11.10 takes most of these for global."""
 
-_FAULTS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
+_FAULTS = (
+    aiohttp.ClientError,
+    aiohttp.http.HttpProcessingError,
+    OSError,
+    ValueError,
+    PlainHttpRefused,
+)
 
 
 class DownloadFailed(Exception):
@@ -73,10 +80,11 @@ class Downloader:
 
     def _client(self, is_home: bool) -> aiohttp.ClientSession:
         """One for each request, so that no cookie or connection passes to the next."""
-        connector = aiohttp.TCPConnector(
-            resolver=self.resolver, socket_factory=None if is_home else _public_socket
-        )
-        return aiohttp.ClientSession(connector=connector, headers={"User-Agent": "dailiao"})
+        headers = {"User-Agent": "dailiao"}
+        if is_home:
+            return client_session(headers=headers, resolver=self.resolver)
+        connector = aiohttp.TCPConnector(resolver=self.resolver, socket_factory=_public_socket)
+        return aiohttp.ClientSession(connector=connector, headers=headers)
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         if response.status != 200:

@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -12,17 +13,16 @@ import nio
 from bridge import metrics
 from bridge.core.backoff import requested_wait
 from bridge.core.clock import system_clock
-from bridge.matrix.errors import Denied, MatrixError, SignedOut, Unreachable
+from bridge.matrix.errors import Denied, InsecureAddress, MatrixError, SignedOut, Unreachable
 from bridge.matrix.wire import Json, number_at, text_at
+from bridge.network import PlainHttpRefused, client_session
 
 REQUEST_DEADLINE = 60.0
 
 
 def connection_pool() -> aiohttp.ClientSession:
-    """One pool for all accounts. It has no cap, since each account keeps a `/sync` open."""
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
-    )
+    """One pool for all accounts."""
+    return client_session()
 
 
 class Client(nio.AsyncClient):  # type: ignore[misc]
@@ -56,7 +56,7 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
         """A file's bytes. It is refused as soon as it outgrows the limit."""
         headers, data = {"Authorization": f"Bearer {self.access_token}"}, bytearray()
         deadline = aiohttp.ClientTimeout(total=REQUEST_DEADLINE)
-        try:
+        with _network_faults():
             async with self.client_session.get(
                 self.homeserver + path, headers=headers, timeout=deadline
             ) as response:
@@ -66,8 +66,6 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
                     data += chunk
                     if len(data) > limit:
                         raise Denied("the file is too large")
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Unreachable(type(error).__name__) from None
         return bytes(data)
 
     async def account_data(self, kind: str) -> Json:
@@ -104,13 +102,11 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
             raise Unreachable("the lease has expired")
         # For nio a timeout of 0, which it gives to some syncs, means "wait for ever".
         deadline = aiohttp.ClientTimeout(total=timeout or REQUEST_DEADLINE)
-        try:
+        with _network_faults():
             response: aiohttp.ClientResponse = await super().send(
                 method, path, data, headers, trace_context, deadline
             )
             await response.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Unreachable(type(error).__name__) from None
         return response
 
     async def create_matrix_response(
@@ -128,6 +124,16 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
 
     async def receive_response(self, response: object) -> None:
         """nio keeps no state for us."""
+
+
+@contextmanager
+def _network_faults() -> Iterator[None]:
+    try:
+        yield
+    except PlainHttpRefused as refusal:
+        raise InsecureAddress(refusal.advice("matrix.homeserver")) from None
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise Unreachable(type(error).__name__) from None
 
 
 def _failure(response: aiohttp.ClientResponse, body: object) -> MatrixError:

@@ -13,7 +13,7 @@ from bridge.core.vault import Vault
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.recovery import RecoveryError
 from bridge.matrix.doorway import Doorway, new_device
-from bridge.matrix.errors import Denied
+from bridge.matrix.errors import Denied, InsecureAddress, MatrixError
 
 log = structlog.get_logger()
 
@@ -50,13 +50,27 @@ class Credentials(Protocol):
         """Have the device cross-signed, if that is in our own hands."""
 
 
+async def _refuse_plain_http(doorway: Doorway) -> None:
+    """For the start, when it is a mistake in the config. Later it is waited out like an outage."""
+    try:
+        await doorway.ways()
+    except InsecureAddress as error:
+        raise SignInError(f"{error}.") from None
+    except MatrixError:
+        pass  # The requests that follow meet it too, and try again.
+
+
 class BotCredentials:
     def __init__(self, config: Matrix, doorway: Doorway, store: DeviceStore) -> None:
         self._config = config
         self._doorway = doorway
         self._store = store
+        self._has_started = False
 
     async def device(self, loss: Loss | None) -> Device:
+        if not self._has_started:
+            self._has_started = True
+            await _refuse_plain_http(self._doorway)
         if self._config.access_token:
             return await self._by_token(self._config.access_token.get_secret_value(), loss)
         device = await self._store.load_device()

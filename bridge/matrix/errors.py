@@ -2,6 +2,7 @@
 
 MatrixError
 ├── Unreachable   the network, a 5xx or a 429: try again
+│   └── InsecureAddress   … once the operator has mended the homeserver's address
 ├── SignedOut     the access token is no longer good
 └── Denied        any other refusal: trying again will not help
 """
@@ -15,6 +16,10 @@ class Unreachable(MatrixError):
     def __init__(self, cause: str, wait: float | None = None) -> None:
         super().__init__(cause)
         self.wait = wait
+
+
+class InsecureAddress(Unreachable):
+    """Nothing was sent. The message has the cause and the mend."""
 
 
 class SignedOut(MatrixError):

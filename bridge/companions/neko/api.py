@@ -1,5 +1,6 @@
 """The server's routes, with a limit on every size and with errors that are safe to log."""
 
+import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Mapping
@@ -12,6 +13,7 @@ from bridge.companions.errors import Misconfigured, Unavailable
 from bridge.companions.neko.timing import Timing
 from bridge.companions.wire import Json, as_object, parse_object, string
 from bridge.config.models import NekoBackend
+from bridge.network import PlainHttpRefused, client_session
 
 MAX_FRAME_BYTES = 4 * 1024 * 1024
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -89,6 +91,7 @@ class Api:
     async def _request(self, method: str, path: str, body: Json | None = None) -> tuple[int, Json]:
         async with (
             self._client() as client,
+            asyncio.timeout(self._timing.request),
             client.request(method, self._root + path, json=body) as response,
         ):
             content = bytearray()
@@ -102,12 +105,12 @@ class Api:
     async def _client(self) -> AsyncIterator[aiohttp.ClientSession]:
         """One for each call: calls are few and the server is near, and so none outlives its use."""
         try:
-            async with aiohttp.ClientSession(
-                headers=self._credentials(),
-                timeout=aiohttp.ClientTimeout(total=self._timing.request),
-                middlewares=[_stop_at_the_door],
+            async with client_session(
+                headers=self._credentials(), middlewares=[_stop_at_the_door]
             ) as client:
                 yield client
+        except PlainHttpRefused as refusal:
+            raise Misconfigured(refusal.advice("base_url")) from None
         except _NETWORK_ERRORS as error:
             # Not chained, since aiohttp's errors carry the request's headers.
             raise Unavailable(type(error).__name__) from None

@@ -7,11 +7,11 @@ from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 
 import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
 from httpx_sse import EventSource, ServerSentEvent
 
-from bridge.companions.errors import BadToken, Unavailable
+from bridge.companions.errors import BadToken, Misconfigured, Unavailable
 from bridge.companions.wire import Json, parse_object
+from bridge.network import PlainHttpRefused, httpx_transport
 
 MAX_BYTES = 1024 * 1024
 """Of one body or one event."""
@@ -35,10 +35,7 @@ class Transport:
     def __init__(self, base_url: str, connect_seconds: float) -> None:
         self._root = f"{base_url.rstrip('/')}/api/companion"
         self._connect_seconds = connect_seconds
-        # Each warm session holds a connection, so a cap would stall every turn behind the streams.
-        self._http = AiohttpTransport(
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=30)
-        )
+        self._http = httpx_transport()
         self._is_closed = False
 
     async def close(self) -> None:
@@ -71,6 +68,8 @@ class Transport:
             async with contextlib.aclosing(response):
                 response.request = request
                 yield response
+        except PlainHttpRefused as refusal:
+            raise Misconfigured(refusal.advice("base_url")) from None
         except _NETWORK_ERRORS as error:
             # Not chained, since aiohttp's errors carry the request's headers.
             raise Unavailable(type(error).__name__) from None

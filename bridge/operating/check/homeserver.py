@@ -10,7 +10,7 @@ from bridge.core.ids import UserId, matches, server_of
 from bridge.matrix import inspection
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault
 from bridge.matrix.doorway import Doorway, new_device
-from bridge.matrix.errors import Denied, MatrixError, Unreachable
+from bridge.matrix.errors import Denied, InsecureAddress, MatrixError, Unreachable
 from bridge.operating.check import findings
 from bridge.operating.check.database import StoredBot
 from bridge.operating.check.findings import Finding, Verdict, failed, note, ok, plainly, untried
@@ -56,6 +56,8 @@ class MatrixTrial:
         address = self._matrix.homeserver
         try:
             self._ways = await self._doorway.ways()
+        except InsecureAddress as error:
+            return failed(f"{error}.")
         except MatrixError as error:
             return failed(f"{address} does not answer as one ({plainly(error)}). {_MEND_ADDRESS}")
         if not self._ways:
