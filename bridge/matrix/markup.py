@@ -1,10 +1,11 @@
 """Markdown from a companion, as HTML that is safe to show in a Matrix client.
 
 What is not allowed (raw HTML, a pill, a `javascript:` link) stays visible as the text it was.
+So does a block whose rendering might say something else, as `marks.py` judges.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import accumulate
 from urllib.parse import unquote
@@ -15,8 +16,11 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.rules_block import StateBlock, table
 from markdown_it.token import Token
 
+from bridge.matrix.marks import restore_doubtful_emphasis, says_the_same
+
 _MAX_DEPTH = 20
 _MAX_COLUMNS = 32
+_LINE_END = re.compile(r"\r\n?|\n")
 _ALLOWED_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 # Clients draw these links as pills, which look like a mention.
 _PILL = re.compile(r"matrix\.to\b|#/(?:user/)?@", re.IGNORECASE)
@@ -53,10 +57,16 @@ class _Parser(MarkdownIt):
         super().__init__("js-default", {"maxNesting": _MAX_DEPTH}, renderer_cls=_Renderer)
         # One long address, defined once and used a thousand times, would fill the memory.
         self.disable("reference")
+        # In a chat, a backslash, `&amp;` and a line of `=` are meant as they are written.
+        self.disable(["escape", "entity", "lheading"])
         self.block.ruler.at("table", _narrow_table, {"alt": ["paragraph"]})
 
     def validateLink(self, url: str) -> bool:
         return bool(_ALLOWED_LINK.match(url)) and not _PILL.search(unquote(url))
+
+    def normalizeLinkText(self, link: str) -> str:
+        """An address is shown as it was written, with its `%20` and its `xn--`."""
+        return link
 
 
 def _narrow_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -69,11 +79,31 @@ _PARSER = _Parser()
 
 
 def to_html(markdown: str) -> str:
-    tokens = _PARSER.parse(markdown + "\n")
-    if _depth(tokens) >= _MAX_DEPTH:
-        # The parser leaves out whatever lies deeper, so the text is shown as it was written.
-        return "<p>" + escape(markdown, quote=False).replace("\n", "<br>") + "</p>"
-    return _SANITISER.clean(_PARSER.renderer.render(tokens, _PARSER.options, {})).strip()
+    tokens, lines = _PARSER.parse(markdown + "\n"), _LINE_END.split(markdown + "\n")
+    if _depth(tokens) >= _MAX_DEPTH:  # The parser leaves out whatever lies deeper.
+        return _as_written(lines).strip()
+    return _SANITISER.clean("".join(_render(block, lines) for block in _blocks(tokens))).strip()
+
+
+def _blocks(tokens: list[Token]) -> Iterator[list[Token]]:
+    start = 0
+    for end, depth in enumerate(accumulate(token.nesting for token in tokens), start=1):
+        if not depth:
+            yield tokens[start:end]
+            start = end
+
+
+def _render(block: list[Token], lines: list[str]) -> str:
+    for token in block:
+        restore_doubtful_emphasis(token.children or [])
+    if says_the_same(block, lines):
+        return str(_PARSER.renderer.render(block, _PARSER.options, {}))
+    return _as_written(lines[slice(*block[0].map or (0, 0))])
+
+
+def _as_written(lines: list[str]) -> str:
+    text = escape("\n".join(lines).strip(), quote=False)
+    return "<p>" + text.replace("\n", "<br>") + "</p>\n"
 
 
 def _depth(tokens: list[Token]) -> int:

@@ -13,6 +13,8 @@ _NATURAL_ENDS = (
     re.compile(r"""[.!?]["')\]”’]* +|[。！？…]+[”’」』）】》]*"""),  # of a sentence
     re.compile(r"[ \t\u3000，、；：]+"),  # of a word or a clause
 )
+# At the start of a part, the rest of a line could pass for an item, a heading or a quotation.
+_BLOCK_MARK = re.compile(r"[-+*>#|`~ \t]")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 _JOINER = "\u200d"
@@ -109,9 +111,17 @@ def _natural_end(text: str) -> int:
     """The best place to cut in the second half. The last character only shows what follows."""
     room = len(text) - 1
     for pattern in _NATURAL_ENDS:
-        if ends := [it.end() for it in pattern.finditer(text, room // 2) if it.end() <= room]:
+        ends = [it.end() for it in pattern.finditer(text, room // 2) if it.end() <= room]
+        if ends := [end for end in ends if not _makes_a_mark(text, end)]:
             return ends[-1]
-    return next((end for end in range(room, room // 2, -1) if _can_part(text, end)), room)
+    ends = [end for end in range(room, room // 2, -1) if not _makes_a_mark(text, end)]
+    return next((end for end in ends if _can_part(text, end)), room)
+
+
+def _makes_a_mark(text: str, at: int) -> bool:
+    """Whether a cut would move a sign from within a line to the edge of one."""
+    before = text[at - 1]
+    return before != "\n" and (before in "*~`" or bool(_BLOCK_MARK.match(text, at)))
 
 
 def _can_part(text: str, at: int) -> bool:

@@ -75,7 +75,15 @@ def test_block_markdown_starts_on_a_line_of_its_own(text):
     [
         ("one\ntwo", "AI: one<br>two"),
         ("one\n\ntwo", "<p>AI: one</p>\n<p>two</p>"),
-        ("[nowhere]()", "AI: <a>nowhere</a>"),
+        ("*Yes*, **5 pm** (***sharp***).", "<em>Yes</em>, <strong>5 pm</strong> (<em><strong>"),
+        ("这是**重点**内容，用`ls`看", "这是<strong>重点</strong>内容，用<code>ls</code>看"),
+        ("**Total:** 2*3*4", "<strong>Total:</strong> 2*3*4"),
+        ("*`a`* **[b](https://example.org/好)**", "<em><code>a</code></em> <strong><a href="),
+        ("- 2 eggs\n- 3 figs", "<li>2 eggs</li>"),
+        ("1. a\n   - b\n\n2. c", "<li>b</li>"),
+        ("## 1. Plan\n\n---\n> Go\n> on", "<h2>1. Plan</h2>\n<hr>\n<blockquote>"),
+        ("> 5\n\n**So**", "<p>AI: &gt; 5</p>\n<p><strong>So</strong></p>"),
+        ("<https://example.org/a%20b>", '<a href="https://example.org/a%20b">'),
         ("~~no~~", "AI: <s>no</s>"),
         ("|a|\n|-:|\n|1|", "<td>1</td>"),
         ("3. c", '<ol start="3">'),
@@ -105,6 +113,28 @@ def test_markdown_is_rendered(text, html):
 def test_what_is_not_allowed_stays_visible_as_text(text):
     assert "<" not in html_of(text)
     assert unescape(html_of(text)) == f"AI: {text}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2*3*4 litres", "2**3**4", "(a+b)*(c+d)*2", "2 *3 + 4* 5", "长*宽*高", "f**k, s**t"),
+        *("*.*", "src/*/a/*", "**/tests/**", "(*) and (*)", "***", "* * *", "___"),
+        *("__init__.py", "call __init__ or _private_", "-_- and ^_^"),
+        *("好的~~谢谢~~", "3~~5 or 6~~8", "~~~", "~~~ bye for now"),
+        *(r"¯\_(ツ)_/¯", r"\\server\share\.git", r"\(x\) \*a\*", "C:\\\nD:\\"),
+        *("&amp; &lt; &#49; &copy;", "it`s Bob`s", "(´・ω・`) hi (´・ω・`)"),
+        *("2024.", "42)", "007. Bond", "1. a\n1. b", "3. c\n2. b\n1. a", "1999. a\n2024. b"),
+        *("-5", "- 5 degrees", "+ tax", "* 3", "-", "- 20\n- 30"),
+        *("> 5", ">5 people", "> $20", ">= 3", ">_<", ">:(", ">"),
+        *("# 1", "# of guests: 4", "#", "## Press #", "5\n==="),
+        *("|a|\n|-|\n|1|2|", "|a|\n|-|\n|1|-|", "```sh only on Monday\nls\n```", "```500\nx\n```"),
+        *('[a](https://example.org "not b")', "[](https://example.org)", "[nowhere]()"),
+    ],
+)
+def test_a_mark_that_may_mean_something_is_shown(text):
+    assert unescape(html_of(text).replace("<br>", "\n")) == f"AI: {text}"
+    assert render_reply(text, "AI:")[0]["body"] == f"AI: {text}"
 
 
 def test_the_label_stays_text():
