@@ -63,7 +63,7 @@ async def logout(request: Request) -> Phrase:
     remains = await erase_at_backends(request, request.enrolment, None)
     await sign_out(request)
     tx = await request.transaction()
-    await retract_previews(tx, request.sender)
+    await retract_previews(tx, request.sender, request.now)
     await tx.owners.remove(request.sender)
     await tx.upkeep.erase_owner(request.sender, request.now)
     return lines(Phrase("logout.done"), *remains)

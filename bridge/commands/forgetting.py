@@ -19,7 +19,7 @@ async def forget(request: Request) -> Phrase:
             return Phrase("forget.nothing", who=visitor)
     remains = await erase_at_backends(request, owner, visitor)
     tx = await request.transaction()
-    await retract_previews(tx, owner.id, visitor)
+    await retract_previews(tx, owner.id, request.now, visitor)
     await tx.upkeep.erase_conversations(owner.id, request.now, visitor)
     return lines(Phrase("forget.done", who=visitor), *remains)
 

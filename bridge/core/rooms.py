@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from bridge.core.ids import EventId, RoomId, RoomKey, UserId
+from bridge.core.ids import RoomId, RoomKey, UserId
 from bridge.core.reasons import Reason
 
 
@@ -50,8 +50,8 @@ class Room:
     """Why its messages were last held."""
     profile: str | None = field(default=None, repr=False)
     """The companion's name and portrait, as the bot last wore them here."""
-    retraction: EventId | None = None
-    """The preview of a reply that never came, yet to be redacted."""
+    unread_since: datetime | None = None
+    """When this linked chat was answered, if it has yet to be marked unread for that."""
 
     @property
     def is_linked(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 from nio import RoomPreset
 
@@ -87,6 +88,10 @@ class Account:
 
     async def redact(self, room: RoomId, event: EventId) -> None:
         await self._client.room_redact(room, event)
+
+    async def mark_unread(self, room: RoomId) -> None:
+        path = f"/user/{quote(self.user, safe='')}/rooms/{quote(room, safe='')}/account_data"
+        await self._client.request("PUT", f"{path}/m.marked_unread", {"unread": True})
 
     async def join(self, room: RoomId, visitor: UserId | None) -> None:
         await self._client.join(room)

@@ -56,7 +56,7 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
             await tx.owners.lock(owner.id)
             language = await notices.language(tx, owner.id)
             await unlinking.erase(tx, owner.id)
-            await retract_previews(tx, owner.id)
+            await retract_previews(tx, owner.id, system_clock())
             await tx.owners.remove(owner.id)
             await tx.upkeep.erase_owner(owner.id, system_clock())
             await notices.answer(tx, owner.id, None, Phrase("logout.by_operator"), language)

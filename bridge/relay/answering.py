@@ -23,7 +23,9 @@ from bridge.relay.asking import Asking
 from bridge.relay.endings import Endings
 from bridge.relay.notices import Notices, visitor_link
 from bridge.relay.planning import Ask, Plan, Planner, Rest, Retract, Send, Settle
+from bridge.relay.previews import retract
 from bridge.relay.replies import as_edit
+from bridge.relay.unread import mark_unread
 from bridge.store import Database
 from bridge.texts import Phrase
 
@@ -102,6 +104,8 @@ class Answering:
                 await account.rosters.get(room.id)
             case Rest(until):
                 account.typing.stop(room.id)
+                if room.unread_since:
+                    await mark_unread(self._database, account, room)
                 return until
             case Ask():
                 await self._dress(account, plan.exchange.conversation)
@@ -112,11 +116,8 @@ class Answering:
                     return await self.step(room.key, woken, (plan.outgoing.part, event))
             case Settle(turn):
                 self._settle(room.key, turn.id)
-            case Retract(preview):
-                with suppress(Denied):
-                    await account.redact(room.id, preview)
-                async with self._database.transaction() as tx:
-                    await tx.rooms.change(room, retraction=None)
+            case Retract():
+                await retract(self._database, account, room, plan)
         return self._clock()
 
     async def _dress(self, account: Account, conversation: Conversation) -> None:

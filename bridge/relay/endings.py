@@ -42,7 +42,7 @@ class Endings:
         await tx.turns.finish(turn, outcome, now)
         metrics.TURNS.labels(outcome).inc()
         if outcome is not Reason.ANSWERED:
-            await _retract_preview(tx, room, turn)
+            await _retract_preview(tx, turn, now)
             await tx.outbox.withdraw(turn.id, now)
             if turn.approval in (Approval.APPROVED, Approval.REWRITTEN):
                 why = Phrase(f"why.{outcome}")
@@ -50,6 +50,7 @@ class Endings:
                 await self._notices.tell(tx, room.person, unsent)
         elif room.is_linked and turn.approval is None:
             # To the owner's client, a chat in which their account has spoken looks read.
+            await tx.rooms.change(room, unread_since=now)
             news = Phrase("room.answered", who=visitor_link(room))
             await self._notices.tell_once(tx, room.person, f"answered:{room.key}", news, HOUR)
         if outcome is Reason.OVERTAKEN:  # They stay open, for the next draft to cover.
@@ -87,19 +88,20 @@ class Endings:
             )
 
 
-async def retract_previews(tx: Transaction, owner: UserId, visitor: UserId | None = None) -> None:
+async def retract_previews(
+    tx: Transaction, owner: UserId, now: datetime, visitor: UserId | None = None
+) -> None:
     """Before an erasure, which takes the record of them with it."""
     for room in await tx.rooms.of(owner, Role.CONVERSATION):
         if visitor in (None, room.visitor) and (turn := await tx.turns.open_in(room.key)):
-            await _retract_preview(tx, room, turn)
+            await _retract_preview(tx, turn, now)
 
 
-async def _retract_preview(tx: Transaction, room: Room, turn: Turn) -> None:
+async def _retract_preview(tx: Transaction, turn: Turn, now: datetime) -> None:
     """Have half a reply redacted. Once its last edit is out, it is the reply itself, and stays."""
-    if preview := await tx.outbox.preview_of(turn.id):
-        unsent = await tx.outbox.next_part(turn.id)
-        if not turn.has_reply or (unsent and unsent.is_first):
-            await tx.rooms.change(room, retraction=preview)
+    unsent = await tx.outbox.next_part(turn.id)
+    if not turn.has_reply or (unsent and unsent.is_first):
+        await tx.outbox.retract_preview(turn.id, now)
 
 
 def quotation(room: Room, messages: Sequence[Waiting]) -> Phrase:

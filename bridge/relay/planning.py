@@ -65,7 +65,8 @@ class Send:
 
 @dataclass(frozen=True, slots=True)
 class Retract:
-    preview: EventId
+    events: Mapping[str, EventId]
+    """The preview of a reply that never came, and its edits, by their parts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,8 +96,8 @@ class Planner:
         self._endings = Endings(notices)
 
     async def plan(self, tx: Transaction, room: Room, roster: Roster, now: datetime) -> Plan:
-        if room.retraction and room.account in roster.joined:
-            return Retract(room.retraction)
+        if room.account in roster.joined and (events := await tx.outbox.retracted(room.key)):
+            return Retract(events)
         waiting = await tx.inbox.waiting(room.key)
         turn = await tx.turns.open_in(room.key)
         if not waiting and not turn:

@@ -1,19 +1,20 @@
 """Showing a reply as it grows, by editing one message. It is the operator's option.
 
 The first sight of it is an ordinary part in the outbox, so it is sent once across a crash. The
-stored reply then goes out as its last edit; a turn that ends otherwise has it redacted.
+stored reply then goes out as its last edit; a turn that ends otherwise has it redacted. Each edit
+is an event that holds the text too, so it is recorded before it is sent, and redacted as well.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from uuid import uuid4
 
 from bridge.core.clock import Clock
 from bridge.core.ids import EventId
+from bridge.core.rooms import Room
 from bridge.matrix.account import Account
-from bridge.matrix.errors import MatrixError
-from bridge.relay.planning import Ask
+from bridge.matrix.errors import Denied, MatrixError
+from bridge.relay.planning import Ask, Retract
 from bridge.relay.replies import as_edit, marked, render
 from bridge.store import Database, StoreUnavailable
 from bridge.store.outbox import Content
@@ -50,21 +51,36 @@ class Preview:
                     content = await self._content(shown)
                     if not (self._account.is_caught_up and await is_on_its_way()):
                         return
-                    event = await self._show(content, event)
+                    if not (sent := await self._show(content, event, sends)):
+                        return
+                    event = event or sent
 
     async def _content(self, text: str) -> Content:
         exchange = self._ask.exchange
         parts = await render(f"{text} …", self._ask.label)
         return marked(parts, exchange.conversation.room.person, exchange.messages)[0]
 
-    async def _show(self, content: Content, event: EventId | None) -> EventId:
+    async def _show(self, content: Content, preview: EventId | None, number: int) -> EventId | None:
+        """Send the preview, or an edit of it. None if the chat has just been erased."""
         room, turn = self._ask.exchange.conversation.room, self._ask.exchange.turn
-        if event:
-            await self._account.send(room.id, as_edit(content, event), uuid4().hex)
-            return event
         async with self._database.transaction() as tx:
-            part = await tx.outbox.add_preview(room.key, turn.id, content, self._clock())
+            await tx.owners.lock(room.person)
+            if await tx.turns.open_in(room.key) is None:
+                return None
+            if preview:
+                content = as_edit(content, preview)
+                part = await tx.outbox.add_preview_edit(room.key, turn.id, number, self._clock())
+            else:
+                part = await tx.outbox.add_preview(room.key, turn.id, content, self._clock())
         event = await self._account.send(room.id, content, part)
         async with self._database.transaction() as tx:
             await tx.outbox.finish(part, event, self._clock())
         return event
+
+
+async def retract(database: Database, account: Account, room: Room, plan: Retract) -> None:
+    for part, event in plan.events.items():
+        with suppress(Denied):
+            await account.redact(room.id, event)
+        async with database.transaction() as tx:
+            await tx.outbox.remove(part)

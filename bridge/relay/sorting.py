@@ -178,7 +178,7 @@ class Sorting:
     ) -> None:
         if await tx.inbox.add_finished(room.key, event, None, self._clock(), text):
             await tx.inbox.settle(room.key, self._clock())
-            await tx.rooms.change(room, owner_wrote_at=event.sent_at)
+            await tx.rooms.change(room, owner_wrote_at=event.sent_at, unread_since=None)
 
     async def _locked_talk(self, tx: Transaction, room: Room, locked: Locked) -> None:
         """An owner's message counts unread. A visitor's keeps its place in the queue."""

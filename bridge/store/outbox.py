@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.work import Notify
@@ -16,12 +16,14 @@ from bridge.store.queries import Queries
 from bridge.store.tables import outbox
 
 Content = Mapping[str, Any]
+TO_REDACT = outbox.c.retracted_at.is_not(None) & outbox.c.event.is_not(None)
 _PREVIEW = "preview"
 """The version of a reply that shows it while it grows."""
 _OPEN = outbox.c.finished_at.is_(None)
 _UNSENT = select(outbox).where(_OPEN).order_by(outbox.c.number)
 _NEXT_PART = _UNSENT.where(outbox.c.turn == bindparam("turn")).limit(1)
 _EVENT = select(outbox.c.event).where(outbox.c.part == bindparam("part"))
+_RETRACTED = select(*outbox.c["part", "event"]).where(outbox.c.room == bindparam("room"), TO_REDACT)
 _ADD = insert(outbox)
 _CHANGE = update(outbox).where(outbox.c.part == bindparam("which"))
 
@@ -75,6 +77,28 @@ class Outbox(Queries):
         """Returns its transaction id."""
         await self.add_reply(room, turn, [content], now, _PREVIEW)
         return _preview_part(turn)
+
+    async def add_preview_edit(
+        self, room: RoomKey, turn: TurnId, number: int, now: datetime
+    ) -> str:
+        """Returns its transaction id. It is not worth sending again, so only that id is kept."""
+        part = _preview_part(turn, number)
+        row = {"part": part, "room": room, "turn": turn, "created_at": now, "finished_at": now}
+        await self._write(_ADD, row)
+        return part
+
+    async def retract_preview(self, turn: TurnId, now: datetime) -> None:
+        """Have the preview and its edits redacted, even one whose event is not yet known."""
+        if await self._run(_EVENT, {"part": _preview_part(turn)}):
+            await self.withdraw(turn, now)
+            await self._run(update(outbox).where(outbox.c.turn == turn).values(retracted_at=now))
+
+    async def retracted(self, room: RoomKey) -> dict[str, EventId]:
+        """The events to redact, by their parts."""
+        return dict(await self._run(_RETRACTED, {"room": room}))
+
+    async def remove(self, part: str) -> None:
+        await self._run(delete(outbox).where(outbox.c.part == part))
 
     async def add_notice(
         self,
@@ -149,5 +173,5 @@ class Outbox(Queries):
         ]
 
 
-def _preview_part(turn: TurnId) -> str:
-    return f"{turn}{_PREVIEW}.0"
+def _preview_part(turn: TurnId, edit: int = 0) -> str:
+    return f"{turn}{_PREVIEW}.{edit}"

@@ -8,7 +8,7 @@ from typing import TypedDict, Unpack
 
 from sqlalchemy import bindparam, select, update
 
-from bridge.core.ids import EventId, RoomId, RoomKey, UserId
+from bridge.core.ids import RoomId, RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
 from bridge.core.work import Attend
@@ -35,7 +35,7 @@ class RoomChanges(TypedDict, total=False):
     owner_wrote_at: datetime | None
     hold: Reason | None
     profile: str | None
-    retraction: EventId | None
+    unread_since: datetime | None
 
 
 class Rooms(Queries):

@@ -151,7 +151,6 @@ rooms = Table(
     Column("owner_wrote_at", Moment),
     Column("hold", Word(Reason)),
     Column("profile", Sealed("profile")),
-    Column("retraction", Text),
     Column("unread_since", Moment),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),

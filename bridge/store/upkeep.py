@@ -11,6 +11,7 @@ from bridge.core.ids import RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
 from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
+from bridge.store.outbox import TO_REDACT
 from bridge.store.queries import Queries
 from bridge.store.tables import (
     accounts,
@@ -45,7 +46,9 @@ class Upkeep(Queries):
         in_motion = rooms.c.presence.in_([Presence.INVITED, Presence.LEAVING])
         for (key,) in await self._run(select(rooms.c.key).where(in_motion)):
             self._wake(Attend(key))
-        for (key,) in await self._run(select(rooms.c.key).where(rooms.c.retraction.is_not(None))):
+        for (key,) in await self._run(select(outbox.c.room).where(TO_REDACT)):
+            self._wake(Converse(key))
+        for (key,) in await self._run(select(rooms.c.key).where(rooms.c.unread_since.is_not(None))):
             self._wake(Converse(key))
         for (owner,) in await self._run(
             select(accounts.c.user_id).where(accounts.c.errand.is_not(None))
@@ -82,7 +85,8 @@ class Upkeep(Queries):
 
         await self._run(unfinished(outbox).values(content=None))
         await self._end_turns(turns.c.room.in_(theirs), Reason.UNLINKED, now)
-        await self._run(update(rooms).where(rooms.c.account == account).values(retraction=None))
+        await self._run(delete(outbox).where(outbox.c.room.in_(theirs), TO_REDACT))
+        await self._run(update(rooms).where(rooms.c.account == account).values(unread_since=None))
         left = unfinished(inbox).values(outcome=Reason.UNLINKED).returning(inbox.c.room)
         return set((await self._run(left)).scalars())
 
@@ -115,7 +119,10 @@ class Upkeep(Queries):
         await self._run(
             delete(outbox).where(outbox.c.draft.in_(select(turns.c.id).where(their_turns)))
         )
-        for table in (inbox, outbox, pairings):
+        await self._run(
+            delete(outbox).where(outbox.c.room.in_(theirs), outbox.c.retracted_at.is_(None))
+        )
+        for table in (inbox, pairings):
             await self._run(delete(table).where(table.c.room.in_(theirs)))
         await self._run(
             update(turns).where(their_turns).values(recap=None, reply=None, own_text=None)

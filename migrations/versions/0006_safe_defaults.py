@@ -12,6 +12,10 @@ def upgrade() -> None:
     op.add_column("outbox", sa.Column("offer", sa.LargeBinary()))
     op.add_column("outbox", sa.Column("retracted_at", sa.BigInteger()))
     _index("outbox_retracted", "outbox", "room", "retracted_at IS NOT NULL")
+    op.execute(
+        "UPDATE outbox SET retracted_at = created_at WHERE event IN (SELECT retraction FROM rooms)"
+    )
+    op.drop_column("rooms", "retraction")
     op.add_column("rooms", sa.Column("unread_since", sa.BigInteger()))
     op.add_column("owners", sa.Column("away_since", sa.BigInteger()))
     op.add_column("pairings", sa.Column("approval", sa.Text()))

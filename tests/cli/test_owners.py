@@ -47,7 +47,7 @@ def test_removing_has_half_a_reply_taken_out_of_the_chat(site):
 
     site.fill().in_store(show_half)
     dailiao("owners", "remove", ANN, "--yes")
-    assert [room.retraction for room in site.contents()["rooms"] if room.retraction] == ["$half"]
+    assert [part.event for part in site.contents()["outbox"] if part.retracted_at] == ["$half"]
 
 
 def test_nobody_is_removed_without_a_yes_or_by_a_near_miss(site):

@@ -46,9 +46,21 @@ async def test_encrypted_chats_wait_for_the_emoji_and_are_then_answered(stage, b
     assert reply["wire_type"] == "m.room.encrypted"
     assert reply["content"]["body"] == "🤖 Alice's AI companion: You said: are you there?"
     await alice.until(lambda: alice.heard(alice.id, chat.room))
-    await control.hears("may no longer show that chat as unread")
+    await control.hears("I mark that chat unread")
     # The count stays, since nothing is marked read; but the client takes the chat for read.
     assert await alice.unread(chat.room) == (1, True)
+
+
+async def test_a_chat_is_marked_unread_again_after_each_answer(chat):
+    path = f"/user/{chat.owner.id}/rooms/{chat.room}/account_data/m.marked_unread"
+
+    async def is_marked():
+        return (await chat.owner.call("GET", path))["unread"]
+
+    for text in ("one", "two"):
+        await chat.owner.call("PUT", path, {"unread": False})
+        await chat.ask(text)
+        await eventually(is_marked)
 
 
 async def test_an_unsigned_device_holds_what_it_can_read_until_it_is_signed(stage):

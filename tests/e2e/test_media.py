@@ -8,7 +8,7 @@ from PIL import Image
 
 from bridge.demo.pouchy import Attachment, Rich
 from tests.support.openai import Answer, OpenAiSimulator
-from tests.support.stage import bodies
+from tests.support.stage import bodies, on_both_databases
 
 
 def png(size):
@@ -182,6 +182,7 @@ async def test_the_companions_name_goes_on_the_label_and_the_bot_but_not_the_own
     assert await name_in(linked.room, control.person.id) == "Alice"
 
 
+@on_both_databases
 @pytest.mark.parametrize("is_interrupted", [False, True], ids=["finished", "taken over"])
 async def test_a_streamed_reply_is_one_message_that_ends_whole_or_is_retracted(
     stage, model, is_interrupted
@@ -189,21 +190,26 @@ async def test_a_streamed_reply_is_one_message_that_ends_whole_or_is_retracted(
     stage.bridge.config["streaming"] = {"enabled": True}
     chat = await local_chat(stage)
     await chat.ask("hello")  # Which shows that the model does not think aloud.
-    release = asyncio.Event()
-    model.play(Answer(["Half of it ", release.wait, "and the rest."]))
+    go_on, release = asyncio.Event(), asyncio.Event()
+    model.play(Answer(["Half of it ", go_on.wait, "and more ", release.wait, "and the rest."]))
+
+    def events_with(key):
+        return [event for event in chat.visitor.timelines[chat.room] if key in event["content"]]
+
     preview = await chat.ask("tell me")
     assert preview["content"]["body"].endswith("…")
+    go_on.set()
+    (edit,) = await chat.visitor.until(lambda: events_with("m.new_content"))
     if is_interrupted:
         await chat.taken_in(await chat.owner.say(chat.room, "Here I am"))
     release.set()
 
-    def sequel():
-        events = chat.visitor.timelines[chat.room]
-        return [e for e in events if "redacts" in e["content"] or "m.new_content" in e["content"]]
-
-    (last,) = await chat.visitor.until(sequel)
     if is_interrupted:
-        assert last["content"]["redacts"] == preview["event_id"]
+        await chat.visitor.until(lambda: len(events_with("redacts")) == 2)
+        for event in (preview, edit):
+            now = await chat.visitor.call("GET", f"/rooms/{chat.room}/event/{event['event_id']}")
+            assert now["content"] == {}
     else:
+        (last,) = await chat.visitor.until(lambda: events_with("m.new_content")[1:])
         assert last["content"]["m.relates_to"]["event_id"] == preview["event_id"]
-        assert last["content"]["m.new_content"]["body"].endswith("Half of it and the rest.")
+        assert last["content"]["m.new_content"]["body"].endswith("and more and the rest.")

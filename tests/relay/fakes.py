@@ -32,6 +32,7 @@ class FakeRoom:
     """The account of the bridge that syncs it."""
     timeline: list[Posted] = field(default_factory=list)
     redacted: list[str] = field(default_factory=list)
+    is_marked_unread: bool = False
     takes_files: bool = True
     synced: int = 0
     state_changed: bool = True
@@ -103,6 +104,9 @@ class FakeAccount:
             raise Denied("413")
         room.sends_left -= 1
         return room.post(self.user, "m.room.message", {**content, PART: part}, self._clock())
+
+    async def mark_unread(self, room):
+        self._rooms[room].is_marked_unread = True
 
     async def redact(self, room, event):
         self._rooms[room].redacted.append(event)

@@ -4,8 +4,10 @@ import asyncio
 
 import pytest
 
+from bridge.companions.errors import Rejected
 from bridge.companions.protocol import Reply
 from bridge.core.media import File
+from bridge.matrix.errors import Unreachable
 from bridge.relay import previews
 
 
@@ -19,15 +21,22 @@ async def _streaming_with_speech(rig, monkeypatch):
         return event
 
     async def ask(seat, question):
-        question.on_progress("half")
-        await shown.wait()
+        for text in ("half", "half and", "half and h"):
+            shown.clear()
+            question.on_progress(text)
+            await shown.wait()
         await rig.companion.gate.go_through()
         return Reply("half and half", speech=File("voice.wav", "audio/wav", b"RIFF"))
 
     monkeypatch.setattr(previews, "_FIRST_PAUSE_SECONDS", 0.001)
     monkeypatch.setattr(previews.Preview, "_show", show_and_tell)
-    rig.companion.ask, rig.max_edits = ask, 1
+    rig.companion.ask, rig.max_edits = ask, 3
     await rig.restart()
+
+
+def assert_all_is_redacted(chat, count):
+    assert sorted(chat.room.redacted) == sorted(event.id for event in chat.replies())
+    assert len(chat.replies()) == count
 
 
 @pytest.mark.parametrize("command", ["!pause", "!forget bob", "!logout"])
@@ -35,8 +44,40 @@ async def test_half_a_reply_does_not_stay_in_the_chat(rig, chat, command):
     async with rig.turn_in_flight():
         await chat.write("hello")
         await rig.command(command)
-    [half] = chat.replies()
-    assert chat.room.redacted == [half.id]
+    assert_all_is_redacted(chat, count=3)
+
+
+async def test_a_takeover_redacts_the_edits_too_even_across_a_crash(rig, any_chat):
+    async with rig.turn_in_flight():
+        await any_chat.write("hello")
+        async with rig.down():
+            await any_chat.owner_writes("Here I am")
+    assert_all_is_redacted(any_chat, count=3)
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+async def test_an_event_whose_send_seemed_to_fail_is_redacted_too(rig, chat, lost):
+    send = rig.accounts.bot.send
+
+    async def send_and_time_out(room, content, part):
+        event = await send(room, content, part)
+        if room == chat.room.id and len(chat.replies()) == lost:
+            timed_out.set()
+            raise Unreachable("TimeoutError")
+        return event
+
+    async def ask(seat, question):
+        while not timed_out.is_set():
+            question.on_progress(f"half {len(chat.replies())}")
+            await asyncio.sleep(0)
+        raise Rejected("no")
+
+    timed_out = asyncio.Event()
+    rig.accounts.bot.send, rig.companion.ask = send_and_time_out, ask
+    await chat.write("hello")
+    await rig.sync()
+    await rig.restart()
+    assert_all_is_redacted(chat, count=lost)
 
 
 async def test_a_refused_file_leaves_the_text_standing_as_the_answer(rig, chat):
