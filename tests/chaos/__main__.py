@@ -33,9 +33,9 @@ def parse_options():
     )
     add = parser.add_argument
     add("--seed", type=int, default=1, help="decides the messages and the faults")
-    add("--messages", type=positive, default=10_000, help="and a last one in each conversation")
+    add("--messages", type=positive, default=10_000, help="and more, until every fault strikes")
     add("--conversations", type=positive, default=56, help="of the four kinds in turn")
-    add("--faults", type=positive, default=250, help="a few may meet no request to spoil")
+    add("--faults", type=positive, default=250, help="of all kinds, in fixed shares")
     add("--rate", type=positive, default=12, help="the most messages in a second")
     add("--minutes", type=positive, default=45, help="a run that takes longer fails")
     add("--sqlite", action="store_true", help="instead of PostgreSQL")
@@ -83,8 +83,8 @@ def main():
         options.chart.write_text(report.chart(outcome))
     if outcome.verdict.wrongs.found():
         sys.exit(1)
-    if len(outcome.struck) < 0.8 * options.faults:
-        sys.exit("Too few of the faults struck for this run to show anything.")
+    if len(outcome.struck) < options.faults:
+        sys.exit("Some of the faults never struck, though the visitors went on writing.")
     shutil.rmtree(directory)
 
 

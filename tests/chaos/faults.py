@@ -61,6 +61,7 @@ class Faults:
         self._pouchy = pouchy = world.pouchy
         self._rounds = Counter()
         self._for_streams = asyncio.Queue()
+        self._cues = []
         self.struck = []
         """Each fault's kind and time."""
         self._strikes = {
@@ -84,6 +85,17 @@ class Faults:
         """Return when what it stopped runs again, or when the request to spoil is marked."""
         self._rounds[kind] += 1
         await self._strikes[kind](kind, self._rounds[kind] - 1)
+
+    @property
+    def have_all_struck(self):
+        return len(self.struck) == self._rounds.total()
+
+    def aim_at_every_turn(self):
+        """Move the marks to requests that each turn makes. The others may never be made again."""
+        for fault in self._pouchy.faults:
+            fault.route = _POUCHY_ROUTES[0]
+        for cue in self._cues:
+            cue.fragment = _SYNAPSE_PATHS[0]
 
     def _note(self, kind):
         self.struck.append((kind, time.time()))
@@ -173,6 +185,7 @@ class Faults:
     def _cue_synapse(self, kind, round, respond, *, after_effect=False):
         path, respond = _pick(_SYNAPSE_PATHS, round), self._noting(kind, respond)
         self._world.gateway.on(path, respond, times=1 + round % 3, after_effect=after_effect)
+        self._cues.append(self._world.gateway.cues[-1])
 
     def _noting(self, kind, respond, then=lambda: None):
         """One fault may spoil several requests, and is noted at the first."""

@@ -2,16 +2,18 @@
 
 import asyncio
 import random
+import time
 from dataclasses import dataclass
 
 from tests.chaos.checker import Verdict, check
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import SHARES, Faults
+from tests.chaos.world import PATIENCE
 
 _BURSTS = (1, 1, 2, 3, 5)
 _WRITERS = 3
 _STORMY_SHARE = 0.95
-"""The last messages are left for the last faults to strike."""
+"""The last messages are left for the last faults to strike. More follow if they are too few."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ async def weather(world, steps, per_second):
         lurking = tasks.create_task(faults.lurk())
         await _take_steps(world, faults, steps, per_second)
         await world.settle()
+        await _write_until_all_have_struck(world, faults)
         outcome = await conclude(world, faults.struck)
         lurking.cancel()
     return outcome
@@ -69,11 +72,28 @@ async def _take_steps(world, faults, steps, per_second):
                 tasks.create_task(write(world.conversations[step]))
 
 
-async def conclude(world, struck=()):
-    """One more message in each room: once that is answered, nothing before it is still due."""
+async def _write_until_all_have_struck(world, faults):
+    """A plan fixes the messages but not the requests: on a slow machine, more share each turn.
+
+    It gives up when nothing has struck for a long time, so that the checker can say what is wrong.
+    """
+    began = time.time()
+    faults.aim_at_every_turn()
+    while not faults.have_all_struck:
+        if time.time() > max([began, *(at for _, at in faults.struck)]) + PATIENCE:
+            return
+        await _ask_everywhere(world)
+
+
+async def _ask_everywhere(world):
     for conversation in world.conversations:
         await world.write(conversation)
     await world.settle()
+
+
+async def conclude(world, struck=()):
+    """One more message in each room: once that is answered, nothing before it is still due."""
+    await _ask_everywhere(world)
     evidence = await world.testify()
     verdict = check(evidence)
     assert len(verdict.asked_at) == world.written.total(), "the checker has missed messages"

@@ -1,5 +1,6 @@
 """Short runs, with the harness and the checker of `make chaos`."""
 
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -33,9 +34,21 @@ async def test_every_kind_of_fault_leaves_every_count_at_zero(tmp_path, homeserv
 
     assert outcome.verdict.wrongs.found() == {}
     assert sorted(kind for kind, _ in outcome.struck) == sorted(faults.SHARES)
-    assert "124" in report.summary(outcome)
+    assert re.search(rf"^messages +{world.written.total()}$", report.summary(outcome), re.MULTILINE)
     marks = ElementTree.fromstring(report.chart(outcome)).findall("{*}rect[@x]")
     assert len(marks) == len(faults.SHARES)
+
+
+async def test_faults_strike_though_the_planned_messages_have_run_out(tmp_path, homeserver):
+    """The fourth of each kind is for a request that a warm, plain conversation never makes."""
+    late = [faults.POUCHY_429, faults.SYNAPSE_429] * 4
+    async with open_world(tmp_path, homeserver, Script(1, 0), 1) as world:
+        await world.write(world.conversations[0])
+        await world.settle()
+        outcome = await weather(world, late, per_second=12)
+
+    assert sorted(kind for kind, _ in outcome.struck) == sorted(late)
+    assert outcome.verdict.wrongs.found() == {}
 
 
 async def test_the_checker_catches_a_bridge_without_its_dedupe(tmp_path, homeserver):
