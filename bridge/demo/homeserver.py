@@ -4,7 +4,6 @@ import hmac
 import importlib.util
 import json
 import secrets
-import socket
 import subprocess
 import sys
 import time
@@ -16,6 +15,7 @@ from typing import Any, Self
 import httpx
 
 from bridge.core.ids import UserId
+from bridge.demo.ports import ReservedPort
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
@@ -74,7 +74,7 @@ class Homeserver:
         self.server_name = server_name
         self._directory = directory.resolve()
         self._log = self._directory / "synapse.log"
-        self._port = free_port()
+        self._port = ReservedPort()
         self._config = self._default_config() | dict(overrides or {})
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -87,7 +87,7 @@ class Homeserver:
 
     @property
     def url(self) -> str:
-        return f"http://{_HOST}:{self._port}"
+        return f"http://{_HOST}:{self._port.number}"
 
     @property
     def pid(self) -> int:
@@ -153,7 +153,7 @@ class Homeserver:
         listener = {
             "type": "http",
             "bind_addresses": [_HOST],
-            "port": self._port,
+            "port": self._port.number,
             "resources": [{"names": ["client"]}],
         }
         return {
@@ -196,9 +196,3 @@ class Homeserver:
     def _client(self) -> httpx.Client:
         # A proxy named in the environment could not reach this machine's loopback.
         return httpx.Client(base_url=self.url, timeout=_REQUEST_SECONDS, trust_env=False)
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((_HOST, 0))
-        return int(probe.getsockname()[1])

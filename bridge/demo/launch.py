@@ -18,7 +18,7 @@ from bridge.config import Backend, Config
 from bridge.core.ids import UserId
 from bridge.demo.chat import Chat
 from bridge.demo.client import Client
-from bridge.demo.homeserver import Homeserver, free_port
+from bridge.demo.homeserver import Homeserver
 from bridge.demo.keyboard import Keyboard, key_by_key
 from bridge.demo.opening import open_invited, open_linked
 from bridge.demo.rooms import Cast
@@ -120,6 +120,6 @@ def _config(homeserver: Homeserver, password: str, data_dir: Path, backend: Back
             "data_dir": str(data_dir),
             "backends": {backend.type: backend},
             "limits": {"turns_per_visitor_per_minute": _TURNS_PER_MINUTE},
-            "http": {"listen": f"127.0.0.1:{free_port()}"},
+            "http": {"listen": "127.0.0.1:0"},
         }
     )

@@ -5,10 +5,10 @@ import os
 import pty
 import re
 import signal
-import socket
 import sys
 import termios
 from asyncio.subprocess import PIPE, STDOUT
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -61,9 +61,15 @@ class Demo:
     def assert_nothing_is_left(self):
         assert "Traceback" not in self.output
         assert not list(self.scratch.iterdir())
-        for port in re.findall(r"homeserver.*http://127\.0\.0\.1:(\d+)", self.output):
-            with pytest.raises(ConnectionRefusedError):
-                socket.create_connection(("127.0.0.1", int(port))).close()
+        # Synapse's port would tell nothing: by now it may be another test's.
+        assert not list(processes_working_in(self.scratch))
+
+
+def processes_working_in(directory):
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with suppress(OSError):  # It has ended, or is another user's.
+            if link.readlink().is_relative_to(directory):
+                yield link.parent.name
 
 
 def assert_openings(lines, *openings):

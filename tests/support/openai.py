@@ -17,6 +17,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from bridge.demo.ports import ReservedPort
+
 MODEL = "simulated"
 
 
@@ -120,8 +122,9 @@ class OpenAiSimulator:
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        self._port = ReservedPort()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port.number).start()
+        self.url = f"http://127.0.0.1:{self._port.number}/v1"
         return self
 
     async def __aexit__(self, *_):

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from uuid import uuid4
 
-from tests.support.process import free_port
+from bridge.demo.ports import ReservedPort
 from tests.support.waiting import PATIENCE
 
 # PostgreSQL refuses to run as root.
@@ -26,7 +26,8 @@ def _program(name):
 
 class Postgres:
     def __enter__(self):
-        self.port = free_port()
+        self._reserved = ReservedPort()
+        self.port = self._reserved.number
         self._directory = Path(tempfile.mkdtemp(prefix="dailiao-postgres-"))
         if _USER:
             shutil.chown(self._directory, _USER)

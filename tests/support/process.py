@@ -2,25 +2,28 @@
 
 import asyncio
 import json
-import socket
 import sys
 
 import httpx
 import yaml
 
-from tests.support.waiting import eventually
+from bridge.demo.ports import ReservedPort
+from tests.support.waiting import PATIENCE, eventually
+
+_reserved = []
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays reserved until this process ends."""
+    _reserved.append(port := ReservedPort())
+    return port.number
 
 
 class BridgeProcess:
     def __init__(self, directory, config):
         self.directory = directory
-        self.url = f"http://127.0.0.1:{free_port()}"
+        self._port = ReservedPort()
+        self.url = f"http://127.0.0.1:{self._port.number}"
         self.config = {
             "data_dir": str(directory / "data"),
             "http": {"listen": self.url.removeprefix("http://")},
@@ -55,7 +58,7 @@ class BridgeProcess:
 
     async def get(self, path):
         assert self.process.returncode is None, self.log_file.read_text()
-        async with httpx.AsyncClient(trust_env=False, verify=False) as http:
+        async with httpx.AsyncClient(trust_env=False, verify=False, timeout=PATIENCE) as http:
             return await http.get(self.url + path)
 
     async def metrics(self):
@@ -74,7 +77,7 @@ class BridgeProcess:
         return await self.exit_status()
 
     async def exit_status(self):
-        return await asyncio.wait_for(self.process.wait(), 30)
+        return await asyncio.wait_for(self.process.wait(), PATIENCE)
 
     def logged(self, event, **fields):
         lines = self.log_file.read_text().split("\n")[:-1]

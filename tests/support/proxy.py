@@ -7,6 +7,8 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from bridge.demo.ports import ReservedPort
+
 
 @dataclass
 class Cue:
@@ -41,8 +43,9 @@ class Proxy:
             web.Server(self._handle, handler_cancellation=True), shutdown_timeout=0.1
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._port = ReservedPort()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port.number).start()
+        self.url = f"http://127.0.0.1:{self._port.number}"
         return self
 
     async def __aexit__(self, *_):

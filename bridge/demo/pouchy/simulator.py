@@ -7,6 +7,7 @@ from typing import Self
 
 from aiohttp import web
 
+from bridge.demo.ports import ReservedPort
 from bridge.demo.pouchy import faults, wire
 from bridge.demo.pouchy.routes import ROUTES, build_app
 from bridge.demo.pouchy.service import Service
@@ -26,8 +27,9 @@ class Simulator(Service):
             build_app(self), access_log=None, handler_cancellation=True, shutdown_timeout=0.01
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=_BACKLOG).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._port = ReservedPort()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port.number, backlog=_BACKLOG).start()
+        self.url = f"http://127.0.0.1:{self._port.number}"
         return self
 
     async def __aexit__(self, *_: object) -> None:

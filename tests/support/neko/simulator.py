@@ -4,6 +4,7 @@ import asyncio
 
 from aiohttp import web
 
+from bridge.demo.ports import ReservedPort
 from tests.support.neko.character import DEFAULT_VOICE, Character
 from tests.support.neko.routes import Routes
 from tests.support.neko.sockets import Sockets
@@ -53,8 +54,9 @@ class NekoSimulator:
 
     async def __aenter__(self):
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._port = ReservedPort()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port.number).start()
+        self.url = f"http://127.0.0.1:{self._port.number}"
         return self
 
     async def __aexit__(self, *_error):
