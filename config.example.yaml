@@ -34,7 +34,7 @@ backends:
   #   type: openai
   #   base_url: http://127.0.0.1:11434/v1
   #   model: qwen3:8b
-  #   api_key: "..."               # if the server wants one
+  #   api_key: "..."               # if the server wants one; it needs owners or access.owners
   #   vision: true                 # false for a model that takes no pictures
   #   tools: true
   #   history_characters: 8000
@@ -49,7 +49,7 @@ backends:
 # Turns voice notes into text, through an OpenAI-compatible server. Off without base_url.
 transcription:
   # base_url: http://127.0.0.1:8000/v1
-  # api_key: "..."
+  # api_key: "..."  # it needs access.owners
   model: whisper-1
 
 # Shows a reply as it grows, by editing one message.
@@ -58,6 +58,7 @@ streaming:
   max_edits: 8
 
 # Who may enrol. By default, the users of the bot's own server.
+# An api_key needs it written out, and so does `dailiao registration`.
 # access:
 #   owners: ["*:example.org", "@friend:matrix.org"]
 
@@ -83,7 +84,7 @@ pairing:
 # Health, metrics and the link page. Let only /link/ through to the internet.
 http:
   listen: 127.0.0.1:29330
-  # public_url: https://dailiao.example.org
+  # public_url: https://dailiao.example.org  # https, unless it is on loopback
 
 log:
   level: info   # debug, info, warning or error

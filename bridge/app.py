@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from datetime import datetime
+from importlib.metadata import version
 from itertools import count
 
 import aiohttp
@@ -50,6 +51,7 @@ log = structlog.get_logger()
 
 async def serve(config: Config, clock: Clock = system_clock) -> None:
     """Run until cancelled. Work in flight stays parked in the store, for the next start."""
+    log.info("starting", version=version("dailiao"))
     front = Front(Health(clock))
     async with AsyncExitStack() as stack:
         # SQLite comes first, so that a second process hears of the first and not of its port.

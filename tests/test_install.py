@@ -1,11 +1,13 @@
 """dailiao as an operator gets it: installed, and run far from the checkout."""
 
 import asyncio
+import json
 import shutil
 import socket
 import sqlite3
 import subprocess
 import sys
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from tests.support.process import BridgeProcess
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[1]
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 WHERE = "import bridge.store.schema as s; print(s.__file__); print(s.MIGRATIONS)"
 
@@ -78,6 +81,9 @@ async def test_an_installed_dailiao_migrates_a_fresh_store(installed, absent_hom
     finally:
         await bridge.kill()
 
+    assert json.loads(bridge.log_file.read_text().partition("\n")[0])["version"] == VERSION
+    said = await asyncio.to_thread(run, *bridge.command, "--version")
+    assert said.stdout == f"dailiao {VERSION}\n"
     with closing(sqlite3.connect(tmp_path / "data/dailiao.db")) as store:
         tables = {name for (name,) in store.execute("SELECT name FROM sqlite_master")}
     assert tables >= {"alembic_version", *metadata.tables}

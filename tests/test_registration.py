@@ -25,7 +25,7 @@ def register(tmp_path):
         matrix = {"homeserver": "http://127.0.0.1", "user_id": "@bot:example.org", "password": "pw"}
         matrix |= {"appservice_token": token} if token else {}
         file = tmp_path / "config.yaml"
-        file.write_text(yaml.safe_dump({"matrix": matrix, **config}))
+        file.write_text(yaml.safe_dump({"matrix": matrix, "access": {"owners": ["*"]}} | config))
         return CliRunner().invoke(cli, ["registration", "--config", str(file)])
 
     return run
@@ -45,7 +45,6 @@ def test_the_same_file_is_printed_each_time_and_asks_for_no_events(register):
 @pytest.mark.parametrize(
     ("owners", "covered"),
     [
-        (None, USERS[:3]),
         (["*"], USERS[:3]),
         (["*:Example.org"], USERS[:3]),
         (["@a.b+c:example.org", "@alice:other.org"], ["@a.b+c:example.org"]),
@@ -54,7 +53,7 @@ def test_the_same_file_is_printed_each_time_and_asks_for_no_events(register):
     ],
 )
 def test_it_covers_only_this_servers_users_who_may_enrol(register, owners, covered):
-    file = yaml.safe_load(register(access={"owners": owners} if owners else {}).stdout)
+    file = yaml.safe_load(register(access={"owners": owners}).stdout)
     patterns = [each["regex"] for each in file["namespaces"]["users"]]
 
     assert [user for user in USERS if any(re.match(each, user) for each in patterns)] == covered
@@ -62,7 +61,11 @@ def test_it_covers_only_this_servers_users_who_may_enrol(register, owners, cover
 
 @pytest.mark.parametrize(
     ("options", "named"),
-    [({"token": None}, "matrix.appservice_token is not set"), ({"acess": {}}, "acess")],
+    [
+        ({"token": None}, "matrix.appservice_token is not set"),
+        ({"access": {}}, "access.owners is not set"),
+        ({"acess": {}}, "acess"),
+    ],
 )
 def test_a_mistake_is_named_and_prints_no_file(register, options, named):
     result = register(**options)

@@ -26,7 +26,8 @@ class _Interview:
 
     def __init__(self) -> None:
         self.answers: dict[str, str] = {}
-        self.may_ask = _has_terminal()
+        self.asks_all = _has_terminal()
+        """If not, a question that has a default is skipped."""
 
     def take(self, key: str, kind: Any, flag: str, given: Text) -> None:
         if given is not None and (fault := self._note(key, kind, given)):
@@ -39,17 +40,20 @@ class _Interview:
         self, key: str, kind: Any, flag: str, given: Text, question: str, default: Text = None
     ) -> None:
         self.take(key, kind, flag, given)
-        if key in self.answers or is_in_environment(*self._as_in_the_file(key)):
+        if self.knows(key):
             return
-        if not self.may_ask:
-            if default is None:
-                fail(f"{flag} is missing. Give it, or run this in a terminal to be asked.")
+        if default is not None and not self.asks_all:
             self.answers[key] = default
             return
+        if not _has_terminal():
+            fail(f"{flag} is missing. Give it, or run this in a terminal to be asked: {question}.")
         while fault := self._note(
             key, kind, typer.prompt(question, default, hide_input=kind in _SECRETS)
         ):
             typer.echo(f"That {fault}", err=True)
+
+    def knows(self, key: str) -> bool:
+        return key in self.answers or is_in_environment(*self._as_in_the_file(key))
 
     def _as_in_the_file(self, key: str) -> list[str]:
         return key.replace("backend.", f"backends.{self.answers.get('backend.type')}.").split(".")
@@ -90,10 +94,11 @@ def init(
         interview.take("data_dir", values.Directory, "--data-dir", data_dir)
         interview.take("database", values.DatabaseUrl, "--database", database)
         interview.take("http.listen", values.ListenAddress, "--listen", listen)
-        interview.take("http.public_url", values.WebAddress, "--public-url", public_url)
+        interview.take("http.public_url", values.BrowserAddress, "--public-url", public_url)
         interview.take("language", Literal["en", "zh"], "--language", language)
         _ask_about_matrix(interview, homeserver, user_id, password, password_file)
         _ask_about_backend(interview, backend, base_url, model, api_key, template)
+        _ask_who_may_spend(interview)
         settings = write_config(config, interview.answers)
     option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
     typer.echo(
@@ -109,12 +114,12 @@ def _ask_about_matrix(
 ) -> None:
     if password is not None and file:
         fail("Give either --password or --password-file.")
-    # Someone who has given all that is required is not expecting questions.
+    # Someone who has given all that is required is not expecting more questions.
     has_login = is_in_environment("matrix", "password") or is_in_environment(
         "matrix", "access_token"
     )
     if homeserver and user and (password or file or has_login):
-        interview.may_ask = False
+        interview.asks_all = False
     question = "The homeserver's address, like https://matrix.example.org"
     interview.need("matrix.homeserver", values.WebAddress, "--homeserver", homeserver, question)
     question = "The bot's account, like @dailiao:example.org"
@@ -146,10 +151,17 @@ def _ask_about_backend(
         )
     if chosen == "openai":
         interview.need("backend.model", values.Name, "--model", model, "The model's name")
-        if key is None and interview.may_ask:
+        if key is None and interview.asks_all and not interview.knows("backend.api_key"):
             question = "The API key, if the server wants one"
             key = typer.prompt(question, "", hide_input=True, show_default=False).strip() or None
         interview.take("backend.api_key", values.Secret, "--api-key", key)
     if chosen == "neko":
         question = "The character of which each visitor gets a copy"
         interview.need("backend.template", values.Name, "--template", template, question)
+
+
+def _ask_who_may_spend(interview: _Interview) -> None:
+    is_paid = interview.knows("backend.api_key") or interview.knows("transcription.api_key")
+    if is_paid and not interview.knows("backend.owners"):
+        question = "Who may enrol and spend your API key, like @ann:example.org, @ben:example.org"
+        interview.need("access.owners", values.UserPatterns, "--owners", None, question)

@@ -18,6 +18,12 @@ def print_registration(config: ConfigFile = DEFAULT_CONFIG) -> None:
             "matrix.appservice_token is not set. Put a long random secret there, such as the "
             "output of `openssl rand -hex 32`, and run this again."
         )
+    if settings.access.owners is None:
+        fail(
+            "access.owners is not set, so the token could sign in to every account on the server, "
+            'the admin\'s too. List who may link there, like ["@ann:example.org"], '
+            "and run this again."
+        )
     typer.echo(
         registration(settings, settings.matrix.appservice_token.get_secret_value()), nl=False
     )

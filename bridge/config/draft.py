@@ -46,6 +46,12 @@ class Draft:
         """Remove a value and return it; None if there was none."""
         return self._section_of(key).pop(str(key[-1]), None)
 
+    def has(self, key: Key) -> bool:
+        value: Any = self.values
+        for name in key:
+            value = value.get(name) if isinstance(value, dict) else None
+        return value is not None
+
     @property
     def backends(self) -> dict[str, Any]:
         backends = self.values.get("backends")

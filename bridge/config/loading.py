@@ -34,6 +34,7 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
     _apply_environment(draft, environment)
     _read_secret_files(draft)
     config = _validate(draft)
+    _require_owners_where_the_operator_pays(draft)
     if config is None or draft.mistakes:
         raise ConfigError(path, draft.mistakes)
     return config
@@ -100,3 +101,22 @@ def _validate(draft: Draft) -> Config | None:
             key = key_of(error)
             draft.complain(key, complaint_about(error, draft.place_of(key)))
         return None
+
+
+def _require_owners_where_the_operator_pays(draft: Draft) -> None:
+    """By default anyone with an account on the bot's server may enrol, and strangers may have one.
+
+    It reads the draft, so that this mistake is listed together with the others.
+    """
+    if draft.has(("access", "owners")):
+        return
+    complaint = (
+        "would pay for anyone who has an account on the bot's server. List who may spend it in "
+        '{}, like ["@ann:example.org"], or ["*:example.org"] for a whole server.'
+    )
+    open_to_all = [name for name in draft.backends if not draft.has(("backends", name, "owners"))]
+    for name in open_to_all:
+        if draft.has(key := ("backends", name, "api_key")):
+            draft.complain(key, complaint.format(f"access.owners or backends.{name}.owners"))
+    if draft.has(("transcription", "api_key")) and (open_to_all or not draft.backends):
+        draft.complain(("transcription", "api_key"), complaint.format("access.owners"))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from bridge.config.values import (
     AnyCase,
     BackendName,
+    BrowserAddress,
     Count,
     DatabaseUrl,
     Directory,
@@ -20,6 +21,7 @@ from bridge.config.values import (
     SecretKey,
     UserPatterns,
     WebAddress,
+    is_safe_for_passwords,
 )
 from bridge.core.durations import format_duration
 from bridge.core.ids import UserId, matches, server_of
@@ -46,7 +48,13 @@ class Matrix(Section):
     password: Secret | None = None
     appservice_token: Secret | None = None
     recovery_key: Secret | None = None
-    public_url: WebAddress | None = None
+    public_url: BrowserAddress | None = None
+
+    @property
+    def sign_on_url(self) -> str | None:
+        """Where a browser reaches the homeserver for single sign-on, if it safely can."""
+        address = self.public_url or self.homeserver
+        return address if is_safe_for_passwords(address) else None
 
     # A model validator would stay silent until every other key of the section was right.
     @field_validator("password")
@@ -126,7 +134,7 @@ class Pairing(Section):
 
 class Http(Section):
     listen: ListenAddress = "127.0.0.1:29330"
-    public_url: WebAddress | None = None
+    public_url: BrowserAddress | None = None
 
     @property
     def host(self) -> str:

@@ -6,6 +6,7 @@ because a secret can be pasted under any key.
 
 import re
 from datetime import timedelta
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -55,6 +56,26 @@ def _web_address(text: str) -> str:
     if "@" in url.netloc or "?" in text or "#" in text:
         raise ValueError("must be a plain address. Remove the login, or all from the ? or # on.")
     return text.rstrip("/")
+
+
+def is_safe_for_passwords(address: str) -> bool:
+    """Whether what a browser sends there is encrypted, or stays on the browser's machine."""
+    try:
+        url = urlsplit(address)
+        if url.scheme == "https" or url.hostname == "localhost":
+            return True
+        return ip_address(url.hostname or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _browser_address(text: str) -> str:
+    if not is_safe_for_passwords(text):
+        raise ValueError(
+            "would have owners sign in over plain http, which is allowed only on localhost. "
+            "Put a proxy with TLS in front and give its https:// address, or remove the key."
+        )
+    return text
 
 
 def _listen_address(text: str) -> str:
@@ -115,6 +136,7 @@ Name = Annotated[str, BeforeValidator(_filled)]
 UserPattern = Annotated[str, AfterValidator(_user_pattern)]
 UserPatterns = Annotated[tuple[UserPattern, ...], BeforeValidator(_listed)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
+BrowserAddress = Annotated[WebAddress, AfterValidator(_browser_address)]
 
 Secret = Annotated[SecretStr, BeforeValidator(_filled)]
 DatabaseUrl = Annotated[Secret, AfterValidator(_database_url)]

@@ -63,7 +63,8 @@ _PARAGRAPHS: list[tuple[str, str | None, list[_Line]]] = [
         [_Line("type"), _Line("base_url"), _Line("model"), _Line("api_key"), _Line("template")],
     ),
     (
-        "Who may enrol. By default, the users of the bot's own server.",
+        "Who may enrol. By default, the users of the bot's own server.\n"
+        "An api_key needs it written out, and so does `dailiao registration`.",
         "access",
         [_Line("owners", "*:example.org, @friend:matrix.org")],
     ),

@@ -6,13 +6,13 @@ Opening an address uses nothing up, since chat clients fetch previews. Success d
 """
 
 import asyncio
-import re
 from collections.abc import Awaitable
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from aiohttp import web
 
 from bridge.config import Config
+from bridge.config.values import is_safe_for_passwords
 from bridge.core.clock import Clock
 from bridge.core.devices import Device, Trust, Verifying
 from bridge.core.ids import UserId
@@ -25,11 +25,17 @@ from bridge.store import Database
 from bridge.texts import Phrase, lines
 from bridge.web.pages import Page, redirect
 
+_NEEDS_TLS = (
+    "This page takes a password, so it is not served over plain http to another machine. "
+    "The operator can put it behind TLS, and set http.public_url.\n"
+)
+
 
 def link_url(config: Config, ticket: str) -> str:
-    # "Every address", as in a container, is none that a browser can open.
-    own = re.sub(r"^(0\.0\.0\.0|\[::\]):", "localhost:", config.http.listen)
-    base = config.http.public_url or f"http://{own}"
+    own = f"http://{config.http.listen}"
+    if not is_safe_for_passwords(own):  # Another machine then needs a tunnel, or a public_url.
+        own = f"http://localhost:{config.http.port}"
+    base = config.http.public_url or own
     return f"{base.removesuffix('/link')}/link/{ticket}"
 
 
@@ -49,6 +55,8 @@ class LinkPage:
         """For each ticket with a sign-in in progress, the ticket to which that leads."""
 
     async def handle(self, request: web.Request) -> web.Response:
+        if not _has_come_safely(request, self._config.http.public_url):
+            return web.Response(status=403, text=_NEEDS_TLS)
         ticket, form = request.match_info.get("ticket", ""), await _form(request)
         # A form posts to its page's address, which may still hold a spent login token.
         login_token = request.query.get("loginToken") if request.method == "GET" else None
@@ -85,8 +93,7 @@ class LinkPage:
         ways = await self._doorway.ways()
         page = (await self._page(owner, Phrase("page.title"))).problem(problem, 403)
         page.text(Phrase("page.purpose", owner=owner)).text(Phrase("link.access"), "note")
-        if "m.login.sso" in ways:
-            homeserver = self._config.matrix.public_url or self._config.matrix.homeserver
+        if "m.login.sso" in ways and (homeserver := self._config.matrix.sign_on_url):
             query = urlencode({"redirectUrl": link_url(self._config, ticket)})
             page.button(
                 Phrase("page.sso"), f"{homeserver}/_matrix/client/v3/login/sso/redirect?{query}"
@@ -161,6 +168,13 @@ class LinkPage:
         """After the last attempt, another form would only take a secret for nothing."""
         async with self._database.transaction() as tx:
             return await tx.tickets.holder(ticket, self._clock()) is None
+
+
+def _has_come_safely(request: web.Request, public_url: str | None) -> bool:
+    """Judged by the address in the browser: in a container, even the host is a remote peer."""
+    if public_url and urlsplit(public_url).scheme == "https":
+        return True  # Every link names that address, and its proxy may send any Host.
+    return is_safe_for_passwords(f"http://{request.host}")
 
 
 async def _form(request: web.Request) -> dict[str, str]:

@@ -103,6 +103,7 @@ async def test_each_backend_is_tried_in_its_own_way(site):
         }
         site.configure(
             backends={name: keys for name, (keys, _, _) in cases.items()},
+            access={"owners": ["@ann:hs"]},
             transcription={"base_url": openai.url, "api_key": "good"},
         )
         found = await findings_at(site)

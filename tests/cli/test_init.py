@@ -9,6 +9,7 @@ from tests.cli.site import dailiao
 FILE = Path("config.yaml")
 ACCOUNT = ("--homeserver", "https://hs.example/", "--user-id", "@bot:hs")
 ENOUGH = (*ACCOUNT, "--password", "pw-canary")
+MODEL = ("--backend", "openai", "--model", "m")
 
 
 def test_flags_alone_give_a_private_config_with_a_fresh_key():
@@ -71,6 +72,15 @@ def test_a_person_is_asked_again_until_the_answer_fits(monkeypatch):
     assert (config.matrix.user_id, config.backends["neko"].template) == ("@bot:hs", "小雪")
 
 
+@pytest.mark.parametrize("place", ["flag", "environment"])
+def test_whoever_gives_an_api_key_is_asked_who_may_spend_it(monkeypatch, place):
+    monkeypatch.setattr("bridge.cli.init._has_terminal", lambda: True)
+    monkeypatch.setenv("DAILIAO_BACKENDS__OPENAI__API_KEY", "k" if place == "environment" else "")
+    key = ["--api-key", "k"] if place == "flag" else []
+    dailiao("init", *ENOUGH, *MODEL, *key, input="\nann\n@ann:hs, @ben:hs\n")
+    assert load_config(FILE).access.owners == ("@ann:hs", "@ben:hs")
+
+
 def test_what_the_environment_gives_is_not_written(monkeypatch):
     monkeypatch.setenv("DAILIAO_MATRIX__PASSWORD", "pw-canary")
     monkeypatch.setenv("DAILIAO_SECRET_KEY", "canary" * 6)
@@ -103,6 +113,8 @@ def test_a_config_is_never_overwritten(site):
         ((*ENOUGH, "--user-id", "bot"), "--user-id is not a Matrix user id"),
         ((*ENOUGH, "--backend", "openai"), "--model is missing"),
         ((*ENOUGH, "--backend", "ollama"), "'pouchy', 'openai' or 'neko'"),
+        ((*ENOUGH, *MODEL, "--api-key", "canary"), "--owners is missing"),
+        ((*ENOUGH, "--public-url", "http://example.org"), "over plain http"),
         ((*ENOUGH, "--model", "m"), "Add --backend openai"),
         ((*ENOUGH, "--database", "mysql://u:canary@h"), "must start with postgresql://"),
         ((*ACCOUNT, "--password-file", "absent"), "comes from a file that cannot be read"),

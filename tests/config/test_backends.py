@@ -66,7 +66,7 @@ def test_variables_alone_can_define_a_backend(load):
 def test_every_key_to_a_service_can_come_from_a_file_and_is_never_printed(load):
     Path("secret").write_text("CANARY\n")
     config = load(
-        BACKENDS + "transcription: {api_key_file: secret}",
+        BACKENDS + "transcription: {api_key_file: secret}\naccess: {owners: '*'}",
         DAILIAO_BACKENDS__MY_MODEL_2__API_KEY_FILE="secret",
         DAILIAO_BACKENDS__NEKO__ACCESS_KEY_FILE="secret",
     )

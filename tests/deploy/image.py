@@ -66,7 +66,10 @@ async def test_an_operator_starts_it_and_it_answers_through_all_its_upkeep(
     await chat.ask("one")
 
     token = f'appservice_token: "{APPSERVICE_TOKEN}"'
-    (tmp_path / "edit.sed").write_text(f"s/# appservice_token: .*/{token}/")
+    owners = 'owners: "*:localhost"'
+    (tmp_path / "edit.sed").write_text(
+        f"s/# appservice_token: .*/{token}/; s/# owners: .*/{owners}/"
+    )
     monkeypatch.setenv("EDITOR", "sed --in-place --file edit.sed")
     await container.follow("Change the config")
     await container.follow("Linking without a sign-in")

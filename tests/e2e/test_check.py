@@ -52,6 +52,10 @@ async def test_before_the_first_run_each_fault_is_named_and_no_device_is_left(st
 
     assert "first run" in await tried(stage, "cross-signing", Verdict.OK)
     await tried(stage, "login", Verdict.OK, access_token=token_of(as_bot))
+    assert "every account" in await tried(
+        stage, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
+    )
+    stage.bridge.config["access"] = {"owners": ["*:localhost"]}
     await tried(stage, "appservice", Verdict.OK, appservice_token=APPSERVICE_TOKEN)
     for subject, mistake, words in [
         ("homeserver", {"homeserver": stage.pouchy.url}, "client API"),

@@ -121,6 +121,25 @@ async def test_the_right_password_links_once_and_is_kept_nowhere(stage, control,
         assert files_with(stage, secret) == []
 
 
+async def test_it_is_not_served_under_the_name_of_another_machine(control, http):
+    url, elsewhere = await address(control), {"Host": "192.168.1.5:29330"}
+    shown = await http.get(url, headers=elsewhere)
+    posted = await http.post(url, headers=elsewhere, data={"password": PASSWORD})
+
+    assert (shown.status_code, posted.status_code) == (403, 403)
+    assert "http.public_url" in shown.text
+    assert await linked_devices(control.person) == []
+
+
+async def test_behind_a_proxy_with_tls_it_is_served_under_any_name(stage, http):
+    stage.bridge.config["http"]["public_url"] = "https://dailiao.example.org"
+    await stage.bridge.start()
+    url = await address(await stage.enrol(await stage.person("Alice")))
+    passed_on = url.replace("https://dailiao.example.org", stage.bridge.url)
+    assert passed_on.startswith(stage.bridge.url)
+    assert 'type="password"' in (await http.get(passed_on, headers={"Host": "dailiao"})).text
+
+
 async def test_attempts_use_an_address_up_but_visits_do_not(control, phone, http):
     url = await address(control)
     for _ in range(ATTEMPTS + 1):

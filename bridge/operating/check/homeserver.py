@@ -178,7 +178,7 @@ class MatrixTrial:
 
     async def _appservice(self) -> Finding:
         if self._matrix.appservice_token is None:
-            return ok("No token is set, so `!link` asks owners to sign in.")
+            return self._link_page()
         token = self._matrix.appservice_token.get_secret_value()
         mend = (
             "Save the output of `dailiao registration` on the homeserver, list that file in its "
@@ -190,6 +190,11 @@ class MatrixTrial:
             return failed(f"The homeserver does not know matrix.appservice_token. {mend}")
         if sender.id:
             return failed(f"matrix.appservice_token is a person's access token. Replace it. {mend}")
+        if self._config.access.owners is None:
+            return note(
+                "The token is known, but access.owners is not set, so its registration may cover "
+                f"every account. List who may link there. {mend}"
+            )
         for user in self._sample_of_owners():
             if not await inspection.may_act_as(self._doorway.client(token), user):
                 return note(
@@ -197,6 +202,17 @@ class MatrixTrial:
                     f"registration is narrower than access.owners. {mend}"
                 )
         return ok("The homeserver knows the token, so `!link` needs no sign-in.")
+
+    def _link_page(self) -> Finding:
+        asks = "No token is set, so `!link` asks owners to sign in"
+        if "m.login.sso" in self._ways and not self._matrix.sign_on_url:
+            return note(
+                f"{asks}. Single sign-on is not offered over plain http: "
+                "set matrix.public_url to the homeserver's https address."
+            )
+        if self._config.http.public_url is None:
+            return ok(f"{asks}, on a page that needs http.public_url to open on another machine.")
+        return ok(f"{asks}.")
 
     def _sample_of_owners(self) -> list[UserId]:
         """Where the whole server may enrol, the bot is the one account known to be there."""
