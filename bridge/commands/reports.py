@@ -11,7 +11,7 @@ from bridge.core.limits import DAY
 from bridge.core.moments import next_daily
 from bridge.core.syntax import parse_switch
 from bridge.core.work import Digest
-from bridge.relay.digests import compose_digest, why_phrase
+from bridge.relay.digests import compose_digest, empty_digest, why_phrase
 from bridge.relay.notices import visitor_link
 from bridge.texts import Phrase
 from bridge.texts.times import moment_phrase
@@ -22,7 +22,7 @@ async def digest(request: Request) -> Phrase:
     if span := parse_duration(text) if text else DAY:
         since = request.now - span
         found = await compose_digest(await request.transaction(), owner, since, request.now)
-        return found or Phrase("digest.empty", since=moment_phrase(since, owner.rules.zone))
+        return found or empty_digest(owner, since)
     if parse_switch(request.words) is False:
         return await _schedule(request, None)
     minutes = parse_time(re.sub(r"daily|at|每天| ", "", text))

@@ -41,11 +41,15 @@ async def away(request: Request) -> Phrase:
     rules = request.owner.rules
     if parse_switch(request.words) is False or [w.lower() for w in request.words] == ["back"]:
         await request.save(rules := replace(rules, away_until=None))
+        (await request.transaction()).wake(Digest(request.sender))
         return lines(Phrase("away.off"), *describe_hours(rules, request.now))
     end = parse_end(" ".join(request.words), request.now, rules.zone)
     if end is None:
         raise Refusal(Phrase("away.usage"))
     await request.save(replace(rules, away_until=end))
+    tx = await request.transaction()
+    await tx.owners.change(request.sender, away_since=request.owner.away_since or request.now)
+    tx.wake(Digest(request.sender))
     is_paused = rules.paused_until is not None and request.now < rules.paused_until
     is_silent = not request.owner.is_on or is_paused or rules.mode in (Mode.DRAFT, Mode.WATCH)
     done = Phrase("away.on", until=end_phrase(end, rules.zone))

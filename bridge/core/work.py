@@ -35,7 +35,7 @@ class Notify:
 
 @dataclass(frozen=True, slots=True)
 class Digest:
-    """Send an owner their daily digest."""
+    """Send an owner their digest: daily, and when `!away` ends."""
 
     person: UserId
 

@@ -1,22 +1,34 @@
-"""Reading back what was said and what became of it: for the digest, the recap and `!why`."""
+"""What was said and what became of it, as kept for the digest, the recap and `!why`."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, case, delete, func, select, update
 
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.reasons import Reason
 from bridge.store.queries import Queries
-from bridge.store.tables import inbox, rooms
+from bridge.store.tables import inbox, outbox, rooms
+
+UNSHOWN_KEPT_FOR = timedelta(days=90)
+
+
+def _outcome_is_none_of(*reasons: Reason) -> ColumnElement[bool]:
+    return inbox.c.outcome.is_(None) | inbox.c.outcome.not_in(reasons)
+
 
 _FROM_OWNER = inbox.c.sender == rooms.c.person
-_NO_MESSAGE = (Reason.CALL, Reason.CALLED_FOR_OWNER, Reason.NOT_TALK)
+_UNREMARKABLE = (Reason.NOT_TALK, Reason.REDACTED, Reason.AUTOMATED)
+_UNWANTED = (Reason.BLOCKED, Reason.NOT_ENROLLED)
+_NEWS = ~inbox.c.was_shown & _outcome_is_none_of(*_UNREMARKABLE, *_UNWANTED)
+_UNANSWERED = _outcome_is_none_of(Reason.ANSWERED, Reason.BLOCKED)
+_CALLS = (Reason.CALL, Reason.CALLED_FOR_OWNER)
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    number: int
     room: RoomKey
     from_owner: bool
     text: str | None = field(repr=False)
@@ -24,16 +36,94 @@ class Entry:
     outcome: Reason | None
     """None while a visitor's message is open, and for all of the owner's."""
     turn: TurnId | None
+    emptied_at: datetime | None
+    """When its text was erased, for its age."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """One chat's entries in a digest, counted."""
+
+    room: RoomKey
+    entries: int
+    last_number: int
+    last_at: datetime
+    waiting: int
+    """What the visitor has had no answer to, from the companion or since from the owner."""
+    unshown: int
 
 
 class History(Queries):
-    async def since(self, owner: UserId, moment: datetime, limit: int) -> list[Entry]:
-        """What is open or has ended since then, so a message from before an outage is included."""
-        recent = inbox.c.finished_at.is_(None) | (inbox.c.finished_at > moment)
-        return await self._newest(limit, rooms.c.person == owner, recent)
+    async def tallies(self, owner: UserId, since: datetime) -> list[Tally]:
+        """For each chat in which the visitor has written."""
+        covered = (rooms.c.person == owner) & _in_digest(since)
+        own = (
+            select(inbox.c.room, func.max(inbox.c.number).label("last"))
+            .join(rooms)
+            .where(covered, _FROM_OWNER)
+            .group_by(inbox.c.room)
+            .subquery()
+        )
+        is_waiting = _UNANSWERED & (inbox.c.number > func.coalesce(own.c.last, 0))
+        rows = await self._run(
+            select(
+                inbox.c.room,
+                func.count(),
+                func.max(inbox.c.number),
+                func.max(inbox.c.sent_at),
+                func.count(case((is_waiting, 1))),
+                func.count(case((~inbox.c.was_shown, 1))),
+            )
+            .select_from(inbox.join(rooms).outerjoin(own, own.c.room == inbox.c.room))
+            .where(covered)
+            .group_by(inbox.c.room)
+            .having(func.count(case((~_FROM_OWNER, 1))) > 0)
+        )
+        return [Tally(*row) for row in rows]
+
+    async def latest(self, tally: Tally, since: datetime, limit: int) -> list[Entry]:
+        return await self._newest(limit, _counted_in(tally, since))
+
+    async def calls_before(
+        self, tally: Tally, since: datetime, entry: Entry, limit: int
+    ) -> list[Entry]:
+        earlier_calls = inbox.c.outcome.in_(_CALLS) & (inbox.c.number < entry.number)
+        return await self._newest(limit, _counted_in(tally, since), earlier_calls)
+
+    async def mark_shown(self, tally: Tally, since: datetime) -> None:
+        """An open message stays news, since its fate is yet to be told."""
+        finished = _counted_in(tally, since) & inbox.c.finished_at.is_not(None)
+        await self._run(update(inbox).where(finished, ~inbox.c.was_shown).values(was_shown=True))
+
+    async def prune(self, finished_before: datetime, now: datetime, limit: int) -> int:
+        """Erase old entries. Of news, only the text goes for now. Gives how many were changed."""
+        unsent = select(outbox.c.recipient).where(outbox.c.finished_at.is_(None))
+        lost = unsent.where(outbox.c.created_at < finished_before)
+        # A notice that has not reached its owner may be the digest that showed the entries.
+        is_behind, is_unreached = (
+            inbox.c.room.in_(select(rooms.c.key).where(rooms.c.person.in_(people)))
+            for people in (unsent, lost)
+        )
+        await self._run(
+            update(inbox).where(is_unreached, inbox.c.was_shown).values(was_shown=False)
+        )
+
+        def some(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+            old = select(inbox.c.number).where(inbox.c.finished_at < finished_before, *conditions)
+            return inbox.c.number.in_(old.limit(limit))
+
+        is_kept = (_NEWS | is_behind) & (inbox.c.finished_at > now - UNSHOWN_KEPT_FOR)
+        is_whole = inbox.c.emptied_at.is_(None)
+        emptied = {"text": None, "setting": None, "turn": None, "emptied_at": now}
+        changes = (
+            update(inbox).where(some(is_whole, is_kept)).values(emptied),
+            delete(inbox).where(some(is_whole, ~is_kept)),
+            delete(inbox).where(some(~is_whole, ~is_kept)),
+        )
+        return sum([(await self._run(change)).rowcount for change in changes])
 
     async def last_from_visitor(self, keys: Collection[RoomKey]) -> Entry | None:
-        is_message = inbox.c.outcome.is_(None) | inbox.c.outcome.not_in(_NO_MESSAGE)
+        is_message = _outcome_is_none_of(*_CALLS, Reason.NOT_TALK)
         found = await self._newest(1, inbox.c.room.in_(keys), ~_FROM_OWNER, is_message)
         return next(iter(found), None)
 
@@ -60,12 +150,22 @@ class History(Queries):
 
     async def _newest(self, limit: int, *conditions: ColumnElement[bool]) -> list[Entry]:
         """The newest that match, oldest first."""
-        columns = inbox.c["text", "sent_at", "outcome", "turn"]
+        columns = inbox.c["text", "sent_at", "outcome", "turn", "emptied_at"]
         rows = await self._run(
-            select(inbox.c.room, _FROM_OWNER, *columns)
+            select(inbox.c.number, inbox.c.room, _FROM_OWNER, *columns)
             .join(rooms)
             .where(*conditions)
             .order_by(inbox.c.number.desc())
             .limit(limit)
         )
         return [Entry(*row) for row in rows][::-1]
+
+
+def _in_digest(since: datetime) -> ColumnElement[bool]:
+    """What is open or has ended since then, and any older message that waits unseen."""
+    is_recent = inbox.c.finished_at.is_(None) | (inbox.c.finished_at > since)
+    return (is_recent & _outcome_is_none_of(*_UNREMARKABLE)) | (_NEWS & _UNANSWERED)
+
+
+def _counted_in(tally: Tally, since: datetime) -> ColumnElement[bool]:
+    return (inbox.c.room == tally.room) & (inbox.c.number <= tally.last_number) & _in_digest(since)

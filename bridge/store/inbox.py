@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 
 from pydantic import TypeAdapter
-from sqlalchemy import Insert, Update, bindparam, func, null, select, update
+from sqlalchemy import Insert, Update, bindparam, false, func, null, select, update
 
 from bridge import metrics
 from bridge.core.conversations import Waiting
@@ -35,6 +35,7 @@ _CHANGE = update(inbox).where(inbox.c.number == bindparam("message"))
 _IN_ROOM = update(inbox).where(inbox.c.room == bindparam("within"))
 _LISTED = _IN_ROOM.where(inbox.c.event.in_(bindparam("events")))
 _ALL_UNSETTLED = _IN_ROOM.where(_UNSETTLED)
+_ALL_UNSHOWN = _IN_ROOM.where(~inbox.c.was_shown)
 _IF_UNSETTLED, _IF_OPEN, _IF_LOCKED = (_LISTED.where(each) for each in (_UNSETTLED, _OPEN, _LOCKED))
 
 
@@ -70,6 +71,7 @@ class Inbox(Queries):
     async def settle(self, room: RoomKey, now: datetime) -> None:
         """The owner has written, which settles all that came before."""
         await self._finish(room, _ALL_UNSETTLED, Reason.OWNER_WROTE, now)
+        await self._write(_ALL_UNSHOWN, {"within": room, "was_shown": True})
 
     async def has(self, room: RoomKey, event: EventId) -> bool:
         query = select(inbox.c.number).where(inbox.c.room == room, inbox.c.event == event)
@@ -161,9 +163,15 @@ class Inbox(Queries):
 def _add_or_unlock(is_sqlite: bool) -> Insert:
     insert = insert_into(inbox, is_sqlite)
     said = {"text": insert.excluded.text, "setting": insert.excluded.setting}
+    reopened = {
+        "outcome": null(),
+        "finished_at": null(),
+        "emptied_at": null(),
+        "was_shown": false(),
+    }
     return insert.on_conflict_do_update(
         index_elements=["room", "event"],
-        set_=said | {"outcome": null(), "finished_at": null()},
+        set_=said | reopened,
         where=_LOCKED,
     )
 

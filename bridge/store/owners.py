@@ -28,6 +28,7 @@ class OwnerChanges(TypedDict, total=False):
     answers_strangers: bool
     answers_bridged: bool
     digested_at: datetime | None
+    away_since: datetime | None
 
 
 class Owners(Queries):

@@ -16,6 +16,7 @@ from bridge.store.executor import Executor
 
 class Queries:
     def __init__(self, executor: Executor, wake: Callable[[Work], None]) -> None:
+        self._executor = executor
         self._run, self._write = executor.run, executor.write
         self._is_sqlite = executor.is_sqlite
         self._wake = wake

@@ -171,6 +171,7 @@ inbox = Table(
     Column("finished_at", Moment),
     Column("setting", Sealed("setting")),
     Column("was_asked", Boolean, nullable=False, server_default=false()),
+    # A digest has shown it to the owner, or the owner has written in the chat since.
     Column("was_shown", Boolean, nullable=False, server_default=false()),
     Column("emptied_at", Moment),  # It is past `retention`, and stays until a digest shows it.
     UniqueConstraint("room", "event"),

@@ -11,6 +11,7 @@ from bridge.core.ids import RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
 from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
+from bridge.store.history import History
 from bridge.store.outbox import TO_REDACT
 from bridge.store.queries import Queries
 from bridge.store.tables import (
@@ -61,9 +62,8 @@ class Upkeep(Queries):
         ungreeted = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
         for (person,) in await self._run(select(rooms.c.person).where(ungreeted)):
             self._wake(Obey(person))
-        for (owner,) in await self._run(
-            select(owners.c.id).where(owners.c.digested_at.is_not(None))
-        ):
+        awaits_digest = owners.c.digested_at.is_not(None) | owners.c.away_since.is_not(None)
+        for (owner,) in await self._run(select(owners.c.id).where(awaits_digest)):
             self._wake(Digest(owner))
 
     async def queues(self) -> dict[str, tuple[int, datetime | None]]:
@@ -92,10 +92,13 @@ class Upkeep(Queries):
 
     async def prune(self, finished_before: datetime, now: datetime) -> bool:
         """Delete a batch small enough not to hold up the workers. True if more may remain."""
-        deleted = 0
-        for table in (inbox, commands, turns, outbox):
+        deleted = await History(self._executor, self._wake).prune(
+            finished_before, now, _ROWS_PER_PRUNE
+        )
+        for table, is_spent in ((commands, true()), (turns, true()), (outbox, ~TO_REDACT)):
             (key,) = table.primary_key
-            old = select(key).where(table.c.finished_at < finished_before).limit(_ROWS_PER_PRUNE)
+            is_old = table.c.finished_at < finished_before
+            old = select(key).where(is_old, is_spent).limit(_ROWS_PER_PRUNE)
             deleted += (await self._run(delete(table).where(key.in_(old)))).rowcount
         # Notices for someone who never came to a control room.
         unheard = outbox.c.finished_at.is_(None) & outbox.c.recipient.is_not(None)

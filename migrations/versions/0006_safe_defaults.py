@@ -22,6 +22,16 @@ def upgrade() -> None:
     op.add_column(
         "inbox", sa.Column("was_shown", sa.Boolean(), server_default=sa.false(), nullable=False)
     )
+    op.execute(
+        """
+        UPDATE inbox SET was_shown = true
+        FROM (
+            SELECT room, max(number) AS number FROM inbox JOIN rooms ON rooms.key = inbox.room
+            WHERE sender = person GROUP BY room
+        ) AS owners_last
+        WHERE inbox.room = owners_last.room AND inbox.number <= owners_last.number
+        """
+    )
     op.add_column("inbox", sa.Column("emptied_at", sa.BigInteger()))
     op.drop_index("inbox_finished", "inbox")
     _index(

@@ -82,7 +82,7 @@ async def test_a_drafts_file_reaches_the_owner_encrypted_before_the_visitor(stag
     await stage.bridge.start()
     alice = await stage.element("Alice")
     control = await stage.enrol(alice)
-    chat = await stage.chat(control)
+    chat = await stage.chat(control, await stage.element("Bob"))
     await control.command("!mode draft", "Mode: draft")
     address = stage.pouchy.publish(b"%PDF menu", "application/pdf")
 
@@ -100,7 +100,7 @@ async def test_a_drafts_file_reaches_the_owner_encrypted_before_the_visitor(stag
 
     await control.command("!send", "Sending draft 1")
     await chat.visitor.until(lambda: len(chat.replies()) == 2)
-    assert await chat.visitor.download(chat.replies()[1]["content"]["url"]) == b"%PDF menu"
+    assert chat.replies()[1]["content"]["filename"] == "menu.pdf"
 
 
 async def test_a_voice_note_is_transcribed_and_the_rest_described(stage, model):

@@ -54,8 +54,36 @@ async def test_only_rows_finished_before_the_retention_go(database, room, rows, 
             await tx.commands.finish(await tx.commands.next(VISITOR), finished_at)
             await tx.turns.finish(turn, Reason.ANSWERED, finished_at)
             await tx.outbox.withdraw(turn.id, finished_at)
+            [tally] = await tx.history.tallies(OWNER, LONG_AGO - DAY)
+            await tx.history.mark_shown(tally, LONG_AGO - DAY)
     assert await prune(database) is False
     assert rows("inbox", "commands", "turns", "outbox", "rooms") == [kept, kept, kept, kept, 1]
+
+
+async def test_a_message_whose_key_comes_after_its_retention_is_still_erased(database, room):
+    async def entry_after_pruning():
+        async with database.transaction() as tx:
+            await tx.inbox.finish(room.key, ["$event"], Reason.UNREADABLE, LONG_AGO)
+        await prune(database)
+        async with database.transaction() as tx:
+            [tally] = await tx.history.tallies(OWNER, NOW)
+            [entry] = await tx.history.latest(tally, NOW, 10)
+        return tally.waiting, tally.last_at, entry.text
+
+    for text in ("hello", "hello at last"):
+        async with database.transaction() as tx:
+            await tx.inbox.add(room.key, Message("$event", VISITOR, text, LONG_AGO))
+        assert await entry_after_pruning() == (1, LONG_AGO, None)
+
+
+async def test_an_event_to_redact_is_remembered_until_that_is_done(database, room):
+    async with database.transaction() as tx:
+        part = await tx.outbox.add_preview(room.key, "turn", {"body": "half …"}, LONG_AGO)
+        await tx.outbox.finish(part, "$half", LONG_AGO)
+        await tx.outbox.retract_preview("turn", LONG_AGO)
+    await prune(database)
+    async with database.transaction() as tx:
+        assert await tx.outbox.retracted(room.key) == {part: "$half"}
 
 
 @pytest.mark.parametrize(("later_by", "kept"), [(-DAY, 0), (DAY, 1)])
