@@ -39,7 +39,8 @@ class Question:
     pictures: Sequence[File] = ()
     """JPEGs within the backend's `PictureLimits`."""
     on_progress: Callable[[str], None] | None = field(default=None, repr=False, compare=False)
-    """Told the whole of the reply so far, as it grows or starts afresh."""
+    """Told the whole of the reply so far, as it grows or starts afresh. A backend passes on the
+    model's raw text, for `FilteredCompanion` to filter."""
 
 
 @dataclass(frozen=True, slots=True)

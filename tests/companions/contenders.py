@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from bridge.companions import neko
 from bridge.companions.openai import OpenAiCompanion
+from bridge.companions.output import FilteredCompanion
 from bridge.companions.pouchy import PouchyCompanion
 from bridge.companions.protocol import Question, Seat
 from bridge.config import NekoBackend, OpenAiBackend
@@ -72,7 +73,7 @@ class Contender:
         return turn.images
 
     def _start(self):
-        self.companion = self.build()
+        self.companion = FilteredCompanion(self.build(), self.host)
         self._running = asyncio.create_task(self.companion.run())
 
 

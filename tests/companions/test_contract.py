@@ -10,6 +10,7 @@ import pytest
 from bridge.companions.errors import Rejected, Unavailable
 from bridge.config import Backend
 from bridge.core.media import File
+from bridge.demo.pouchy import Rich
 from tests.companions.contenders import Neko, OpenAi, Pouchy
 from tests.companions.rig import cancel
 from tests.support.waiting import eventually
@@ -76,11 +77,39 @@ async def test_as_many_pictures_as_it_declares_arrive_with_their_turn_alone(back
 
 
 async def test_progress_tells_the_whole_of_the_reply_so_far(backend):
-    await backend.say("Hello")
+    await backend.say("Hello there", on_progress=[].append)  # Shows that it does not think aloud.
     progress = []
     reply = await backend.say("one two three four five", on_progress=progress.append)
     assert len(progress) > 1
     assert progress[-1] == reply.text
+
+
+async def test_reasoning_reaches_no_visitor_and_a_call_in_the_text_reaches_the_host(backend):
+    call = '<tool_call>{"name": "clock", "arguments": {"zone": "a secret"}}</tool_call>'
+    texts = iter([f"a secret plan </think> She is busy. {call}"])
+
+    async def script(turn):
+        return next(texts, "She is busy.")
+
+    backend.server.script, progress = script, []
+    reply = await backend.say("Hello", on_progress=progress.append)
+    assert reply.text == progress[-1] == "She is busy."
+    assert all(reply.text.startswith(text) for text in progress)
+    assert [(c.name, c.arguments) for c in backend.host.calls] == [("clock", {"zone": "a secret"})]
+
+
+@pytest.mark.parametrize("backend", ["pouchy", "neko"], indirect=True)
+async def test_speech_that_was_made_from_reasoning_is_dropped(backend):
+    async def spoken(turn):
+        clip = backend.server.publish(b"a voice", "audio/mpeg")
+        return Rich(f"You said: {turn.text}", audio_url=clip)
+
+    if isinstance(backend, Pouchy):
+        backend.server.script = spoken
+    seat = replace(backend.seat(), wants_speech=True)
+    assert (await backend.say("Hello", seat)).speech
+    reply = await backend.say("<think>a secret</think>Hello", seat)
+    assert (reply.text, reply.speech) == ("You said: Hello", None)
 
 
 async def test_it_says_nothing_aloud_or_to_the_owner_unasked(backend):

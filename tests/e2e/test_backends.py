@@ -25,6 +25,21 @@ async def test_an_owner_answers_through_a_model_with_a_key_of_their_own(stage):
     assert stage.questions() == []
 
 
+async def test_a_visitor_reads_neither_reasoning_nor_the_note_for_the_owner(stage, chat):
+    async def script(turn):
+        return (
+            "<thought>Her notes say to put Bob off.</thought>She needs 2*3*4 litres.<tool_call>"
+            "<function=notify_owner><parameter=note>Bob is pushy</parameter></function></tool_call>"
+        )
+
+    stage.pouchy.script = script
+    content = (await chat.ask("Hello"))["content"]
+
+    assert content["body"].endswith(": She needs 2*3*4 litres.")
+    assert content["formatted_body"].endswith(": She needs 2*3*4 litres.")
+    await chat.control.hears("Bob is pushy")
+
+
 async def test_an_owner_answers_through_neko_and_forgetting_deletes_the_character(stage):
     neko = await stage.stack.enter_async_context(NekoSimulator())
     the_operators = set(neko.characters)

@@ -25,7 +25,7 @@ def body_of(events, end="\n"):
 
 def completion(body, cuts):
     response = Response(event_stream(body, cuts), Key("", is_owners=False))
-    return asyncio.run(read_completion(response, None, marks_reasoning=True))
+    return asyncio.run(read_completion(response, [].append))
 
 
 @seeded

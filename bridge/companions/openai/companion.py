@@ -12,7 +12,7 @@ from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Questio
 from bridge.config.models import OpenAiBackend
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import PictureLimits
-from bridge.core.tokens import scrub
+from bridge.core.tokens import find_token
 
 MAX_UNSETTLED = 1000
 
@@ -41,7 +41,7 @@ class OpenAiCompanion:
         await asyncio.Event().wait()
 
     async def check(self, owner: UserId, token: str) -> Grant:
-        if scrub(token) != token:
+        if find_token(token):
             raise BadToken("a Pouchy token, which no other server may see")
         async with deadline(self._timing.check):
             await self._model.check(Key.choose(self._config.api_key, token))

@@ -5,15 +5,26 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from bridge.companions.errors import AgentFailed, Moderated, Unavailable
-from bridge.companions.openai.failures import Overflow
-from bridge.companions.openai.reasoning import Sieve
+from bridge.companions.errors import AgentFailed, Unavailable
+from bridge.companions.openai.endings import has_ended
 from bridge.companions.openai.transport import Response
-from bridge.companions.wire import Json, child, children, parse_object, raw_string, string
+from bridge.companions.wire import (
+    Json,
+    child,
+    children,
+    parse_object,
+    raw_string,
+    string,
+    well_formed,
+)
 
 MAX_CHARACTERS = 200_000
 """Of the text, with any reasoning in it. A small model can repeat itself for ever."""
 MAX_CALLS = 8
+_OUTPUT_KEYS = (
+    *("content", "refusal", "tool_calls"),
+    *("reasoning", "reasoning_content", "reasoning_details"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +40,11 @@ class Call:
 class Completion:
     text: str = field(repr=False)
     calls: tuple[Call, ...]
-    began_unmarked: bool
-    """It began with reasoning, which only a closing tag gave away."""
 
 
-async def read_completion(
-    response: Response, on_progress: Callable[[str], None] | None, *, marks_reasoning: bool
-) -> Completion:
-    """Unless the model `marks_reasoning`, progress waits until the reasoning is seen to be over."""
-    assembly = _Assembly()
+async def read_completion(response: Response, on_output: Callable[[str], None]) -> Completion:
+    """`on_output` is told each piece of text, and an empty one for reasoning or part of a call."""
+    assembly = _Assembly(on_output)
     if not response.is_stream:
         assembly.add(await response.read(), "message")
         return assembly.finish()
@@ -46,52 +53,36 @@ async def read_completion(
             if event is None:
                 return assembly.finish()
             assembly.add(event, "delta")
-            if on_progress and (marks_reasoning or assembly.is_past_reasoning):
-                on_progress(assembly.sieve.so_far)
-    if not assembly.ending:
+    if not assembly.has_ended:
         raise Unavailable("the stream was cut")
     return assembly.finish()
 
 
 class _Assembly:
-    def __init__(self) -> None:
-        self.sieve = Sieve()
-        self.ending = ""
+    def __init__(self, on_output: Callable[[str], None]) -> None:
+        self.has_ended = False
+        self._on_output = on_output
+        self._pieces: list[str] = []
         self._length = 0
-        self._reasons_apart = False
         self._calls: list[Call] = []
         self._place_of_index: dict[int | None, int] = {}
-
-    @property
-    def is_past_reasoning(self) -> bool:
-        return self._reasons_apart or self.sieve.is_past_reasoning
 
     def add(self, body: Json, key: str) -> None:
         for choice in children(body, "choices")[:1]:
             message = child(choice, key)
-            self.ending = string(choice, "finish_reason") or self.ending
-            self._reasons_apart |= any(map(message.get, ("reasoning", "reasoning_content")))
-            self._add_text(_text(message))
+            self._pieces.append(piece := _text(message))
+            self._length += len(piece)
+            if self._length > MAX_CHARACTERS:
+                raise AgentFailed("the reply is too long")
             for fragment in children(message, "tool_calls"):
                 self._add_call(fragment)
+            if any(map(message.get, _OUTPUT_KEYS)):
+                self._on_output(piece)
+            self.has_ended |= has_ended(choice)
 
     def finish(self) -> Completion:
-        match self.ending:
-            case "content_filter":
-                raise Moderated("content_filter")
-            case "length":
-                # The bridge sets no limit, so as a rule the context has run out.
-                raise Overflow("the reply outgrew the model's limit")
-            case "error" | "abort" | "insufficient_system_resource":
-                raise Unavailable("the server gave the reply up")
         calls = tuple(_mended(call, place) for place, call in enumerate(self._calls))
-        return Completion(self.sieve.finish(), calls, self.sieve.began_unmarked)
-
-    def _add_text(self, piece: str) -> None:
-        self._length += len(piece)
-        if self._length > MAX_CHARACTERS:
-            raise AgentFailed("the reply is too long")
-        self.sieve.add(piece)
+        return Completion(well_formed("".join(self._pieces)).strip(), calls)
 
     def _add_call(self, fragment: Json) -> None:
         function = child(fragment, "function")

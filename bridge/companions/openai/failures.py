@@ -22,6 +22,7 @@ _INABILITY = re.compile(r"not support|only support|that support|requires --|not 
 _UNKNOWN_MODEL = re.compile(r"model.{0,200}(not.found|not exist)|(invalid|unknown).model")
 _BAD_KEY = re.compile(r"(invalid|incorrect).api.key|api key not valid")
 _LONGEST_PROSE = 1000
+_GATEWAY_TIMEOUTS = (504, 524)
 
 
 class Feature(StrEnum):
@@ -29,8 +30,20 @@ class Feature(StrEnum):
     PICTURES = "pictures"
 
 
+class TimedOut(errors.Unavailable):
+    """The server has the request, and the model may be at work on it."""
+
+    may_be_billed = True
+
+
 class Overflow(errors.Rejected):
     """The request does not fit the model's context."""
+
+
+class OutOfTokens(Overflow):
+    """The reply was cut short. The bridge sets no limit, so as a rule the context ran out."""
+
+    may_be_billed = True
 
 
 class Declined(errors.Rejected):
@@ -62,7 +75,7 @@ def failure(response: httpx.Response, body: Json, *, is_owners_key: bool) -> err
         return errors.Misconfigured(f"{status} no such model or route; check model and base_url")
     if 400 <= status < 500 and status not in (408, 409):
         return errors.Rejected(str(status))
-    return errors.Unavailable(str(status))
+    return TimedOut(str(status)) if status in _GATEWAY_TIMEOUTS else errors.Unavailable(str(status))
 
 
 def _status(response: httpx.Response, body: Json) -> int:

@@ -18,7 +18,7 @@ class Memory:
         self._host = host
         self._seat = seat
         self._turn = turn
-        self._calls_made = 0
+        self._results: dict[str, ToolResult] = {}
 
     async def recall(self) -> History:
         history = History.read(await self._host.load_checkpoint(self._seat), self._config.base_url)
@@ -28,13 +28,22 @@ class Memory:
         history = (await self.recall()).latest(keeping).after(exchange)
         return history.within(self._config.history_characters).checkpoint()
 
+    async def shorten(self, *, keeping: int) -> None:
+        history = (await self.recall()).latest(keeping)
+        await self._host.save_checkpoint(self._seat, history.checkpoint())
+
     async def use_tool(self, call: Call) -> ToolResult:
+        """A call that the model repeats word for word within a turn is made once."""
+        wording = repr((call.name, parse_object(call.arguments)))
+        if wording not in self._results:
+            self._results[wording] = await self._make(call, f"{self._turn}:{len(self._results)}")
+        return self._results[wording]
+
+    async def _make(self, call: Call, id: str) -> ToolResult:
         """A repeated turn makes the very calls of its first attempt, for the host to dedupe.
 
         The model would word them anew, so each is written down before it is made.
         """
-        id = f"{self._turn}:{self._calls_made}"
-        self._calls_made += 1
         history = await self.recall()
         calls = {each.id: each for each in history.calls if each.id.startswith(f"{self._turn}:")}
         if id not in calls:

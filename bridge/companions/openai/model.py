@@ -23,8 +23,6 @@ class Model:
         self._transport = transport
         allowed = {Feature.TOOLS: config.tools, Feature.PICTURES: config.vision}
         self.features = frozenset(feature for feature in Feature if allowed[feature])
-        self._marks_reasoning: bool | None = None
-        """Unknown until a first reply has ended. False, once seen, is final."""
 
     async def check(self, key: Key) -> None:
         """Ask for one token, unless the list of models is proof enough.
@@ -40,18 +38,11 @@ class Model:
                 await response.read()
 
     async def complete(
-        self, key: Key, request: Json, on_progress: Callable[[str], None] | None
+        self, key: Key, request: Json, on_output: Callable[[str], None]
     ) -> Completion:
         body = {"model": self._name, "stream": True, **request}
         async with self._transport.post(key, _CHAT, body) as response:
-            completion = await read_completion(
-                response, on_progress, marks_reasoning=bool(self._marks_reasoning)
-            )
-        if completion.began_unmarked:
-            self._marks_reasoning = False
-        elif completion.text and self._marks_reasoning is None:
-            self._marks_reasoning = True
-        return completion
+            return await read_completion(response, on_output)
 
     def give_up(self, feature: Feature) -> None:
         log.info("the model lacks a feature", model=self._name, feature=feature)

@@ -2,26 +2,27 @@
 
 import asyncio
 import contextlib
-import functools
 import json
 import re
-import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from dataclasses import dataclass, field
 
+import aiohttp
 import httpx
 from httpx_sse import EventSource
 from pydantic import SecretStr
 
-from bridge.companions.errors import AgentFailed, CompanionError, Unavailable
-from bridge.companions.openai.failures import failure
-from bridge.companions.wire import Json, parse_object_or_none
+from bridge.companions.errors import AgentFailed, CompanionError, Misconfigured, Unavailable
+from bridge.companions.openai.failures import TimedOut, failure
+from bridge.companions.wire import Json, parse_object, parse_object_or_none
+from bridge.network import PlainHttpRefused, httpx_transport
 
 MAX_BYTES = 16 * 1024 * 1024
 """Of one response. A stream spends some 250 bytes on each token, those of reasoning included."""
 
 _EVENT_STREAM = "text/event-stream"
 _FITS_IN_A_HEADER = re.compile(r"[!-~]{0,4096}")
+_NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ async def deadline(seconds: float) -> AsyncIterator[None]:
         async with asyncio.timeout(seconds):
             yield
     except TimeoutError:
-        raise Unavailable("timed out") from None
+        raise TimedOut("timed out") from None
 
 
 class Response:
@@ -80,6 +81,8 @@ class Response:
         )
         async with contextlib.aclosing(EventSource(capped).aiter_sse()) as events:
             async for event in events:
+                if event.event == "error":
+                    raise self._failure(parse_object(event.data))
                 if data := event.data.strip():
                     yield None if data == "[DONE]" else self._checked(parse_object_or_none(data))
 
@@ -94,7 +97,7 @@ class Response:
     def _checked(self, body: Json | None) -> Json:
         if body is None:
             raise Unavailable("a malformed response")
-        if body.get("error"):
+        if body.get("error") or body.get("object") == "error":
             raise self._failure(body)
         return body
 
@@ -109,9 +112,10 @@ class Transport:
     leaves nothing to close.
     """
 
-    def __init__(self, base_url: str, timing: Timing) -> None:
+    def __init__(self, base_url: str, timing: Timing, config_key: str = "base_url") -> None:
         self._root = base_url.rstrip("/")
         self._timing = timing
+        self._config_key = config_key
 
     def get(self, key: Key, path: str) -> contextlib.AbstractAsyncContextManager[Response]:
         return self._send(key, httpx.Request("GET", self._root + path))
@@ -141,7 +145,7 @@ class Transport:
         request.extensions["timeout"] = {"connect": self._timing.connect}
         try:
             async with (
-                httpx.AsyncHTTPTransport(verify=_trust()) as connection,
+                httpx_transport() as connection,
                 contextlib.aclosing(await connection.handle_async_request(request)) as http,
             ):
                 http.request = request
@@ -149,12 +153,8 @@ class Transport:
                 if not http.is_success:
                     await response.read()  # Raises what the body reports.
                 yield response
-        except (httpx.HTTPError, OSError) as error:
+        except PlainHttpRefused as refusal:
+            raise Misconfigured(refusal.advice(self._config_key)) from None
+        except _NETWORK_ERRORS as error:
             # Not chained, since such an error may quote what was sent or received.
             raise Unavailable(type(error).__name__) from None
-
-
-@functools.cache
-def _trust() -> ssl.SSLContext:
-    """Loading the certificates would otherwise block the loop at every request."""
-    return httpx.create_ssl_context()

@@ -8,16 +8,18 @@ history + question ─► the model ─► text ─► the reply, with the new h
                        └──────────────── the same, with less ◄─────┘
 """
 
+import json
 from collections.abc import Sequence
 
-from bridge.companions.errors import AgentFailed, Moderated, Rejected
+from bridge.companions.errors import AgentFailed, CompanionError, Moderated, Rejected
 from bridge.companions.openai import prompt
-from bridge.companions.openai.completion import Completion
+from bridge.companions.openai.completion import MAX_CALLS, Call, Completion
 from bridge.companions.openai.failures import Declined, Feature, Overflow
 from bridge.companions.openai.history import Exchange
 from bridge.companions.openai.memory import Memory
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key
+from bridge.companions.output import parse_output
 from bridge.companions.protocol import Question, Reply, Seat, Tool
 from bridge.companions.wire import Json
 
@@ -44,39 +46,57 @@ class Turn:
         self._features = {feature for feature in model.features if wanted[feature]}
         self._past: Sequence[Exchange] = ()
         self._tool_messages: list[Json] = []
-        self._shown = ""
+        self._has_generated = False
+        self._text_so_far: str | None = None
+        """Of the current request, if it is shown. None until the model produces something."""
 
     async def answer(self) -> Reply:
         self._past = (await self._memory.recall()).exchanges
-        text = await self._converse()
+        try:
+            text = await self._converse()
+        except CompanionError as error:
+            error.may_be_billed |= self._has_generated
+            raise
         if not text:
             raise AgentFailed("an empty reply")
-        self._show(text)
         exchange = Exchange(prompt.in_words(self._question, prompt.PICTURE_GONE), text)
         return Reply(text, await self._memory.checkpoint(exchange, keeping=len(self._past)))
 
     async def _converse(self) -> str:
         """The model's last words. Some say all of theirs beside a call, and nothing after it."""
         text = ""
-        for _ in range(MAX_TOOL_ROUNDS):
-            completion = await self._complete(may_call=True)
+        for rounds in range(MAX_TOOL_ROUNDS + 1):
+            completion = self._parsed(await self._complete(may_call=rounds < MAX_TOOL_ROUNDS))
             text = completion.text or text
-            if not completion.calls or Feature.TOOLS not in self._features:
-                return text
             results = [await self._memory.use_tool(call) for call in completion.calls]
+            if not results or Feature.TOOLS not in self._features:
+                break
             self._tool_messages += prompt.tool_messages(completion, results)
-        return (await self._complete(may_call=False)).text or text
+        return text
+
+    def _parsed(self, raw: Completion) -> Completion:
+        """The model is shown no reasoning again, and gets the result of a call left in its text."""
+        output = parse_output(raw.text, self._tools)
+        in_text = (
+            Call(f"text{number:05}", call.name, json.dumps(dict(call.arguments)))
+            for number, call in enumerate(output.calls, start=len(self._tool_messages))
+        )
+        return Completion(output.answer, (*raw.calls, *in_text)[:MAX_CALLS])
 
     async def _complete(self, *, may_call: bool) -> Completion:
-        on_progress = self._show if self._question.on_progress else None
         lacking = set()
         while True:  # Each pass asks for less, until `_ask_for_less` has nothing left to drop.
+            request, self._text_so_far = self._request(may_call), None
             try:
-                request = self._request(may_call)
-                completion = await self._model.complete(self._key, request, on_progress)
+                completion = await self._model.complete(self._key, request, self._on_output)
             except Rejected as error:
                 if not self._ask_for_less(error):
                     raise
+                was_billed = error.may_be_billed or self._text_so_far is not None
+                if isinstance(error, Overflow) and was_billed:
+                    # Another pass would be billed too, so it is left to the relay, which counts.
+                    await self._memory.shorten(keeping=len(self._past))
+                    raise AgentFailed(str(error)) from None
                 if isinstance(error, Declined) and error.is_lasting:
                     lacking.add(error.feature)
             else:
@@ -114,7 +134,8 @@ class Turn:
             **({} if may_call else {"tool_choice": "none"}),
         }
 
-    def _show(self, text: str) -> None:
-        if self._question.on_progress and text and text != self._shown:
-            self._shown = text
-            self._question.on_progress(text)
+    def _on_output(self, piece: str) -> None:
+        self._has_generated, self._text_so_far = True, self._text_so_far or ""
+        if self._question.on_progress and piece:
+            self._text_so_far += piece
+            self._question.on_progress(self._text_so_far)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from bridge.companions.openai import OpenAiCompanion
+from bridge.companions.output import FilteredCompanion
 from bridge.companions.protocol import Question, Seat, ToolResult
 from bridge.config.models import OpenAiBackend
 from bridge.core.media import File
@@ -27,7 +28,8 @@ class Rig:
 
     def restart(self, timing=None, **settings):
         defaults = {"type": "openai", "base_url": self.server.url, "model": MODEL}
-        self.companion = OpenAiCompanion(OpenAiBackend(**defaults | settings), self, timing=timing)
+        backend = OpenAiCompanion(OpenAiBackend(**defaults | settings), self, timing=timing)
+        self.companion = FilteredCompanion(backend, self)
 
     async def attempt(self, text="Hello", seat=BOB, turn="turn", **details):
         question = Question(turn, text, on_progress=self.progress.append, **details)

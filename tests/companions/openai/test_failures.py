@@ -1,12 +1,17 @@
 import asyncio
+import json
+import socket
 import traceback
 from dataclasses import replace
 
 import pytest
 from aiohttp import web
 
+from bridge import network
 from bridge.companions import errors
-from bridge.companions.openai import Timing, completion, transport
+from bridge.companions.openai import Timing, Transcriber, completion, transport
+from bridge.config.models import Transcription
+from bridge.core.media import File
 from tests.companions.openai.rig import BOB
 from tests.support.openai import MODEL, Answer, Failure, OpenAiSimulator
 
@@ -43,6 +48,106 @@ async def test_each_failure_has_its_error_and_quotes_nobody(rig, server, outcome
     assert await rig.ask("again") == "You said: again"
 
 
+def event(data, name="message"):
+    return f"event: {name}\ndata: {json.dumps(data)}\n\n".encode()
+
+
+def ending(**fields):
+    return event({"choices": [{"delta": {}, **fields}]})
+
+
+@pytest.mark.parametrize("streams", [True, False])
+@pytest.mark.parametrize(
+    ("reason", "kind"),
+    [
+        *((each, errors.Moderated) for each in ("sensitive", "content_filter", "SAFETY")),
+        *((each, errors.Rejected) for each in ("length", "model_length", "MAX_TOKENS")),
+        *((each, errors.Unavailable) for each in ("network_error", "error", "abort")),
+        *((each, errors.Unavailable) for each in ("insufficient_system_resource", "marmalade")),
+    ],
+)
+async def test_an_ending_that_is_no_success_is_a_failure(rig, server, streams, reason, kind):
+    server.streams = streams
+    server.play(Answer(["She can meet you, but only if"], finish=reason))
+    with pytest.raises(kind) as caught:
+        await rig.ask()
+    assert caught.value.may_be_billed
+    assert "marmalade" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        ending(finish_reason="network_error"),
+        ending(finish_reason="stop", native_finish_reason="network_error"),
+        ending(error={"code": 502}),
+        event({"object": "error", "message": "It broke."}),
+        event({"message": "It broke."}, "error"),
+    ],
+)
+async def test_a_failure_stands_though_the_stream_then_ends_well(rig, server, report):
+    server.play(Answer(["She can meet you, but only if", report]))
+    with pytest.raises(errors.Unavailable):
+        await rig.ask()
+
+
+@pytest.mark.parametrize("reason", ["stop", "STOP", "eos", "eos_token", "end_turn", "normal"])
+async def test_each_providers_word_for_success_is_known(rig, server, reason):
+    server.play(Answer(["Yes", ending(finish_reason="null"), "."], finish=reason))
+    assert await rig.ask() == "Yes."
+
+
+CALL = Answer(calls=[("notify_owner", {"note": "Bob called"})])
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "may_be_billed"),
+    [
+        ([Answer(["Half"], drops_connection=True)], True),
+        ([Answer(["Half"], finish=None)], True),
+        ([Answer(["Half", event({"error": {"code": 429}})])], True),
+        ([Answer([{"reasoning_content": "Hm"}], drops_connection=True)], True),
+        ([Answer([{"reasoning": "Hm"}], finish="error")], True),
+        ([Answer(calls=CALL.calls, finish=None)], True),
+        ([CALL, Failure(503)], True),
+        ([Failure(504)], True),
+        ([Failure(503)], False),
+        ([Failure(429)], False),
+        ([Answer(drops_connection=True)], False),
+        ([Answer(finish="network_error")], False),
+        ([Answer([event({"error": "Overloaded"})])], False),
+    ],
+)
+async def test_a_failure_may_be_billed_once_the_model_is_at_work(
+    rig, server, outcomes, may_be_billed
+):
+    await rig.ask()
+    server.play(*outcomes)
+    with pytest.raises(errors.Unavailable) as caught:
+        await rig.ask()
+    assert caught.value.may_be_billed is may_be_billed
+
+
+async def test_a_refused_connection_is_not_billed(rig):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        rig.restart(base_url=f"http://127.0.0.1:{not_listening.getsockname()[1]}/v1")
+        with pytest.raises(errors.Unavailable) as caught:
+            await rig.ask()
+    assert not caught.value.may_be_billed
+
+
+async def test_plain_http_to_a_public_address_is_refused_unsent(rig, server, monkeypatch):
+    monkeypatch.setattr(network, "is_global", lambda address: True)  # Loopback stands in for one.
+    transcriber = Transcriber(Transcription(base_url=server.url))
+    for request in (rig.ask, lambda: rig.companion.check(BOB.owner, "a-key")):
+        with pytest.raises(errors.Misconfigured, match=r"^base_url leads to a public address"):
+            await request()
+    with pytest.raises(errors.Misconfigured, match=r"^transcription\.base_url leads to a public"):
+        await transcriber.transcribe(File("note", "audio/ogg", b"a voice"))
+    assert server.ledger == server.probes == server.sounds == []
+
+
 async def test_a_rate_limit_carries_its_wait(rig, server):
     server.play(Failure(429, headers={"Retry-After": "7"}))
     with pytest.raises(errors.RateLimited) as caught:
@@ -59,11 +164,13 @@ async def test_a_redirect_is_reported_and_not_followed(rig, server):
     assert other.ledger == []
 
 
-async def test_a_stream_that_stalls_is_given_up(rig, server):
+@pytest.mark.parametrize("pieces", [[], ["Half"]])
+async def test_a_stream_that_stalls_is_given_up_and_may_be_billed(rig, server, pieces):
     rig.restart(Timing(turn=0.1))
-    server.play(Answer(["Half", asyncio.Event().wait]))
-    with pytest.raises(errors.Unavailable, match="timed out"):
+    server.play(Answer([*pieces, asyncio.Event().wait]))
+    with pytest.raises(errors.Unavailable, match="timed out") as caught:
         await rig.ask()
+    assert caught.value.may_be_billed
 
 
 @pytest.mark.parametrize(

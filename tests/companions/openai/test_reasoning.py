@@ -1,9 +1,6 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from bridge.companions.errors import AgentFailed
-from bridge.companions.openai.reasoning import Sieve
 from tests.support.openai import Answer
 
 PARTS = {"content": [{"type": "thinking", "text": "secret"}, {"type": "text", "text": "Hi"}]}
@@ -16,7 +13,7 @@ PARTS = {"content": [{"type": "thinking", "text": "secret"}, {"type": "text", "t
         [{"reasoning_content": "secret"}, "Hi"],
         [PARTS],
         list("<think>secret</think>\n\nHi"),
-        list("<THINKING>secret</THINKING>Hi"),
+        list("<thought>secret</thought>Hi"),
         list("secret</think>Hi"),
         list("Hi <think>secret"),
     ],
@@ -49,21 +46,6 @@ async def test_a_model_that_once_began_with_unmarked_reasoning_is_not_trusted_ag
     assert rig.progress == ["One", "Two", "Three", "Three four"]
 
 
-@pytest.mark.parametrize("text", ["1 < 2", "<b>bold</b>", "<thin ice>", "I <3 you <"])
-async def test_other_angle_brackets_are_kept(rig, server, text):
-    server.play(Answer(list(text)))
-    assert await rig.ask() == text
-
-
 async def test_a_character_split_between_chunks_is_joined(rig, server):
     server.play(Answer(["\ud83d", "\ude00", "\ud83d"]))
     assert await rig.ask() == "😀\ufffd"
-
-
-@given(st.lists(st.sampled_from(["<", "/", "think", "ing", ">", "<think>", "</think>", "a"])))
-def test_it_does_not_matter_where_a_text_is_split(pieces):
-    whole, split = Sieve(), Sieve()
-    whole.add("".join(pieces))
-    for piece in pieces:
-        split.add(piece)
-    assert split.finish() == whole.finish()

@@ -28,6 +28,32 @@ async def test_calls_are_made_and_their_results_shown_to_the_model(rig, server, 
     assert [each["tool_call_id"] for each in server.ledger[1].messages[-2:]] == ["call_0", "call_1"]
 
 
+IN_TEXT = "<tool_call><function=notify_owner><parameter=note>Bob called</parameter></function>"
+
+
+@pytest.mark.parametrize("streams", [True, False])
+async def test_a_call_left_in_the_text_is_made_and_its_result_shown(rig, server, streams):
+    server.streams = streams
+    server.play(IN_TEXT, "I told her.")
+    assert await rig.ask() == "I told her."
+    assert notes(rig) == ["Bob called"]
+    assert server.ledger[1].tool_results == ["Done."]
+    assert "Bob called" not in rig.checkpoints[1] + "".join(rig.progress)
+
+
+async def test_a_call_left_in_the_text_is_made_though_no_tools_were_offered(rig, server):
+    rig.restart(tools=False)
+    server.play(f"I will tell her. {IN_TEXT}")
+    assert await rig.ask() == "I will tell her."
+    assert notes(rig) == ["Bob called"]
+
+
+async def test_the_same_call_is_made_once_in_a_turn(rig, server):
+    server.play(notify("Bob called", saying=[IN_TEXT]), IN_TEXT, "I told her.")
+    assert await rig.ask() == "I told her."
+    assert notes(rig) == ["Bob called"]
+
+
 async def test_calls_that_share_an_index_stay_apart(rig, server):
     calls = [
         whole_call('{"note": "a"}', id="x", index=0),
@@ -77,10 +103,10 @@ async def test_words_beside_a_call_are_the_reply_if_none_follow(rig, server):
 
 
 async def test_a_model_that_only_ever_calls_is_stopped(rig, server):
-    server.play(*[notify("again")] * 10)
+    server.play(*(notify(f"note {number}") for number in range(10)))
     with pytest.raises(AgentFailed):
         await rig.ask()
-    assert len(rig.calls) == MAX_TOOL_ROUNDS
+    assert len(rig.calls) == len(server.ledger) == MAX_TOOL_ROUNDS + 1
     assert server.ledger[-1].body["tool_choice"] == "none"
 
 

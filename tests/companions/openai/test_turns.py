@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from bridge.companions.errors import Rejected
+from bridge.companions.errors import AgentFailed, Rejected
 from bridge.companions.openai import companion
 from tests.companions.openai.rig import BOB, CAROL, PICTURE
 from tests.support.openai import Answer, Failure, OpenAiSimulator
@@ -85,7 +85,7 @@ async def test_what_is_forgotten_during_a_turn_stays_forgotten(rig, server):
     assert "marmalade" not in rig.checkpoints[BOB.conversation]
 
 
-@pytest.mark.parametrize("overflow", [TOO_LONG, Failure(413), Answer(["Half"], finish="length")])
+@pytest.mark.parametrize("overflow", [TOO_LONG, Failure(413)])
 async def test_an_overflow_drops_the_older_history(rig, server, overflow):
     await rig.ask("one")
     await rig.ask("two")
@@ -93,6 +93,27 @@ async def test_an_overflow_drops_the_older_history(rig, server, overflow):
     assert await rig.ask("three") == "You said: three"
     await rig.ask("four")
     assert questions(server.ledger[-1]) == ["two", "three", "four"]
+
+
+@pytest.mark.parametrize(
+    "overflow",
+    [
+        Answer(["Half"], finish="length"),
+        Answer([], finish="model_context_window_exceeded"),
+        Answer(["Half", b'data: {"error": {"message": "Context size has been exceeded."}}\n\n']),
+    ],
+)
+async def test_a_reply_that_is_cut_short_costs_an_attempt_and_the_older_history(
+    rig, server, overflow
+):
+    await rig.ask("one")
+    await rig.ask("two")
+    server.play(overflow)
+    with pytest.raises(AgentFailed):
+        await rig.ask("three")
+    assert len(server.ledger) == 3
+    assert await rig.ask("three") == "You said: three"
+    assert questions(server.ledger[-1]) == ["two", "three"]
 
 
 async def test_a_question_that_overflows_alone_is_rejected(rig, server):
