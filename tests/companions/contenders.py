@@ -119,7 +119,7 @@ class Neko(Contender):
 
     def build(self):
         config = NekoBackend(type="neko", base_url=self.server.url, template=self.server.template)
-        timing = neko.Timing(turn=PATIENCE, aftermath=0.1)
+        timing = neko.Timing(turn=PATIENCE, aftermath=0.1, saving=0)
         return neko.NekoCompanion(config, self.host, timing=timing, **POOL)
 
     async def fail(self, turn):

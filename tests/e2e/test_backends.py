@@ -56,3 +56,17 @@ async def test_an_owner_answers_through_neko_and_forgetting_deletes_the_characte
 
     await chat.ask("what is my pin?")
     assert ["4711" in turn.prompt for turn in neko.ledger] == [True, False]
+
+
+async def test_a_neko_whose_master_profile_is_filled_in_is_refused_at_login(stage):
+    neko = await stage.stack.enter_async_context(NekoSimulator())
+    neko.master["住址"] = "12 Elm Street"
+    keys = {"type": "neko", "base_url": neko.url, "template": neko.template}
+    stage.bridge.config["backends"]["cat"] = keys
+    await stage.bridge.start()
+    control = await stage.control(await stage.person("Alice"))
+
+    await control.command("!login cat", "delete all its fields but the name")
+
+    del neko.master["住址"]
+    await control.command("!login cat", "is connected")

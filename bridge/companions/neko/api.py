@@ -10,6 +10,7 @@ from urllib.parse import quote
 import aiohttp
 
 from bridge.companions.errors import Misconfigured, Unavailable
+from bridge.companions.neko.master import require_blank_master
 from bridge.companions.neko.timing import Timing
 from bridge.companions.wire import Json, as_object, parse_object, string
 from bridge.config.models import NekoBackend
@@ -20,6 +21,7 @@ MAX_BODY_BYTES = 16 * 1024 * 1024
 VOICE_FIELD = "voice_id"
 
 _CHARACTERS = "猫娘"
+_MASTER = "主人"
 _NAME = "档案名"
 _FITS_IN_A_HEADER = re.compile(r"[ -~]+")
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
@@ -31,28 +33,22 @@ class Api:
         self._access_key = config.access_key
         self._timing = timing
 
-    async def require_agent_off(self) -> None:
-        """With the agent on, a visitor's words could operate the server's computer."""
-        status, body = await self._request("GET", "/api/agent/flags")
-        if status == HTTPStatus.CONFLICT:
-            raise Misconfigured("N.E.K.O awaits its first-run set-up; finish that on its web page")
-        main_switch = body.get("analyzer_enabled")
-        if status != HTTPStatus.OK or not isinstance(main_switch, bool):
-            raise Misconfigured(
-                f"cannot check that N.E.K.O's agent is off ({status}); start its agent server, "
-                "and make sure that base_url is its main server, on a host in NEKO_TRUSTED_HOSTS"
-            )
-        switches = as_object(body.get("agent_flags"))
-        if main_switch or any(on for name, on in switches.items() if name.endswith("_enabled")):
-            raise Misconfigured("N.E.K.O's agent is on; turn it off, with each of its switches")
+    async def require_dedicated(self) -> None:
+        """Refuse a server through which a visitor could reach more than their own character."""
+        await self._require_agent_off()
+        require_blank_master(await self._profiles(_MASTER))
 
     async def characters(self) -> Mapping[str, Json]:
-        # In any other language, the server has each profile translated by an outside service.
-        status, body = await self._request("GET", "/api/characters?language=zh-CN")
-        characters = body.get(_CHARACTERS)
-        if status != HTTPStatus.OK or not isinstance(characters, dict):
-            raise Unavailable(f"{status} without a list of characters")
-        return {name: as_object(fields) for name, fields in characters.items()}
+        profiles = await self._profiles(_CHARACTERS)
+        return {name: as_object(fields) for name, fields in profiles.items()}
+
+    async def names_with_a_history(self) -> list[str]:
+        """Read from the server's disk, so the list includes characters that were deleted."""
+        status, body = await self._request("GET", "/api/memory/recent_files")
+        files = body.get("files")
+        if status != HTTPStatus.OK or not isinstance(files, list):
+            raise Unavailable(f"{status} without a list of memories")
+        return [str(file).removeprefix("recent_").removesuffix(".json") for file in files]
 
     async def create(self, name: str, fields: Json) -> str:
         """The name that the server gave it."""
@@ -67,7 +63,8 @@ class Api:
         path = f"/api/characters/catgirl/voice_id/{quote(name, safe='')}"
         await self._request("PUT", path, {VOICE_FIELD: voice})
 
-    async def delete(self, name: str) -> None:
+    async def delete(self, name: str) -> bool:
+        """False if there is no such character."""
         status, body = await self._request("DELETE", _path_of(name))
         if status == HTTPStatus.BAD_REQUEST:
             raise Misconfigured(
@@ -75,6 +72,7 @@ class Api:
             )
         if status != HTTPStatus.NOT_FOUND:
             _require_success(status, body)
+        return status != HTTPStatus.NOT_FOUND
 
     @contextlib.asynccontextmanager
     async def connect(self, name: str) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
@@ -87,6 +85,28 @@ class Api:
             ) as websocket,
         ):
             yield websocket
+
+    async def _require_agent_off(self) -> None:
+        """With the agent on, a visitor's words could operate the server's computer."""
+        status, body = await self._request("GET", "/api/agent/flags")
+        if status == HTTPStatus.CONFLICT:
+            raise Misconfigured("N.E.K.O awaits its first-run set-up; finish that on its web page")
+        main_switch = body.get("analyzer_enabled")
+        if status != HTTPStatus.OK or not isinstance(main_switch, bool):
+            raise Misconfigured(
+                f"cannot check that N.E.K.O's agent is off ({status}); start its agent server, "
+                "and make sure that base_url is its main server, on a host in NEKO_TRUSTED_HOSTS"
+            )
+        switches = as_object(body.get("agent_flags"))
+        if main_switch or any(on for name, on in switches.items() if name.endswith("_enabled")):
+            raise Misconfigured("N.E.K.O's agent is on; turn it off, with each of its switches")
+
+    async def _profiles(self, section: str) -> Json:
+        # In any other language, the server has each profile translated by an outside service.
+        status, body = await self._request("GET", "/api/characters?language=zh-CN")
+        if status != HTTPStatus.OK or not isinstance(body.get(section), dict):
+            raise Unavailable(f"{status} without the profiles")
+        return as_object(body[section])
 
     async def _request(self, method: str, path: str, body: Json | None = None) -> tuple[int, Json]:
         async with (

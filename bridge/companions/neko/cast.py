@@ -1,39 +1,55 @@
 """The bridge's characters: one for each owner and visitor, since each is one memory.
 
-    dailiao-<hash of the owner>-<hash of the owner and the visitor>
+    dailiao-<hash of the owner>-<hash of the owner and the visitor><two random signs>
 
-The names say whose a character is, so the server's own list is the only record.
+The names say whose a character is, so the server's own lists are the only record.
+
+The server files memory by name, and writes it in the background, even after a deletion. So a
+deletion is checked, and a visitor's next character gets a new name, which inherits nothing.
 """
 
 import asyncio
 import hashlib
+import secrets
 from collections.abc import Mapping
+
+import structlog
 
 from bridge.companions.errors import Misconfigured, Rejected, Unavailable
 from bridge.companions.neko.api import VOICE_FIELD, Api
 from bridge.companions.neko.framing import ROLE_FIELD, role
+from bridge.companions.neko.master import NICKNAME_FIELDS
+from bridge.companions.neko.timing import Timing
 from bridge.companions.protocol import Seat
 from bridge.companions.wire import Json, string
 from bridge.config.models import NekoBackend
 from bridge.core.ids import UserId
 
+log = structlog.get_logger()
+
 PREFIX = "dailiao-"
 
-_HASH_DIGITS = 19
-"""The server creates a name of 60 units, but starts no session for one of over 50 characters.
-Two of these fit, with room for the `(1)` that it adds to a name in use."""
-_NICKNAME_FIELDS = ("昵称", "Nickname")
+# The server creates a name of 60 units, but starts no session for one of over 50 characters.
+# Ours have 47, which leaves room for the `(1)` that it adds to a name in use.
+_OWNER_DIGITS = 19
+_VISITOR_DIGITS = 17
+_RANDOM_SIGNS = "0123456789abcdefghijklmnopqrstuvwxyz"
+
+_ERASURE_ATTEMPTS = 3
+_PLACEHOLDER_FIELD = "Being erased"
+"""Marks a character that exists only so that the memory under its name can be deleted."""
 
 
-def name_for(owner: UserId, visitor: UserId | None) -> str:
-    """Without a visitor, what the names of all the owner's characters begin with."""
-    stem = f"{PREFIX}{_hash(owner)}-"
-    return stem if visitor is None else stem + _hash(f"{owner} {visitor}")
+def stem_for(owner: UserId, visitor: UserId | None) -> str:
+    """What the name of the visitor's character begins with, or the names of all the owner's."""
+    stem = f"{PREFIX}{_hash(owner)[:_OWNER_DIGITS]}-"
+    return stem if visitor is None else stem + _hash(f"{owner} {visitor}")[:_VISITOR_DIGITS]
 
 
 class Cast:
-    def __init__(self, api: Api, config: NekoBackend) -> None:
+    def __init__(self, api: Api, config: NekoBackend, timing: Timing) -> None:
         self._api = api
+        self._timing = timing
         self._template = config.template
         self._max_characters = config.max_characters
         # The server rewrites its whole list at each change, so two at once would lose one.
@@ -45,14 +61,15 @@ class Cast:
 
     async def provide(self, seat: Seat) -> str:
         """The name of the seat's character, which is made or brought up to date if need be."""
-        name = name_for(seat.owner, seat.visitor)
+        stem = stem_for(seat.owner, seat.visitor)
         async with self._changing:
             characters = await self._api.characters()
             template = self._template_in(characters)
             fields = _profile_of(template) | {ROLE_FIELD: role(self._nickname_in(template), seat)}
-            if name not in characters:
+            theirs = (n for n in characters if n.startswith(stem) and _is_in_use(n, characters))
+            if (name := min(theirs, default=None)) is None:
                 self._require_room(characters)
-                name = await self._create(name, fields)
+                name = await self._create(stem + _random_ending(), fields)
             # Only for a new role, because a rewrite costs the character its recent history.
             elif characters[name].get(ROLE_FIELD) != fields[ROLE_FIELD]:
                 await self._api.rewrite(name, fields)
@@ -61,12 +78,46 @@ class Cast:
                 await self._api.give_voice(name, voice)
             return name
 
-    async def delete(self, owner: UserId, visitor: UserId | None) -> None:
-        stem = name_for(owner, visitor)
+    async def erase(self, stem: str) -> None:
+        """Returns once the server is seen to have no character and no history of such a name."""
+        if not (names := await self._traces(stem)):
+            return
+        await asyncio.sleep(self._timing.saving)
+        for _ in range(_ERASURE_ATTEMPTS):
+            try:
+                for name in names:
+                    await self._delete(name)
+            except Misconfigured:
+                raise
+            except Unavailable as error:
+                # The server gives up, with a 500, if it writes to a folder that it is removing.
+                log.info("character not deleted", cause=str(error))
+            await asyncio.sleep(self._timing.saving)
+            if not (names := await self._traces(stem)):
+                return
+        raise Unavailable("N.E.K.O still has the memory")
+
+    async def sweep(self) -> None:
+        """Delete what the server has written for characters that were erased before."""
+        # In this order, so that a character that is made meanwhile is not taken for erased.
+        histories = await self._api.names_with_a_history()
+        characters = await self._api.characters()
+        for name in {*histories, *characters}:
+            if name.startswith(PREFIX) and not _is_in_use(name, characters):
+                await self._delete(name)
+
+    async def _traces(self, stem: str) -> list[str]:
+        """Characters come first: they are deleted even if the histories cannot be listed."""
+        names = [name for name in await self._api.characters() if name.startswith(stem)]
+        return names or [
+            name for name in await self._api.names_with_a_history() if name.startswith(stem)
+        ]
+
+    async def _delete(self, name: str) -> None:
         async with self._changing:
-            for name in await self._api.characters():
-                if name.startswith(stem):
-                    await self._api.delete(name)
+            # The server deletes a memory only together with its character.
+            if not await self._api.delete(name):
+                await self._api.delete(await self._create(name, {_PLACEHOLDER_FIELD: "yes"}))
 
     async def _create(self, name: str, fields: Json) -> str:
         given = await self._api.create(name, fields)
@@ -88,7 +139,7 @@ class Cast:
         return characters[self._template]
 
     def _nickname_in(self, template: Json) -> str:
-        nicknames = (string(template, field).strip() for field in _NICKNAME_FIELDS)
+        nicknames = (string(template, field).strip() for field in NICKNAME_FIELDS)
         return next(filter(None, nicknames), self._template)
 
 
@@ -104,5 +155,13 @@ def _profile_of(template: Json) -> dict[str, object]:
     }
 
 
+def _is_in_use(name: str, characters: Mapping[str, Json]) -> bool:
+    return name in characters and _PLACEHOLDER_FIELD not in characters[name]
+
+
+def _random_ending() -> str:
+    return secrets.choice(_RANDOM_SIGNS) + secrets.choice(_RANDOM_SIGNS)
+
+
 def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:_HASH_DIGITS]
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from bridge.companions.errors import Rejected
+import structlog
+
+from bridge.companions.errors import CompanionError, Rejected
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
-from bridge.companions.neko.cast import Cast, name_for
+from bridge.companions.neko.cast import Cast, stem_for
 from bridge.companions.neko.line import Line
 from bridge.companions.neko.timing import Timing
 from bridge.companions.pool import Pool
@@ -15,6 +17,8 @@ from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Questio
 from bridge.config.models import NekoBackend
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import PictureLimits
+
+log = structlog.get_logger()
 
 
 class NekoCompanion:
@@ -33,9 +37,9 @@ class NekoCompanion:
     ) -> None:
         self._timing = timing or Timing()
         self._api = Api(config, self._timing)
-        self._cast = Cast(self._api, config)
+        self._cast = Cast(self._api, config, self._timing)
         self._lines: dict[str, Line] = {}
-        self._readers = asyncio.TaskGroup()
+        self._tasks = asyncio.TaskGroup()
         self._pool = Pool(
             self._open_session,
             size=max_sessions,
@@ -44,11 +48,12 @@ class NekoCompanion:
         )
 
     async def run(self) -> None:
-        async with self._readers:
+        async with self._tasks:
+            self._tasks.create_task(self._sweep_regularly())
             await self._pool.run()
 
     async def check(self, owner: UserId, token: str) -> Grant:
-        await self._api.require_agent_off()
+        await self._api.require_dedicated()
         await self._cast.nickname()
         return Grant(can_pair=False)
 
@@ -65,22 +70,31 @@ class NekoCompanion:
         raise Rejected("N.E.K.O cannot pair")
 
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
-        stem = name_for(owner, visitor)
+        stem = stem_for(owner, visitor)
         async with contextlib.AsyncExitStack() as silence:
             for name, line in sorted(self._lines.items()):
                 if name.startswith(stem):
                     await silence.enter_async_context(line.cut())
-            await self._cast.delete(owner, visitor)
+            await self._cast.erase(stem)
         return True
 
     def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
         self._pool.dismiss(owner, visitor)
 
+    async def _sweep_regularly(self) -> None:
+        """A summary that the server's model was writing lands long after an erasure's check."""
+        while True:
+            await asyncio.sleep(self._timing.sweep)
+            try:
+                await self._cast.sweep()
+            except CompanionError as error:
+                log.warning("erased characters not swept", cause=str(error))
+
     @contextlib.asynccontextmanager
     async def _open_session(self, seat: Seat) -> AsyncIterator["_Session"]:
-        name = name_for(seat.owner, seat.visitor)
+        name = stem_for(seat.owner, seat.visitor)
         if name not in self._lines:
-            self._lines[name] = Line(self._api, self._cast, self._timing, self._readers)
+            self._lines[name] = Line(self._api, self._cast, self._timing, self._tasks)
         line = self._lines[name]
         line.rooms += 1
         try:

@@ -1,6 +1,6 @@
 """The one line to a character, which all the rooms of its owner and visitor take turns on.
 
-    connect, or ping ─► is the agent off? ─► pictures, text ─► the reply ─► its speech
+    connect, or ping ─► is it dedicated? ──► pictures, text ─► the reply ─► its speech
           ▲                                                                     │
           └───────── the next turn; after any failure, on a new socket ─────────┘
 
@@ -69,7 +69,7 @@ class Line:
         if self._connection and await self._is_alive(self._connection):
             return self._connection
         await self._disconnect()
-        await self._api.require_agent_off()
+        await self._api.require_dedicated()
         character = await self._cast.provide(seat)
         if self._connection:
             metrics.RECONNECTS.labels("neko").inc()
@@ -89,7 +89,7 @@ class Line:
         return True
 
     async def _converse(self, connection: Connection, attempt: Attempt) -> None:
-        await self._api.require_agent_off()
+        await self._api.require_dedicated()
         connection.attempt = attempt
         try:
             for frame in attempt.inputs():

@@ -32,5 +32,11 @@ class Timing:
     speech: float = 45.0
     """For all of the speech, once the text is whole."""
 
+    saving: float = 2.0
+    """For the server to save a closed session: before a deletion, and again before its check."""
+
+    sweep: float = 300.0
+    """Between searches for what the server has saved of erased characters since."""
+
     closing: float = 5.0
     """For the server to agree that a socket is closed."""

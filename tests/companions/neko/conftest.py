@@ -25,7 +25,7 @@ async def start(neko):
             host=None,
             max_sessions=max_sessions,
             idle_seconds=idle_seconds,
-            timing=Timing(**{"turn": PATIENCE, "aftermath": 0} | (timing or {})),
+            timing=Timing(**{"turn": PATIENCE, "aftermath": 0, "saving": 0} | (timing or {})),
         )
         rigs.append(Rig(companion))
         return rigs[-1]

@@ -56,6 +56,39 @@ async def test_plugins_count_as_the_agent(neko, rig):
     assert len(neko.characters) == 2
 
 
+@pytest.mark.parametrize(
+    "fields", [{"住址": "12 Elm Street"}, {"Likes": ["Elm Street"]}, {"_Elm": "x"}, {"Debts": 0}]
+)
+async def test_a_filled_master_profile_is_refused_even_in_an_open_session(neko, rig, fields):
+    await rig.ask("hello")
+    blank, neko.master = neko.master, neko.master | fields
+    await assert_refuses_to_serve(neko, rig, "delete all its fields but the name")
+    with pytest.raises(Misconfigured) as refusal:
+        await rig.ask("hello", seat(2, visitor="@new:example.org"))
+    assert "Elm" not in str(refusal.value)
+    neko.master = blank
+    await rig.ask("hello")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"Gender": "Male", "Nickname": "Human"},
+        {"住址": " \u3000", "Likes": [], "Age": None},
+        {"_reserved": {"ai_context": {"rename_events": [{"old_name": "Human"}]}}},
+    ],
+)
+async def test_a_stock_emptied_or_renamed_master_profile_is_blank(neko, rig, fields):
+    neko.master = {"档案名": "Visitor"} | fields
+    assert (await rig.ask("hello")).text == "You said: hello"
+
+
+async def test_a_master_profile_that_is_not_shown_is_not_taken_for_blank(neko, rig):
+    neko.master = None
+    with pytest.raises(Unavailable, match="without the profiles"):
+        await rig.companion.check(OWNER, "")
+
+
 async def test_an_answer_that_does_not_say_is_not_taken_for_off(neko, rig):
     neko.intercept = lambda _request: web.json_response({"success": True})
     await assert_refuses_to_serve(neko, rig, "cannot check")

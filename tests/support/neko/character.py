@@ -17,6 +17,7 @@ class Character:
     fields: dict
     voice: str = DEFAULT_VOICE
     history: list[str] = field(default_factory=list)
+    """It begins with whatever is on disk under the name."""
     socket: web.WebSocketResponse | None = None
     """The newest. All that the character says goes there, even in mid-reply."""
     has_session: bool = False

@@ -1,4 +1,4 @@
-"""The HTTP side: the characters, the agent's switches and the access key."""
+"""The HTTP side: the characters, their memories, the agent's switches and the access key."""
 
 import itertools
 
@@ -22,6 +22,7 @@ class Routes:
             web.put("/api/characters/catgirl/{name}", self._rewrite),
             web.put("/api/characters/catgirl/voice_id/{name}", self._give_voice),
             web.delete("/api/characters/catgirl/{name}", self._delete),
+            web.get("/api/memory/recent_files", self._histories),
         ]
 
     @web.middleware
@@ -83,8 +84,15 @@ class Routes:
             return _refusal(404)
         if not self._neko.characters[name].can_remember:
             return _refusal(503)
+        if self._neko.failing_deletions:
+            self._neko.failing_deletions -= 1
+            return _refusal(500)
         del self._neko.characters[name]
+        self._neko.disk.pop(name, None)
         return _success()
+
+    async def _histories(self, _request):
+        return web.json_response({"files": sorted(f"recent_{n}.json" for n in self._neko.disk)})
 
 
 def _writable(body):

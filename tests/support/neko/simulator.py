@@ -30,6 +30,11 @@ class NekoSimulator:
         self.may_end_late = asyncio.Event()
         """Holds back the ending of a turn that was cut short, as the real server does for 1 s."""
         self.may_end_late.set()
+        self.may_save = asyncio.Event()
+        """Holds back the saving of a closed session, as the real server's summary of it does."""
+        self.may_save.set()
+        self.failing_deletions = 0
+        """The real server fails, and undoes it, if it saves into the folder that it is removing."""
         self.intercept = lambda _request: None
         """May return a response, to stand in for the route's own."""
 
@@ -40,8 +45,10 @@ class NekoSimulator:
         self.actions = []
         self.connections = []
 
-        self.master = {"档案名": "Master"}
+        self.master = {"档案名": "Master", "性别": "男", "昵称": "Master"}
         self.characters = {}
+        self.disk = {}
+        """Each history by name, whether or not there is such a character."""
         self.current = "Private"
         self.add_character(self.current, {"Secret": "the master's diary"})
         self.add_character(self.template, {"昵称": "Yuki", "Traits": ["calm", "curious"]}, "soft")
@@ -70,7 +77,7 @@ class NekoSimulator:
         return len(self._sockets.open)
 
     def add_character(self, name, fields, voice=DEFAULT_VOICE):
-        self.characters[name] = Character(name, fields, voice)
+        self.characters[name] = Character(name, fields, voice, [*self.disk.get(name, [])])
 
     async def broadcast(self, frame):
         for character in list(self.characters.values()):

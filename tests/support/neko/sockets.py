@@ -55,6 +55,8 @@ class Sockets:
                 character.socket, character.has_session = None, False
                 character.waiting_images.clear()
                 self._cut_short(character)
+                if self._neko.characters.get(character.name) is character:
+                    self._spawn(self._save_late(character))
 
     async def _act(self, character, frame):
         self._neko.actions.append(frame["action"])
@@ -96,6 +98,7 @@ class Sockets:
         await turn.send({"type": "focus_charge"})
         if (reply := await self._neko.script(turn)) is not None:
             character.history.append(reply)
+            self._save(character)
             await turn.say(reply)
             await turn.end()
             await turn.speak()
@@ -111,6 +114,14 @@ class Sockets:
     async def _end_late(self, turn):
         await self._neko.may_end_late.wait()
         await turn.end()
+
+    async def _save_late(self, character):
+        await self._neko.may_save.wait()
+        self._save(character)
+
+    def _save(self, character):
+        """The memory server does not ask whether the character still exists."""
+        self._neko.disk[character.name] = [*character.history]
 
     def _spawn(self, work):
         task = asyncio.create_task(work)
