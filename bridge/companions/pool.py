@@ -25,6 +25,10 @@ log = structlog.get_logger()
 
 
 class Session(Protocol):
+    @property
+    def may_be_billed(self) -> bool:
+        """Whether the attempt under way counts as billed, whichever error ends it."""
+
     async def ask(self, seat: Seat, question: Question) -> Reply: ...
 
     def settle(self) -> None:
@@ -81,11 +85,9 @@ class Pool:
             # The turn may stay unsettled for days, and must not keep a place all that time.
             self._retire(slot)
             raise
-        except CompanionError:
+        except CompanionError as error:
+            error.may_be_billed |= slot.session is not None and slot.session.may_be_billed
             raise
-        except Exception as error:
-            # Only its type: a database's message can quote the values of a query.
-            raise Unavailable(type(error).__name__) from None
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         slot = self._slots.get(conversation)
@@ -111,6 +113,11 @@ class Pool:
         except TimeoutError:
             cause = "the session was closed" if slot.retired.is_set() else "no reply in time"
             raise Unavailable(cause) from None
+        except CompanionError:
+            raise
+        except Exception as error:
+            # Only its type: a database's message can quote the values of a query.
+            raise Unavailable(type(error).__name__) from None
         finally:
             slot.attempt = None
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from bridge.companions.errors import Unavailable
+from bridge.demo.pouchy import Failed
 from tests.companions.rig import cancel, until
 
 pytestmark = pytest.mark.usefixtures("either_format")
@@ -127,3 +128,27 @@ async def test_nothing_is_posted_until_the_session_id_is_stored(rig, pouchy):
 
     rig.host.is_down = False
     assert await rig.say("hi", "t1", is_repeat=True) == "You said: hi"
+
+
+async def may_be_billed(rig, **options):
+    with pytest.raises(Unavailable) as failure:
+        await rig.ask("hi", **options)
+    return failure.value.may_be_billed
+
+
+async def test_a_failure_of_the_agent_counts_as_billed_and_an_outage_does_not(rig, pouchy):
+    rig.answer_once_with(Failed())
+    assert await may_be_billed(rig)
+
+    pouchy.fail("input", 503, times=2)
+    assert not await may_be_billed(rig, is_repeat=True)
+    assert not await may_be_billed(rig, is_repeat=True)
+
+
+async def test_a_repeat_counts_as_billed_only_in_a_session_that_does_not_know_it(rig, pouchy):
+    pouchy.disconnect("input", times=3)
+    assert not await may_be_billed(rig)
+
+    pouchy.expire_sessions()
+    assert await may_be_billed(rig, is_repeat=True)
+    assert not await may_be_billed(rig, is_repeat=True)

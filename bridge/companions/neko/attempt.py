@@ -2,7 +2,7 @@
 
 import uuid
 
-from bridge.companions.errors import AgentFailed, CompanionError, Misconfigured
+from bridge.companions.errors import AgentFailed, CompanionError, Misconfigured, Unavailable
 from bridge.companions.neko.framing import wording
 from bridge.companions.neko.recording import Recording
 from bridge.companions.neko.wire import (
@@ -23,6 +23,8 @@ from bridge.companions.protocol import Question, Reply
 from bridge.companions.wire import Json
 from bridge.core.limits import MAX_REPLY_LENGTH
 
+_PROVIDER_ERRORS = (Code.UPSTREAM_ERROR, Code.UNREACHABLE, Code.ARREARS, Code.REQUEST_FAILED)
+
 
 class Attempt:
     def __init__(self, question: Question, *, wants_speech: bool) -> None:
@@ -30,6 +32,7 @@ class Attempt:
         self.is_repeat = question.is_repeat
         self.wants_speech = wants_speech
         self.recording = Recording()
+        self.is_sent = False
         self.is_answered = False
         self.may_be_answered = False
         """The last word was an ending without an id, which can be ours or an earlier turn's."""
@@ -38,9 +41,16 @@ class Attempt:
         # Not the turn's id, or the stragglers of an earlier attempt would pass for this one's.
         self._request = uuid.uuid4().hex
         self._text = ""
+        self._has_had_text = False
+        self._was_turned_away = False
         self._speech = ""
         self._next_sound = ""
         self._last_status: Code | None = None
+
+    @property
+    def may_be_billed(self) -> bool:
+        """The server recognises no repeat, so its model would run again."""
+        return self.is_sent and not (self.is_answered or self._was_turned_away)
 
     def inputs(self) -> list[Json]:
         """A picture starts no turn: it waits for the text that follows."""
@@ -76,7 +86,7 @@ class Attempt:
 
     def finish(self) -> None:
         if not self._text.strip():
-            raise _failure(self._last_status)
+            raise self._failure(self._last_status)
         self.is_answered, self.may_be_answered = True, False
 
     def reply(self) -> Reply:
@@ -90,7 +100,7 @@ class Attempt:
         text = self._text + gap + frame.text
         if len(text) > MAX_REPLY_LENGTH:
             raise AgentFailed("a reply that is too long")
-        self._speech = frame.speech
+        self._speech, self._has_had_text = frame.speech, True
         self._show(text)
 
     def _start_afresh(self, frame: Discarded) -> None:
@@ -98,15 +108,17 @@ class Attempt:
         self._show("")
         # What follows any other final discard is a notice for the server's own user, or nothing.
         if not frame.will_retry and frame.code is not Code.TRUNCATED:
-            raise _failure(frame.code)
+            raise self._failure(frame.code)
 
     def _show(self, text: str) -> None:
         self._text, self.may_be_answered = text, False
         if self._question.on_progress:
             self._question.on_progress(text)
 
-
-def _failure(code: Code | None) -> CompanionError:
-    if code is Code.KEY_REJECTED:
-        return Misconfigured("N.E.K.O's model provider rejects its API key; mend the key there")
-    return AgentFailed(code.value if code else "no reply")
+    def _failure(self, code: Code | None) -> CompanionError:
+        is_providers = code is Code.KEY_REJECTED or code in _PROVIDER_ERRORS
+        self._was_turned_away = is_providers and not self._has_had_text
+        if code is Code.KEY_REJECTED:
+            return Misconfigured("N.E.K.O's model provider rejects its API key; mend the key there")
+        kind = Unavailable if self._was_turned_away else AgentFailed
+        return kind(code.value if code else "no reply")

@@ -121,6 +121,10 @@ class _Session:
         self._line = line
         self._attempt: Attempt | None = None
 
+    @property
+    def may_be_billed(self) -> bool:
+        return self._attempt is not None and self._attempt.may_be_billed
+
     async def ask(self, seat: Seat, question: Question) -> Reply:
         attempt = self._attempt
         if not (attempt and attempt.turn == question.turn and attempt.is_answered):

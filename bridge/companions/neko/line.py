@@ -94,6 +94,7 @@ class Line:
         try:
             for frame in attempt.inputs():
                 await connection.send(frame)
+            attempt.is_sent = True
             await self._hear_text(connection, attempt)
             if attempt.wants_speech:
                 await self._hear_speech(connection, attempt.recording)

@@ -58,6 +58,11 @@ class Session:
         report_refusal = functools.partial(host.report_refusal, seat)
         self._listener = Listener(api, self._bookmark, background, self._sort, report_refusal)
 
+    @property
+    def may_be_billed(self) -> bool:
+        """A repeat under the same id is free, but only in the session that knows the id."""
+        return self._turn is not None and self._turn.is_asked_anew and self._turn.may_be_running
+
     async def ask(self, seat: Seat, question: Question) -> Reply:
         if (seat.visitor_name, seat.wants_speech) != (
             self._seat.visitor_name,
@@ -68,6 +73,7 @@ class Session:
             self.settle()
             self._turn = Turn(question, self._api.timing.grace)
         turn = self._turn
+        turn.is_asked_anew = False
         if turn.reply is None and not turn.is_blocked:
             await self._see_through(turn, question)
         if turn.is_blocked:
@@ -135,7 +141,7 @@ class Session:
             await self._bookmark.load()
         self._ack = await self._api.take_seat(self._seat, self._host.tools)
         if not self._bookmark.follow(self._ack):
-            turn.may_be_running = False
+            turn.lose_track()
         self._listener.start()
         self._tools.answer(self._ack.owed)
         if is_in_doubt or not self._ack.labels_replies:

@@ -15,6 +15,8 @@ class Turn:
         self.wire_id: str = question.turn
         self.may_be_running = question.is_repeat
         """The server may have taken the input, so a message may be its reply."""
+        self.is_asked_anew = False
+        """In this attempt, the server was found to have lost a post that it may have run."""
         self.reply: Message | None = None
         self.has_failed = False
         self.is_blocked = False
@@ -49,7 +51,13 @@ class Turn:
         """The server remembers the id but not the reply, so only another id gets an answer."""
         if self.wire_id == self._second_id:
             raise AgentFailed("the reply is lost")
-        self.wire_id, self.may_be_running = self._second_id, False
+        self.wire_id = self._second_id
+        self.lose_track()
+
+    def lose_track(self) -> None:
+        """The server will not take the next post for a repeat of an earlier one."""
+        self.is_asked_anew |= self.may_be_running
+        self.may_be_running = False
 
     @contextlib.asynccontextmanager
     async def posting(self) -> AsyncIterator[None]:

@@ -83,7 +83,7 @@ async def test_a_discarded_reply_fails_and_shows_nothing_more(neko, rig, code, e
     ("code", "error", "cause"),
     [
         ("LLM_NO_RESPONSE", AgentFailed, "^LLM_NO_RESPONSE$"),
-        ("LLM_UPSTREAM_ERROR", AgentFailed, "^LLM_UPSTREAM_ERROR$"),
+        ("LLM_UPSTREAM_ERROR", Unavailable, "^LLM_UPSTREAM_ERROR$"),
         ("PRIVATE", AgentFailed, "^no reply$"),
         ("API_KEY_REJECTED", Misconfigured, "mend the key"),
     ],
