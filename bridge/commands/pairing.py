@@ -1,13 +1,22 @@
 """Pairing a visitor's own companion with an owner's: asked for in their chat, done in private."""
 
+import math
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from bridge.commands.people import find_person
 from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError, VisitorTokenRejected
-from bridge.core.conversations import Owner
-from bridge.core.ids import is_user_id
+from bridge.core.conversations import Approval, Owner
+from bridge.core.ids import UserId, is_user_id
 from bridge.core.limits import MINUTE
 from bridge.core.rooms import Role, Roster
+from bridge.core.rules import Mode
+from bridge.core.syntax import parse_switch
 from bridge.core.tokens import find_token
+from bridge.relay.notices import visitor_link
 from bridge.relay.planning import seat_in
+from bridge.store import Transaction
 from bridge.store.pairings import Pairing
 from bridge.texts import Phrase
 from bridge.texts.times import duration_phrase
@@ -16,7 +25,10 @@ from bridge.texts.times import duration_phrase
 async def pair(request: Request) -> Phrase | None:
     if request.room.role is Role.CONVERSATION:
         return await _ask(request)
-    return await _complete(request)
+    is_approved = parse_switch(request.words[:1])
+    if is_approved is None or find_token(request.said.text):
+        return await _complete(request)
+    return await _judge(request, is_approved=is_approved)
 
 
 async def _ask(request: Request) -> Phrase | None:
@@ -25,11 +37,13 @@ async def _ask(request: Request) -> Phrase | None:
     owner, expiry = await tx.owners.get(room.person), services.config.pairing.expires_after
     if owner and owner.rules.exclusion(request.sender):
         return None
-    if _can_pair(request, owner):
-        await tx.pairings.request(
-            Pairing(request.sender, room.person, room.key, request.now + expiry)
-        )
-        answer = Phrase("pair.explain", owner=room.person, expiry=duration_phrase(expiry))
+    if owner and _can_pair(request, owner):
+        known = await tx.pairings.pending(request.sender, request.now)
+        pairing = next((each for each in known if each.owner == owner.id and each.approval), None)
+        if pairing is None:
+            pairing = Pairing(request.sender, owner.id, room.key, request.now + expiry)
+            await tx.pairings.request(pairing)
+        answer = await _obstacle(request, tx, owner, pairing) or _explanation(request, pairing)
     else:
         answer = Phrase("pair.unavailable", owner=room.person)
     is_news = await services.notices.is_news(
@@ -38,14 +52,80 @@ async def _ask(request: Request) -> Phrase | None:
     return answer if is_news else None
 
 
+async def _obstacle(
+    request: Request, tx: Transaction, owner: Owner, pairing: Pairing
+) -> Phrase | None:
+    """Why the visitor may not pair now. If the owner's word is wanted, this asks for it."""
+    if pairing.approval is Approval.DROPPED or owner.rules.exclusion(pairing.visitor):
+        return Phrase("pair.declined", owner=owner.id)
+    if pairing.approval is Approval.APPROVED:
+        return None
+    if pairing.approval is None:
+        # A command of the owner's that is yet to run may be a `!mode draft`.
+        has_command = await tx.commands.next(owner.id) is not None
+        if _acts_alone(owner, pairing.visitor, request.now) and not has_command:
+            return None
+        room = await tx.rooms.get(pairing.room)
+        assert room, "a pairing is deleted with its room"
+        await _record(request, tx, pairing, Approval.PENDING)
+        question = Phrase("pair.approve", who=visitor_link(room), visitor=pairing.visitor)
+        await request.services.notices.tell(tx, owner.id, question)
+    return Phrase("pair.awaiting", owner=owner.id)
+
+
+def _acts_alone(owner: Owner, visitor: UserId, now: datetime) -> bool:
+    """Whether the owner lets their companion deal with this visitor without asking."""
+    is_supervised = owner.rules.mode_for(visitor) in (Mode.DRAFT, Mode.WATCH)
+    return owner.is_on and not is_supervised and not owner.rules.is_paused(visitor, now)
+
+
+async def _judge(request: Request, *, is_approved: bool) -> Phrase:
+    """The name is required, since someone else may have asked in the meantime."""
+    owner, tx = request.owner, await request.transaction()
+    asked = {each.visitor: each for each in await tx.pairings.to_approve(owner.id, request.now)}
+    if not asked:
+        raise Refusal(Phrase("pair.nobody_asked"))
+    visitor = await find_person(request, request.words[1:]) if request.words[1:] else None
+    if visitor is None or visitor not in asked:
+        raise Refusal(Phrase("pair.whom", visitors=", ".join(asked), first=next(iter(asked))))
+    approval = Approval.APPROVED if is_approved else Approval.DROPPED
+    if asked[visitor].approval is not approval:
+        pairing = await _record(request, tx, asked[visitor], approval)
+        declined = Phrase("pair.declined", owner=owner.id)
+        news = _explanation(request, pairing) if is_approved else declined
+        await request.services.notices.tell(tx, visitor, news)
+    if is_approved:
+        return Phrase("pair.approved", visitor=visitor)
+    return Phrase("pair.refused", visitor=visitor)
+
+
+async def _record(
+    request: Request, tx: Transaction, pairing: Pairing, approval: Approval
+) -> Pairing:
+    """Either of the two may be asleep, so each gets as long as a draft would wait."""
+    expires_at = request.now + request.services.config.limits.max_draft_age
+    pairing = replace(pairing, approval=approval, expires_at=expires_at)
+    await tx.pairings.request(pairing)
+    return pairing
+
+
+def _explanation(request: Request, pairing: Pairing) -> Phrase:
+    seconds_left = math.ceil((pairing.expires_at - request.now).total_seconds())
+    expiry = duration_phrase(timedelta(seconds=seconds_left))
+    return Phrase("pair.explain", owner=pairing.owner, expiry=expiry)
+
+
 async def _complete(request: Request) -> Phrase:
     services = request.services
     async with services.database.transaction() as tx:
         pairing = _chosen(await tx.pairings.pending(request.sender, request.now), request.words)
         owner = await tx.owners.get(pairing.owner)
         room = await tx.rooms.get(pairing.room)
-    if owner is None or not _can_pair(request, owner):
-        raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
+        if owner is None or not _can_pair(request, owner):
+            raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
+        obstacle = await _obstacle(request, tx, owner, pairing)  # The mode may have changed.
+    if obstacle:
+        return obstacle
     assert room, "a pairing is deleted with its room"
     token = find_token(" ".join(request.words))
     if token is None:
@@ -74,6 +154,6 @@ def _chosen(pending: list[Pairing], words: list[str]) -> Pairing:
     return chosen[0]
 
 
-def _can_pair(request: Request, owner: Owner | None) -> bool:
+def _can_pair(request: Request, owner: Owner) -> bool:
     config = request.services.config
-    return bool(owner and owner.can_pair and owner.backend in config.backends_for(owner.id))
+    return owner.can_pair and owner.backend in config.backends_for(owner.id)

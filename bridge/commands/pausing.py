@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 
 from bridge.commands.people import conversations, find_person, is_known
 from bridge.commands.request import Refusal, Request
+from bridge.commands.zones import learn_zone
 from bridge.core.durations import parse_duration
 from bridge.core.hours import parse_day
 from bridge.core.ids import UserId
-from bridge.core.moments import FOREVER, names_an_end, parse_end
+from bridge.core.moments import FOREVER, names_an_end, needs_zone, parse_end
 from bridge.core.rooms import Role
 from bridge.core.syntax import parse_switch
 from bridge.relay.notices import LEFT
@@ -17,18 +18,20 @@ from bridge.texts.times import duration_phrase, end_phrase
 
 
 async def pause(request: Request) -> Phrase:
+    words, end = await _split_off_end(request)
     rules = request.owner.rules
-    words, end = _split_off_end(request)
     if request.room.role is Role.CONTROL and await _is_a_name(request):
         words, end = request.words, FOREVER
+    question = [] if end else [Phrase("timezone.needed")]
+    end = end or FOREVER  # To refuse would leave the companion answering.
     visitor, until = await _whom(request, words), end_phrase(end, rules.zone)
     if visitor is None:
         await request.save(replace(rules, paused_until=end))
-        return Phrase("pause.all", until=until)
+        return lines(Phrase("pause.all", until=until), *question)
     await request.save(
         rules.with_contact(visitor, replace(rules.contact(visitor), paused_until=end))
     )
-    return Phrase("pause.one", who=visitor, until=until)
+    return lines(Phrase("pause.one", who=visitor, until=until), *question)
 
 
 async def resume(request: Request) -> Phrase:
@@ -83,10 +86,14 @@ async def _is_a_name(request: Request) -> bool:
     return is_a_day and await is_known(request, request.words)
 
 
-def _split_off_end(request: Request) -> tuple[list[str], datetime]:
-    words, zone = request.words, request.owner.rules.zone
+async def _split_off_end(request: Request) -> tuple[list[str], datetime | None]:
+    """The end is None if it depends on a zone that is not known."""
+    words = request.words
     for count in range(min(len(words), 8)):
-        if end := parse_end(" ".join(words[count:]), request.now, zone):
+        text = " ".join(words[count:])
+        if needs_zone(text, request.now) and not await learn_zone(request):
+            return words[:count], None
+        if end := parse_end(text, request.now, request.owner.rules.zone):
             return words[:count], end
     return words, FOREVER
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
+from bridge.commands.zones import learn_zone
 from bridge.core.durations import parse_duration
 from bridge.core.hours import MINUTES_PER_DAY, format_time, parse_time
 from bridge.core.limits import DAY
@@ -28,6 +29,8 @@ async def digest(request: Request) -> Phrase:
     minutes = parse_time(re.sub(r"daily|at|每天| ", "", text))
     if minutes is None:
         raise Refusal(Phrase("digest.usage"))
+    if not await learn_zone(request):
+        raise Refusal(Phrase("timezone.needed"))
     return await _schedule(request, minutes % MINUTES_PER_DAY)
 
 

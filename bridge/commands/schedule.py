@@ -4,11 +4,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from bridge.commands.request import Refusal, Request
+from bridge.commands.zones import learn_zone
 from bridge.core.hours import is_within, next_change, parse_hours
-from bridge.core.moments import find_zone, parse_end
+from bridge.core.moments import needs_zone, parse_end
 from bridge.core.rules import Mode, Rules
 from bridge.core.syntax import parse_switch
 from bridge.core.work import Digest
+from bridge.core.zones import is_seasonal_offset, zones_meant
 from bridge.texts import Phrase, lines
 from bridge.texts.times import end_phrase, hours_phrase, moment_phrase
 
@@ -20,21 +22,34 @@ async def hours(request: Request) -> Phrase:
         spans = () if is_always else parse_hours(text)
         if spans is None:
             raise Refusal(Phrase("hours.usage"))
-        await request.save(rules := replace(rules, hours=spans))
-    hint = [Phrase("timezone.unset")] if rules.hours and rules.timezone == "UTC" else []
-    return lines(*describe_hours(rules, request.now), *hint)
+        if spans:
+            await learn_zone(request)
+        rules = replace(request.owner.rules, hours=spans)
+        await request.save(rules)
+    return lines(*describe_hours(rules, request.now))
 
 
 async def timezone(request: Request) -> Phrase:
+    if not request.words and not await learn_zone(request):
+        return Phrase("timezone.unset")
     rules = request.owner.rules
     if request.words:
-        zone = find_zone(" ".join(request.words))
-        if zone is None:
-            raise Refusal(Phrase("timezone.usage"))
-        await request.save(rules := replace(rules, timezone=zone))
-        (await request.transaction()).wake(Digest(request.sender))
+        rules = replace(rules, timezone=_zone(" ".join(request.words), request.now))
+    await request.save(rules)
+    (await request.transaction()).wake(Digest(request.sender))
     now = Phrase("timezone.now", moment=moment_phrase(request.now, rules.zone))
     return lines(now, *(describe_hours(rules, request.now) if rules.hours else []))
+
+
+def _zone(text: str, now: datetime) -> str:
+    if is_seasonal_offset(text, now.year):
+        raise Refusal(Phrase("timezone.seasonal"))
+    zones = zones_meant(text)
+    if not zones:
+        raise Refusal(Phrase("timezone.usage"))
+    if len(zones) > 1:
+        raise Refusal(Phrase("timezone.which", zones=", ".join(zones), first=zones[0]))
+    return zones[0]
 
 
 async def away(request: Request) -> Phrase:
@@ -43,7 +58,11 @@ async def away(request: Request) -> Phrase:
         await request.save(rules := replace(rules, away_until=None))
         (await request.transaction()).wake(Digest(request.sender))
         return lines(Phrase("away.off"), *describe_hours(rules, request.now))
-    end = parse_end(" ".join(request.words), request.now, rules.zone)
+    text = " ".join(request.words)
+    if needs_zone(text, request.now) and not await learn_zone(request):
+        raise Refusal(Phrase("timezone.needed"))
+    rules = request.owner.rules
+    end = parse_end(text, request.now, rules.zone)
     if end is None:
         raise Refusal(Phrase("away.usage"))
     await request.save(replace(rules, away_until=end))
@@ -64,7 +83,13 @@ def describe_hours(rules: Rules, now: datetime) -> list[Phrase]:
     ]
     if rules.away_until and rules.is_away(now):
         told.append(Phrase("away.on", until=end_phrase(rules.away_until, rules.zone)))
-    elif rules.hours and (change := next_change(rules.hours, now, rules.zone)):
+    if rules.hours and rules.timezone is None:
+        told.append(Phrase("hours.no_zone"))
+    elif (
+        not rules.is_away(now)
+        and rules.hours
+        and (change := next_change(rules.hours, now, rules.zone))
+    ):
         moment = moment_phrase(change, rules.zone)
         is_on_duty = is_within(rules.hours, now, rules.zone)
         told.append(

@@ -159,7 +159,7 @@ def _owners_choice(message: Waiting, conversation: Conversation) -> Reason | Non
     if conversation.mode is Mode.WATCH:
         return Reason.WATCHED
     if not rules.is_on_duty(message.sent_at):
-        return Reason.OUTSIDE_HOURS
+        return Reason.OUTSIDE_HOURS if rules.timezone else Reason.NO_ZONE
     return None
 
 

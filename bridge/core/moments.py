@@ -1,21 +1,15 @@
-"""Moments and time zones, as people name them."""
+"""Moments, as people name them."""
 
 import re
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from functools import cache
-from zoneinfo import available_timezones
 
 from bridge.core.durations import parse_duration
 from bridge.core.hours import parse_day, parse_time
 
 FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 _DAYS_AHEAD = {"today": 0, "今天": 0, "tomorrow": 1, "明天": 1, "后天": 2}
-_CHINESE_ZONES = {
-    **dict.fromkeys(["beijing", "北京", "北京时间", "上海", "中国"], "Asia/Shanghai"),
-    **{"香港": "Asia/Hong_Kong", "台北": "Asia/Taipei", "新加坡": "Asia/Singapore"},
-}
 _FURTHEST = timedelta(days=3650)
 
 
@@ -24,8 +18,7 @@ def parse_end(text: str, now: datetime, zone: tzinfo) -> datetime | None:
 
     A day without a time means its beginning.
     """
-    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
-    text = re.sub(r"^(?:(?:until|till|til|for|next) |直?到 ?)+", "", text)
+    text = _bare(text)
     if (duration := parse_duration(text)) is not None:
         return now + duration if duration else None
     words = re.sub(r"(?<=\d) (?=[ap]m)", "", text).replace(" at ", " ").split()
@@ -34,6 +27,14 @@ def parse_end(text: str, now: datetime, zone: tzinfo) -> datetime | None:
     days = _days_meant(" ".join(named), now.astimezone(zone).date()) if words else []
     moments = (at_wall_clock(day, minutes or 0, zone) for day in days)
     return next((moment for moment in moments if now < moment < now + _FURTHEST), None)
+
+
+def needs_zone(text: str, now: datetime) -> bool:
+    """Whether it is an end by the clock or the calendar, which a length of time is not."""
+    # What is over in UTC may be yet to come elsewhere.
+    yesterday = datetime.combine(now.date() - timedelta(days=1), time(), UTC)
+    is_an_end = parse_end(text, yesterday, UTC)
+    return bool(is_an_end) and parse_duration(_bare(text)) is None
 
 
 def names_an_end(text: str) -> bool:
@@ -55,19 +56,9 @@ def at_wall_clock(day: date, minutes: int, zone: tzinfo) -> datetime:
     return (datetime.combine(day, time(), zone) + timedelta(minutes=minutes)).astimezone(UTC)
 
 
-def find_zone(text: str) -> str | None:
-    """The IANA name for `asia/shanghai`, `New York` or `UTC+8`."""
-    wanted = "_".join(text.lower().split())
-    if offset := re.fullmatch(r"(?:utc|gmt)?_?([+-])0?(\d{1,2})(?::?00)?", wanted):
-        wanted = f"etc/gmt{'-' if offset[1] == '+' else '+'}{offset[2]}"  # Their sign is POSIX's.
-    return _zones().get(wanted)
-
-
-@cache
-def _zones() -> dict[str, str]:
-    names = sorted(available_timezones())
-    cities = {name.rpartition("/")[2].lower(): name for name in names}
-    return _CHINESE_ZONES | cities | {name.lower(): name for name in names}
+def _bare(text: str) -> str:
+    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    return re.sub(r"^(?:(?:until|till|til|for|next) |直?到 ?)+", "", text)
 
 
 def _days_meant(word: str, today: date) -> list[date]:

@@ -32,6 +32,7 @@ class Reason(StrEnum):
     NOT_ALLOWED = "not_allowed"
     WATCHED = "watched"
     OUTSIDE_HOURS = "outside_hours"
+    NO_ZONE = "no_zone"
     DRAFT_DROPPED = "draft_dropped"
     DRAFT_EXPIRED = "draft_expired"
     OVERTAKEN = "overtaken"

@@ -36,7 +36,7 @@ class Rules:
     takeover: timedelta = timedelta(minutes=30)
     paused_until: datetime | None = None
     hours: tuple[Span, ...] = ()
-    timezone: str = "UTC"
+    timezone: str | None = None
     away_until: datetime | None = None
     only_allowed: bool = False
     contacts: Mapping[str, Contact] = field(default_factory=dict)
@@ -50,7 +50,8 @@ class Rules:
 
     @property
     def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone)
+        """For showing a time. One that the owner types is never read in an unknown zone."""
+        return ZoneInfo(self.timezone or "UTC")
 
     def contact(self, pattern: str) -> Contact:
         return self.contacts.get(pattern.lower(), Contact())
@@ -78,4 +79,6 @@ class Rules:
         return self.away_until is not None and moment < self.away_until
 
     def is_on_duty(self, moment: datetime) -> bool:
-        return self.is_away(moment) or is_within(self.hours, moment, self.zone)
+        if self.is_away(moment) or not self.hours:
+            return True
+        return self.timezone is not None and is_within(self.hours, moment, self.zone)

@@ -89,6 +89,11 @@ class Account:
     async def redact(self, room: RoomId, event: EventId) -> None:
         await self._client.room_redact(room, event)
 
+    async def time_zone_of(self, person: UserId) -> str:
+        """What their client has put in their profile. Empty if nothing."""
+        profile = await self._client.request("GET", f"/profile/{quote(person, safe='')}")
+        return text_at(profile, "m.tz") or text_at(profile, "us.cloke.msc4175.tz")
+
     async def mark_unread(self, room: RoomId) -> None:
         path = f"/user/{quote(self.user, safe='')}/rooms/{quote(room, safe='')}/account_data"
         await self._client.request("PUT", f"{path}/m.marked_unread", {"unread": True})

@@ -21,7 +21,7 @@ log = structlog.get_logger()
 _STANDING = {
     *(Reason.CROWDED, Reason.OWNER_LEFT, Reason.VISITOR_LEFT, Reason.REMOVED, Reason.UNLINKED),
     *(Reason.NOT_ENROLLED, Reason.OFF, Reason.PAUSED, Reason.LOOP, Reason.BRIDGED),
-    *(Reason.BLOCKED, Reason.NOT_ALLOWED, Reason.OUTSIDE_HOURS),
+    *(Reason.BLOCKED, Reason.NOT_ALLOWED, Reason.OUTSIDE_HOURS, Reason.NO_ZONE),
     *(Reason.VISITOR_DAILY_LIMIT, Reason.OWNER_DAILY_LIMIT),
 }
 """States that last, of which an owner hears once; any other reason is news each time."""

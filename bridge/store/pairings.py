@@ -33,6 +33,12 @@ class Pairings(Queries):
         )
         return [Pairing(*row) for row in rows]
 
+    async def to_approve(self, owner: UserId, now: datetime) -> list[Pairing]:
+        """Those put to the owner, who may change their mind until the pairing is done."""
+        asked = pairings.c.approval.is_not(None) & (pairings.c.expires_at > now)
+        query = select(pairings).where(pairings.c.owner == owner, asked)
+        return [Pairing(*row) for row in await self._run(query.order_by(pairings.c.visitor))]
+
     async def remove(self, pairing: Pairing) -> None:
         await self._run(
             delete(pairings).where(

@@ -58,7 +58,8 @@ OBJECTIONS = [
     ({"pause": Reason.LOOP}, Leave(Reason.LOOP)),
     ({"account": "@a:hs", "is_bridged": True}, Leave(Reason.BRIDGED)),
     ({"mode": Mode.WATCH}, Leave(Reason.WATCHED)),
-    ({"hours": parse_hours("9-17")}, Leave(Reason.OUTSIDE_HOURS)),
+    ({"hours": parse_hours("9-17"), "timezone": "UTC"}, Leave(Reason.OUTSIDE_HOURS)),
+    ({"hours": parse_hours("0-17")}, Leave(Reason.NO_ZONE)),
     ({"is_unsigned": True}, Hold(Reason.UNSIGNED, EXPIRY)),
 ]
 BACKEND_HOLDS = [
@@ -134,7 +135,7 @@ def test_the_earlier_of_any_two_rules_wins(judge, rules):
         {"mode": Mode.DRAFT},
         {"mode": Mode.AWAY, "sent_at": NOW - 5 * MINUTE},
         {"mode": Mode.AWAY, "hours": parse_hours("9-17"), "away_until": SOON},
-        {"hours": parse_hours("9-24"), "sent_at": NOW - SECOND},
+        {"hours": parse_hours("9-24"), "timezone": "UTC", "sent_at": NOW - SECOND},
         {"is_bridged": True},
         {"account": "@a:hs", "is_bridged": True, "answers_bridged": True},
         {"owner_day": 499, "visitor_day": 99},

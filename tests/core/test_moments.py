@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bridge.core.moments import find_zone, next_daily, parse_end
+from bridge.core.moments import needs_zone, next_daily, parse_end
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -61,19 +61,12 @@ def test_a_daily_time_comes_once_a_day_even_if_skipped_or_repeated(minutes, now,
 
 
 @pytest.mark.parametrize(
-    ("text", "zone"),
-    [
-        ("asia/shanghai", "Asia/Shanghai"),
-        ("New York", "America/New_York"),
-        ("utc", "UTC"),
-        ("UTC+8", "Etc/GMT-8"),
-        ("+08:00", "Etc/GMT-8"),
-        ("GMT -10", "Etc/GMT+10"),
-        ("UTC+5:30", None),
-        ("UTC+25", None),
-        ("Asia", None),
-        ("../UTC", None),
-    ],
+    "text", ["until 18:00", "friday", "today 1:00", "2026-03-27 9am", "到明天"]
 )
-def test_a_zone_is_found_by_name_city_or_offset(text, zone):
-    assert find_zone(text) == zone
+def test_a_clock_time_needs_a_zone_even_if_it_is_over_in_utc(text):
+    assert needs_zone(text, FRIDAY_NOON)
+
+
+@pytest.mark.parametrize("text", ["2h", "for 3 days", "bob", ""])
+def test_a_length_or_a_name_needs_no_zone(text):
+    assert not needs_zone(text, FRIDAY_NOON)

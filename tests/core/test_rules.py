@@ -56,7 +56,7 @@ def test_either_pause_holds_until_its_end(for_all, for_bob, is_paused):
 @pytest.mark.parametrize(
     ("settings", "is_on_duty"),
     [
-        ({}, False),
+        ({"timezone": "UTC"}, False),
         ({"timezone": "Asia/Shanghai"}, True),
         ({"away_until": NOON + HOUR}, True),
         ({"away_until": NOON}, False),

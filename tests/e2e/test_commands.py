@@ -85,6 +85,27 @@ async def test_a_visitor_pairs_in_private_across_a_restart(stage):
     assert stage.questions() == chats[0].replies() == chats[1].replies() == []
 
 
+async def test_in_draft_mode_a_pairing_waits_for_the_owner(stage):
+    chat = await stage.chat()
+    control = await stage.control(chat.visitor)
+    await control.hears("Hello")
+    await chat.control.command("!mode draft", "Mode: draft")
+    await chat.write("!pair")
+    await control.hears("I have asked")
+    token = stage.pouchy.issue_token(["social.message"])
+    await chat.control.command(f"!pair yes {chat.visitor.id}", "may now pair")
+    await control.hears("Pairing makes")
+    await control.command(f"!pair {token}", "is now paired")
+    assert len(stage.pouchy.pairs) == 1
+
+
+async def test_hours_are_read_in_the_zone_of_the_profile(stage):
+    control = (await stage.chat()).control
+    await control.command("!hours 18:00-09:00", "Which time zone")
+    await control.person.call("PUT", f"/profile/{control.person.id}/m.tz", {"m.tz": "Asia/Tokyo"})
+    await control.command("!hours 18:00-09:00", "(Asia/Tokyo)")
+
+
 async def test_a_pairing_request_expires(stage):
     stage.bridge.config["pairing"] = {"expires_after": "1s"}
     chat = await stage.chat()

@@ -81,6 +81,7 @@ class FakeAccount:
         self.user = user
         self.rosters = FakeRosters(rooms)
         self.typing = FakeTyping()
+        self.zone_in_profiles = "UTC"
         self._rooms, self._first_sync, self._clock = rooms, first_sync, clock
 
     @property
@@ -104,6 +105,9 @@ class FakeAccount:
             raise Denied("413")
         room.sends_left -= 1
         return room.post(self.user, "m.room.message", {**content, PART: part}, self._clock())
+
+    async def time_zone_of(self, person):
+        return self.zone_in_profiles
 
     async def mark_unread(self, room):
         self._rooms[room].is_marked_unread = True
