@@ -68,6 +68,11 @@ class Response:
     def is_stream(self) -> bool:
         return _EVENT_STREAM in self._http.headers.get("Content-Type", "")
 
+    @property
+    def is_whole_answer(self) -> bool:
+        """A success that is no stream begins only when the model has done its work."""
+        return self._http.is_success and not self.is_stream
+
     async def read(self) -> Json:
         body = parse_object_or_none(b"".join([chunk async for chunk in self._chunks()]))
         if not self._http.is_success:
@@ -143,6 +148,7 @@ class Transport:
             request.headers["Authorization"] = f"Bearer {key.secret}"
         request.headers["User-Agent"] = "dailiao"
         request.extensions["timeout"] = {"connect": self._timing.connect}
+        response = None
         try:
             async with (
                 httpx_transport() as connection,
@@ -156,5 +162,7 @@ class Transport:
         except PlainHttpRefused as refusal:
             raise Misconfigured(refusal.advice(self._config_key)) from None
         except _NETWORK_ERRORS as error:
+            broken = Unavailable(type(error).__name__)
+            broken.may_be_billed = response is not None and response.is_whole_answer
             # Not chained, since such an error may quote what was sent or received.
-            raise Unavailable(type(error).__name__) from None
+            raise broken from None

@@ -24,7 +24,7 @@ def _element(names: str) -> Markers:
     """An XML element, perhaps with a namespace: `<think>`, `<seed:think>`, `<｜DSML｜invoke …>`."""
     name = rf"(?:\w{{1,12}}:|[｜|]{{1,2}}DSML[｜|]{{1,2}} ?)?(?i:{names})(?::\w{{1,20}})?"
     attributes = r"(?:=|\s{1,4}\w{1,20}=)[^<>\n]{1,120}"
-    return Markers(rf"<{name}(?:{attributes})? ?>", rf"</{name} ?>")
+    return Markers(rf"<[ |]?{name}(?:{attributes})?[ |]?>", rf"<[ |]?/ ?{name}[ |]?>")
 
 
 def _tokens(opening: str, closing: str) -> Markers:
@@ -39,7 +39,7 @@ HARMONY_END = r"<\|(?:end|call|start)\|>|(?=assistant(?:analysis|commentary|fina
 REASONING = (
     # DeepSeek, Qwen, GLM, Kimi K2, MiniMax, Seed, EXAONE and most others
     _element("think|thinking|thoughts?|思考"),
-    *map(_element, ("reasoning", "reflection", "analysis", "scratch_?pad", "inner_monologue")),
+    *map(_element, ("reason(?:ing)?", "reflection", "analysis", "scratch_?pad", "inner_monologue")),
     _tokens("[THINK]", "[/THINK]"),  # Mistral
     _tokens("◁think▷", "◁/think▷"),  # Kimi VL
     _tokens("<|open|>think<|sep|>", "<|close|>think<|sep|>"),  # Kimi K3
@@ -61,10 +61,12 @@ REASONING = (
 )
 
 CALLS = (
+    Markers(r"<\|tool_call\|?>", r"<tool_call\|>|<\|/tool_call\|>"),  # Gemma 4, Phi, Granite
     # Hermes, Qwen, GLM, Seed, MiniMax, LongCat, Nemotron, DeepSeek V3.2 and others
     _element("(?:longcat_)?tool_?calls|function_calls"),
     _element("(?:longcat_)?tool_?call|function_call|tool_use|tool_code"),
     _element("invoke"),
+    Markers(r"<tools>(?=\s{0,20}[\[{])", ending="</tools>"),  # Qwen 2.5 Coder
     Markers(r"<function(?:=| name=)", "</function>"),  # Llama 3.1, and Qwen without its wrapper
     Markers(r"<\|python_tag\|>", ending=r"<\|eo[mt]_id\|>"),  # Llama 3
     _tokens("<|python_start|>", "<|python_end|>"),  # Llama 4
@@ -78,7 +80,6 @@ CALLS = (
         for name in ("calls(?:_section)?", "call")
     ),
     _tokens("<|open|>tools<|sep|>", "<|close|>tools<|sep|>"),  # Kimi K3
-    Markers(r"<\|tool_call\|?>", r"<tool_call\|>|<\|/tool_call\|>"),  # Gemma 4, Phi, Granite
     _tokens("<start_function_call>", "<end_function_call>"),  # FunctionGemma
     _tokens("<|START_ACTION|>", "<|END_ACTION|>"),  # Command
     _tokens("<|action_start|>", "<|action_end|>"),  # InternLM
@@ -95,8 +96,10 @@ ANSWER_TAG = r"</?(?:answer|response|final|output)>"
 
 _TAG = r"[<\[◁][^\s`<>\[\]◁▷]{1,30}[>\]▷]"
 _TAGS = rf"(?:{_TAG}|\.\.\.|…| ){{1,5}}"
+_TAG_OR_TWO = f"{_TAG}(?: (?:and|or) {_TAG})?"
 MENTION = (
     rf"(?<![!-')+-~])`{_TAGS}`|“{_TAGS}”"
-    rf"|(?<=\w ){_TAG}(?: (?:and|or) {_TAG})? (?:(?:tag|block|token|marker)s?\b|标签|标记)"
+    rf"|(?<=\w ){_TAG_OR_TWO} (?:(?:tag|block|token|marker)s?\b|标签|标记)"
+    rf"|\b(?:an?|the|in|inside|with|between|[Uu]ses?|writes?) (?!./){_TAG_OR_TWO}(?=[ ,.?])"
 )
-"""A marker that is only spoken of: quoted by itself, or as in "the <think> tag"."""
+"""A marker that is only spoken of: quoted by itself, or a part of a sentence: "a <think> tag"."""

@@ -12,6 +12,7 @@ from bridge.companions.protocol import Tool
 
 _HARMONY_CALL = re.compile(rf"{markers.HARMONY_CALL}(.*?)(?:{markers.HARMONY_END}|\Z)", re.DOTALL)
 _SPECIAL_TOKEN = re.compile(f"({markers.MENTION})|{markers.SPECIAL_TOKEN}")
+_EMPTY_FENCE = re.compile(r"```\w{1,20}\s{1,20}```")
 _ANSWER_TAG = re.compile(f"({markers.MENTION})|{markers.ANSWER_TAG}")
 
 
@@ -34,15 +35,22 @@ def parse_output(raw: str, tools: Sequence[Tool]) -> Output:
     answer = _SPECIAL_TOKEN.sub(r"\1", answer)
     if reasoning.private:
         answer = _ANSWER_TAG.sub(r"\1", answer)
-    if not (answer.strip() or blocks):
-        # A call within reasoning is only a plan, unless the model wrote nothing else.
-        _, blocks = _without_calls("\n".join(reasoning.private), names)
+    calls = _calls_in(blocks, names)
+    if not calls and (blocks or not answer.strip()):
+        # A call within reasoning is only a plan, unless nothing else came of it.
+        calls = _calls_in(_without_calls(raw, names)[1], names)
+    if blocks:
+        answer = _EMPTY_FENCE.sub("", answer)
     return Output(
         raw if answer == raw else answer.strip(),
-        tuple(dict.fromkeys(call for block in blocks for call in read_calls(block, names))),
+        calls,
         has_reasoning=bool(reasoning.private),
         began_unmarked=reasoning.lacks_opening,
     )
+
+
+def _calls_in(blocks: list[str], names: tuple[str, ...]) -> tuple[TextCall, ...]:
+    return tuple(dict.fromkeys(call for block in blocks for call in read_calls(block, names)))
 
 
 def _without_calls(text: str, names: tuple[str, ...]) -> tuple[str, list[str]]:

@@ -128,6 +128,16 @@ async def test_a_failure_may_be_billed_once_the_model_is_at_work(
     assert caught.value.may_be_billed is may_be_billed
 
 
+async def test_a_whole_answer_that_breaks_off_may_be_billed(rig, server):
+    headers = {"Content-Length": "1000", "Connection": "close"}
+    half = web.Response(text='{"choices": [{"message": {"content": "Half', headers=headers)
+    half.force_close()
+    server.play(half)
+    with pytest.raises(errors.Unavailable) as caught:
+        await rig.ask()
+    assert caught.value.may_be_billed
+
+
 async def test_a_refused_connection_is_not_billed(rig):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))

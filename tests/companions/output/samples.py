@@ -8,6 +8,8 @@ REASONING = [
     "<thinking>$</think>",
     "<thinking>$<reflection>$</reflection>$</thinking>",
     "<think>$ The tag `</think>` ends this. $</think>",
+    "< think >$</ think>",
+    "<|thinking|>$<|/thinking|>",
     "[THINK]$[/THINK]",
     "◁think▷$◁/think▷",
     "<|open|>think<|sep|>$<|close|>think<|sep|><|open|>response<|sep|>",
@@ -28,7 +30,8 @@ UNOPENED_REASONING = [
     "$<|close|>think<|sep|>",
     "$\n[BEGIN FINAL RESPONSE]\n",
     "$<|end|><|start|>assistant<|channel|>final<|message|>",
-    "$ I could use <tool_call> here. $</think>",
+    "$ I could try <tool_call> here. $</think>",
+    "$ is what we end with </think> ",
 ]
 
 _JSON = '{"name": "notify_owner", "arguments": {"note": "$"}}'
@@ -64,6 +67,8 @@ CALLS = [
     '<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "notify_owner", "parameters": '
     '{"note": "$"}}]<|END_ACTION|>',
     '<|tools_prefix|>[{"notify_owner": {"note": "$"}}]<|tools_suffix|>',
+    f"<tools>{_JSON}</tools>",
+    f"```xml\n<tool_call>{_JSON}</tool_call>\n```",
     f"<TOOLCALL>[{_JSON}]</TOOLCALL>",
     f"[TOOL_REQUEST]{_JSON}[END_TOOL_REQUEST]",
     "<|channel|>commentary to=functions.notify_owner <|constrain|>json<|message|>"

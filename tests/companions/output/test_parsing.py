@@ -64,6 +64,13 @@ def test_a_note_arrives_as_it_was_meant(note):
     assert parsed(f"<function=notify_owner><parameter=note>{note}</function>") == ("", [note])
 
 
+def test_a_note_that_holds_a_marker_is_neither_shown_nor_lost():
+    assert parsed(call("He typed </think> twice") + "Done.") == (
+        "Done.",
+        ["He typed </think> twice"],
+    )
+
+
 def test_a_quote_that_was_not_escaped_does_not_end_a_note():
     assert parsed('notify_owner(note="He said "no" :) twice") Done.') == (
         "Done.",
@@ -109,6 +116,7 @@ def test_a_call_between_the_channels_of_gpt_oss_is_made():
         "Models write `<think>`, and then `</think>`.",
         "It looks like `<think>...</think>`, or `[THINK]`; `<|im_end|>` ends it.",
         "The <think> and </think> tags, or a <tool_call> block.",
+        "Wrap it in <think> and see. Put it between [THINK] and [/THINK].",
         "模型用`<think>`开头，用“</think>”结尾。",
         "I can use notify_owner (a tool), or notify_owner().",
         'My tool is notify_owner. Yours is\n```json\n{"name": "Bob", "age": [3]}\n```\nI see.',
