@@ -24,19 +24,22 @@ RUN /opt/dailiao/bin/pip install --no-deps . \
 
 
 FROM ${BASE_IMAGE}
-# A new volume takes its owner and mode from this directory.
+# A new volume takes its owner and mode from its directory.
 RUN groupadd --gid 10001 dailiao \
     && useradd --uid 10001 --gid 10001 --home-dir /data --shell /usr/sbin/nologin dailiao \
-    && install --directory --owner 10001 --group 10001 --mode 700 /data
+    && install --directory --owner 10001 --group 10001 --mode 700 /config /data
 COPY --from=build /opt/dailiao /opt/dailiao
 
 # These win over the config file: the store stays in the volume, and a published port reaches us.
 ENV PATH=/opt/dailiao/bin:$PATH \
     DAILIAO_DATA_DIR=/data \
     DAILIAO_HTTP__LISTEN=0.0.0.0:29330
+# The first that exists. Version 0.1 had one volume, with the config in it.
+ENV DAILIAO_CONFIG=/config/config.yaml:/data/config.yaml
 USER 10001:10001
 WORKDIR /data
-VOLUME /data
+# The key is in /config, so that a copy of /data does not open itself.
+VOLUME /config /data
 EXPOSE 29330
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
     CMD ["python3", "/opt/dailiao/healthcheck.py"]

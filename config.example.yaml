@@ -15,14 +15,15 @@ matrix:
   # recovery_key: "..."            # only if the account already has a cross-signing identity
   # appservice_token: "..."        # lets !link skip the sign-in: see `dailiao registration`
 
-# Holds the SQLite file and, unless you give one, the generated secret key.
+# Holds the SQLite file. Keep this config and the secret key outside it.
 data_dir: ./data
 
 # PostgreSQL instead of SQLite. Replicas that share it need the same secret_key.
 # database: postgresql://dailiao:password@localhost/dailiao
 
 # Seals tokens and messages in the database: 32 characters or more. If you give none, one is
-# generated. Keep a copy either way: nothing else opens the database.
+# generated, as `secret_key` beside this file. Keep a copy either way:
+# nothing else opens the database.
 # secret_key: "..."
 
 # Where companions come from. Owners get the first, unless they name another.

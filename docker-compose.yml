@@ -13,7 +13,8 @@ services:
       - path: .env
         required: false
     volumes:
-      # config.yaml is in here too, where the container's user can own it.
+      # The config holds the key, so keep copies of these two apart.
+      - config:/config
       - data:/data
     ports:
       # Loopback only: a published port bypasses the host's firewall, and /metrics has no login.
@@ -58,5 +59,6 @@ services:
     logging: *logging
 
 volumes:
+  config:
   data:
   postgres:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.arena import Bridge
 from benchmarks.venue import BenchmarkError
-from bridge.store.opening import DATABASE_FILE
+from bridge.store.places import DATABASE_FILE
 
 _HISTORY_MICROSECONDS = 6 * 86_400 * 10**6
 """Within the default retention, so that nothing is pruned."""

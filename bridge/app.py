@@ -42,6 +42,7 @@ from bridge.relay.typists import Typists
 from bridge.relay.unlinking import Unlinking
 from bridge.relay.upkeep import prune, sweep
 from bridge.store import Database, StoreUnavailable, open_database
+from bridge.store.places import location_of, secret_key_of
 from bridge.web.health import Health
 from bridge.web.link import LinkPage
 from bridge.web.server import Front, serving
@@ -74,11 +75,7 @@ async def serve(config: Config, clock: Clock = system_clock) -> None:
 
 
 def store_of(config: Config) -> AbstractAsyncContextManager[Database]:
-    return open_database(
-        config.data_dir,
-        url=config.database.get_secret_value() if config.database else None,
-        secret_key=config.secret_key.get_secret_value() if config.secret_key else None,
-    )
+    return open_database(location_of(config), secret_key_of(config))
 
 
 class Bridge:

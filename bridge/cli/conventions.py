@@ -1,6 +1,7 @@
 """What the commands have in common: the option that names the config, and the ways to end."""
 
 import asyncio
+import os
 import signal
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -19,7 +20,8 @@ from bridge.store import StoreError, StoreUnavailable
 FAILURE = 1
 OPERATOR_MISTAKE = 2
 INTERRUPTED = 130
-DEFAULT_CONFIG = Path("config.yaml")
+_USUAL_CONFIGS = (os.environ.get("DAILIAO_CONFIG") or "config.yaml").split(os.pathsep)
+DEFAULT_CONFIG = Path(next(filter(os.path.lexists, _USUAL_CONFIGS), _USUAL_CONFIGS[0]))
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The YAML file.")]
 Result = TypeVar("Result")
 

@@ -11,7 +11,7 @@ from bridge.cli.progress import showing_progress
 from bridge.config import Config, load_config
 from bridge.core.clock import system_clock
 from bridge.operating import copies, rotation
-from bridge.operating.places import location_of, secret_key_of
+from bridge.store.places import location_of, secret_key_of
 
 
 def backup(
@@ -38,8 +38,9 @@ def backup(
 
 def copy_database(
     config: ConfigFile = DEFAULT_CONFIG,
-    source: Annotated[
-        Path | None, typer.Option("--from", help="A backup, instead of the file in data_dir.")
+    source: Annotated[Path | None, typer.Option("--from", help="The backup to restore.")] = None,
+    old_key_file: Annotated[
+        Path | None, typer.Option(help="The backup's key, if it is retired and kept elsewhere.")
     ] = None,
 ) -> None:
     """Copy the SQLite store into the PostgreSQL that the config names, or restore a backup."""
@@ -51,8 +52,10 @@ def copy_database(
                 "There is nowhere to copy to. Set `database` in the config to an empty PostgreSQL "
                 "database, or restore a backup with --from."
             )
+        if old_key_file and source is None:
+            fail("--old-key-file is the key of a backup. Name that backup with --from.")
         with showing_progress("Copying") as progress:
-            rows = complete(copies.copy_database(settings, source or target.file, progress))
+            rows = complete(copies.copy_database(settings, source, old_key_file, progress))
     typer.echo(f"Copied {rows:,} rows from {source or target.file} to {target}. Start the bridge.")
     if source is None:
         typer.echo(f"Once it runs well, delete {target.file}: nothing prunes or erases it now.")
@@ -71,7 +74,7 @@ def rotate_key(
     with failing_plainly(again), showing_progress("Resealing") as progress:
         settings = load_config(config)
         rotated = complete(
-            rotation.rotate_key(settings, config, new_key_file, progress),
+            rotation.rotate_key(settings, new_key_file, progress),
             if_interrupted=f"Interrupted. {again}",
         )
     beginning = "Finished an earlier rotation, and resealed" if rotated.was_resumed else "Resealed"
@@ -88,7 +91,11 @@ def rotate_key(
         typer.echo(f"The new key is in {rotated.holder}. Keep a copy elsewhere.")
     if settings.database:
         typer.echo("Every replica needs the new key.")
-    typer.echo("Earlier backups open only with the old key, so make a new one.")
+    if rotated.retired:
+        typer.echo(
+            f"The old key is kept in {rotated.retired}. Earlier backups need it, so delete it "
+            "only with the last of them."
+        )
 
 
 def _whereabouts(config: Config) -> str:

@@ -19,7 +19,7 @@ from bridge.config.keys import (
     variable_for,
 )
 from bridge.config.mistakes import ConfigError, Mistake, complaint_about, key_of
-from bridge.config.models import Config
+from bridge.config.models import Config, Sources
 from bridge.config.yaml_file import NotYaml, parse_yaml
 
 
@@ -32,8 +32,10 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
     except NotYaml as error:
         raise ConfigError(path, error.mistakes) from None
     _apply_environment(draft, environment)
-    _read_secret_files(draft)
-    config = _validate(draft)
+    secret_files = _read_secret_files(draft)
+    is_key_written = draft.has(("secret_key",)) and isinstance(draft.places[("secret_key",)], int)
+    key_file = secret_files.get(("secret_key",), path if is_key_written else None)
+    config = _validate(draft, Sources(path, key_file))
     _require_owners_where_the_operator_pays(draft)
     if config is None or draft.mistakes:
         raise ConfigError(path, draft.mistakes)
@@ -41,7 +43,8 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
 
 
 def _apply_environment(draft: Draft, environment: Mapping[str, str]) -> None:
-    for variable, value in environment.items():
+    # Sorted, so that backends which only variables define have the same order at each start.
+    for variable, value in sorted(environment.items()):
         # Compose passes a variable that nobody set as an empty one.
         if value and (key := key_for(variable)):
             draft.put(_as_in_the_file(draft, key), value, variable)
@@ -56,11 +59,14 @@ def _as_in_the_file(draft: Draft, key: Key) -> Key:
     return key
 
 
-def _read_secret_files(draft: Draft) -> None:
+def _read_secret_files(draft: Draft) -> dict[Key, Path]:
+    """Returns the file from which each secret was read."""
+    files = {}
     for written in list(draft.places):
         key = (*written[:-1], str(written[-1]).removesuffix(FILE_SUFFIX))
-        if key != written and _is_secret(draft, key):
-            _read_secret_file(draft, key)
+        if key != written and _is_secret(draft, key) and (file := _read_secret_file(draft, key)):
+            files[key] = file
+    return files
 
 
 def _is_secret(draft: Draft, key: Key) -> bool:
@@ -73,29 +79,30 @@ def _is_secret(draft: Draft, key: Key) -> bool:
     return isinstance(backend, dict) and backend.get("type", key[1]) in types_with(key)
 
 
-def _read_secret_file(draft: Draft, key: Key) -> None:
+def _read_secret_file(draft: Draft, key: Key) -> Path | None:
     path, place = draft.take(file_key(key)), draft.places[file_key(key)]
     rival = draft.places.get(key)
     if path is None or (isinstance(rival, str) and isinstance(place, int)):
-        return
+        return None
     draft.put(key, None, place)
     if type(rival) is type(place):
         draft.complain(key, f"is also given as {dotted(file_key(key))}. Keep one of the two.")
-        return
+        return None
     try:
         secret = read_text(Path(str(path))).rstrip("\n")
     except Unreadable as error:
         draft.complain(key, f"comes from a file that {error}")
-        return
+        return None
     if not secret.strip():
         draft.complain(key, "comes from a file that is empty. Put the secret in it.")
     draft.put(key, secret, place)
+    return Path(str(path))
 
 
-def _validate(draft: Draft) -> Config | None:
+def _validate(draft: Draft, sources: Sources) -> Config | None:
     try:
         # With its section in place, each required key is reported by its own name.
-        return Config.model_validate({"matrix": {}} | draft.values)
+        return Config.model_validate({"matrix": {}} | draft.values, context=sources)
     except ValidationError as failure:
         for error in failure.errors():
             key = key_of(error)

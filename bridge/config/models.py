@@ -1,5 +1,6 @@
 """Every key of the configuration, with its type and default. docs/configuration.md lists them."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -150,6 +151,15 @@ class Log(Section):
     format: Annotated[Literal["auto", "json", "text"], AnyCase] = "auto"
 
 
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """The files that a config was read from."""
+
+    config: Path = Path("config.yaml")
+    secret_key: Path | None = None
+    """The one that holds a given key. None if a variable does, or none is given."""
+
+
 class Config(Section):
     matrix: Matrix
     data_dir: Directory = Path("data")
@@ -166,6 +176,15 @@ class Config(Section):
     pairing: Pairing = Pairing()
     http: Http = Http()
     log: Log = Log()
+    _sources: Sources = Sources()
+
+    def model_post_init(self, context: object) -> None:
+        if isinstance(context, Sources):
+            self._sources = context
+
+    @property
+    def sources(self) -> Sources:
+        return self._sources
 
     def may_enrol(self, user: UserId) -> bool:
         if self.access.owners is None:

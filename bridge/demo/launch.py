@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 from bridge.app import serve
 from bridge.config import Backend, Config
+from bridge.config.models import Sources
 from bridge.core.ids import UserId
 from bridge.demo.chat import Chat
 from bridge.demo.client import Client
@@ -52,7 +53,7 @@ async def run_demo(
         homeserver = Homeserver(
             directory / "synapse", overrides={"app_service_config_files": [str(appservice)]}
         )
-        config = _config(homeserver, password, directory / "data", source.backend)
+        config = _config(homeserver, password, directory, source.backend)
         assert config.matrix.appservice_token
         appservice.write_text(
             registration(config, config.matrix.appservice_token.get_secret_value())
@@ -107,7 +108,7 @@ async def _chat(scene: Scene, screen: Screen) -> None:
         await Chat(scene, keyboard, screen).run()
 
 
-def _config(homeserver: Homeserver, password: str, data_dir: Path, backend: Backend) -> Config:
+def _config(homeserver: Homeserver, password: str, directory: Path, backend: Backend) -> Config:
     """Not read from a file, so that no DAILIAO_ variable can point the demo at a real store."""
     return Config.model_validate(
         {
@@ -117,9 +118,10 @@ def _config(homeserver: Homeserver, password: str, data_dir: Path, backend: Back
                 "password": password,
                 "appservice_token": secrets.token_hex(),
             },
-            "data_dir": str(data_dir),
+            "data_dir": str(directory / "data"),
             "backends": {backend.type: backend},
             "limits": {"turns_per_visitor_per_minute": _TURNS_PER_MINUTE},
             "http": {"listen": "127.0.0.1:0"},
-        }
+        },
+        context=Sources(directory / "config.yaml"),  # The key is generated in that folder.
     )

@@ -1,18 +1,28 @@
-"""Backing the store up, and filling a new store from a SQLite file."""
+"""Backing the store up, restoring a backup, and moving the store to PostgreSQL.
+
+A backup is restored by way of a staged copy, so the store appears only once it is fit to serve:
+
+    backup ─► staged SQLite file ─► migrated, and sealed under today's key ─► the store
+"""
 
 import os
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bridge.config import Config
 from bridge.core.progress import Progress
+from bridge.operating import files
 from bridge.operating.errors import Refusal
-from bridge.operating.files import drafting
-from bridge.operating.places import location_of, secret_key_of
+from bridge.operating.retired import retired_keys
+from bridge.operating.rotation import read_key
+from bridge.store import disk, markers, open_database
 from bridge.store.copying import copy_store
 from bridge.store.engines import sole_use_of
-from bridge.store.opening import DATABASE_FILE
-from bridge.store.visiting import STOP_FIRST, Access, Location, Visit, explaining, visit
+from bridge.store.keyring import WrongKey
+from bridge.store.places import DATABASE_FILE, Location, SecretKey, location_of, secret_key_of
+from bridge.store.rekeying import Rekeying
+from bridge.store.visiting import STOP_FIRST, Access, Visit, explaining, visit
 
 
 async def back_up(config: Config, file: Path, progress: Progress) -> int:
@@ -23,35 +33,88 @@ async def back_up(config: Config, file: Path, progress: Progress) -> int:
         return await _copy_into_file(store, file, progress)
 
 
-async def copy_database(config: Config, file: Path, progress: Progress) -> int:
-    """Fill the store that the config names. Returns the number of rows."""
-    source, target = Location(file), location_of(config)
-    with ExitStack() as locks:
-        _hold_off_a_bridge(locks, source)
-        async with visit(source, Access.READ) as store:
-            await store.unlock(secret_key_of(config))
-            if target.url:
-                return await copy_store(store, target, progress)
-            _claim(locks, target)
-            return await _copy_into_file(store, target.file, progress)
+async def copy_database(
+    config: Config, backup: Path | None, old_key_file: Path | None, progress: Progress
+) -> int:
+    """Fill the store that the config names, from a backup or else from the file in data_dir.
+
+    Returns the number of rows.
+    """
+    target, key = location_of(config), secret_key_of(config)
+    with ExitStack() as stack:
+        source = Location(backup or target.file)
+        _hold_off_a_bridge(stack, source)
+        if backup:
+            async with visit(source, Access.READ) as store:
+                old_key = await _key_that_opens(store, config, old_key_file)
+                staged = _claim(stack, target)
+                rows = await _copy_into_file(store, staged.file, progress)
+            await _ready_restored_store(staged, old_key, key, progress)
+            source = staged
+        elif markers.is_in_postgresql(target):
+            raise Refusal(
+                f"The store has been moved to PostgreSQL, and {source} lacks all that has happened "
+                "since. To use it all the same, restore it as a backup, with --from."
+            )
+        if target.url:
+            async with visit(source, Access.READ) as store:
+                await store.unlock(key)
+                rows = await copy_store(store, target, progress)
+        else:
+            files.move(source.file, target.file)
+        markers.record(target)
+    return rows
 
 
-def _hold_off_a_bridge(locks: ExitStack, source: Location) -> None:
+async def _ready_restored_store(
+    staged: Location, old_key: SecretKey, key: SecretKey, progress: Progress
+) -> None:
+    """All that is done for a restore, and not for a move. No bridge can see the copy yet."""
+    async with open_database(staged, old_key):
+        pass  # Opening it has migrated it.
+    if old_key.read() != key.read():
+        async with visit(staged, Access.ALONE) as store, store.engine.connect() as connection:
+            rekeying = Rekeying(connection)
+            await rekeying.switch(old_key.read(), key.read())
+            await rekeying.reseal(key.read(), progress)
+
+
+async def _key_that_opens(backup: Visit, config: Config, old_key_file: Path | None) -> SecretKey:
+    named = [SecretKey(read_key(old_key_file))] if old_key_file else []
+    for key in (secret_key_of(config), *named, *retired_keys([config.sources.config.parent])):
+        try:
+            await backup.unlock(key)
+        except WrongKey:
+            continue
+        return key
+    raise Refusal(
+        f"The secret key is not the one that sealed {backup.location}. If it has been rotated "
+        "since, name the retired key's file with --old-key-file. Nothing was changed."
+    )
+
+
+def _hold_off_a_bridge(stack: ExitStack, source: Location) -> None:
     with explaining(source):
         if not source.file.is_file():
             raise Refusal(f"There is no file {source}. Name the SQLite file with --from.")
         # A backup has no lock beside it, and may be where none can be made.
         file = source.file.resolve()
         if file.name == DATABASE_FILE and file.with_suffix(".lock").exists():
-            locks.enter_context(sole_use_of(file, STOP_FIRST))
+            stack.enter_context(sole_use_of(file, STOP_FIRST))
 
 
-def _claim(locks: ExitStack, target: Location) -> None:
-    mend = "Stop the bridge, and move that file away with any -wal and -shm beside it."
-    _refuse_to_overwrite(target.file, mend)
-    with explaining(target):
-        target.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        locks.enter_context(sole_use_of(target.file, STOP_FIRST))
+def _claim(stack: ExitStack, target: Location) -> Location:
+    """Returns where to stage the copy: on the store's own disk, so that a rename finishes it."""
+    if not target.url:
+        mend = "Stop the bridge, and move that file away with any -wal and -shm beside it."
+        _refuse_to_overwrite(target.file, mend)
+    data_dir = target.file.parent
+    with files.writing(data_dir):
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not target.url:
+            stack.enter_context(sole_use_of(target.file, STOP_FIRST))
+        folder = stack.enter_context(TemporaryDirectory(dir=data_dir, prefix=".restoring."))
+    return Location(Path(folder) / DATABASE_FILE)
 
 
 def _refuse_to_overwrite(file: Path, mend: str) -> None:
@@ -62,5 +125,11 @@ def _refuse_to_overwrite(file: Path, mend: str) -> None:
 
 
 async def _copy_into_file(store: Visit, file: Path, progress: Progress) -> int:
-    with drafting(file) as draft:
-        return await copy_store(store, Location(draft), progress)
+    # The copying is outside `writing`, which would blame a lost connection on the file.
+    with ExitStack() as stack:
+        with files.writing(file):
+            draft = stack.enter_context(disk.drafting(file))
+        rows = await copy_store(store, Location(draft), progress)
+        with files.writing(file):
+            stack.close()
+    return rows

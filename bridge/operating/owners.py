@@ -14,12 +14,12 @@ from bridge.matrix.client import connection_pool
 from bridge.matrix.doorway import Doorway
 from bridge.matrix.errors import MatrixError
 from bridge.operating.errors import Outage, Refusal
-from bridge.operating.places import location_of, secret_key_of
 from bridge.relay.endings import retract_previews
 from bridge.relay.notices import Notices
 from bridge.relay.unlinking import Unlinking
 from bridge.store import Database, StoreUnavailable
 from bridge.store.census import Entry, census
+from bridge.store.places import location_of, secret_key_of
 from bridge.store.visiting import Access, visit
 from bridge.texts import Phrase
 

@@ -1,6 +1,6 @@
 """Changing the secret key. At every moment, a key that opens the store is on the disk.
 
-    write <holder>.next ─► switch the store ─► rename it over the holder ─► reseal
+    write <holder>.next ─► keep the old key ─► switch the store ─► replace the holder ─► reseal
 
 The holder is the file with the key in it: the config, or the generated one. A key that lives
 elsewhere is the operator's to replace, so they bring the new one in a file of their own.
@@ -14,9 +14,9 @@ from bridge.config.draft import Unreadable, read_text
 from bridge.core.progress import Progress
 from bridge.operating import files
 from bridge.operating.errors import Refusal
-from bridge.operating.places import location_of, secret_key_of
+from bridge.operating.retired import retire, retired_keys
 from bridge.operating.starter import complaint, is_in_environment
-from bridge.store.opening import generated_key
+from bridge.store.places import SecretKey, location_of, secret_key_of
 from bridge.store.rekeying import Rekeying, Tally
 from bridge.store.sealing import new_secret_key
 from bridge.store.visiting import Access, visit
@@ -35,37 +35,43 @@ class Rotated:
     """Where the new key has been put, if that was ours to do."""
     is_configured: bool
     """Whether the bridge will find the new key."""
+    retired: Path | None
+    """The file with the old key. None if it was taken away after an interruption."""
 
 
-async def rotate_key(
-    config: Config, config_file: Path, new_key_file: Path | None, progress: Progress
-) -> Rotated:
-    brought = _read_key(new_key_file) if new_key_file else None
+async def rotate_key(config: Config, new_key_file: Path | None, progress: Progress) -> Rotated:
+    brought = read_key(new_key_file) if new_key_file else None
+    folders = [each.parent for each in (config.sources.config, new_key_file) if each]
     async with visit(location_of(config), Access.ALONE) as store:
         store.require_up_to_date()
         async with store.engine.connect() as connection:
             rekeying, current, holder = Rekeying(connection), secret_key_of(config).read(), None
             if brought:
-                new, was_resumed = brought, await _switch_to(rekeying, current, brought)
+                new, was_resumed = brought, await _switch_to(rekeying, current, brought, folders)
             else:
-                holder = _Holder(config, config_file)
-                new, was_resumed = await _switch_in_place(rekeying, current, holder)
+                holder = _Holder(config)
+                new, was_resumed = await _switch_in_place(rekeying, current, holder, folders)
             tally = await rekeying.reseal(new, progress)
     is_configured = holder is not None or new == current
-    return Rotated(tally, was_resumed, holder.file if holder else None, is_configured)
+    retired = next((each.file for each in retired_keys(folders)), None)
+    return Rotated(tally, was_resumed, holder.file if holder else None, is_configured, retired)
 
 
-async def _switch_to(store: Rekeying, current: str, new: str) -> bool:
+async def _switch_to(store: Rekeying, current: str, new: str, folders: list[Path]) -> bool:
     """True if an earlier run has done it."""
     count = await store.count_keys(new)
     if count == 1 and new == current:
         raise Refusal("That key is the one in use, and no rotation is unfinished. Bring a new one.")
     if not count:
+        await store.require(current)
+        retire(current, folders)
         await store.switch(current, new)
     return bool(count)
 
 
-async def _switch_in_place(store: Rekeying, current: str, holder: "_Holder") -> tuple[str, bool]:
+async def _switch_in_place(
+    store: Rekeying, current: str, holder: "_Holder", folders: list[Path]
+) -> tuple[str, bool]:
     """The new key, and whether an earlier run has made it."""
     if await store.count_keys(current) > 1:
         return current, True
@@ -76,15 +82,17 @@ async def _switch_in_place(store: Rekeying, current: str, holder: "_Holder") -> 
         return pending, True
     await store.require(current)
     new = holder.prepare(current)
+    retire(current, folders)
     await store.switch(current, new)
     holder.commit()
     return new, False
 
 
 class _Holder:
-    def __init__(self, config: Config, config_file: Path) -> None:
+    def __init__(self, config: Config) -> None:
         self._is_config = config.secret_key is not None
-        self.file = config_file if self._is_config else secret_key_of(config).file
+        generated = None if self._is_config else secret_key_of(config).file
+        self.file = generated or config.sources.config
         self._real = self.file.resolve()
         self._next = Path(f"{self._real}.next")
 
@@ -93,7 +101,7 @@ class _Holder:
             return None
         if self._is_config:
             return secret_key_of(load_config(self._next)).given
-        return generated_key(self._next)
+        return SecretKey(None, self._next).read()
 
     def prepare(self, current: str) -> str:
         content, new = self._real.read_bytes(), new_secret_key()
@@ -126,7 +134,7 @@ class _Holder:
         files.move(self._next, self._real)
 
 
-def _read_key(file: Path) -> str:
+def read_key(file: Path) -> str:
     """Just as `secret_key_file` is read, so that the file can serve as that."""
     try:
         key = read_text(file).rstrip("\n")

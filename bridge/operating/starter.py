@@ -14,7 +14,7 @@ from bridge.config import Config, load_config
 from bridge.config.keys import file_key, variable_for
 from bridge.config.mistakes import complaint_about
 from bridge.operating.errors import Refusal
-from bridge.store.opening import KEY_FILE
+from bridge.store.places import SecretKey, location_of, secret_key_of
 from bridge.store.sealing import new_secret_key
 
 Answers = Mapping[str, str]
@@ -121,8 +121,13 @@ def _fill(path: Path, answers: Answers) -> Config:
     path.write_text(_render(answers), "utf-8")
     config = load_config(path)
     # A fresh key would lock the bridge out of a store that a generated one has sealed.
-    if config.secret_key or (config.data_dir / KEY_FILE).exists():
+    if secret_key_of(config).exists:
         return config
+    if SecretKey(None, path).lies_with(location_of(config)):
+        raise Refusal(
+            f"{path} would hold the secret key inside data_dir, so any copy of the store would "
+            "open itself. Name another place with --config, or another --data-dir."
+        )
     with path.open("w", encoding="utf-8") as file:
         file.write(_render({**answers, "secret_key": new_secret_key()}))
         file.flush()

@@ -14,8 +14,9 @@ from bridge.core.progress import Progress
 from bridge.store import schema
 from bridge.store.engines import postgres_engine, sqlite_builder
 from bridge.store.errors import StoreError
+from bridge.store.places import Location
 from bridge.store.tables import leases, replicas
-from bridge.store.visiting import PATIENT, Location, Visit, explaining
+from bridge.store.visiting import PATIENT, Visit, explaining
 
 ROWS_PER_BATCH = 200
 _NOT_COPIED = ("alembic_version", replicas.name, leases.name)

@@ -34,8 +34,6 @@ _DRIVER_PRAGMAS = (*_PRAGMAS, "temp_store=MEMORY")  # A savepoint then needs no 
 def sqlite_engine(file: Path, *, is_guest: bool = False) -> AsyncEngine:
     """The bridge locks the file only to write, and tries again if a guest has written meanwhile.
     A guest, which is an operator's command, locks it from the start and so never has to."""
-    if not file.exists():
-        file.touch(mode=0o600)
     return _sqlite_engine(file, _PRAGMAS, "BEGIN IMMEDIATE" if is_guest else "BEGIN")
 
 

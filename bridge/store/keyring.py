@@ -18,13 +18,17 @@ class WrongKey(StoreError):
 def unwrap(connection: Connection, secret_key: str) -> dict[int, bytes]:
     """There is more than one only while a rotation is unfinished."""
     wrapping = Sealer.wrapping(secret_key)
+    if not (rows := connection.execute(select(keys)).all()):
+        raise StoreError(
+            "The store has its tables but no data key, as after a restore that did not finish. "
+            "Restore it again, into an empty database. Nothing was changed."
+        )
     try:
-        rows = connection.execute(select(keys)).all()
         return {row.number: wrapping.open(row.wrapped, _PURPOSE) for row in rows}
     except BrokenSeal:
         raise WrongKey(
             "This secret_key is not the one that sealed the store. Put the original back: "
-            "it was in the config, or in the file `secret_key` of data_dir. "
+            "it was in the config, or in the file `secret_key` beside it. "
             "If `dailiao rotate-key` was interrupted, run it again. Nothing was changed."
         ) from None
 

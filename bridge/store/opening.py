@@ -5,89 +5,111 @@ import os
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
 
-from sqlalchemy import Connection, func, inspect, select
+from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError, ProgrammingError
 
-from bridge.store import keyring, schema
+from bridge.store import damage, disk, keyring, markers, schema
 from bridge.store.columns import SEALERS
 from bridge.store.database import Database
-from bridge.store.engines import postgres_engine, sole_use_of, sqlite_driver, sqlite_engine
+from bridge.store.engines import (
+    postgres_engine,
+    sole_use_of,
+    sqlite_builder,
+    sqlite_driver,
+    sqlite_engine,
+)
 from bridge.store.errors import StoreError, StoreUnavailable
-from bridge.store.sealing import Sealer, new_data_key, new_secret_key
-from bridge.store.tables import keys
+from bridge.store.places import Location, SecretKey
+from bridge.store.sealing import Sealer, new_data_key
 
-DATABASE_FILE = "dailiao.db"
-KEY_FILE = "secret_key"
 _PASSING = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY")
 _MIGRATION_LOCK = int.from_bytes(b"dailiao")
 
 
 @asynccontextmanager
-async def open_database(
-    data_dir: Path, *, url: str | None = None, secret_key: str | None = None
-) -> AsyncIterator[Database]:
-    """Open, check and migrate the PostgreSQL database at `url`, or else the SQLite file."""
+async def open_database(location: Location, key: SecretKey) -> AsyncIterator[Database]:
+    """Check and migrate the store, or create it if there has never been one."""
+    file, url = location.file, location.url
     async with AsyncExitStack() as stack:
         try:
-            await asyncio.to_thread(data_dir.mkdir, mode=0o700, parents=True, exist_ok=True)
+            markers.refuse_if_elsewhere(location)
             if url:
                 engine = postgres_engine(url)
             else:
-                stack.enter_context(sole_use_of(data_dir / DATABASE_FILE))
-                engine = sqlite_engine(data_dir / DATABASE_FILE)
+                if not await asyncio.to_thread(os.path.lexists, file):
+                    await _create_file(location, key)
+                stack.enter_context(sole_use_of(file))
+                damage.refuse_if_cut(location)
+                engine = sqlite_engine(file)
             stack.push_async_callback(engine.dispose)
             async with engine.begin() as connection:
-                sealer = await connection.run_sync(_prepare, secret_key, data_dir / KEY_FILE)
+                sealer = await connection.run_sync(_prepare, location, key)
             driver = None
             if not url:
                 await engine.dispose()  # Its connection has done its work.
-                opening = sqlite_driver(data_dir / DATABASE_FILE, engine.dialect)
-                driver = await stack.enter_async_context(opening)
+                driver = await stack.enter_async_context(sqlite_driver(file, engine.dialect))
         except (OSError, DBAPIError, sqlite3.Error) as error:
-            cause = error.orig if isinstance(error, DBAPIError) else error
-            if url and not isinstance(error, ProgrammingError | PermissionError):
-                raise StoreUnavailable(f"PostgreSQL cannot be reached: {cause}") from None
-            if getattr(cause, "sqlite_errorname", "").startswith(_PASSING):
-                raise StoreUnavailable(
-                    f"The store in {data_dir} cannot be written: {cause}"
-                ) from None
-            place = "that `database` names" if url else f"in {data_dir}"
-            raise StoreError(f"Cannot open the store {place}: {cause}") from None
+            raise _explained(error, location) from None
+        markers.record(location)
         SEALERS[engine.dialect] = sealer
         yield Database(engine, driver=driver)
 
 
-def _prepare(connection: Connection, secret_key: str | None, key_file: Path) -> Sealer:
-    if connection.dialect.name == "postgresql":  # Of replicas that start together, one migrates.
+def require_first_start(location: Location, key: SecretKey) -> None:
+    """Raises unless a new store may be created there."""
+    markers.refuse_if_lost(location)
+    key.require_fit_for_new(location)
+
+
+async def _create_file(location: Location, key: SecretKey) -> None:
+    """It appears whole, so a file without tables is never one that a first start left."""
+    require_first_start(location, key)
+    file = location.file
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # The store's own lock would pass for the trace of a store, if this start is killed.
+    lock = file.with_suffix(".new.lock")
+    with sole_use_of(lock):
+        if not file.exists():
+            with disk.drafting(file) as draft:
+                engine = sqlite_builder(draft)
+                try:
+                    async with engine.begin() as connection:
+                        await connection.run_sync(_create, key)
+                finally:
+                    await engine.dispose()
+        lock.unlink(missing_ok=True)
+
+
+def _create(connection: Connection, key: SecretKey) -> None:
+    key.generate_if_missing()
+    schema.migrate(connection)
+    keyring.wrap(connection, key.read(), {1: new_data_key()})
+
+
+def _prepare(connection: Connection, location: Location, key: SecretKey) -> Sealer:
+    if location.url:  # Of replicas that start together, one migrates.
         connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
+    else:
+        damage.refuse_if_unsound(connection, location)
     schema.refuse_if_newer(connection)
-    is_new = not inspect(connection).has_table(keys.name)
-    if is_new and not secret_key and not key_file.exists():
-        _generate_key(key_file)
-    secret_key = secret_key or generated_key(key_file)
-    data_keys = {1: new_data_key()} if is_new else keyring.unwrap(connection, secret_key)
+    if schema.revision(connection) is None:
+        if not location.url:
+            raise damage.Damaged(location, damage.NO_TABLES)
+        require_first_start(location, key)
+        _create(connection, key)
+    data_keys = keyring.unwrap(connection, key.read())
     schema.migrate(connection)
-    if is_new:
-        keyring.wrap(connection, secret_key, data_keys)
     return Sealer(data_keys)
 
 
-def generated_key(file: Path) -> str:
-    if not file.exists():
-        raise StoreError(
-            f"The store is sealed, but the config has no secret_key and {file} is missing. "
-            "Put either back. Nothing was changed."
-        )
-    return file.read_text("utf-8-sig").strip()
-
-
-def _generate_key(file: Path) -> None:
-    draft = file.with_suffix(".new")
-    draft.touch(mode=0o600)
-    with draft.open("w") as stream:
-        print(new_secret_key(), file=stream, flush=True)
-        os.fsync(stream.fileno())
-    draft.replace(file)
+def _explained(error: Exception, location: Location) -> Exception:
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    if damage.is_damage(cause):
+        return damage.Damaged(location, str(cause))
+    if location.url and not isinstance(error, ProgrammingError | PermissionError):
+        return StoreUnavailable(f"PostgreSQL cannot be reached: {cause}")
+    if getattr(cause, "sqlite_errorname", "").startswith(_PASSING):
+        return StoreUnavailable(f"The store in {location} cannot be written: {cause}")
+    return StoreError(f"Cannot open the store in {location}: {cause}")

@@ -84,8 +84,18 @@ class Rekeying:
                         _reseal_batch, column, purpose, sealer, after, tally
                     )
                 progress(tally.resealed + tally.damaged, total)
+        await self._purge()
         await self._wrap(secret_key, {sealer.newest: data_keys[sealer.newest]})
         return tally
+
+    async def _purge(self) -> None:
+        """PostgreSQL keeps replaced rows in its files, where the old key would still open them."""
+        if self._connection.dialect.name == "postgresql":
+            usual = self._connection.default_isolation_level
+            await self._connection.execution_options(isolation_level="AUTOCOMMIT")
+            async with self._connection.begin():
+                await self._connection.exec_driver_sql(f"VACUUM FULL {', '.join(metadata.tables)}")
+            await self._connection.execution_options(isolation_level=usual)
 
     async def _unwrap(self, secret_key: str) -> dict[int, bytes]:
         async with self._connection.begin():

@@ -3,20 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
-from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from bridge.store import keyring, schema
+from bridge.store import damage, keyring, markers, schema
 from bridge.store.columns import SEALERS
 from bridge.store.database import Database
 from bridge.store.engines import OUTAGES, postgres_engine, sole_use_of, sqlite_engine, sqlite_reader
 from bridge.store.errors import StoreError, StoreUnavailable
-from bridge.store.opening import generated_key
+from bridge.store.places import Location, SecretKey
 from bridge.store.sealing import Sealer
 
 STOP_FIRST = "Stop it first."
@@ -42,30 +41,8 @@ class Access(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Location:
-    """The PostgreSQL database at `url`, or else the SQLite file."""
-
-    file: Path
-    url: str | None = field(default=None, repr=False)
-
-    def __str__(self) -> str:
-        # With a stray sign in a password, any part of the address might hold some of it.
-        return "PostgreSQL" if self.url else str(self.file)
-
-
-@dataclass(frozen=True, slots=True)
-class SecretKey:
-    """The one that the config gives, or else the generated file's."""
-
-    given: str | None = field(repr=False)
-    file: Path
-
-    def read(self) -> str:
-        return self.given or generated_key(self.file)
-
-
-@dataclass(frozen=True, slots=True)
 class Visit:
+    location: Location
     engine: AsyncEngine
     revision: str
 
@@ -79,6 +56,11 @@ class Visit:
             data_keys = await connection.run_sync(keyring.unwrap, key.read())
         SEALERS[self.engine.dialect] = Sealer(data_keys)
         return len(data_keys) > 1
+
+    async def require_sound(self) -> None:
+        if not self.location.url:
+            async with self.engine.begin() as connection:
+                await connection.run_sync(damage.refuse_if_unsound, self.location)
 
     def require_up_to_date(self) -> None:
         if not self.is_up_to_date:
@@ -97,12 +79,14 @@ class Visit:
 async def visit(location: Location, access: Access) -> AsyncIterator[Visit]:
     async with AsyncExitStack() as stack:
         stack.enter_context(explaining(location))
+        markers.refuse_if_elsewhere(location)
         if location.url:
             settings = _SNAPSHOT if access is Access.READ else PATIENT
             engine = postgres_engine(location.url, alone=access is Access.ALONE, settings=settings)
         elif not await asyncio.to_thread(location.file.exists):
             raise _no_store(location)
         else:
+            damage.refuse_if_cut(location)
             if access is Access.ALONE:
                 stack.enter_context(sole_use_of(location.file, STOP_FIRST))
             is_reader, file = access is Access.READ, location.file
@@ -110,7 +94,7 @@ async def visit(location: Location, access: Access) -> AsyncIterator[Visit]:
         stack.push_async_callback(engine.dispose)
         async with engine.begin() as connection:
             revision = await connection.run_sync(_revision, location)
-        yield Visit(engine, revision)
+        yield Visit(location, engine, revision)
 
 
 @contextmanager
@@ -121,10 +105,8 @@ def explaining(location: Location) -> Iterator[None]:
     except OUTAGES as error:
         cause = error.orig if isinstance(error, DBAPIError) else error
         words = str(cause).partition("\n")[0] or "no answer in time"
-        if getattr(cause, "sqlite_errorname", None) in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-            raise StoreError(
-                f"{location} is not a store, or is damaged ({words}). Use a backup instead."
-            ) from None
+        if damage.is_damage(cause):
+            raise damage.Damaged(location, words) from None
         if location.url and not isinstance(error, DBAPIError):
             raise StoreUnavailable(
                 f"PostgreSQL cannot be used now ({words}). Check `database`, and that it runs."
@@ -137,8 +119,10 @@ def _revision(connection: Connection, location: Location) -> str:
     schema.refuse_if_newer(connection)
     if revision := schema.revision(connection):
         return revision
+    if not location.url:
+        raise damage.Damaged(location, damage.NO_TABLES)
     may_create = select(func.has_schema_privilege(func.current_schema(), "CREATE"))
-    if location.url and not connection.execute(may_create).scalar():
+    if not connection.execute(may_create).scalar():
         raise StoreError(
             "The user in `database` may not create tables. Make it the owner of the database."
         )
@@ -146,6 +130,7 @@ def _revision(connection: Connection, location: Location) -> str:
 
 
 def _no_store(location: Location) -> NoStore:
+    markers.refuse_if_lost(location)
     return NoStore(
         f"There is no store in {location}. Check data_dir and database, or run the bridge first."
     )

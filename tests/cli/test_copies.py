@@ -79,6 +79,9 @@ def test_a_store_of_an_older_schema_is_backed_up_as_it_is(site):
     ]
     assert "Start the bridge once" in dailiao("owners", "list", status=2)
     assert "The next run migrates it" in dailiao("check", status=1)
+    STORE.unlink()
+    dailiao("copy-database", "--from", "b.db")
+    assert execute(STORE, "SELECT version_num FROM alembic_version") == [(schema.latest(),)]
 
 
 def test_a_backup_that_is_refused_or_interrupted_leaves_nothing(site):
@@ -111,7 +114,7 @@ def test_a_store_moves_to_postgresql_once_its_bridge_has_stopped(site, postgres)
     assert site.contents() == before
     assert site.in_store(add_room) == 4
     assert postgres.query(url, "SELECT nextval('inbox_number_seq')") == ["451"]
-    assert "not empty" in dailiao("copy-database", status=2)
+    assert "not empty" in dailiao("copy-database", "--from", STORE, status=2)
 
 
 def test_a_copy_that_fails_midway_leaves_the_target_empty(site, postgres):
@@ -129,6 +132,20 @@ def test_a_restore_overwrites_no_store_and_meets_no_stale_log(site):
     assert "dailiao.db-wal exists already" in dailiao("copy-database", "--from", "b.db", status=2)
     assert "no file" in dailiao("copy-database", "--from", "absent.db", status=2)
     assert "is not a store" in dailiao("copy-database", "--from", "config.yaml", status=2)
+
+
+def test_a_restore_that_is_interrupted_leaves_no_store(site, monkeypatch):
+    site.fill()
+    dailiao("backup", "b.db")
+    STORE.unlink()
+    before = site.files()
+
+    async def interrupt(*_):
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(copies, "_ready_restored_store", interrupt)
+    dailiao("copy-database", "--from", "b.db", status=130)
+    assert site.files() == before
 
 
 def test_a_store_that_was_renamed_in_place_is_restored(site):

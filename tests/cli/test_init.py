@@ -115,6 +115,7 @@ def test_a_config_is_never_overwritten(site):
         ((*ENOUGH, "--backend", "ollama"), "'pouchy', 'openai' or 'neko'"),
         ((*ENOUGH, *MODEL, "--api-key", "canary"), "--owners is missing"),
         ((*ENOUGH, "--public-url", "http://example.org"), "over plain http"),
+        ((*ENOUGH, "--data-dir", "."), "secret key inside data_dir"),
         ((*ENOUGH, "--model", "m"), "Add --backend openai"),
         ((*ENOUGH, "--database", "mysql://u:canary@h"), "must start with postgresql://"),
         ((*ACCOUNT, "--password-file", "absent"), "comes from a file that cannot be read"),

@@ -1,8 +1,12 @@
 import errno
+import os
+import re
+import shutil
 import stat
 from pathlib import Path
 
 import pytest
+import yaml
 from sqlalchemy import text
 
 from bridge.operating import files
@@ -13,6 +17,10 @@ from tests.cli.site import KEY, add_room, contents, dailiao
 NEW = "a-second-secret-key-that-is-long-enough"
 SEALED = (
     "SELECT text FROM inbox UNION ALL SELECT record FROM vaults UNION ALL SELECT token FROM owners"
+)
+FILES_OF_TABLES = (
+    "SELECT encode(pg_read_binary_file(pg_relation_filepath(tablename::text)), 'hex') "
+    "FROM pg_tables WHERE schemaname = 'public'"
 )
 BRING = ("rotate-key", "--new-key-file", "new.key")
 
@@ -53,7 +61,7 @@ def data_keys(site):
     return site.in_store(unwrap)
 
 
-def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled):
+def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled, postgres):
     before, old_text, old_keys = filled.contents(), filled.file.read_text(), data_keys(filled)
     old_bytes = query(filled, f"{SEALED} UNION ALL SELECT wrapped FROM keys")
     filled.file.chmod(0o640)
@@ -70,6 +78,10 @@ def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled):
     assert key not in old_keys.values()
     assert {sealed[0] for sealed in query(filled, SEALED)} == {number}
     on_disk = b"".join(filled.files().values())
+    if url := filled.keys.get("database"):
+        postgres.query(url, "CHECKPOINT")
+        on_disk = bytes.fromhex("".join(postgres.query(url, FILES_OF_TABLES)))
+        assert query(filled, SEALED)[0] in on_disk
     assert [each for each in old_bytes if each in on_disk] == []
     filled.configure(secret_key=KEY)
     with pytest.raises(StoreError, match="not the one that sealed"):
@@ -80,7 +92,7 @@ def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled):
     ("owner", "name", "call"),
     [
         (keyring, "wrap", 1),
-        (files, "move", 3),
+        (files, "move", 1),
         (rekeying, "_reseal_batch", 1),
         (Sealer, "seal", 300),
         (keyring, "wrap", 2),
@@ -90,7 +102,7 @@ def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled):
 @pytest.mark.parametrize("place", ["config", "generated"])
 def test_an_interrupted_rotation_is_finished_by_the_next(site, place, owner, name, call):
     site.configure(secret_key=KEY if place == "config" else None)
-    holder = site.file if place == "config" else Path("data/secret_key")
+    holder = site.file if place == "config" else Path("secret_key")
     before, names, old = site.fill().contents(), set(site.files()), holder.read_text()
     with pytest.MonkeyPatch.context() as patch:
         cut_power(patch, owner, name, call)
@@ -103,12 +115,14 @@ def test_an_interrupted_rotation_is_finished_by_the_next(site, place, owner, nam
     else:
         assert site.contents() == before
 
-    dailiao("rotate-key")
+    said = dailiao("rotate-key")
 
     assert site.contents() == before
     assert query(site, "SELECT number FROM keys") == [2]
     assert holder.read_text() != old
-    assert set(site.files()) == names
+    [retired] = set(site.files()) - names
+    assert retired.name in said
+    assert retired.read_text().strip() in old
     assert site.config.language == site.keys.get("language", "en")
 
 
@@ -152,6 +166,54 @@ def test_a_key_that_cannot_be_replaced_for_certain_is_left_alone(site, monkeypat
 
     assert site.contents() == before
     assert query(site, "SELECT number FROM keys") == [1]
+
+
+def lose_the_store(site, postgres):
+    shutil.rmtree("data")
+    site.keys = yaml.safe_load(site.file.read_text())
+    site.configure(database=site.config.database and postgres.new_database())
+
+
+def test_a_backup_of_two_rotations_ago_is_restored_under_todays_key(filled, postgres):
+    before, old_keys = filled.contents(), data_keys(filled)
+    dailiao("backup", "b.db")
+    backup = Path("b.db").read_bytes()
+    filled.file.chmod(0o644)
+    retired = Path(re.search(r"old key is kept in (\S+)\. ", dailiao("rotate-key"))[1])
+    assert (retired.read_text(), stat.S_IMODE(retired.stat().st_mode)) == (f"{KEY}\n", 0o600)
+    dailiao("rotate-key")
+    lose_the_store(filled, postgres)
+
+    dailiao("copy-database", "--from", "b.db")
+
+    assert filled.contents() == before
+    assert set(data_keys(filled).values()).isdisjoint(old_keys.values())
+    assert Path("b.db").read_bytes() == backup
+
+
+def test_a_retired_key_that_is_kept_elsewhere_is_named(site, postgres, monkeypatch):
+    monkeypatch.setenv("DAILIAO_SECRET_KEY", KEY)
+    before = site.fill().contents()
+    dailiao("backup", "b.db")
+    Path("new.key").write_text(NEW)
+    dailiao(*BRING)
+    monkeypatch.setenv("DAILIAO_SECRET_KEY", NEW)
+    [retired] = Path().glob("secret_key.retired-*")
+    retired.rename("old.key")
+    lose_the_store(site, postgres)
+
+    assert "--old-key-file" in dailiao("copy-database", "--from", "b.db", status=2)
+    dailiao("copy-database", "--from", "b.db", "--old-key-file", "old.key")
+
+    assert site.contents() == before
+
+
+def test_no_key_is_replaced_that_cannot_be_kept(site, monkeypatch):
+    before = site.fill().contents()
+    Path("new.key").write_text(NEW)
+    monkeypatch.setattr("os.access", lambda _path, mode: mode != os.W_OK)
+    assert "The old key cannot be kept" in dailiao(*BRING, status=2)
+    assert site.contents() == before
 
 
 def test_it_is_refused_beside_a_bridge(filled):

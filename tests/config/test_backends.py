@@ -63,6 +63,11 @@ def test_variables_alone_can_define_a_backend(load):
     assert (name, backend.template, backend.owners) == ("cat", "007", ("@a:b.org", "*:c.org"))
 
 
+def test_backends_that_only_variables_define_come_in_the_order_of_their_names(load):
+    config = load(DAILIAO_BACKENDS__B__TYPE="pouchy", DAILIAO_BACKENDS__A__TYPE="pouchy")
+    assert list(config.backends) == ["a", "b"]
+
+
 def test_every_key_to_a_service_can_come_from_a_file_and_is_never_printed(load):
     Path("secret").write_text("CANARY\n")
     config = load(

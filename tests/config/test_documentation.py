@@ -24,7 +24,7 @@ def defaults_in(rows):
 
 def test_the_example_loads_and_shows_the_defaults():
     example = load_config(EXAMPLE, {})
-    assert example == Config(matrix=example.matrix)
+    assert dict(example) == dict(Config(matrix=example.matrix))
 
 
 def test_the_examples_other_backends_load_once_uncommented(load):

@@ -55,19 +55,23 @@ class Image:
     def __init__(self, buildah, name):
         self.config = json.loads(buildah("inspect", "--type", "image", name))["Docker"]["config"]
         self._buildah, self._container = buildah, buildah("from", name)
-        # buildah would mount its own copy of the image's volume in place of the one that we name.
-        buildah("config", "--volume", "/data-", self._container)
+        # buildah would mount its own copy of the image's volumes in place of those that we name.
+        for volume in self.config["Volumes"]:
+            buildah("config", "--volume", f"{volume}-", self._container)
         self.files = Path(buildah("mount", self._container))
 
-    def new_volume(self, path):
+    def new_volumes(self, directory):
         """Docker gives a new volume the owner and the mode of the image's directory."""
-        model = self.files / "data"
-        shutil.copytree(model, path)
-        os.chown(path, model.stat().st_uid, model.stat().st_gid)
-        return path
+        volumes = {}
+        for place in self.config["Volumes"]:
+            model = self.files / place.lstrip("/")
+            volumes[place] = shutil.copytree(model, directory / model.name)
+            os.chown(volumes[place], model.stat().st_uid, model.stat().st_gid)
+        return volumes
 
-    def command(self, volume, environment, *arguments):
+    def command(self, volumes, environment, *arguments):
         """As the image's user, in its directory, and with no capabilities."""
         variables = [f"--env={name}={value}" for name, value in environment.items()]
-        options = ["--cap-drop=all", f"--volume={volume}:/data", *variables]
+        mounts = [f"--volume={volume}:{place}" for place, volume in volumes.items()]
+        options = ["--cap-drop=all", *mounts, *variables]
         return [*self._buildah.command, "run", *options, self._container, "--", *arguments]

@@ -26,7 +26,7 @@ class Container(BridgeProcess):
 
     def __init__(self, image, directory):
         super().__init__(directory, {})
-        self.image, self.volume = image, image.new_volume(directory / "volume")
+        self.image, self.volumes = image, image.new_volumes(directory / "volumes")
         self.environment = {"DAILIAO_HTTP__LISTEN": self.config["http"]["listen"]}
         self.answers = []
         """The flags that stand for what an operator types into `init`."""
@@ -44,7 +44,7 @@ class Container(BridgeProcess):
                 assert await self.stop() == 0
             case ["docker", "compose", "cp", source, target]:
                 name = source.removeprefix("dailiao:/data/")
-                shutil.copy(self.volume / name, self.directory / target)
+                shutil.copy(self.volumes["/data"] / name, self.directory / target)
             case [*_, "dailiao", "init"]:
                 await self._shell(f"{line} {shlex.join(self.answers)}")
             case _:
@@ -87,7 +87,7 @@ class Container(BridgeProcess):
             await self.stop()
 
     def _inside(self, *arguments):
-        return self.image.command(self.volume, self.environment, *arguments)
+        return self.image.command(self.volumes, self.environment, *arguments)
 
 
 def _children_of(pid):

@@ -57,6 +57,12 @@ def rights(file):
     return file.stat().st_uid, stat.S_IMODE(file.stat().st_mode)
 
 
+def holds_the_key(container, place):
+    [config] = container.directory.glob("volumes/*/config.yaml")
+    key = yaml.safe_load(config.read_text())["secret_key"].encode()
+    return any(key in file.read_bytes() for file in container.volumes[place].iterdir())
+
+
 async def test_an_operator_starts_it_and_it_answers_through_all_its_upkeep(
     stage, container, postgres, tmp_path, monkeypatch
 ):
@@ -75,8 +81,9 @@ async def test_an_operator_starts_it_and_it_answers_through_all_its_upkeep(
     await container.follow("Linking without a sign-in")
     registration = yaml.safe_load((tmp_path / "dailiao-registration.yaml").read_text())
     assert registration["as_token"] == APPSERVICE_TOKEN
-    assert rights(container.volume / "config.yaml") == (USER, 0o600)
-    assert rights(container.volume / "dailiao.db") == (USER, 0o600)
+    assert rights(container.volumes["/config"] / "config.yaml") == (USER, 0o600)
+    assert rights(container.volumes["/data"] / "dailiao.db") == (USER, 0o600)
+    assert not holds_the_key(container, "/data")
 
     await container.follow("Back up")
     await chat.ask("two")
@@ -89,6 +96,23 @@ async def test_an_operator_starts_it_and_it_answers_through_all_its_upkeep(
     await chat.reply_to(last)
     assert chat.answers() == stage.questions() == ["one", "two", "three", "four"]
     assert last in postgres.query(database, "SELECT event FROM inbox")
+
+
+async def test_a_volume_with_the_config_in_it_opens_and_the_key_moves_out(stage, container):
+    await container.follow("Start")
+    chat = await stage.chat()
+    await container.run_line("docker compose stop dailiao")
+    config, data = container.volumes["/config"], container.volumes["/data"]
+    (config / "config.yaml").rename(data / "config.yaml")
+    for marker in (config / "config.yaml.store", data / "dailiao.store"):
+        marker.unlink()
+
+    await container.run_line("docker compose up --wait")
+    await chat.ask("one")
+    assert holds_the_key(container, "/data")
+    await container.follow("Move the key out of the store's volume")
+    await chat.ask("two")
+    assert not holds_the_key(container, "/data")
 
 
 async def test_it_is_unhealthy_until_it_is_ready(container, postgres):
@@ -109,7 +133,7 @@ async def test_it_is_unhealthy_until_it_is_ready(container, postgres):
 
 def test_the_image_holds_the_bridge_and_little_else(image):
     assert image.config["User"] == f"{USER}:{USER}"
-    assert list(image.config["Volumes"]) == ["/data"]
+    assert list(image.config["Volumes"]) == ["/config", "/data"]
     [packages] = image.files.glob("opt/dailiao/lib/python*/site-packages")
     found = [
         each.stem.lower().replace("_", "-").rpartition("-") for each in packages.glob("*.dist-info")
@@ -129,11 +153,13 @@ def services(directory):
 
 def test_the_compose_file_runs_on_sqlite_as_it_stands_and_fits_the_image(image, tmp_path):
     [(name, service)] = services(tmp_path).items()
-    [port], [volume] = service["ports"], service["volumes"]
+    [port], [config, data] = service["ports"], service["volumes"]
     assert (name, service.get("environment")) == ("dailiao", None)
     assert port["host_ip"] == "127.0.0.1"
     assert f"DAILIAO_HTTP__LISTEN=0.0.0.0:{port['target']}" in image.config["Env"]
-    assert f"DAILIAO_DATA_DIR={volume['target']}" in image.config["Env"]
+    assert f"DAILIAO_DATA_DIR={data['target']}" in image.config["Env"]
+    assert [config["target"], data["target"]] == list(image.config["Volumes"])
+    assert config["source"] != data["source"]
 
 
 def test_the_profile_gives_the_bridge_a_postgresql_that_is_not_published(tmp_path):

@@ -9,7 +9,7 @@ import yaml
 from bridge.companions import errors
 from bridge.core.reasons import Reason
 from bridge.metrics import REGISTRY
-from bridge.store import open_database
+from tests.support.store import open_store
 
 ROOT = Path(__file__).parents[2]
 RULES = (ROOT / "deploy/alerts.yml").read_text(encoding="utf-8")
@@ -63,5 +63,5 @@ def test_the_rules_ask_for_label_values_that_occur():
 
 
 async def test_the_rules_ask_for_queues_that_exist(tmp_path):
-    async with open_database(tmp_path) as database, database.transaction() as tx:
+    async with open_store(tmp_path) as database, database.transaction() as tx:
         assert values_of("queue") <= (await tx.upkeep.queues()).keys()

@@ -4,8 +4,9 @@ import asyncio
 import sys
 
 import pytest
+import yaml
 
-from bridge.config import Config
+from bridge.config import load_config
 from bridge.operating.check import Verdict, check
 from bridge.operating.owners import find_owner, remove_owner
 from tests.support.person import Person
@@ -16,9 +17,9 @@ from tests.support.stage import APPSERVICE_TOKEN, PASSWORD
 async def tried(stage, subject, verdict, **matrix):
     """The words of one finding, with these keys of `matrix` changed."""
     keys, found = stage.bridge.config, {}
-    await check(
-        Config.model_validate(keys | {"matrix": keys["matrix"] | matrix}), found.__setitem__
-    )
+    file = stage.bridge.directory / "tried.yaml"
+    file.write_text(yaml.safe_dump(keys | {"matrix": keys["matrix"] | matrix}))
+    await check(load_config(file), found.__setitem__)
     assert found[subject].verdict is verdict, found
     assert "canary" not in repr(found)
     return found[subject].text
@@ -73,7 +74,7 @@ async def test_before_the_first_run_each_fault_is_named_and_no_device_is_left(st
     )
 
     assert await devices(as_bot) == before
-    assert list(stage.bridge.directory.iterdir()) == []
+    assert [each.name for each in stage.bridge.directory.iterdir()] == ["tried.yaml"]
 
 
 async def test_a_rate_limit_and_a_device_that_stays_are_reported(stage):
@@ -115,7 +116,7 @@ async def test_beside_a_running_bridge_a_check_passes_and_an_owner_is_removed(st
     release = stage.hold_turns()
     await chat.write("In flight")
     await stage.asked(2)
-    config = Config.model_validate(stage.bridge.config)
+    config = load_config(stage.bridge.directory / "config.yaml")
     await remove_owner(config, (await find_owner(config, alice.id)).owner)
     release.set()
     assert await devices(alice) == alone

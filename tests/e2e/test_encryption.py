@@ -48,7 +48,7 @@ async def test_an_encrypted_exchange_survives_a_kill_and_a_rotated_key(stage, ch
     assert (first["wire_type"], first["shield"]) == ("m.room.encrypted", 0)
     assert await chat.visitor.is_signed(stage.bot, await bot_device(stage))
     files = {file.name: file.read_bytes() for file in (stage.bridge.directory / "data").iterdir()}
-    assert all(name.startswith(("dailiao.", "secret_key")) for name in files)
+    assert all(name.startswith("dailiao.") for name in files)
     assert not any(b"canary" in data or b"pickle" in data for data in files.values())
 
 
@@ -170,6 +170,7 @@ async def test_a_lost_store_under_the_same_token_is_noticed(stage, tmp_path):
     await stage.bridge.start()
     await stage.bridge.stop()
     shutil.rmtree(tmp_path / "data")
+    (tmp_path / "config.yaml.store").unlink()  # As the operator does, to begin again.
     await stage.bridge.spawn()
 
     assert await stage.bridge.exit_status() == 2

@@ -12,8 +12,8 @@ from bridge.matrix.doorway import Doorway, new_device
 from bridge.matrix.errors import Unreachable
 from bridge.relay.devices import StoredDevice
 from bridge.relay.unlinking import Unlinking
-from bridge.store import open_database
 from tests.support.stage import PASSWORD
+from tests.support.store import open_store
 
 
 class Contested(Doorway):
@@ -72,7 +72,7 @@ async def test_a_device_that_is_gone_already_is_no_error(doorway, device):
 
 
 async def test_tokens_that_the_account_has_replaced_are_read_again(doorway, device, tmp_path):
-    async with open_database(tmp_path) as database:
+    async with open_store(tmp_path) as database:
         store, sign_out = StoredDevice(device.user, database), doorway.sign_out
         await store.save_device(expired(device))
 

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from bridge.store import open_database
 from tests.relay.rig import TOKEN, open_rig
+from tests.support.store import open_store
 
 
 @pytest.fixture(scope="session")
@@ -13,7 +13,7 @@ def empty_store(tmp_path_factory):
     directory = tmp_path_factory.mktemp("store")
 
     async def migrate():
-        async with open_database(directory):
+        async with open_store(directory):
             pass
 
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:

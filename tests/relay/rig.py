@@ -34,10 +34,10 @@ from bridge.relay.roles import Roles
 from bridge.relay.sorting import Sorting
 from bridge.relay.typists import Typists
 from bridge.relay.unlinking import Unlinking
-from bridge.store import open_database
 from bridge.store.tables import metadata
 from tests.relay.fakes import FakeAccount, FakeAccounts, FakeCompanion, FakeRoom
 from tests.relay.workers import Workers
+from tests.support.store import open_store
 
 BOT, ALICE, BOB, CAROL = "@bot:hs", "@alice:hs", "@bob:hs", "@carol:example.org"
 MONDAY_NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -53,7 +53,7 @@ _TICK = timedelta(milliseconds=1)
 
 @asynccontextmanager
 async def open_rig(directory):
-    async with open_database(directory) as database:
+    async with open_store(directory) as database:
         async with database.transaction() as tx:
             await tx.accounts.save_device(DEVICE)
         rig = Rig(database)

@@ -1,6 +1,6 @@
 import pytest
 
-from bridge.store import open_database
+from tests.support.store import open_store
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -12,5 +12,5 @@ def url(request):
 
 @pytest.fixture
 async def database(tmp_path, url):
-    async with open_database(tmp_path, url=url) as database:
+    async with open_store(tmp_path, url=url) as database:
         yield database

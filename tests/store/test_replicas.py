@@ -4,9 +4,10 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 
 from bridge.core.work import Notify
-from bridge.store import StoreUnavailable, open_database, replica
+from bridge.store import StoreUnavailable, replica
 from bridge.store.errors import Fenced
 from bridge.store.tables import BOT
+from tests.support.store import open_store
 from tests.support.waiting import eventually
 
 KEY = "k" * 32
@@ -70,7 +71,7 @@ async def losing(url, port, words):
 
 async def test_of_replicas_that_start_together_one_migrates(url, tmp_path, postgres):
     async def start():
-        async with open_database(tmp_path, url=url, secret_key=KEY) as database:
+        async with open_store(tmp_path, url=url, secret_key=KEY) as database:
             return await language(database)
 
     assert await asyncio.gather(start(), start(), start()) == [None] * 3
@@ -132,7 +133,7 @@ async def test_a_connection_that_falls_silent_is_given_up(url, postgres, tmp_pat
     words = [b"LISTEN", b"FROM languages"]
     async with (
         losing(url, postgres.port, words) as address,
-        open_database(tmp_path, url=address) as database,
+        open_store(tmp_path, url=address) as database,
         database.membership("@bot:hs") as member,
         asyncio.timeout(40),
     ):

@@ -2,14 +2,14 @@
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from bridge.config import Config
 from bridge.core.devices import Device
 from bridge.core.vault import Vault
 from bridge.operating.check.findings import Finding, failed, note, ok
-from bridge.operating.places import location_of, secret_key_of
 from bridge.store import StoreError, StoreUnavailable
+from bridge.store.opening import require_first_start
+from bridge.store.places import location_of, secret_key_of
 from bridge.store.visiting import Access, NoStore, Visit, visit
 
 
@@ -24,19 +24,28 @@ class StoredBot:
 
 async def try_database(config: Config, bot: StoredBot) -> Finding:
     """Fills in `bot`."""
-    location = location_of(config)
     try:
-        async with visit(location, Access.READ) as store:
-            finding = await _read(config, store, bot)
-    except NoStore:
-        bot.is_known, finding = True, ok(f"The first run creates the store in {location}.")
+        finding = await _open(config, bot)
     except (StoreError, StoreUnavailable) as error:
         return failed(str(error).removesuffix(" Nothing was changed."))
     return _try_rights(config) or finding
 
 
+async def _open(config: Config, bot: StoredBot) -> Finding:
+    location = location_of(config)
+    try:
+        async with visit(location, Access.READ) as store:
+            return await _read(config, store, bot)
+    except NoStore:
+        require_first_start(location, secret_key_of(config))
+        bot.is_known = True
+        return ok(f"The first run creates the store in {location}.")
+
+
 async def _read(config: Config, store: Visit, bot: StoredBot) -> Finding:
-    is_rotating = await store.unlock(secret_key_of(config))
+    await store.require_sound()
+    key = secret_key_of(config)
+    is_rotating = await store.unlock(key)
     opens = f"The secret key opens the store in {location_of(config)}"
     if not store.is_up_to_date:
         return note(f"{opens}. The next run migrates it, so run `dailiao backup` first.")
@@ -47,21 +56,22 @@ async def _read(config: Config, store: Visit, bot: StoredBot) -> Finding:
     bot.is_known = True
     if is_rotating:
         return failed(f"{opens}, but its rotation is unfinished. Run `dailiao rotate-key` again.")
+    if key.lies_with(store.location):
+        return note(
+            f"{opens}, and lies with it, in {key.file}. Move the config and the key out of "
+            "data_dir (in the image, to /config), and run `dailiao rotate-key`."
+        )
     return ok(f"{opens}.")
 
 
 def _try_rights(config: Config) -> Finding | None:
+    if config.database:
+        return None
     directory = config.data_dir.absolute()
     nearest = next(each for each in (directory, *directory.parents) if os.path.lexists(each))
     if not nearest.is_dir():
         return failed(f"{nearest} is not a directory. Change data_dir.")
-    written: list[Path] = []
-    has_key = config.secret_key or os.path.lexists(secret_key_of(config).file)
-    if not (config.database and has_key and nearest == directory):
-        written.append(nearest)
-    if not config.database and os.path.lexists(location_of(config).file):
-        written.append(location_of(config).file)
-    for path in written:
+    for path in filter(os.path.lexists, (nearest, location_of(config).file)):
         if not os.access(path, os.W_OK):
             return failed(f"This user may not write to {path}. Mend its rights, or data_dir.")
     return None

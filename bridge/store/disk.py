@@ -1,0 +1,31 @@
+"""Files that appear whole or not at all, and that nobody else may read meanwhile."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A file to fill, which takes the place of `path` if the block ends well."""
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".part")
+    draft = Path(name)
+    try:
+        yield draft
+        os.fsync(handle)
+        move(draft, path)
+    finally:
+        os.close(handle)
+        draft.unlink(missing_ok=True)
+
+
+def move(source: Path, path: Path) -> None:
+    """For good: a rename outlasts a power cut only once its directory is on the disk."""
+    source.replace(path)
+    directory = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)

@@ -1,0 +1,165 @@
+"""Neither an empty store nor a stale one is ever served in place of the real one."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bridge.store import StoreError, keyring
+from tests.cli.site import add_room, dailiao
+
+STORE, LOG = Path("data/dailiao.db"), Path("data/dailiao.db-wal")
+MARKERS = (Path("data/dailiao.store"), Path("config.yaml.store"))
+RESTORE = "dailiao copy-database --from BACKUP"
+TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+PAGE = 4096
+
+
+def refusal(site):
+    """What a start says. `check` says so too, and neither changes anything."""
+    before = site.files()
+    with pytest.raises(StoreError) as raised:
+        site.contents()
+    assert str(raised.value).partition(".")[0] in dailiao("check", status=1)
+    assert site.files() == before
+    return str(raised.value)
+
+
+def forget_where_it_is():
+    """As in a data_dir that version 0.1 has left."""
+    for marker in MARKERS:
+        marker.unlink()
+
+
+def delete_what_is_named(said):
+    for file in re.search(r"delete (.*)\. Nothing", said)[1].split(" and "):
+        Path(file).unlink()
+
+
+@pytest.mark.parametrize("size", [0, 1, 100, PAGE, 10 * PAGE + 7, -PAGE, -512, -1])
+def test_a_file_that_is_cut_short_is_refused(site, size):
+    site.fill()
+    forget_where_it_is()
+    os.truncate(STORE, size % STORE.stat().st_size)
+    assert RESTORE in refusal(site)
+
+
+@pytest.mark.parametrize("filling", [b"\0", b"not a database\n"])
+@pytest.mark.parametrize("start", [0, 0.75])
+def test_so_is_one_that_is_overwritten(site, start, filling):
+    site.fill()
+    whole = STORE.read_bytes()
+    STORE.write_bytes((whole[: int(len(whole) * start)] + filling * len(whole))[: len(whole)])
+    assert RESTORE in refusal(site)
+
+
+def test_the_log_beside_an_emptied_file_is_kept(site):
+    with site.fill().running() as bridge:
+        bridge(add_room)
+        log = LOG.read_bytes()
+    LOG.write_bytes(log)
+    os.truncate(STORE, 0)
+    assert "it has 0 bytes" in refusal(site)
+    assert "it has 0 bytes" in dailiao("backup", status=2)
+    assert LOG.read_bytes() == log
+
+
+@pytest.mark.parametrize("loss", ["the file", "the file of version 0.1", "data_dir"])
+def test_a_missing_store_is_refused_until_it_is_restored_or_given_up(site, loss):
+    before = site.fill().contents()
+    dailiao("backup", "b.db")
+
+    def lose():
+        shutil.rmtree("data") if loss == "data_dir" else STORE.unlink()
+        if loss == "the file of version 0.1":
+            forget_where_it_is()
+
+    lose()
+    assert RESTORE in refusal(site)
+    dailiao("copy-database", "--from", "b.db")
+    assert site.contents() == before
+
+    lose()
+    delete_what_is_named(refusal(site))
+    assert site.contents()["owners"] == set()
+
+
+def test_a_relative_data_dir_is_not_begun_again_in_another_directory(site, monkeypatch):
+    site.configure(data_dir="data")
+    site.fill()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    with pytest.raises(StoreError, match="it is gone"):
+        site.contents()
+
+
+def test_another_data_dir_is_a_new_installation(site):
+    site.fill().configure(data_dir="second")
+    assert site.contents()["owners"] == set()
+
+
+def test_a_first_start_that_is_cut_off_leaves_no_trace_of_a_store(site):
+    site.configure(secret_key=None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(keyring, "wrap", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            site.contents()
+    assert site.fill().contents()["owners"]
+
+
+def test_after_a_move_the_old_file_is_neither_served_nor_copied(site, postgres):
+    site.fill().configure(database=postgres.new_database())
+    dailiao("copy-database")
+
+    site.configure(database=None)
+    assert "`database` is not set. Set it again" in refusal(site)
+    assert "`database` is not set" in dailiao("backup", status=2)
+
+    site.configure(database=postgres.new_database())
+    assert "restore it as a backup" in dailiao("copy-database", status=2)
+    assert RESTORE in refusal(site)
+
+
+def test_after_the_way_back_postgresql_is_the_stale_one(site, postgres):
+    site.configure(database=(url := postgres.new_database()))
+    before = site.fill().contents()
+    dailiao("backup", "b.db")
+    site.configure(database=None)
+    dailiao("copy-database", "--from", "b.db")
+    assert site.contents() == before
+
+    site.configure(database=url)
+    delete_what_is_named(refusal(site))
+    assert site.contents() == before
+
+
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_an_empty_postgresql_beside_a_store_stays_empty_for_the_move(site, postgres, is_marked):
+    before = site.fill().contents()
+    if not is_marked:
+        forget_where_it_is()
+    site.configure(database=(url := postgres.new_database()))
+
+    assert "Move it there with `dailiao copy-database`" in refusal(site)
+
+    assert postgres.query(url, TABLES) == []
+    dailiao("copy-database")
+    assert site.contents() == before
+
+
+def test_tables_without_their_rows_are_refused(site, postgres):
+    site.configure(database=(url := postgres.new_database()))
+    site.contents()
+    postgres.query(url, "DELETE FROM keys")
+    assert "Restore it again" in refusal(site)
+
+
+def test_a_backup_that_is_cut_short_is_not_restored(site):
+    site.fill()
+    dailiao("backup", "b.db")
+    STORE.unlink()
+    os.truncate("b.db", Path("b.db").stat().st_size - PAGE)
+    assert "Use another backup" in dailiao("copy-database", "--from", "b.db", status=2)
+    assert not STORE.exists()
