@@ -73,6 +73,10 @@ class Postgres:
         command = [_program("psql"), "-XAtq", "-d", url, "-c", sql]
         return subprocess.check_output(command, text=True).splitlines()
 
+    def load(self, url, dump):
+        command = [_program("psql"), "-Xq1", "-vON_ERROR_STOP=1", "-d", url, "-f", dump]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+
     def new_database(self):
         name = f"test_{uuid4().hex}"
         self.query(self.url("postgres"), f"CREATE DATABASE {name}")
