@@ -19,16 +19,19 @@ from bridge.core.clock import Clock, system_clock
 from bridge.core.failures import innermost
 from bridge.core.ids import UserId
 from bridge.core.limits import Limits
-from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
+from bridge.core.work import Attend, Converse, Digest, Errand, Listen, Notify, Obey, Work
 from bridge.matrix.client import connection_pool
 from bridge.matrix.doorway import Doorway
 from bridge.relay.accounts import Accounts
+from bridge.relay.admission import Admission, keys_of
 from bridge.relay.answering import Answering
 from bridge.relay.asking import Asking
 from bridge.relay.assembly import Assembly
 from bridge.relay.attendance import Attendance
 from bridge.relay.digests import DailyDigests
 from bridge.relay.faults import Faults
+from bridge.relay.freshness import Freshness
+from bridge.relay.gate import Gate
 from bridge.relay.herald import Herald
 from bridge.relay.hosting import Hosting
 from bridge.relay.lanes import Lanes
@@ -89,35 +92,40 @@ class Bridge:
 
         doorway = Doorway(config.matrix, pool)
         roles = Roles(config.matrix.user_id, config.may_enrol, notices, clock)
-        assembly = Assembly(
-            config, database, doorway, Sorting(typists, notices, clock), notices, clock
-        )
+        sorting = Sorting(keys_of(config), typists, notices, clock)
+        assembly = Assembly(config, database, doorway, sorting, notices, clock)
+        bot, self._restores = assembly.bot(roles)
         unlinking = Unlinking(database, doorway, notices, clock)
+        self._admission = Admission(config, database, unlinking, notices, clock)
         self._accounts = accounts = Accounts(
-            database, assembly.bot(roles), assembly.linked, unlinking.signed_out, self._dismiss
+            database, bot, assembly.linked, unlinking.signed_out, self._dismiss
         )
         self._links = links = Links(database, doorway, accounts, notices, clock)
         self._link_page = LinkPage(config, database, doorway, links, notices, clock)
 
-        planner = Planner(companions, _limits(config), config.backends_for, typists, notices)
+        planner = Planner(companions, _limits(config), config, typists, notices)
+        self._freshness = Freshness(database, accounts)
+        gate = Gate(database, planner, self._freshness, clock)
         transcription, streaming = config.transcription, config.streaming
         transcribe = Transcriber(transcription).transcribe if transcription.base_url else None
         max_edits = streaming.max_edits if streaming.enabled else 0
-        asking = Asking(
-            database, planner, Questions(database, transcribe), notices, max_edits, clock
+        questions = Questions(database, keys_of(config), transcribe)
+        asking = Asking(database, gate, questions, notices, max_edits, clock)
+        self._answering = Answering(
+            database, accounts, companions, planner, asking, gate, notices, clock
         )
-        self._answering = Answering(database, accounts, companions, planner, asking, notices, clock)
         self._attendance = Attendance(database, accounts)
-        self._herald = Herald(database, accounts.bot, roles, notices, clock)
-        self._digests = DailyDigests(database, accounts.bot, notices, clock)
+        self._herald = Herald(database, bot, roles, notices, clock)
+        self._digests = DailyDigests(database, bot, notices, clock)
         services = Services(
-            config, database, doorway, accounts.bot, links, unlinking, companions, notices
+            config, database, doorway, bot, links, unlinking, companions, notices, self._restores
         )
         self._runner = Runner(services, clock)
         self._lanes = Lanes(self._step, clock)
         database.on_work(self._lanes.wake)
 
     async def run(self, front: Front) -> None:
+        await self._admission.review()
         with front.showing(self._database, self._accounts, self._link_page):
             async with asyncio.TaskGroup() as tasks:
                 for companion in self._companions.values():
@@ -125,6 +133,9 @@ class Bridge:
                 tasks.create_task(self._database.run(lambda: self._accounts.bot.connection.state))
                 tasks.create_task(self._accounts.run())
                 tasks.create_task(self._lanes.run())
+                tasks.create_task(self._freshness.run())
+                tasks.create_task(self._restores.run())
+                tasks.create_task(self._admission.run())
                 tasks.create_task(sweep(self._database))
                 tasks.create_task(prune(self._database, self._config.retention, self._clock))
                 tasks.create_task(front.health.watch_event_loop())
@@ -139,6 +150,8 @@ class Bridge:
                 await self._links.run_errand(owner)
             case _ if not self._accounts.holds_bot:
                 pass
+            case Listen():
+                await self._freshness.listen_for_others()
             case Obey(person):
                 return await self._runner.step(person)
             case Notify(person):

@@ -30,6 +30,8 @@ class Routes:
             ("POST", "/login", self._login),
             ("POST", "/user/{user}/filter", self._filter),
             ("GET", "/user/{user}/account_data/{kind}", self._nothing),
+            ("PUT", "/user/{user}/account_data/{kind}", self._nothing),
+            ("PUT", "/user/{user}/rooms/{room}/account_data/{kind}", self._nothing),
             ("POST", "/keys/query", self._query_keys),
             ("POST", "/keys/upload", self._upload_keys),
             ("POST", "/keys/device_signing/upload", self._upload_keys),

@@ -9,7 +9,9 @@ import typer
 from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, complete, fail, failing_plainly
 from bridge.config import Config, load_config
 from bridge.core.devices import Trust
+from bridge.core.reasons import Reason
 from bridge.operating.owners import find_owner, list_owners, remove_owner
+from bridge.relay.admission import as_admitted
 from bridge.store.census import Entry
 
 owners = typer.Typer(help="List or remove the people who are enrolled.", no_args_is_help=True)
@@ -66,11 +68,13 @@ def _confirm(entry: Entry) -> None:
 
 
 def _row(config: Config, entry: Entry) -> dict[str, str | int]:
-    owner = entry.owner
-    if owner.backend not in config.backends_for(owner.id):
+    owner, admitted = entry.owner, as_admitted(entry.owner, config)
+    if admitted is None:
         state = "shut_out"
+    elif not entry.has_control_room:
+        state = Reason.NO_CONTROL_ROOM
     else:
-        state = owner.fault or ("on" if owner.is_on else "off")
+        state = admitted.fault or ("on" if owner.is_on else "off")
     link = "unsigned" if entry.trust is Trust.UNSIGNED else "yes"
     return {
         "owner": owner.id,

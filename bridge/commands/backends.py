@@ -5,7 +5,6 @@ from dataclasses import replace
 from bridge.commands.request import Refusal, Request
 from bridge.companions.protocol import Abilities
 from bridge.core.syntax import parse_switch
-from bridge.core.tokens import find_token
 from bridge.texts import Phrase, Quotation, lines
 
 LONGEST_PERSONA = 4000
@@ -32,7 +31,7 @@ async def persona(request: Request) -> Phrase:
     )
     if not (_abilities(request).takes_persona or (is_cleared and rules.persona)):
         raise Refusal(Phrase("persona.unused"))
-    if len(text) > LONGEST_PERSONA or find_token(text):
+    if len(text) > LONGEST_PERSONA:
         raise Refusal(Phrase("persona.refused", longest=LONGEST_PERSONA))
     if text:
         await request.save(rules := replace(rules, persona="" if is_cleared else text))

@@ -5,7 +5,6 @@ import re
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
 from bridge.core.conversations import Approval, Turn
-from bridge.core.tokens import find_token
 from bridge.relay.notices import visitor_link
 from bridge.relay.replies import marked, render
 from bridge.texts import Phrase, Quotation, lines
@@ -81,8 +80,6 @@ async def _offer(request: Request, draft: Turn) -> str | None:
 def _check(text: str) -> None:
     if not text.strip():
         raise Refusal(Phrase("draft.say_usage"))
-    if find_token(text):
-        raise Refusal(Phrase("draft.has_token"))
 
 
 async def _rewrite(request: Request, words: list[str], text: str) -> Phrase:

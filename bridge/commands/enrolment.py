@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 
 from bridge.commands.forgetting import erase_at_backends
-from bridge.commands.linking import sign_out
+from bridge.commands.linking import sign_out, stray_devices
+from bridge.commands.pausing import describe_pause
 from bridge.commands.request import Refusal, Request
 from bridge.companions import errors
 from bridge.companions.protocol import Companion, Grant
@@ -15,6 +16,7 @@ from bridge.core.ids import UserId
 from bridge.core.names import tidy_name
 from bridge.core.tokens import find_token
 from bridge.matrix.errors import MatrixError
+from bridge.relay.admission import origin_for
 from bridge.relay.endings import retract_previews
 from bridge.relay.notices import LEFT
 from bridge.texts import Phrase, Quotation, lines
@@ -34,7 +36,14 @@ async def login(request: Request) -> Phrase:
 
     tx = await request.transaction()
     owner = Owner(
-        request.sender, backend, token, grant.can_pair, companion_name=name, portrait_url=picture
+        request.sender,
+        backend,
+        token,
+        grant.can_pair,
+        is_on=before.is_on if before else True,
+        companion_name=name,
+        portrait_url=picture,
+        origin=origin_for(backend, services.config),
     )
     await tx.owners.enrol(owner)
     await tx.told.forget(request.sender, LEFT)
@@ -43,7 +52,10 @@ async def login(request: Request) -> Phrase:
     if before and (before.backend, before.token) != (backend, token):
         for each in services.companions.values():
             each.dismiss(request.sender)
-    told = [Phrase("login.done", bot=services.bot.user)]
+    told = [
+        Phrase("login.done", bot=services.bot.user) if owner.is_on else Phrase("login.still_off")
+    ]
+    told += describe_pause(before.rules, request.now) if before else []
     if companion.abilities.takes_persona:
         persona = before.rules.persona if before else ""  # It may now go to another server.
         told.append(
@@ -61,6 +73,7 @@ async def logout(request: Request) -> Phrase:
     if request.enrolment is None:
         raise Refusal(Phrase("command.needs_login"))
     remains = await erase_at_backends(request, request.enrolment, None)
+    remains += await stray_devices(request.services, request.sender)
     await sign_out(request)
     tx = await request.transaction()
     await retract_previews(tx, request.sender, request.now)

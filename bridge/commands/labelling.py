@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from bridge.commands.request import Refusal, Request
 from bridge.core.syntax import parse_switch
-from bridge.core.tokens import find_token
 from bridge.relay.replies import label_for
 from bridge.texts import Phrase
 
@@ -26,7 +25,7 @@ async def label(request: Request) -> Phrase:
         text = "".join(visible).strip(" `\"'“”")
         if not text or text.lower() == "none" or parse_switch([text]) is False:
             raise Refusal(Phrase("labelling.stays"))
-        if len(text) > LONGEST_LABEL or find_token(text):
+        if len(text) > LONGEST_LABEL:
             raise Refusal(Phrase("labelling.too_long", longest=LONGEST_LABEL))
         worded = text if ROBOT in text else f"{ROBOT} {text}"
         if worded[-1].isalnum():  # Or it would run into the reply.

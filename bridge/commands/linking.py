@@ -2,11 +2,11 @@
 
 import structlog
 
-from bridge.commands.request import Refusal, Request
+from bridge.commands.request import Refusal, Request, Services
 from bridge.core.devices import Trust, Verifying
-from bridge.core.ids import server_of
+from bridge.core.ids import UserId, server_of
 from bridge.core.syntax import parse_switch
-from bridge.matrix.doorway import new_device
+from bridge.matrix.doorway import DEVICE_PREFIX, new_device
 from bridge.matrix.errors import Denied, MatrixError
 from bridge.store.tickets import LIFETIME
 from bridge.texts import Link, Phrase, lines
@@ -30,10 +30,25 @@ async def link(request: Request) -> Phrase:
 
 
 async def unlink(request: Request) -> Phrase:
+    strays = await stray_devices(request.services, request.sender)
     if not await _is_linked(request):
-        raise Refusal(Phrase("link.not_linked"))
+        raise Refusal(lines(Phrase("link.not_linked"), *strays))
     await sign_out(request)
-    return Phrase("link.undone")
+    return lines(Phrase("link.undone"), *strays)
+
+
+async def stray_devices(services: Services, person: UserId) -> list[Phrase]:
+    """Name the devices that were linked after the backup from which the store was restored."""
+    async with services.database.transaction() as tx:
+        if not await tx.generation.restored_at():
+            return []
+        known = await tx.accounts.device(person)
+    try:
+        devices = await services.bot.devices_of(person)
+    except MatrixError:
+        return [Phrase("restore.devices_unknown")]
+    strays = {each for each in devices if each.startswith(DEVICE_PREFIX)} - {known and known.id}
+    return [Phrase("restore.devices", devices=", ".join(sorted(strays)))] if strays else []
 
 
 async def sign_out(request: Request) -> None:

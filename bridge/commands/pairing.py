@@ -10,10 +10,12 @@ from bridge.companions.errors import CompanionError, VisitorTokenRejected
 from bridge.core.conversations import Approval, Owner
 from bridge.core.ids import UserId, is_user_id
 from bridge.core.limits import MINUTE
+from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Roster
 from bridge.core.rules import Mode
 from bridge.core.syntax import parse_switch
 from bridge.core.tokens import find_token
+from bridge.relay.admission import as_admitted
 from bridge.relay.notices import visitor_link
 from bridge.relay.planning import seat_in
 from bridge.store import Transaction
@@ -62,7 +64,7 @@ async def _obstacle(
         return None
     if pairing.approval is None:
         # A command of the owner's that is yet to run may be a `!mode draft`.
-        has_command = await tx.commands.next(owner.id) is not None
+        has_command = await tx.commands.has_any(owner.id)
         if _acts_alone(owner, pairing.visitor, request.now) and not has_command:
             return None
         room = await tx.rooms.get(pairing.room)
@@ -155,5 +157,5 @@ def _chosen(pending: list[Pairing], words: list[str]) -> Pairing:
 
 
 def _can_pair(request: Request, owner: Owner) -> bool:
-    config = request.services.config
-    return owner.can_pair and owner.backend in config.backends_for(owner.id)
+    admitted = as_admitted(owner, request.services.config)
+    return bool(admitted and owner.can_pair and admitted.fault is not Reason.BACKEND_MOVED)

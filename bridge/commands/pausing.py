@@ -1,9 +1,10 @@
 """Making the companion stand back: for a while, or whenever the owner writes."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from bridge.commands.people import conversations, find_person, is_known
+from bridge.commands.people import find_person, is_known
 from bridge.commands.request import Refusal, Request
 from bridge.commands.zones import learn_zone
 from bridge.core.durations import parse_duration
@@ -11,6 +12,7 @@ from bridge.core.hours import parse_day
 from bridge.core.ids import UserId
 from bridge.core.moments import FOREVER, names_an_end, needs_zone, parse_end
 from bridge.core.rooms import Role
+from bridge.core.rules import Rules
 from bridge.core.syntax import parse_switch
 from bridge.relay.notices import LEFT
 from bridge.texts import Phrase, lines
@@ -34,6 +36,27 @@ async def pause(request: Request) -> Phrase:
     return lines(Phrase("pause.one", who=visitor, until=until), *question)
 
 
+async def stop(request: Request) -> Phrase:
+    """A pause that is never refused: whatever follows the word, the answers stop."""
+    with suppress(Refusal):
+        return await pause(request)
+    return await _pause_all(request)
+
+
+async def stop_for_unreadable(request: Request) -> Phrase:
+    """What cannot be decrypted may have been an `!off`."""
+    owner, unreadable = request.enrolment, Phrase("command.unreadable")
+    if owner is None or not owner.is_on or not request.services.config.may_enrol(owner.id):
+        return unreadable
+    return lines(unreadable, await _pause_all(request))
+
+
+async def _pause_all(request: Request) -> Phrase:
+    rules = request.owner.rules
+    await request.save(replace(rules, paused_until=FOREVER))
+    return Phrase("pause.all", until=end_phrase(FOREVER, rules.zone))
+
+
 async def resume(request: Request) -> Phrase:
     """Lift every kind of pause: the owner's own, a takeover, and a loop's."""
     rules, visitor = request.owner.rules, await _whom(request, request.words)
@@ -42,12 +65,8 @@ async def resume(request: Request) -> Phrase:
     rules = rules if visitor else replace(rules, paused_until=None)
     await request.save(rules)
     tx = await request.transaction()
-    for room in await conversations(request, visitor):
-        if room.pause:
-            await tx.rooms.change(room, pause=None)
-        # After an outage, the owner may have written again since they typed this.
-        if room.owner_wrote_at and room.owner_wrote_at <= request.said.sent_at:
-            await tx.rooms.change(room, owner_wrote_at=None)
+    # As of when it was typed: after an outage, more may have been written before and since.
+    await tx.rooms.resume(request.sender, visitor, request.said.sent_at)
     await tx.told.forget(request.sender, LEFT)
     if visitor and rules.is_paused(visitor, request.now):
         return Phrase("resume.still_paused", who=visitor)
@@ -75,6 +94,12 @@ async def recap(request: Request) -> Phrase:
         if not rules.recap:
             await (await request.transaction()).inbox.erase_words_of(request.sender)
     return Phrase("recap.on") if rules.recap else Phrase("recap.off")
+
+
+def describe_pause(rules: Rules, now: datetime) -> list[Phrase]:
+    if rules.paused_until and now < rules.paused_until:
+        return [Phrase("pause.all", until=end_phrase(rules.paused_until, rules.zone))]
+    return []
 
 
 async def _is_a_name(request: Request) -> bool:

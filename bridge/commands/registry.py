@@ -37,6 +37,7 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "status": status.status,
         "on": switch.on,
         "off": switch.off,
+        "stop": pausing.stop,
         "digest": reports.digest,
         "why": reports.why,
         "lang": language.lang,

@@ -13,10 +13,13 @@ from bridge.core.ids import UserId
 from bridge.core.rooms import Room
 from bridge.core.rules import MAX_CONTACTS, Rules
 from bridge.core.syntax import Invocation, parse_command, parse_switch
+from bridge.core.tokens import Keys
 from bridge.matrix.account import Account
 from bridge.matrix.doorway import Doorway
+from bridge.relay.admission import keys_of
 from bridge.relay.links import Links
 from bridge.relay.notices import Notices
+from bridge.relay.restores import Restores
 from bridge.relay.unlinking import Unlinking
 from bridge.store import Database, Transaction
 from bridge.store.commands import Said
@@ -33,6 +36,10 @@ class Services:
     unlinking: Unlinking
     companions: Mapping[str, Companion]
     notices: Notices
+    restores: Restores
+
+    def keys(self, owner: Owner | None) -> Keys:
+        return keys_of(self.config).with_own(owner.token if owner else "")
 
 
 class Refusal(Exception):

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from bridge.commands.audience import describe_audience
 from bridge.commands.modes import describe_modes
+from bridge.commands.pausing import describe_pause
 from bridge.commands.people import conversations
 from bridge.commands.request import Request
 from bridge.commands.schedule import describe_hours
@@ -68,9 +69,7 @@ def _link(owner: Owner, trust: Trust | None) -> list[Phrase]:
 
 
 def _pauses(rules: Rules, rooms: list[Room], now: datetime) -> list[Phrase]:
-    told = []
-    if rules.paused_until and now < rules.paused_until:
-        told.append(Phrase("pause.all", until=end_phrase(rules.paused_until, rules.zone)))
+    told = describe_pause(rules, now)
     for who, contact in rules.contacts.items():
         if contact.paused_until and now < contact.paused_until:
             until = end_phrase(contact.paused_until, rules.zone)
@@ -78,7 +77,7 @@ def _pauses(rules: Rules, rooms: list[Room], now: datetime) -> list[Phrase]:
     for room in rooms:
         if room.pause:
             told.append(Phrase("status.looping", who=visitor_link(room)))
-        elif room.owner_wrote_at and now < (end := room.owner_wrote_at + rules.takeover):
+        elif (end := room.takeover_ends(rules.takeover)) and now < end:
             until = end_phrase(end, rules.zone)
             told.append(Phrase("status.taken_over", who=visitor_link(room), until=until))
     return told

@@ -1,5 +1,6 @@
 """Turning the answers on and off."""
 
+from bridge.commands.pausing import describe_pause
 from bridge.commands.request import Request
 from bridge.core.reasons import Reason
 from bridge.relay.faults import fault_phrase
@@ -15,7 +16,9 @@ async def on(request: Request) -> Phrase:
     await tx.owners.change(owner.id, is_on=True, fault=lasting)
     await tx.rooms.lift_pauses(owner.id, Reason.LOOP)
     await tx.told.forget(owner.id, LEFT)
-    return lines(Phrase("switch.on"), fault_phrase(lasting)) if lasting else Phrase("switch.on")
+    fault = owner.fault if lasting or owner.fault is Reason.BACKEND_MOVED else None
+    told = [fault_phrase(fault)] if fault else []
+    return lines(Phrase("switch.on"), *told, *describe_pause(owner.rules, request.now))
 
 
 async def off(request: Request) -> Phrase:

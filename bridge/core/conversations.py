@@ -31,6 +31,23 @@ class Owner:
     portrait_url: str | None = None
     away_since: datetime | None = None
     """The start of an `!away` whose digest is yet to come."""
+    origin: str | None = None
+    """Where the backend was when the token was given."""
+    changed_at: datetime | None = None
+    """The end of the last of their `PastRules`."""
+    barred_at: datetime | None = None
+    """Since when the operator no longer admits them."""
+    is_restored: bool = False
+    """The store has been restored, and they have yet to hear of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class PastRules:
+    """What an owner had chosen, until they changed it."""
+
+    until: datetime
+    is_on: bool
+    rules: Rules = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +60,9 @@ class Conversation:
     has_pending_command: bool = False
     is_unsigned: bool = False
     """It is encrypted, and the linked device still lacks its owner's signature."""
+    has_control_room: bool = True
+    past: Sequence[PastRules] = ()
+    """Those that ended after its oldest open message was sent, the oldest first."""
 
     @property
     def rules(self) -> Rules:
@@ -94,6 +114,10 @@ class Turn:
     own_text: str | None = field(default=None, repr=False)
     """What the owner sent in the draft's place."""
     outcome: Reason | None = None
+    bills: int = 1
+    """How many of its attempts count against the limits."""
+    is_billed: bool = False
+    """Its last attempt may have been billed, so that another would be billed again."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """What to do about a visitor's message. In each function, the first rule that applies wins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate, takewhile
 
@@ -10,6 +10,7 @@ from bridge.core.limits import (
     BURST_WAIT,
     LAST_WORD_WAIT,
     LOOP_WINDOW,
+    MAX_BILLS,
     MAX_REPLY_LENGTH,
     MINUTE,
     Limits,
@@ -65,15 +66,22 @@ def decide(
         return Hold(Reason.GRACE, grace_ends)
     if hold := _backend_hold(message, conversation, limits, now):
         return hold
-    if usage.owner_day >= limits.owner_per_day:
-        return Leave(Reason.OWNER_DAILY_LIMIT)
-    if usage.visitor_day >= limits.visitor_per_day:
-        return Leave(Reason.VISITOR_DAILY_LIMIT)
+    if refusal := daily_limit(usage, limits):
+        return refusal
     if usage.oldest_in_minute and usage.visitor_minute >= limits.visitor_per_minute:
         if usage.visitor_loop_window >= limits.visitor_per_minute * (LOOP_WINDOW / MINUTE):
             return Leave(Reason.LOOP)
         return Hold(Reason.MINUTE_LIMIT, usage.oldest_in_minute + MINUTE)
     return Proceed()
+
+
+def daily_limit(usage: Usage, limits: Limits) -> Leave | None:
+    """Asked before each attempt that may be billed."""
+    if usage.owner_day >= limits.owner_per_day:
+        return Leave(Reason.OWNER_DAILY_LIMIT)
+    if usage.visitor_day >= limits.visitor_per_day:
+        return Leave(Reason.VISITOR_DAILY_LIMIT)
+    return None
 
 
 def burst_hold(
@@ -94,6 +102,8 @@ def decide_again(
     """Whether a turn may go on: asked before each attempt to ask, and each attempt to send."""
     if objection := _objection(newest, conversation, limits, now):
         return objection
+    if not turn.has_reply and turn.is_billed and turn.bills >= MAX_BILLS:
+        return Leave(Reason.AGENT_FAILED)
     if not turn.has_reply and (hold := _backend_hold(newest, conversation, limits, now)):
         return hold
     if turn.retry_at and now < turn.retry_at:
@@ -128,11 +138,26 @@ def _objection(
         return Leave(Reason.TOO_OLD)
     if conversation.has_pending_command:  # It may be an `!off`, sent while the bridge was down.
         return Hold(Reason.COMMAND_PENDING, expiry)
-    if reason := conversation.misfit or _owners_choice(message, conversation):
+    if reason := (
+        conversation.misfit
+        or _owners_choice(message, conversation)
+        or _owners_choice(message, _as_it_was(conversation, message.sent_at))
+    ):
         return Leave(reason)
+    if not conversation.has_control_room:
+        return Leave(Reason.NO_CONTROL_ROOM)
     if conversation.is_unsigned:
         return Hold(Reason.UNSIGNED, expiry)
     return None
+
+
+def _as_it_was(conversation: Conversation, moment: datetime) -> Conversation:
+    """An outage may have kept a message unread until after `!on` or `!resume`."""
+    then = next((each for each in conversation.past if moment < each.until), None)
+    if then is None or conversation.owner is None:
+        return conversation
+    owner = replace(conversation.owner, is_on=then.is_on, rules=then.rules)
+    return replace(conversation, owner=owner)
 
 
 def _owners_choice(message: Waiting, conversation: Conversation) -> Reason | None:
@@ -140,11 +165,7 @@ def _owners_choice(message: Waiting, conversation: Conversation) -> Reason | Non
     owner, room, rules = conversation.owner, conversation.room, conversation.rules
     if owner is None:
         return Reason.NOT_ENROLLED
-    if (
-        room.owner_wrote_at
-        and rules.takeover
-        and message.sent_at < room.owner_wrote_at + rules.takeover
-    ):
+    if (end := room.takeover_ends(rules.takeover)) and message.sent_at < end:
         return Reason.TAKEOVER
     if not owner.is_on:
         return Reason.OFF

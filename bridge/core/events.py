@@ -33,6 +33,8 @@ class Message:
     """A companion's reply."""
     is_attachment: bool = False
     """Its text only describes it."""
+    dated: datetime | None = None
+    """When it claims to have been sent. A bridge gives what it imports its original date."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,5 +141,7 @@ class Batch:
     invitations: Sequence[Invitation] = ()
     activities: Sequence[Activity] = ()
     left: Sequence[RoomId] = ()
+    unread: Sequence[RoomId] = ()
+    """Rooms with news that could not be fetched. It comes with a later batch."""
     has_events: bool = True
     """Ignored ones too: replayed after a restart, they might be judged otherwise."""

@@ -18,6 +18,9 @@ LAST_WORD_WAIT = timedelta(seconds=1)
 MAX_REPLY_LENGTH = 64_000
 """In characters: some thirty pages, and far more than a chat should get in someone's name."""
 
+MAX_BILLS = 3
+"""How many attempts at one turn may be billed."""
+
 MAX_MESSAGES_PER_TURN = 100
 """Each reply lists the events that it answers, and that list has to fit in the event."""
 
@@ -35,7 +38,7 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Turns begun in rolling windows that end now."""
+    """Turns begun in rolling windows that end now. In a day's, each billed attempt counts."""
 
     owner_day: int = 0
     visitor_day: int = 0

@@ -14,6 +14,7 @@ class Reason(StrEnum):
     CALLED_FOR_OWNER = "called_for_owner"
     NOT_TALK = "not_talk"
     WITHHELD = "withheld"
+    HISTORY = "history"
 
     # The room is no conversation.
     CROWDED = "crowded"
@@ -25,6 +26,7 @@ class Reason(StrEnum):
 
     # Left to the owner, and never answered later.
     NOT_ENROLLED = "not_enrolled"
+    NO_CONTROL_ROOM = "no_control_room"
     OFF = "off"
     TAKEOVER = "takeover"
     PAUSED = "paused"
@@ -54,6 +56,7 @@ class Reason(StrEnum):
     RATE_LIMITED = "rate_limited"
     RETRYING = "retrying"
     BAD_TOKEN = "bad_token"
+    BACKEND_MOVED = "backend_moved"
     MISSING_SCOPE = "missing_scope"
     NOT_REPRESENTATIVE = "not_representative"
     QUOTA_SPENT = "quota_spent"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from bridge.core.ids import RoomId, RoomKey, UserId
@@ -47,15 +47,26 @@ class Room:
     visitor_name: str | None = field(default=None, repr=False)
     owner_wrote_at: datetime | None = None
     hold: Reason | None = None
-    """Why its messages were last held."""
+    """Why its messages were last held. In a control room: it has news that cannot be fetched."""
     profile: str | None = field(default=None, repr=False)
     """The companion's name and portrait, as the bot last wore them here."""
     unread_since: datetime | None = None
     """When this linked chat was answered, if it has yet to be marked unread for that."""
+    resumed_at: datetime | None = None
+    awaits_person: bool = False
+    """Its person is invited, and has not joined."""
 
     @property
     def is_linked(self) -> bool:
         return self.account == self.person
+
+    def takeover_ends(self, length: timedelta) -> datetime | None:
+        """`length` after the owner last wrote, unless they have handed the chat back sooner."""
+        if not (self.owner_wrote_at and length):
+            return None
+        end = self.owner_wrote_at + length
+        is_resumed = self.resumed_at and self.resumed_at >= self.owner_wrote_at
+        return min(end, self.resumed_at or end) if is_resumed else end
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,13 @@ from bridge.core.moments import names_an_end
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200e\u200f\u2060"))
 _WRAPPERS = "`\"'“”‘’「」<>。"
+# How clients and people address the bot: `@dailiao:example.org`, `@[Our Bot]`, `Our Bot:`.
+_ADDRESS = (
+    r"(?:@\[[^\]\n]{1,100}+\]|@[^\s!！]{1,255}+|(?i:dailiao|bot)"
+    r"|(?:[^\s!！:：]{1,60}+ )?[^\s!！:：]{1,60}+(?: 🤖)? ?[:：])[:：,，]?"
+)
 _COMMAND = re.compile(
-    r"[\s`]*[!！][ \u3000]?([A-Za-zＡ-Ｚａ-ｚ]+)"
+    rf"(?:{_ADDRESS})?[\s`]*[!！][ \u3000]?([A-Za-zＡ-Ｚａ-ｚ]+|暂停|暫停|停止)"
     r"(?:(?:[:：`]*\s|(?=[\d\u4e00-\u9fff]))(.*)|[`.。!！?？]*)",
     re.DOTALL,
 )
@@ -35,7 +40,7 @@ def parse_command(text: str) -> Invocation | None:
     if found is None:
         return None
     name = unicodedata.normalize("NFKC", found[1]).lower()
-    return Invocation(name, (found[2] or "").strip())
+    return Invocation(name if name.isascii() else "stop", (found[2] or "").strip())
 
 
 def is_conversation_command(text: str, *, from_owner: bool) -> bool:
@@ -43,6 +48,8 @@ def is_conversation_command(text: str, *, from_owner: bool) -> bool:
     invocation = parse_command(text)
     if invocation is None or not from_owner:
         return invocation is not None and invocation.name == "pair"
+    if invocation.name in ("off", "stop"):
+        return True
     # "!pause for a moment, I'm thinking" is the owner talking, and must count as such.
     rest = " ".join(invocation.words)
     return invocation.name in ("pause", "resume") and (not rest or names_an_end(rest))

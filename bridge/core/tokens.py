@@ -1,16 +1,91 @@
-"""Recognising Pouchy tokens, so that none travels where it should not."""
+"""A backend's key: how it is recognised in a text, and where it may be sent.
+
+A key is known by its form, by its place after `!login`, or by being one that the bridge holds.
+"""
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from urllib.parse import urlsplit
+
+REMOVED = "[token removed]"
+SHORTEST_KNOWN_KEY = 8
+"""Anything shorter is a stand-in for a server that wants no key, such as `ollama` or `EMPTY`."""
 
 # Some clients escape an underscore with a backslash, lest it be read as Markdown.
-_TOKEN = re.compile(r"pchy\\?_(?:\\?[a-z0-9_-]){4,}(?:[.+/=~]+[a-z0-9_-]+)*", re.I | re.ASCII)
-REMOVED = "[token removed]"
+_POUCHY = r"(?i:pchy\\?_(?:\\?[a-z0-9_-]){4,}(?:[.+/=~]+[a-z0-9_-]+)*)"
+_PREFIXED = (
+    r"(?<![\w-])(?:(?:sk|xai|pplx|nvapi|csk)-|(?:sk|gsk|hf|fw|tgp|ghp|github\\?_pat)\\?_|AIza)"
+    r"(?=[\w\\-]{0,80}?[A-Z0-9])(?:\\?[\w-]){16,}(?:\.[\w-]{8,})*"
+)
+_ID_AND_SECRET = r"(?<![\w-])[0-9a-f]{32}\.[A-Za-z0-9]{16}(?![\w-])"  # Zhipu's and Z.ai's.
+_POUCHY_TOKEN = re.compile(_POUCHY, re.ASCII)
+_ANY_KEY = re.compile(f"{_POUCHY}|{_PREFIXED}|{_ID_AND_SECRET}", re.ASCII)
+
+_MAYBE_LOGIN = re.compile(
+    r"(?:(?P<sign>[!！/]) ?|^)(?P<name>log ?-?in|[a-zａ-ｚ]{4,7})[:：`]?\s{1,9}+"
+    r"(?=(?P<words>\S{1,4200}+(?:\s{1,9}+\S{1,4200}+){0,5}))",
+    re.I | re.M,
+)
+_WRAPPERS = "`\"'“”‘’「」<>。"
 
 
 def find_token(text: str) -> str | None:
-    found = _TOKEN.search(text)
+    """A Pouchy token, which no other kind of backend may see."""
+    found = _POUCHY_TOKEN.search(text)
     return found.group().replace("\\", "") if found else None
 
 
 def scrub(text: str) -> str:
-    return _TOKEN.sub(REMOVED, text)
+    """The text without any key that its form gives away."""
+    return _ANY_KEY.sub(REMOVED, text)
+
+
+def origin_of(base_url: str) -> str:
+    """A key is sent only to the origin that it was given for."""
+    url = urlsplit(base_url)
+    return f"{url.scheme}://{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Keys:
+    backends: Collection[str] = ()
+    """Their names, in lower case."""
+    known: Collection[str] = field(default=(), repr=False)
+
+    def with_own(self, token: str) -> "Keys":
+        return Keys(self.backends, (*self.known, token))
+
+    def scrub(self, text: str) -> str:
+        for known in self.known:
+            if len(known) >= SHORTEST_KNOWN_KEY:
+                text = text.replace(known, REMOVED).replace(known.replace("_", "\\_"), REMOVED)
+        kept, end = [], 0
+        for found in _MAYBE_LOGIN.finditer(text):
+            if found.start() >= end and (key := self._key_after(found)):
+                kept.append(text[end : found.start("words") + key.start()])
+                end = found.start("words") + key.end()
+        return scrub(REMOVED.join([*kept, text[end:]]))
+
+    def are_in(self, text: str) -> bool:
+        return self.scrub(text) != text
+
+    def _key_after(self, found: re.Match[str]) -> re.Match[str] | None:
+        """The key in `!login local secret`, with a slip in the command or the backend's name."""
+        if not get_close_matches(found["name"].lower(), ["login"], cutoff=0.75):
+            return None
+        words = [
+            word
+            for word in re.finditer(r"\S+", found["words"])
+            if word[0].strip(_WRAPPERS).lower() not in ("", "bearer")
+        ]
+        is_named = bool(words) and words[0][0].strip(_WRAPPERS).lower() in self.backends
+        if is_named:
+            key = words[1] if words[1:] and (found["sign"] or not words[2:]) else None
+        elif found["sign"]:  # Words of letters alone are talk, or the name of some backend.
+            key = next((word for word in words[:2] if re.search(r"[\d_-]", word[0])), None)
+            key = words[1] if len(words) == 2 else key
+        else:
+            return None
+        return None if key and REMOVED.startswith(key[0]) else key

@@ -47,4 +47,11 @@ class Errand:
     person: UserId
 
 
-Work = Converse | Attend | Obey | Notify | Digest | Errand
+@dataclass(frozen=True, slots=True)
+class Listen:
+    """Have the bot sync now, for a replica that does not hold it and is about to send."""
+
+    replica: str
+
+
+Work = Converse | Attend | Obey | Notify | Digest | Errand | Listen

@@ -1,13 +1,13 @@
 """A Matrix device that the bridge holds, and what it can do in rooms."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import quote
 
 from nio import RoomPreset
 
 from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART, Event
-from bridge.core.ids import EventId, RoomId, UserId
+from bridge.core.ids import DeviceId, EventId, RoomId, UserId
 from bridge.core.media import Attachment, File
 from bridge.core.rooms import Roster
 from bridge.matrix import media
@@ -18,7 +18,7 @@ from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import Denied
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.typing import Typing
-from bridge.matrix.wire import text_at
+from bridge.matrix.wire import object_at, text_at
 
 # These also stand outside the ciphertext, so that the bridge knows its own replies, and other
 # bridges know them for replies, without a key that a restored backup or a new device would lack.
@@ -55,8 +55,17 @@ class Account:
         """Sync for ever, or until the `SignInError` of an account that cannot sign in."""
         await self.connection.run(self.typing.run)
 
-    async def send(self, room: RoomId, content: Mapping[str, Any], part: str) -> EventId:
-        """One attempt, and the only way into a room. The same `part` gives the same event."""
+    async def send(
+        self,
+        room: RoomId,
+        content: Mapping[str, Any],
+        part: str,
+        last_check: Callable[[], Awaitable[None]] | None = None,
+    ) -> EventId:
+        """One attempt, and the only way into a room. The same `part` gives the same event.
+
+        `last_check` comes after the upload and the key share, which can be slow. It may raise.
+        """
         roster = await self.rosters.get(room)
         if self.user not in roster.joined:  # Its state is unknown, encryption included.
             raise Denied("not in the room")
@@ -66,12 +75,19 @@ class Account:
             sealed = await self.connection.crypto.sender.encrypt(room, roster, kind, content)
             marks = {key: content[key] for key in _IN_THE_CLEAR if key in content}
             kind, content = "m.room.encrypted", sealed | marks
+        if last_check:
+            await last_check()
         return EventId(text_at(await self._client.room_send(room, kind, content, part), "event_id"))
 
     async def look_up(self, room: RoomId, event: EventId) -> Event | None:
         return self.connection.crypto.reader.peek(
             room, await self._client.room_get_event(room, event)
         )
+
+    async def devices_of(self, user: UserId) -> set[DeviceId]:
+        """Those that have published keys."""
+        answer = await self._client.request("POST", "/keys/query", {"device_keys": {user: []}})
+        return set(map(DeviceId, object_at(answer, "device_keys", user)))
 
     async def download(self, attachment: Attachment) -> bytes:
         return await media.download(self._client, attachment)

@@ -6,8 +6,11 @@ sign in ─► publish keys ─► sync ─► commit ─┐      The next sync 
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from typing import Any, Protocol
@@ -29,15 +32,19 @@ from bridge.matrix.errors import MatrixError, SignedOut, Unreachable
 from bridge.matrix.gaps import Gaps
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.sync import Sync
+from bridge.matrix.wire import Json
 
 log = structlog.get_logger()
 
 _LAG_SECONDS = 2.0
 """While a sync takes longer than this to store, an owner's word may be waiting behind it."""
+_REFRESH_SECONDS = 10
+"""A sync that waits for nothing and takes longer than this has probably met a dead connection."""
 
 
 class Listener(Protocol):
-    async def load_cursor(self) -> str | None: ...
+    async def load_cursor(self) -> str | None:
+        """Called after each sign-in, before the first sync."""
 
     async def receive(self, batch: Batch) -> None:
         """Commit the batch with its cursor. If this raises, the batch comes again."""
@@ -53,6 +60,14 @@ class State(StrEnum):
     STOPPED = "stopped"
 
 
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """The times of a sync that has been stored, by the monotonic clock."""
+
+    asked_at: float = -math.inf
+    answered_at: float = -math.inf
+
+
 class Connection:
     def __init__(
         self,
@@ -66,7 +81,11 @@ class Connection:
     ) -> None:
         self.state = State.CONNECTING
         self.has_synced = False
+        self.heard = Heard()
         self._synced_at = time.monotonic()
+        self._wanted_since = -math.inf
+        self._long_poll: asyncio.Timeout | None = None
+        self._progress = asyncio.Event()
         self._client, self._credentials, self._store = client, credentials, store
         self._listener, self._rosters, self._direct, self._clock = listener, rosters, direct, clock
         self._crypto: Machine | None = None
@@ -89,6 +108,20 @@ class Connection:
         if self.state is State.STOPPED:
             raise SignedOut(keeps_device=False)
 
+    async def refresh(self, since: float) -> None:
+        """Wait until a sync that was asked for after `since` is stored.
+
+        A long poll that says nothing may be quiet or dead, so it is cut short.
+        """
+        while self.heard.asked_at < since:
+            if self.state is State.STOPPED:
+                raise SignedOut(keeps_device=False)
+            self._wanted_since = max(self._wanted_since, since)
+            if self._long_poll:
+                self._long_poll.reschedule(0)
+                self._long_poll = None
+            await self._progress.wait()
+
     @property
     def crypto(self) -> Machine:
         if self._crypto is None:
@@ -105,6 +138,7 @@ class Connection:
             raise refusals.exceptions[0] from None
         finally:
             self._enter(State.STOPPED)
+            self._report_progress()
 
     async def _stay_connected(self) -> None:
         failures, loss = 0, None
@@ -152,8 +186,8 @@ class Connection:
         return crypto
 
     async def _sync_once(self, sync: Sync, cursor: str | None) -> str:
-        answer = await sync.fetch(cursor, wait=self.is_caught_up)
-        was_caught_up = self.is_caught_up
+        asked_at, answer = await self._fetch(sync, cursor)
+        heard, was_caught_up = Heard(asked_at, time.monotonic()), self.is_caught_up
         lag = asyncio.get_running_loop().call_later(_LAG_SECONDS, self._enter, State.LAGGING)
         try:
             batch = await sync.read(answer, cursor)
@@ -162,12 +196,32 @@ class Connection:
             lag.cancel()
         self.crypto.committed()
         self.gaps.committed()
-        self.has_synced, self._synced_at = True, time.monotonic()
+        self.has_synced, self.heard, self._synced_at = True, heard, time.monotonic()
         self._has_chores.set()
+        self._report_progress()
         # Having fallen behind, it takes one more sync to know what happened meanwhile.
         if self.is_caught_up == was_caught_up:
             self._enter(State.SYNCING)
         return batch.cursor
+
+    async def _fetch(self, sync: Sync, cursor: str | None) -> tuple[float, Json]:
+        """When it was asked for, and the answer."""
+        if self.is_caught_up and self.heard.asked_at >= self._wanted_since:
+            try:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None) as self._long_poll:
+                        return time.monotonic(), await sync.fetch(cursor, wait=True)
+            finally:
+                self._long_poll = None
+        try:
+            async with asyncio.timeout(_REFRESH_SECONDS if self.is_caught_up else None):
+                return time.monotonic(), await sync.fetch(cursor, wait=False)
+        except TimeoutError:
+            raise Unreachable("no answer to a sync") from None
+
+    def _report_progress(self) -> None:
+        self._progress.set()
+        self._progress.clear()
 
     async def _do_chores(self) -> None:
         """Apart from the sync loop, since some of them wait for other homeservers."""

@@ -17,6 +17,7 @@ _MARKDOWN_PILL = re.compile(
     r"\[[^\[\]]{1,800}+\]\(https://matrix\.to/#/([@!%][^?/() ]{1,800}+)[^() ]{0,800}+\)"
 )
 _MAX_PILLS = 50
+_UP_TO_ARGUMENTS = re.compile(r"[^!！]*+[!！] ?[^ ]*+ ")
 _EVENT_ID = re.compile(r"\$[!-~]{1,254}")
 _MEDIA = {"m.image": Medium.PICTURE, "m.audio": Medium.SOUND}
 DESCRIPTIONS = {
@@ -38,8 +39,11 @@ def text_of(content: Json, msgtype: str) -> str:
         return _description(content, DESCRIPTIONS[msgtype], body)
     if msgtype == "m.emote":
         return f"*{body}*"
+    formatted = text_at(content, "formatted_body").rpartition("</mx-reply>")[2]
     if parse_command(body):
-        return _with_ids_for_pills(body, text_at(content, "formatted_body"))
+        return _with_ids_for_pills(body, formatted)
+    if parse_command(rest := _without_leading_pill(body, formatted)):
+        return _with_ids_for_pills(rest, formatted)
     return body
 
 
@@ -92,6 +96,15 @@ def _without_quotation(body: str) -> str:
     return rest.removeprefix("\n") or body
 
 
+def _without_leading_pill(body: str, formatted: str) -> str:
+    """A name of any length, with which the client has addressed a command to the bot."""
+    if found := _MARKDOWN_PILL.match(body):
+        return body[found.end() :].lstrip(":：,， ")
+    shown = html.unescape(found[2]).lstrip("@") if (found := _PILL.search(formatted)) else ""
+    rest = body.lstrip("@")
+    return rest[len(shown) :].lstrip(":：,， ") if shown and rest.startswith(shown) else body
+
+
 def _with_ids_for_pills(body: str, formatted: str) -> str:
     """A mention pill leaves only a display name in the body; the id is in the HTML.
 
@@ -99,9 +112,9 @@ def _with_ids_for_pills(body: str, formatted: str) -> str:
     """
     if _MARKDOWN_PILL.search(body):
         return _MARKDOWN_PILL.sub(lambda found: unquote(found[1]), body)
-    name, space, rest = body.partition(" ")
-    done = name + space
-    for target, shown in _PILL.findall(formatted.rpartition("</mx-reply>")[2])[:_MAX_PILLS]:
+    name = _UP_TO_ARGUMENTS.match(body)
+    done, rest = (name[0], body[name.end() :]) if name else (body, "")
+    for target, shown in _PILL.findall(formatted)[:_MAX_PILLS]:
         before, found, after = rest.partition(html.unescape(shown))
         if found:
             done, rest = f"{done}{before.removesuffix('@')} {unquote(target)} ", after.lstrip(":")

@@ -18,11 +18,12 @@ from bridge.matrix.wire import Json, objects_at, text_at
 log = structlog.get_logger()
 
 DEVICE_NAME = "dailiao"
+DEVICE_PREFIX = "DAILIAO"
 _SIGN_OUT_ATTEMPTS = 3
 
 
 def new_device(user: UserId) -> Device:
-    return Device(user, DeviceId(f"DAILIAO{secrets.token_hex(4).upper()}"))
+    return Device(user, DeviceId(DEVICE_PREFIX + secrets.token_hex(4).upper()))
 
 
 class Doorway:

@@ -28,6 +28,7 @@ _CALLS = (
     *("org.matrix.msc4075.call.notify", "org.matrix.msc4075.rtc.notification"),
 )
 _OLDEST = timedelta(days=3650)
+_SAME_CLOCK = timedelta(seconds=2)
 
 
 def parse_event(
@@ -84,6 +85,7 @@ def parse_event(
         setting_of(said, msgtype),
         is_marked,
         is_attachment=msgtype in DESCRIPTIONS,
+        dated=_dated(source, now),
     )
     if is_edit:
         return Edit(message, EventId(id_at(content, "m.relates_to", "event_id")))
@@ -91,9 +93,22 @@ def parse_event(
 
 
 def sent_at(source: Json, now: datetime) -> datetime:
-    """By our own clock where possible: the homeserver's may be wrong, but its `age` is not."""
-    millis = number_at(source, "unsigned", "age")
-    if millis is None:
-        since_epoch = (now - datetime.fromtimestamp(0, UTC)) // timedelta(milliseconds=1)
-        millis = since_epoch - (number_at(source, "origin_server_ts") or since_epoch)
+    """By our own clock where the two differ: a homeserver's may be wrong, but its `age` is not.
+
+    Where they agree its date is taken, which keeps the order of events in different syncs.
+    """
+    dated, age = _dated(source, now), number_at(source, "unsigned", "age")
+    if age is None:
+        return dated or now
+    aged = _before(now, age)
+    return dated if dated and abs(dated - aged) < _SAME_CLOCK else aged
+
+
+def _dated(source: Json, now: datetime) -> datetime | None:
+    millis = number_at(source, "origin_server_ts")
+    since_epoch = (now - datetime.fromtimestamp(0, UTC)) / timedelta(milliseconds=1)
+    return _before(now, since_epoch - millis) if millis else None
+
+
+def _before(now: datetime, millis: float) -> datetime:
     return now - timedelta(milliseconds=max(0, min(millis, _OLDEST.total_seconds() * 1000)))

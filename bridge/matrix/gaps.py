@@ -51,6 +51,10 @@ class Gaps:
         if room in self._open:
             self._staged[room] = None
 
+    def opened(self) -> list[RoomId]:
+        """By this batch."""
+        return [room for room, gap in self._staged.items() if gap and room not in self._open]
+
     def soonest_retry(self) -> datetime | None:
         return min((gap.retry_at or self._clock() for gap in self._open.values()), default=None)
 

@@ -97,6 +97,7 @@ class Sync:
             invitations=[each for each in invitations if each and (since or not self._direct)],
             activities=activities,
             left=list(left),
+            unread=self._gaps.opened(),
             has_events=any(map(_has_events, joined.values())),
         )
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bridge.config import Config
+from bridge.core.clock import system_clock
 from bridge.core.progress import Progress
 from bridge.operating import files
 from bridge.operating.errors import Refusal
@@ -70,8 +71,8 @@ async def _ready_restored_store(
     staged: Location, old_key: SecretKey, key: SecretKey, progress: Progress
 ) -> None:
     """All that is done for a restore, and not for a move. No bridge can see the copy yet."""
-    async with open_database(staged, old_key):
-        pass  # Opening it has migrated it.
+    async with open_database(staged, old_key) as database, database.transaction() as tx:
+        await tx.generation.note_restore(system_clock())  # Opening it has migrated it.
     if old_key.read() != key.read():
         async with visit(staged, Access.ALONE) as store, store.engine.connect() as connection:
             rekeying = Rekeying(connection)

@@ -1,7 +1,7 @@
 """Listing the owners, and removing one as their own `!logout` would."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from difflib import get_close_matches
 
 from bridge.companions.errors import CompanionError
@@ -13,9 +13,11 @@ from bridge.core.limits import DAY
 from bridge.matrix.client import connection_pool
 from bridge.matrix.doorway import Doorway
 from bridge.matrix.errors import MatrixError
+from bridge.matrix.generation import PublishedGeneration
 from bridge.operating.errors import Outage, Refusal
 from bridge.relay.endings import retract_previews
 from bridge.relay.notices import Notices
+from bridge.relay.restores import Restores
 from bridge.relay.unlinking import Unlinking
 from bridge.store import Database, StoreUnavailable
 from bridge.store.census import Entry, census
@@ -44,7 +46,8 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
     """Returns what remains of them at the backends, in sentences."""
     notices = Notices(config.language, system_clock)
     async with _opened(config, Access.WRITE) as database, connection_pool() as pool:
-        unlinking = Unlinking(database, Doorway(config.matrix, pool), notices, system_clock)
+        doorway = Doorway(config.matrix, pool)
+        unlinking = Unlinking(database, doorway, notices, system_clock)
         try:
             await unlinking.sign_out(owner.id)
         except MatrixError as error:
@@ -60,6 +63,14 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
             await tx.owners.remove(owner.id)
             await tx.upkeep.erase_owner(owner.id, system_clock())
             await notices.answer(tx, owner.id, None, Phrase("logout.by_operator"), language)
+            bot = await tx.accounts.device(config.matrix.user_id)
+        if bot:  # A backup that still has them is now an old one.
+            client = doorway.client(bot.access_token)
+            client.user_id = bot.user
+            restores = Restores(bot.user, database, PublishedGeneration(client), system_clock)
+            with suppress(MatrixError):  # Then the bridge does it, as it sends their notice.
+                await restores.check()
+                await restores.advance()
     # Last, since until then a running bridge could give a backend more to remember.
     return await _erase_at_backends(config, owner)
 

@@ -74,8 +74,7 @@ class Accounts:
 
     @property
     def hears_commands(self) -> bool:
-        """A bot that has stopped for good is not waited for."""
-        return self.bot_state in (State.SYNCING, State.STOPPED)
+        return self.bot_state == State.SYNCING
 
     async def commands_heard(self) -> None:
         while not self.hears_commands:  # noqa: ASYNC110 (the bot may be on another replica)
@@ -139,6 +138,7 @@ class Accounts:
         return self._database.replica is not None and cursor is not None
 
     async def _run_linked(self, account: Account, device: DeviceId) -> None:
+        await self.commands_heard()  # By then the bot has found out if the store was restored.
         try:
             await account.run()
         except SignInError as error:

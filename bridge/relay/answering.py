@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 import structlog
 
@@ -16,11 +17,13 @@ from bridge.core.ids import EventId, RoomKey, TurnId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Room, Roster
 from bridge.matrix.account import Account
+from bridge.matrix.connection import Heard
 from bridge.matrix.doorway import DEVICE_NAME
 from bridge.matrix.errors import Denied, MatrixError, Unreachable
 from bridge.relay.accounts import Accounts
 from bridge.relay.asking import Asking
 from bridge.relay.endings import Endings
+from bridge.relay.gate import Gate, NotNow
 from bridge.relay.notices import Notices, visitor_link
 from bridge.relay.planning import Ask, Plan, Planner, Rest, Retract, Send, Settle
 from bridge.relay.previews import retract
@@ -33,7 +36,6 @@ log = structlog.get_logger()
 
 _SEND_FAILURES_BORNE = 10
 """About two minutes of them, after which the owner hears of it."""
-_TRUSTED_FOR = timedelta(seconds=2)
 
 
 class Answering:
@@ -44,6 +46,7 @@ class Answering:
         companions: Mapping[str, Companion],
         planner: Planner,
         asking: Asking,
+        gate: Gate,
         notices: Notices,
         clock: Clock,
     ) -> None:
@@ -52,6 +55,7 @@ class Answering:
         self._companions = companions
         self._planner = planner
         self._asking = asking
+        self._gate = gate
         self._notices = notices
         self._endings = Endings(notices)
         self._clock = clock
@@ -70,7 +74,7 @@ class Answering:
                 if room is None or account is None or room.role is not Role.CONVERSATION:
                     return None
                 stack.enter_context(self._accounts.using(room.account))
-                roster = self._current_roster(account, room)
+                roster, basis = self._current_roster(account, room), self._gate.heard(account)
                 plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
                 if isinstance(plan, Send):
                     tx.go_last()
@@ -78,7 +82,7 @@ class Answering:
                 events = [message.event for message in plan.exchange.messages]
                 stack.enter_context(structlog.contextvars.bound_contextvars(messages=events))
             try:
-                return await self._act(account, room, plan, woken)
+                return await self._act(account, room, plan, basis, woken)
             except BaseException:
                 account.typing.stop(room.id)
                 raise
@@ -90,7 +94,7 @@ class Answering:
         return None
 
     async def _act(
-        self, account: Account, room: Room, plan: Plan | None, woken: asyncio.Event
+        self, account: Account, room: Room, plan: Plan | None, basis: Heard, woken: asyncio.Event
     ) -> datetime | None:
         match plan:
             case None if account.has_gap(room.id):
@@ -112,7 +116,7 @@ class Answering:
                 if await self._asking.attempt(account, plan, woken):
                     self._settle(room.key, plan.exchange.turn.id)
             case Send():
-                if event := await self._send(account, plan):
+                if event := await self._send(account, plan, basis):
                     return await self.step(room.key, woken, (plan.outgoing.part, event))
             case Settle(turn):
                 self._settle(room.key, turn.id)
@@ -132,17 +136,16 @@ class Answering:
             async with self._database.transaction() as tx:
                 await tx.rooms.change(room, profile=profile)
 
-    async def _send(self, account: Account, send: Send) -> EventId | None:
+    async def _send(self, account: Account, send: Send, basis: Heard) -> EventId | None:
         exchange, part, content = send.exchange, send.outgoing.part, send.outgoing.content
         if send.replaces:
             content = as_edit(content, send.replaces)
-        room, roster = exchange.conversation.room, exchange.conversation.roster
+        room = exchange.conversation.room
         try:
-            # A sync can hang unnoticed for a while. After a slow turn, one more request is cheap.
-            is_slow = self._clock() - exchange.turn.started_at > _TRUSTED_FOR
-            if is_slow and await account.rosters.fetch(room.id) != roster:
-                return None
-            event = await account.send(room.id, content, part)
+            last_check = partial(self._gate.check, account, exchange, basis)
+            event = await account.send(room.id, content, part, last_check)
+        except NotNow:
+            return None
         except MatrixError as error:
             log.warning("reply not sent", turn=exchange.turn.id, cause=str(error))
             requested = error.wait if isinstance(error, Unreachable) else None

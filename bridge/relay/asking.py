@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import replace
-from functools import partial
 
 import structlog
 
@@ -11,15 +10,16 @@ from bridge.companions.errors import CompanionError
 from bridge.companions.protocol import Reply
 from bridge.core.clock import Clock
 from bridge.core.conversations import Exchange
-from bridge.core.decide import flaw_of_reply
+from bridge.core.decide import Leave, Propose, flaw_of_reply
 from bridge.core.media import MAX_FILES_PER_REPLY
 from bridge.core.names import tidy_name
 from bridge.core.rules import Mode
 from bridge.matrix.account import Account
 from bridge.relay.endings import Endings
 from bridge.relay.faults import Faults
+from bridge.relay.gate import Gate
 from bridge.relay.notices import Notices, visitor_link
-from bridge.relay.planning import Ask, Planner
+from bridge.relay.planning import Ask
 from bridge.relay.previews import Preview
 from bridge.relay.questions import Questions
 from bridge.relay.replies import marked, render_whole, summary
@@ -33,7 +33,7 @@ class Asking:
     def __init__(
         self,
         database: Database,
-        planner: Planner,
+        gate: Gate,
         questions: Questions,
         notices: Notices,
         max_edits: int,
@@ -41,7 +41,7 @@ class Asking:
     ) -> None:
         """With `max_edits` above 0, replies are shown as they grow."""
         self._database = database
-        self._planner = planner
+        self._gate = gate
         self._questions = questions
         self._notices = notices
         self._max_edits = max_edits
@@ -56,9 +56,8 @@ class Asking:
         async with asyncio.TaskGroup() as tasks:
             preview = None
             if self._max_edits and not is_draft and not ask.question.is_repeat:
-                preview = Preview(self._database, account, ask, self._clock)
-                is_on_its_way = partial(self._is_on_its_way, account, exchange)
-                tasks.create_task(preview.run(self._max_edits, is_on_its_way))
+                preview = Preview(self._database, self._gate, account, ask, self._clock)
+                tasks.create_task(preview.run(self._max_edits))
             asking = tasks.create_task(self._ask(account, ask, preview))
             asking.add_done_callback(lambda _: woken.set())
             if not is_draft:
@@ -90,14 +89,9 @@ class Asking:
                 preview.end()
 
     async def _is_on_its_way(self, account: Account, exchange: Exchange) -> bool:
-        """If the store cannot say, the typing and the preview end, but the turn must go on."""
-        known, turn = exchange.conversation, exchange.turn
+        """If the store cannot say, the typing ends, but the turn must go on."""
         try:
-            async with self._database.transaction() as tx:
-                tx.go_last()
-                room = await tx.rooms.get(known.room.key) or known.room
-                roster = account.rosters.known(room.id) or known.roster
-                return await self._planner.is_on_its_way(tx, room, roster, turn, self._clock())
+            return not isinstance(await self._gate.outlook(account, exchange), Leave | Propose)
         except StoreUnavailable:
             return False
 
@@ -126,7 +120,9 @@ class Asking:
                 await tx.outbox.add_reply(room.key, exchange.turn.id, parts, self._clock())
                 if reply.checkpoint:
                     await tx.rooms.save_checkpoint(room.key, reply.checkpoint)
+            else:
+                return  # The chat has been erased meanwhile.
             if reply.lost_files:
                 names = ", ".join(map(tidy_name, reply.lost_files[:MAX_FILES_PER_REPLY]))
                 lost = Phrase("aside.lost_files", who=visitor_link(room), names=names)
-                await self._notices.tell(tx, room.person, lost)
+                await self._notices.tell(tx, room.person, lost, chat=room.key)

@@ -1,18 +1,23 @@
 """Putting an account together from its Matrix parts and its intake."""
 
+from collections.abc import Awaitable, Callable
+
 from bridge.config import Config
 from bridge.core.clock import Clock
 from bridge.core.ids import UserId
 from bridge.matrix.account import Account
+from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
 from bridge.matrix.credentials import BotCredentials, Credentials, LinkedCredentials
 from bridge.matrix.direct import DirectChats
 from bridge.matrix.doorway import Doorway
+from bridge.matrix.generation import PublishedGeneration
 from bridge.matrix.rosters import Rosters
 from bridge.relay.devices import StoredDevice
 from bridge.relay.intake import Intake, RoomRoles
 from bridge.relay.linked_roles import LinkedRoles
 from bridge.relay.notices import Notices
+from bridge.relay.restores import Restores
 from bridge.relay.sorting import Sorting
 from bridge.store import Database
 
@@ -34,23 +39,35 @@ class Assembly:
         self._notices = notices
         self._clock = clock
 
-    def bot(self, roles: RoomRoles) -> Account:
-        store = StoredDevice(self._matrix.user_id, self._database)
+    def bot(self, roles: RoomRoles) -> tuple[Account, Restores]:
+        user = self._matrix.user_id
+        client, store = self._client(user), StoredDevice(user, self._database)
         credentials = BotCredentials(self._matrix, self._doorway, store)
-        return self._account(self._matrix.user_id, store, credentials, roles)
+        restores = Restores(user, self._database, PublishedGeneration(client), self._clock)
+        return self._account(client, store, credentials, roles, restores.check), restores
 
     def linked(self, owner: UserId) -> Account:
-        store = StoredDevice(owner, self._database)
+        client, store = self._client(owner), StoredDevice(owner, self._database)
         roles = LinkedRoles(owner, self._matrix.user_id, self._notices, self._clock)
-        return self._account(owner, store, LinkedCredentials(self._doorway, store), roles)
+        return self._account(client, store, LinkedCredentials(self._doorway, store), roles)
+
+    def _client(self, user: UserId) -> Client:
+        client = self._doorway.client()
+        client.user_id, client.may_speak = user, self._database.holds_lease
+        return client
 
     def _account(
-        self, user: UserId, store: StoredDevice, credentials: Credentials, roles: RoomRoles
+        self,
+        client: Client,
+        store: StoredDevice,
+        credentials: Credentials,
+        roles: RoomRoles,
+        before_sync: Callable[[], Awaitable[None]] | None = None,
     ) -> Account:
-        bot, client = self._matrix.user_id, self._doorway.client()
-        client.user_id, client.may_speak = user, self._database.holds_lease
-        rosters = Rosters(client)
+        user, bot, rosters = UserId(client.user_id), self._matrix.user_id, Rosters(client)
         direct = None if user == bot else DirectChats(client, rosters, bot, store.is_conversation)
-        intake = Intake(user, self._database, roles, self._sorting, self._notices, self._clock)
+        intake = Intake(
+            user, self._database, roles, self._sorting, self._notices, self._clock, before_sync
+        )
         connection = Connection(client, credentials, store, intake, rosters, direct, self._clock)
         return Account(client, connection, rosters, direct)

@@ -6,6 +6,8 @@ from bridge.core.ids import RoomKey
 from bridge.core.rooms import Presence
 from bridge.matrix.errors import Denied
 from bridge.relay.accounts import Accounts
+from bridge.relay.planning import Retract
+from bridge.relay.previews import retract
 from bridge.store import Database
 
 log = structlog.get_logger()
@@ -18,7 +20,7 @@ class Attendance:
 
     async def step(self, key: RoomKey) -> None:
         async with self._database.transaction() as tx:
-            room = await tx.rooms.get(key)
+            room, unwanted = await tx.rooms.get(key), Retract(await tx.outbox.retracted(key))
         if room is None or room.presence not in (Presence.INVITED, Presence.LEAVING):
             return
         account = self._accounts.get(room.account)
@@ -31,6 +33,7 @@ class Attendance:
                 await account.join(room.id, room.visitor)
                 result = Presence.JOINING
             else:
+                await retract(self._database, account, room, unwanted)  # It cannot from outside.
                 await account.leave(room.id)
         except Denied as error:
             log.warning("room refused us", room=key, wanted=room.presence, cause=str(error))

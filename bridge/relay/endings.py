@@ -22,7 +22,7 @@ _STANDING = {
     *(Reason.CROWDED, Reason.OWNER_LEFT, Reason.VISITOR_LEFT, Reason.REMOVED, Reason.UNLINKED),
     *(Reason.NOT_ENROLLED, Reason.OFF, Reason.PAUSED, Reason.LOOP, Reason.BRIDGED),
     *(Reason.BLOCKED, Reason.NOT_ALLOWED, Reason.OUTSIDE_HOURS, Reason.NO_ZONE),
-    *(Reason.VISITOR_DAILY_LIMIT, Reason.OWNER_DAILY_LIMIT),
+    *(Reason.VISITOR_DAILY_LIMIT, Reason.OWNER_DAILY_LIMIT, Reason.NO_CONTROL_ROOM),
 }
 """States that last, of which an owner hears once; any other reason is news each time."""
 _OWNER_KNOWS = {Reason.ANSWERED, Reason.WITHHELD, Reason.TAKEOVER, Reason.DRAFT_DROPPED}
@@ -81,7 +81,7 @@ class Endings:
         if not await tx.inbox.finish(room.key, events, outcome, now) or outcome in _OWNER_KNOWS:
             return
         if outcome is Reason.WATCHED:
-            await self._notices.tell(tx, room.person, quotation(room, messages))
+            await self._notices.tell(tx, room.person, quotation(room, messages), chat=room.key)
         else:
             await self._notices.report(
                 tx, room, outcome, "" if outcome in _STANDING else events[-1]

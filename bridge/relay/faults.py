@@ -12,7 +12,6 @@ from bridge.relay.notices import Notices
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
-AGENT_ATTEMPTS = 3
 PATIENCE = timedelta(minutes=2)
 """How long a backend may be down before its owner hears of it."""
 _BETWEEN_OUTAGE_NOTICES = timedelta(hours=6)
@@ -28,13 +27,12 @@ class Faults:
         self, tx: Transaction, seat: Seat, turn: Turn, error: errors.CompanionError
     ) -> Reason | None:
         """The turn's outcome if it is lost, or None if it will be tried again."""
+        await tx.turns.record_cost(turn, is_billed=error.may_be_billed)
         match error:
             case errors.Moderated():
                 return Reason.MODERATED
             case errors.Rejected():
                 return Reason.REJECTED
-            case errors.AgentFailed() if turn.failures + 1 >= AGENT_ATTEMPTS:
-                return Reason.AGENT_FAILED
             case errors.Refused():
                 await self.refused(tx, seat, error)
             case _:

@@ -44,6 +44,7 @@ class Herald:
                     return None
         if not rooms:
             return await self._open_room(person)
+        rooms.sort(key=lambda room: room.awaits_person)
         preferred = (room for room in rooms if room.key == notices[0].room)
         return await self._send(next(preferred, rooms[0]), notices[0])
 
@@ -54,14 +55,17 @@ class Herald:
             log.warning("cannot open a control room", cause=str(error))
             return self._clock() + _AFTER_REFUSAL
         async with self._database.transaction() as tx:
-            await tx.rooms.add(
-                self._bot.user, room, person, Role.CONTROL, Presence.PRESENT, self._clock()
-            )
+            if not await tx.rooms.by_id(self._bot.user, [room]):  # Else the sync came first.
+                added = await tx.rooms.add(
+                    self._bot.user, room, person, Role.CONTROL, Presence.PRESENT, self._clock()
+                )
+                await tx.rooms.change(added, awaits_person=True)
         return self._clock()
 
     async def _send(self, room: Room, notice: Outgoing) -> datetime | None:
         roster = await self._bot.rosters.fetch(room.id)  # The sync may lag; privacy cannot.
-        if not roster.is_private(room) or roster.former:
+        has_come = room.awaits_person and room.person in roster.joined
+        if not roster.is_private(room) or roster.former or has_come:
             async with self._database.transaction() as tx:
                 if (current := await tx.rooms.get(room.key)) and current.role is Role.CONTROL:
                     await self._roles.review_control(tx, current, roster)

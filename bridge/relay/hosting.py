@@ -13,7 +13,7 @@ from bridge.core.reasons import Reason
 from bridge.core.recap import clip
 from bridge.relay.faults import Faults
 from bridge.relay.notices import Notices, visitor_link
-from bridge.store import Database
+from bridge.store import Database, Transaction
 from bridge.texts import Phrase, Quotation
 
 CALLS_PER_CHAT_PER_HOUR = 3
@@ -57,7 +57,7 @@ class Hosting:
         now, name = self._clock(), _digest(call, note)
         async with self._database.transaction() as tx:
             room = await tx.rooms.get(seat.conversation)
-            if room is None or await tx.owners.get(seat.owner) is None:
+            if room is None or not await _is_remembered(tx, seat):
                 return ToolResult(ok=False, text="The owner cannot be reached.")
             if await tx.inbox.has(room.key, EventId(name)):
                 return _NOTIFIED
@@ -70,7 +70,7 @@ class Hosting:
             entry = Message(EventId(name), seat.visitor, note, now)
             await tx.inbox.add_finished(room.key, entry, Reason.CALLED_FOR_OWNER, now, text=note)
             call_for = Phrase("aside.call", who=visitor_link(room), note=Quotation(note))
-            await self._notices.tell(tx, seat.owner, call_for)
+            await self._notices.tell(tx, seat.owner, call_for, chat=room.key)
         return _NOTIFIED
 
     async def load_checkpoint(self, seat: Seat) -> Checkpoint | None:
@@ -80,22 +80,30 @@ class Hosting:
 
     async def save_checkpoint(self, seat: Seat, checkpoint: Checkpoint) -> None:
         async with self._database.transaction() as tx:
-            owner = await tx.owners.get(seat.owner)
-            if owner and owner.token == seat.token:  # A dismissed session has its last word here.
+            if await _is_remembered(tx, seat):
                 await tx.rooms.save_checkpoint(seat.conversation, checkpoint)
 
     async def pass_to_owner(self, seat: Seat, aside: Aside) -> None:
         topic = f"aside:{_digest(seat.room, aside.id)}"
         async with self._database.transaction() as tx:
-            if await tx.owners.get(seat.owner) and await self._notices.is_news(
+            if await _is_remembered(tx, seat) and await self._notices.is_news(
                 tx, seat.owner, topic, per=7 * DAY
             ):
                 heading = Phrase(f"aside.{aside.kind}", who=seat.visitor)
-                await self._notices.quote(tx, seat.owner, heading, aside.text)
+                await self._notices.quote(tx, seat.owner, heading, aside.text, seat.conversation)
 
     async def report_refusal(self, seat: Seat, error: Refused) -> None:
         async with self._database.transaction() as tx:
             await self._faults.refused(tx, seat, error)
+
+
+async def _is_remembered(tx: Transaction, seat: Seat) -> bool:
+    """False for the last word of a session that `!forget`, `!logout` or a new key has dismissed."""
+    await tx.owners.lock(seat.owner)
+    owner, chat = await tx.owners.get(seat.owner), seat.conversation
+    if owner is None or owner.token != seat.token:
+        return False
+    return bool(await tx.turns.open_in(chat) or await tx.rooms.checkpoint(chat))
 
 
 def _digest(*names: str) -> str:

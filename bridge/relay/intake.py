@@ -1,12 +1,13 @@
 """From a sync to the store: a batch commits with its keys and its cursor, or not at all."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from bridge.core.clock import Clock
 from bridge.core.devices import Trust
 from bridge.core.events import Activity, Batch, Invitation
 from bridge.core.ids import UserId
+from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
 from bridge.core.work import Converse
 from bridge.matrix.credentials import SignInError
@@ -39,6 +40,7 @@ class Intake:
         sorting: Sorting,
         notices: Notices,
         clock: Clock,
+        before_sync: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         self._account = account
         self._database = database
@@ -46,16 +48,20 @@ class Intake:
         self._notices = notices
         self._clock = clock
         self._sorting = sorting
+        self._before_sync = before_sync
         self._trust: Trust | None = None
 
     async def load_cursor(self) -> str | None:
+        if self._before_sync:
+            await self._before_sync()
         async with self._database.transaction() as tx:
             self._trust = await tx.accounts.trust(self._account)
             return await tx.accounts.cursor(self._account)
 
     async def receive(self, batch: Batch) -> None:
-        has_news = batch.activities or batch.invitations or batch.left or batch.trust != self._trust
-        if not (has_news or batch.has_events or batch.staged or batch.vault.unsaved()):
+        has_rooms = batch.activities or batch.invitations or batch.left or batch.unread
+        has_keys = batch.trust != self._trust or batch.staged or batch.vault.unsaved()
+        if not (has_rooms or has_keys or batch.has_events):
             return  # The stored cursor is as good as this one.
         async with self._database.transaction() as tx:
             if not await tx.accounts.holds(batch.device.user, batch.device.id):
@@ -80,16 +86,29 @@ class Intake:
         for activity in batch.activities:
             if activity.state_changed and activity.roster.successor:
                 await self._follow_upgrade(tx, activity)
-        ids = [*batch.left, *(activity.room for activity in batch.activities)]
+        ids = [*batch.left, *batch.unread, *(activity.room for activity in batch.activities)]
         rooms = await tx.rooms.by_id(self._account, ids)
         for left in rooms.keys() & batch.left:
             await self._roles.removed(tx, rooms[left])
+        for each in rooms.values():
+            if each.role is Role.CONTROL:
+                await self._note_unread(tx, each, is_unread=each.id in batch.unread)
         for invitation in batch.invitations:
             await self._roles.invited(tx, invitation)
         for activity in batch.activities:
             known = rooms.get(activity.room) or await self._roles.adopt(tx, activity)
             if known and (room := await self._roles.review(tx, known, activity)):
                 await self._sorting.sort(tx, room, activity)
+
+    async def _note_unread(self, tx: Transaction, room: Room, *, is_unread: bool) -> None:
+        """What cannot be fetched from a control room may be an `!off`."""
+        if is_unread != bool(room.hold):
+            await tx.rooms.change(room, hold=Reason.COMMAND_PENDING if is_unread else None)
+            await self._wake_chats(tx, room.person)
+
+    async def _wake_chats(self, tx: Transaction, owner: UserId) -> None:
+        for conversation in await tx.inbox.waiting_for(owner):
+            tx.wake(Converse(conversation))
 
     async def _follow_upgrade(self, tx: Transaction, activity: Activity) -> None:
         """Carry a conversation over to the room that replaces it, once."""
@@ -109,6 +128,7 @@ class Intake:
                 visitor=old.visitor,
                 pause=old.pause,
                 owner_wrote_at=old.owner_wrote_at,
+                resumed_at=old.resumed_at,
             )
 
     async def _take_trust(self, tx: Transaction, trust: Trust) -> None:
@@ -118,5 +138,4 @@ class Intake:
             await self._notices.tell(tx, self._account, Phrase("verify.signed"))
         elif trust is Trust.UNSIGNED:
             await self._notices.tell(tx, self._account, Phrase("verify.needed"))
-        for conversation in await tx.inbox.waiting_for(self._account):
-            tx.wake(Converse(conversation))
+        await self._wake_chats(tx, self._account)

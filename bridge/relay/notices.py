@@ -46,11 +46,17 @@ class Notices:
         phrase: Phrase,
         draft: TurnId | None = None,
         offer: str | None = None,
+        chat: RoomKey | None = None,
     ) -> None:
-        """News for a person. It is an `m.text`, so that their client notifies them."""
+        """News for a person. It is an `m.text`, so that their client notifies them.
+
+        News that quotes a `chat` is erased with it, if it is still unsent by then.
+        """
         language = await self.language(tx, person)
         parts = render_notice(phrase.plain(language), phrase.html(language), "m.text")
-        await tx.outbox.add_notice(person, parts, self._clock(), draft=draft, offer=offer)
+        await tx.outbox.add_notice(
+            person, parts, self._clock(), room=chat, draft=draft, offer=offer
+        )
 
     async def tell_once(
         self, tx: Transaction, person: UserId, topic: str, phrase: Phrase, per: timedelta = DAY
@@ -58,11 +64,13 @@ class Notices:
         if await self.is_news(tx, person, topic, per):
             await self.tell(tx, person, phrase)
 
-    async def quote(self, tx: Transaction, person: UserId, heading: Phrase, text: str) -> None:
+    async def quote(
+        self, tx: Transaction, person: UserId, heading: Phrase, text: str, chat: RoomKey
+    ) -> None:
         """Pass on a companion's own words, which may be Markdown and may be long."""
         label = heading.plain(await self.language(tx, person))
         parts = await asyncio.to_thread(render_reply, text[:_LONGEST_QUOTATION], label)
-        await tx.outbox.add_notice(person, parts, self._clock())
+        await tx.outbox.add_notice(person, parts, self._clock(), room=chat)
 
     async def report(
         self, tx: Transaction, room: Room, reason: Reason, occasion: str = "", per: timedelta = DAY

@@ -1,6 +1,6 @@
 """Applying the rules of `bridge.core.decide` to a conversation's rows, within one transaction."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import takewhile
@@ -8,6 +8,7 @@ from itertools import takewhile
 import structlog
 
 from bridge.companions.protocol import Companion, Question, Seat
+from bridge.config import Config
 from bridge.core.conversations import Conversation, Exchange, Owner, Turn, Waiting
 from bridge.core.decide import (
     Decision,
@@ -16,6 +17,7 @@ from bridge.core.decide import (
     Proceed,
     Propose,
     burst_hold,
+    daily_limit,
     decide,
     decide_again,
     decide_draft,
@@ -23,11 +25,11 @@ from bridge.core.decide import (
     question_text,
 )
 from bridge.core.devices import Trust
-from bridge.core.ids import EventId, UserId
+from bridge.core.ids import EventId
 from bridge.core.limits import MAX_MESSAGES_PER_TURN, Limits, utf16_length
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster, misfit
-from bridge.core.rules import Mode
+from bridge.relay.admission import as_admitted
 from bridge.relay.drafts import propose
 from bridge.relay.endings import Endings
 from bridge.relay.notices import Notices
@@ -84,13 +86,13 @@ class Planner:
         self,
         companions: Mapping[str, Companion],
         limits: Limits,
-        backends_for: Callable[[UserId], Sequence[str]],
+        config: Config,
         typists: Typists,
         notices: Notices,
     ) -> None:
         self._companions = companions
         self._limits = limits
-        self._backends_for = backends_for
+        self._config = config
         self._typists = typists
         self._notices = notices
         self._endings = Endings(notices)
@@ -102,29 +104,38 @@ class Planner:
         turn = await tx.turns.open_in(room.key)
         if not waiting and not turn:
             return Rest(until=None)
-        conversation = await self._conversation(tx, room, roster)
+        conversation = await self._conversation(tx, room, roster, waiting)
         if turn is None:
             return await self._begin(tx, conversation, waiting[:MAX_MESSAGES_PER_TURN], now)
         messages = [message for message in waiting if message.turn == turn.id]
         exchange = Exchange(conversation, turn, messages)
         return await self._continue(tx, exchange, now, is_overtaken=len(waiting) > len(messages))
 
-    async def is_on_its_way(
+    async def outlook(
         self, tx: Transaction, room: Room, roster: Roster, turn: Turn, now: datetime
-    ) -> bool:
-        """Whether a reply to this turn would go straight to the visitor."""
-        messages = [each for each in await tx.inbox.waiting(room.key) if each.turn == turn.id]
-        conversation = await self._conversation(tx, room, roster)
-        if not messages or conversation.mode is Mode.DRAFT:
-            return False
-        decision = decide_again(turn, messages[-1], conversation, self._limits, now)
-        return not isinstance(decision, Leave)
+    ) -> Decision | Propose:
+        """What would become of the turn's reply, or of its next part. It changes nothing."""
+        waiting, stored = await tx.inbox.waiting(room.key), await tx.turns.open_in(room.key)
+        if stored is None or stored.id != turn.id:
+            return Leave(Reason.WITHHELD)
+        conversation = await self._conversation(tx, room, roster, waiting)
+        messages = [message for message in waiting if message.turn == turn.id]
+        unsent = await tx.outbox.next_part(turn.id)
+        is_unbegun = (not unsent or unsent.is_first) and not await tx.outbox.preview_of(turn.id)
+        return self._decide(
+            Exchange(conversation, replace(stored, has_reply=True), messages),
+            now,
+            is_unbegun=is_unbegun or not stored.has_reply,
+            is_overtaken=len(waiting) > len(messages),
+        )
 
-    async def _conversation(self, tx: Transaction, room: Room, roster: Roster) -> Conversation:
+    async def _conversation(
+        self, tx: Transaction, room: Room, roster: Roster, waiting: Sequence[Waiting]
+    ) -> Conversation:
         assert room.visitor, "only a conversation has a visitor"
-        owner = await tx.owners.get(room.person)
-        if owner and owner.backend not in self._backends_for(owner.id):
-            owner = None  # The operator has withdrawn them, or their backend.
+        owner = as_admitted(await tx.owners.get(room.person), self._config)
+        oldest = min((message.sent_at for message in waiting), default=None)
+        control_rooms = await tx.rooms.joined_control_rooms(room.person)
         needs_signature = room.is_linked and roster.is_encrypted
         return Conversation(
             room,
@@ -132,8 +143,11 @@ class Planner:
             room.visitor,
             owner,
             misfit(room, roster),
-            has_pending_command=await tx.commands.next(room.person) is not None,
+            has_pending_command=any(each.hold for each in control_rooms)
+            or await tx.commands.has_any(room.person),
             is_unsigned=needs_signature and await tx.accounts.trust(room.account) is Trust.UNSIGNED,
+            has_control_room=bool(control_rooms),
+            past=await tx.owners.past(owner, oldest) if owner and oldest else (),
         )
 
     async def _begin(
@@ -180,7 +194,8 @@ class Planner:
         if recap and utf16_length(question_text(messages, recap)) > limits.max_length:
             recap = ""
         language = await self._notices.language(tx, conversation.room.person)
-        turn = await tx.turns.start(conversation, recap, now)
+        is_billed = self._bills_repeats(conversation)
+        turn = await tx.turns.start(conversation, recap, now, is_billed=is_billed)
         await tx.inbox.assign(messages, turn.id)
         log.info("turn started", turn=turn.id, messages=[each.event for each in messages])
         return await self._ask(
@@ -193,16 +208,13 @@ class Planner:
         turn, conversation = exchange.turn, exchange.conversation
         unsent = await tx.outbox.next_part(turn.id) if turn.has_reply else None
         preview = await tx.outbox.preview_of(turn.id) if unsent and unsent.is_first else None
-        decision: Decision | Propose
+        is_unbegun = bool(unsent and unsent.is_first and not preview)
+        decision = self._decide(exchange, now, is_unbegun=is_unbegun, is_overtaken=is_overtaken)
         if turn.has_reply and not unsent:
             decision = Leave(Reason.ANSWERED)
-        elif not exchange.messages:  # The owner wrote, or the visitor took it all back.
-            decision = Leave(Reason.WITHHELD)
-        else:
-            newest, limits = exchange.messages[-1], self._limits
-            decision = decide_again(turn, newest, conversation, limits, now)
-            if decision == Proceed() and unsent and unsent.is_first and not preview:
-                decision = decide_draft(turn, conversation, limits, now, is_overtaken=is_overtaken)
+        elif decision == Proceed() and not turn.has_reply and turn.is_billed:
+            usage = await tx.turns.usage(conversation.room.person, conversation.visitor, now)
+            decision = daily_limit(usage, self._limits) or decision
         match decision:
             case Hold():
                 return await _rest(tx, conversation.room, decision)
@@ -215,7 +227,25 @@ class Planner:
         if unsent:
             return Send(exchange, unsent, preview)
         language = await self._notices.language(tx, conversation.room.person)
+        await tx.turns.repeat(turn, is_billed=self._bills_repeats(conversation))
         return await self._ask(tx, exchange, language, is_repeat=True)
+
+    def _decide(
+        self, exchange: Exchange, now: datetime, *, is_unbegun: bool, is_overtaken: bool
+    ) -> Decision | Propose:
+        """A reply `is_unbegun` while the visitor has seen none of it."""
+        turn, conversation, limits = exchange.turn, exchange.conversation, self._limits
+        if not exchange.messages:  # The owner wrote, or the visitor took it all back.
+            return Leave(Reason.WITHHELD)
+        decision = decide_again(turn, exchange.messages[-1], conversation, limits, now)
+        if decision == Proceed() and is_unbegun:
+            return decide_draft(turn, conversation, limits, now, is_overtaken=is_overtaken)
+        return decision
+
+    def _bills_repeats(self, conversation: Conversation) -> bool:
+        """Whether an attempt whose end is never learnt has to be taken for billed."""
+        assert conversation.owner, "the rules let no turn proceed without an owner"
+        return not self._companions[conversation.owner.backend].abilities.remembers_turns
 
     async def _ask(
         self, tx: Transaction, exchange: Exchange, language: str, *, is_repeat: bool

@@ -6,14 +6,15 @@ is an event that holds the text too, so it is recorded before it is sent, and re
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from bridge.core.clock import Clock
 from bridge.core.ids import EventId
 from bridge.core.rooms import Room
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied, MatrixError
+from bridge.relay.gate import Gate, NotNow
 from bridge.relay.planning import Ask, Retract
 from bridge.relay.replies import as_edit, marked, render
 from bridge.store import Database, StoreUnavailable
@@ -25,8 +26,11 @@ _LONGEST_PREVIEW = 2500
 
 
 class Preview:
-    def __init__(self, database: Database, account: Account, ask: Ask, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, gate: Gate, account: Account, ask: Ask, clock: Clock
+    ) -> None:
         self._database, self._account, self._ask, self._clock = database, account, ask, clock
+        self._check = partial(gate.check, account, ask.exchange)
         self._text = ""
         self._is_over = asyncio.Event()
 
@@ -37,10 +41,10 @@ class Preview:
         """Not a cancellation, which could leave it unknown whether something was sent."""
         self._is_over.set()
 
-    async def run(self, max_edits: int, is_on_its_way: Callable[[], Awaitable[bool]]) -> None:
+    async def run(self, max_edits: int) -> None:
         """Each pause is longer than the last, so that the edits last out a long reply."""
         shown, event, sends = "", None, 0
-        with suppress(MatrixError, StoreUnavailable):
+        with suppress(NotNow, MatrixError, StoreUnavailable):
             while sends < max_edits:  # The first send is no edit, and the stored reply is one.
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_FIRST_PAUSE_SECONDS * _PAUSE_GROWTH**sends):
@@ -49,8 +53,7 @@ class Preview:
                 if self._text.strip() and self._text != shown:
                     shown, sends = self._text, sends + 1
                     content = await self._content(shown)
-                    if not (self._account.is_caught_up and await is_on_its_way()):
-                        return
+                    await self._check()  # Before it is stored, as well as before it is sent.
                     if not (sent := await self._show(content, event, sends)):
                         return
                     event = event or sent
@@ -72,7 +75,7 @@ class Preview:
                 part = await tx.outbox.add_preview_edit(room.key, turn.id, number, self._clock())
             else:
                 part = await tx.outbox.add_preview(room.key, turn.id, content, self._clock())
-        event = await self._account.send(room.id, content, part)
+        event = await self._account.send(room.id, content, part, self._check)
         async with self._database.transaction() as tx:
             await tx.outbox.finish(part, event, self._clock())
         return event

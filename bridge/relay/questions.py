@@ -22,7 +22,7 @@ from bridge.core.ids import EventId
 from bridge.core.limits import utf16_length
 from bridge.core.media import Attachment, File, Medium, PictureLimits
 from bridge.core.recap import clip
-from bridge.core.tokens import scrub
+from bridge.core.tokens import Keys, scrub
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied, MatrixError
 from bridge.relay.pictures import to_jpeg
@@ -41,6 +41,7 @@ _LONGEST_TRANSCRIPT = 4000
 _ATTEMPTS = 3
 _UNSEEN = " [You cannot see this picture.]"
 _UNREAD = "[In reply to an earlier message that you cannot see.]\n"
+_OWNERS = "the owner's"
 _UNHEARD = " [You cannot hear this.]"
 
 
@@ -68,8 +69,9 @@ class _Space:
 
 
 class Questions:
-    def __init__(self, database: Database, transcribe: Transcribe | None) -> None:
+    def __init__(self, database: Database, keys: Keys, transcribe: Transcribe | None) -> None:
         self._database = database
+        self._keys = keys
         self._transcribe = transcribe
         self._decoders = asyncio.Semaphore(2)  # An open picture can take a quarter of a gigabyte.
 
@@ -81,7 +83,7 @@ class Questions:
         quotations = MOST_QUOTATIONS
         for at, message in enumerate(messages):
             if (quoted := message.setting.quotes) and (quotations := quotations - 1) >= 0:
-                quotation = await self._quotation(account, exchange, quoted, space)
+                quotation = await self._quotation(account, ask, quoted, space)
                 messages[at] = replace(message, text=quotation + message.text)
         return replace(ask.question, text=question_text(messages, ask.recap), pictures=pictures)
 
@@ -140,29 +142,28 @@ class Questions:
             await tx.inbox.transcribed(message, text)
         return text
 
-    async def _quotation(
-        self, account: Account, exchange: Exchange, quoted: EventId, space: _Space
-    ) -> str:
-        room = exchange.conversation.room
+    async def _quotation(self, account: Account, ask: Ask, quoted: EventId, space: _Space) -> str:
+        exchange, room = ask.exchange, ask.exchange.conversation.room
         author = ""
         text: str | None = None
         match await _patiently(exchange, account.look_up(room.id, quoted)):
             case Message(sender=sender) as message if sender in (room.visitor, room.person):
-                author = "their own" if sender == room.visitor else "the owner's"
+                author = "their own" if sender == room.visitor else _OWNERS
                 text = message.text
             case Echo(part=part):
                 async with self._database.transaction() as tx:
                     turn = await tx.turns.of_part(part)
                 if turn and turn.room == room.key:
-                    author = "the owner's" if turn.own_text else "your"
+                    author = _OWNERS if turn.own_text else "your"
                     text = turn.own_text or turn.reply
-        if not (author and text):
+        if not (author and text) or (author == _OWNERS and not exchange.conversation.rules.recap):
             return space.take(_UNREAD)
 
         def frame(words: str) -> str:
             return f"[In reply to {author} message: {json.dumps(words, ensure_ascii=False)}]\n"
 
-        return space.take_clipped(frame, clip(scrub(text), _LONGEST_QUOTATION))
+        clean = self._keys.with_own(ask.seat.token).scrub(text)
+        return space.take_clipped(frame, clip(clean, _LONGEST_QUOTATION))
 
 
 async def _patiently(exchange: Exchange, fetch: Awaitable[Fetched]) -> Fetched | None:

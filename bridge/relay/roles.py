@@ -67,9 +67,10 @@ class Roles:
         others = activity.roster.members - {self._bot}
         if len(others) != 1 or activity.roster.former or not activity.roster.is_closed:
             return None
-        return await tx.rooms.add(
+        room = await tx.rooms.add(
             self._bot, activity.room, min(others), Role.CONTROL, Presence.PRESENT, self._clock()
         )
+        return await tx.rooms.change(room, awaits_person=room.person not in activity.roster.joined)
 
     async def review(self, tx: Transaction, room: Room, activity: Activity) -> Room | None:
         """Bring a room's role in line with who is in it."""
@@ -97,7 +98,7 @@ class Roles:
     async def review_control(self, tx: Transaction, room: Room, roster: Roster) -> Room:
         tx.wake(Notify(room.person))
         if roster.is_private(room) and not roster.former:
-            return room
+            return await tx.rooms.change(room, awaits_person=room.person not in roster.joined)
         room = await tx.rooms.change(
             room, role=Role.ABANDONED, presence=Presence.LEAVING, changed_at=self._clock()
         )

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import structlog
 
 from bridge.core.clock import Clock
+from bridge.core.conversations import Owner
 from bridge.core.events import (
     Activity,
     Call,
@@ -15,7 +17,6 @@ from bridge.core.events import (
     Event,
     Locked,
     Message,
-    Reaction,
     Redaction,
     Unlocked,
 )
@@ -23,9 +24,10 @@ from bridge.core.ids import UserId
 from bridge.core.limits import MINUTE
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Room, Roster
-from bridge.core.syntax import command_for_reaction, is_conversation_command, parse_command
-from bridge.core.tokens import find_token, scrub
+from bridge.core.syntax import is_conversation_command, parse_command
+from bridge.core.tokens import Keys, find_token
 from bridge.core.work import Converse
+from bridge.relay.control_intake import ControlIntake, could_be_forged
 from bridge.relay.drafts import withdraw_if_pending
 from bridge.relay.notices import Notices, room_link
 from bridge.relay.typists import Typists
@@ -34,15 +36,22 @@ from bridge.texts import Phrase
 
 log = structlog.get_logger()
 
+_IMPORTED_IF_OLDER = timedelta(minutes=10)
+"""How far a bridge may date a message back, and it still be news."""
+
 
 class Sorting:
-    def __init__(self, typists: Typists, notices: Notices, clock: Clock) -> None:
+    def __init__(self, keys: Keys, typists: Typists, notices: Notices, clock: Clock) -> None:
+        self._keys = keys
+        self._control = ControlIntake(notices, clock)
         self._typists = typists
         self._notices = notices
         self._clock = clock
 
     async def sort(self, tx: Transaction, room: Room, activity: Activity) -> None:
-        roster = activity.roster
+        roster, owner = activity.roster, None
+        if room.role is Role.CONVERSATION and any(not isinstance(e, Echo) for e in activity.events):
+            owner = await tx.owners.get(room.person)
         if room.visitor:
             room = await self._note_visitor(tx, room, room.visitor, activity)
         for event in await self._said_in_private(tx, room, activity):
@@ -51,9 +60,11 @@ class Sorting:
             if isinstance(event, Echo):
                 await self._echo(tx, room, event)
             elif room.role is Role.CONTROL:
-                await self._in_control_room(tx, room, roster, event)
+                await self._control.take(tx, room, roster, event)
+            elif owner and not owner.barred_at:
+                await self._in_conversation(tx, room, roster, owner, event)
             elif room.role is Role.CONVERSATION:
-                await self._in_conversation(tx, room, roster, event)
+                await self._without_owner(tx, room, roster, owner, event)
             else:
                 await self._elsewhere(tx, room, event)
 
@@ -102,45 +113,23 @@ class Sorting:
         if not await tx.outbox.finish(echo.part, echo.id, self._clock()):
             await tx.inbox.finish(room.key, echo.answers, Reason.ANSWERED, self._clock())
 
-    async def _in_control_room(
-        self, tx: Transaction, room: Room, roster: Roster, event: Event | None
-    ) -> None:
-        match event:
-            case Unlocked(was_overdue=False):  # An overdue one has been typed again.
-                await self._in_control_room(tx, room, roster, event.event)
-            case Locked(is_overdue=True) if event.sender == room.person:
-                await self._answer_sparingly(tx, room, Phrase("command.unreadable"))
-            case Edit(message) if find_token(message.text):  # Else a command runs as first typed.
-                await self._in_control_room(tx, room, roster, message)
-            case Message(is_automated=False) if event.sender == room.person:
-                if _could_be_forged(event, roster):
-                    await self._answer_sparingly(tx, room, Phrase("command.unencrypted"))
-                else:
-                    about = event.reply_to
-                    draft = await tx.outbox.draft_shown_by(about, room.person) if about else None
-                    if draft and event.is_attachment:  # Its description is no text to send.
-                        event = replace(event, text="!say")
-                    await tx.commands.add(room.key, event, draft)
-                    await tx.rooms.change(room, changed_at=self._clock())
-            # Clients send reactions unencrypted, so a plain one has to count.
-            case Reaction() if event.sender == room.person:
-                text = command_for_reaction(event.key)
-                if text and (draft := await tx.outbox.draft_shown_by(event.target, room.person)):
-                    said = Message(event.id, event.sender, text, event.sent_at)
-                    await tx.commands.add(room.key, replace(said, reply_to=event.target), draft)
-
     async def _in_conversation(
-        self, tx: Transaction, room: Room, roster: Roster, event: Event
+        self, tx: Transaction, room: Room, roster: Roster, owner: Owner, event: Event
     ) -> None:
         match event:
             case Redaction(target):
                 await tx.inbox.redact(room.key, target, self._clock())
-            case Edit(message) if not _could_be_forged(message, roster):
-                clean = await self._scrubbed(tx, room, message)
-                if turn := await tx.inbox.edit(room.key, replace(event, message=clean)):
+            case Edit(message) if not could_be_forged(message, roster):
+                clean = await self._scrubbed(tx, room, message, owner)
+                if message.sender == room.person:
+                    await self._queue_command(tx, room, roster, clean)
+                elif turn := await tx.inbox.edit(room.key, replace(event, message=clean)):
                     await withdraw_if_pending(tx, turn, self._clock())
+            case Message(is_marked=False) if _is_imported(event, roster):
+                await self._imported(tx, room, event)
             case Message(is_automated=False):
-                await self._talk(tx, room, roster, await self._scrubbed(tx, room, event))
+                clean = await self._scrubbed(tx, room, event, owner)
+                await self._talk(tx, room, roster, owner, clean)
             case Message(is_marked=False) if event.sender == room.person:
                 await self._owner_wrote(tx, room, event)
             case Message() if event.sender == room.visitor:
@@ -153,25 +142,61 @@ class Sorting:
                 await self._locked_talk(tx, room, event)
             case Unlocked():
                 if event.event:
-                    await self._in_conversation(tx, room, roster, event.event)
+                    await self._in_conversation(tx, room, roster, owner, event.event)
                 await tx.inbox.dismiss_locked(room.key, event.id, self._clock())
 
-    async def _talk(self, tx: Transaction, room: Room, roster: Roster, message: Message) -> None:
+    async def _without_owner(
+        self, tx: Transaction, room: Room, roster: Roster, owner: Owner | None, event: Event
+    ) -> None:
+        """Nothing that is said is stored for someone who has not logged in, or is shut out."""
+        match event:
+            case Unlocked(event=Message() as message):
+                await self._without_owner(tx, room, roster, owner, message)
+            case Redaction(target):
+                await tx.inbox.redact(room.key, target, self._clock())
+            case Message(is_automated=False) if event.sender in (room.person, room.visitor):
+                clean = await self._scrubbed(tx, room, event, owner)
+                if await self._queue_command(tx, room, roster, clean):
+                    return
+                if event.sender == room.person:  # A takeover, should they log in now.
+                    await tx.rooms.change(room, owner_wrote_at=event.sent_at)
+                elif owner is None:
+                    await self._notices.report(tx, room, Reason.NOT_ENROLLED)
+
+    async def _talk(
+        self, tx: Transaction, room: Room, roster: Roster, owner: Owner, message: Message
+    ) -> None:
         from_owner = message.sender == room.person
         if not from_owner and message.sender != room.visitor:
             return
         log.info("message received", room=room.key, message=message.id, from_owner=from_owner)
-        if is_conversation_command(message.text, from_owner=from_owner):
-            if not _could_be_forged(message, roster):
-                await tx.commands.add(room.key, message)
-        elif from_owner:
-            owner = await tx.owners.get(room.person)
+        if await self._queue_command(tx, room, roster, message):
+            return
+        if from_owner:
             # The owner's words are kept only for a recap, which they must have asked for.
-            await self._owner_wrote(
-                tx, room, message, message.text if owner and owner.rules.recap else None
-            )
+            await self._owner_wrote(tx, room, message, message.text if owner.rules.recap else None)
         else:
             await tx.inbox.add(room.key, message)
+
+    async def _queue_command(
+        self, tx: Transaction, room: Room, roster: Roster, message: Message
+    ) -> bool:
+        """False if it is talk. So is an owner's command that is not for a chat, though answered."""
+        from_owner = message.sender == room.person
+        is_command = is_conversation_command(message.text, from_owner=from_owner)
+        if could_be_forged(message, roster):
+            return is_command and not from_owner
+        if is_command or (from_owner and parse_command(message.text)):
+            await tx.commands.add(room.key, message)
+        return is_command
+
+    async def _imported(self, tx: Transaction, room: Room, message: Message) -> None:
+        """History is neither answered nor obeyed. An owner's word counts as of its own date."""
+        if message.sender == room.visitor:
+            await tx.inbox.add_finished(room.key, message, Reason.HISTORY, self._clock())
+        elif message.sender == room.person and message.dated:
+            wrote_at = (await tx.rooms.get(room.key) or room).owner_wrote_at or message.dated
+            await tx.rooms.change(room, owner_wrote_at=max(wrote_at, message.dated))
 
     async def _owner_wrote(
         self, tx: Transaction, room: Room, event: Message | Locked | Call, text: str | None = None
@@ -203,17 +228,18 @@ class Sorting:
                 hint = Phrase("room.not_private", room=room_link(room))
                 await self._notices.tell_once(tx, room.person, f"open:{room.key}", hint)
 
-    async def _scrubbed(self, tx: Transaction, room: Room, message: Message) -> Message:
-        """The message without any token, whose sender is told to revoke it."""
-        if not find_token(message.text):
+    async def _scrubbed(
+        self, tx: Transaction, room: Room, message: Message, owner: Owner | None = None
+    ) -> Message:
+        """The message without any key, whose sender is told to revoke it."""
+        clean = (self._keys.with_own(owner.token) if owner else self._keys).scrub(message.text)
+        if clean == message.text:
             return message
-        warning = Phrase("room.token_leaked", room=room_link(room))
-        await self._notices.tell_once(tx, message.sender, f"token:{room.key}", warning, per=MINUTE)
-        return replace(message, text=scrub(message.text))
-
-    async def _answer_sparingly(self, tx: Transaction, room: Room, phrase: Phrase) -> None:
-        if await self._notices.is_news(tx, room.person, f"{phrase.key}:{room.key}", MINUTE):
-            await self._notices.answer(tx, room.person, room.key, phrase)
+        # The bot does not write to a stranger over a key that has nothing to do with it.
+        if message.sender == room.person or find_token(message.text):
+            warning, topic = Phrase("room.token_leaked", room=room_link(room)), f"token:{room.key}"
+            await self._notices.tell_once(tx, message.sender, topic, warning, per=MINUTE)
+        return replace(message, text=clean)
 
 
 def _opens_control_room(event: Event, room: Room, roster: Roster) -> bool:
@@ -225,6 +251,7 @@ def _opens_control_room(event: Event, room: Room, roster: Roster) -> bool:
     )
 
 
-def _could_be_forged(message: Message, roster: Roster) -> bool:
-    """A homeserver can put a plain message in anyone's mouth."""
-    return roster.is_encrypted and not message.was_encrypted
+def _is_imported(message: Message, roster: Roster) -> bool:
+    """Outside a portal, an old date is more likely a remote server's slow clock."""
+    dated = message.dated or message.sent_at
+    return roster.is_bridged and message.sent_at - dated > _IMPORTED_IF_OLDER

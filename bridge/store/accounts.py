@@ -1,5 +1,6 @@
 """The Matrix devices that the bridge holds, and their encryption state."""
 
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import bindparam, delete, select, update
@@ -9,11 +10,14 @@ from bridge.core.ids import DeviceId, UserId
 from bridge.core.vault import Changes, Vault
 from bridge.core.work import Errand
 from bridge.store.queries import Queries
-from bridge.store.tables import accounts, leases, vaults
+from bridge.store.tables import accounts, leases, owners, vaults
 
 _LINKED = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
 _DEVICE = select(*accounts.c["user_id", "device_id", "access_token", "refresh_token", "linked_at"])
-_ALL_LINKED = select(*accounts.c["user_id", "device_id"]).where(_LINKED)
+_BARRED = select(owners.c.id).where(owners.c.barred_at.is_not(None))
+_ALL_LINKED = select(*accounts.c["user_id", "device_id"]).where(
+    _LINKED, accounts.c.user_id.not_in(_BARRED)
+)
 _IS_DEVICE = (accounts.c.user_id == bindparam("user")) & (
     accounts.c.device_id == bindparam("device")
 )
@@ -31,8 +35,15 @@ class Accounts(Queries):
         return Device(*row) if row else None
 
     async def linked(self) -> dict[UserId, DeviceId]:
+        """The devices that should be running."""
         rows = await self._run(_ALL_LINKED)
         return {row.user_id: row.device_id for row in rows}
+
+    async def barred_before(self, moment: datetime) -> list[UserId]:
+        """Those with a device whom the operator stopped admitting before then."""
+        barred = _BARRED.where(owners.c.barred_at < moment)
+        query = select(accounts.c.user_id).where(accounts.c.user_id.in_(barred))
+        return (await self._run(query)).scalars()
 
     async def is_linked(self, user: UserId) -> bool:
         query = select(accounts.c.user_id).where(accounts.c.user_id == user, _LINKED)

@@ -21,21 +21,23 @@ class Entry:
     trust: Trust | None
     chats: int
     turns: int
+    has_control_room: bool
 
 
 async def census(engine: AsyncEngine, turns_since: datetime) -> list[Entry]:
     is_chat = (rooms.c.role == Role.CONVERSATION) & (rooms.c.presence == Presence.PRESENT)
     chats = select(func.count()).where(rooms.c.person == owners.c.id, is_chat)
-    recent = select(func.count()).where(
+    recent = select(func.coalesce(func.sum(turns.c.bills), 0)).where(
         turns.c.owner == owners.c.id, turns.c.started_at >= turns_since
     )
     query = select(owners.c.id, chats.scalar_subquery(), recent.scalar_subquery())
     entries = []
     async with engine.begin() as connection:
         tx = Transaction(PlainExecutor(connection), wake=lambda _work: None)
-        linked = await tx.accounts.linked()
         for user, chat_count, turn_count in sorted((await connection.execute(query)).all()):
             if owner := await tx.owners.get(user):
-                trust = await tx.accounts.trust(user) if user in linked else None
-                entries.append(Entry(owner, user in linked, trust, chat_count, turn_count))
+                is_linked = await tx.accounts.is_linked(user)
+                trust = await tx.accounts.trust(user) if is_linked else None
+                is_there = bool(await tx.rooms.joined_control_rooms(user))
+                entries.append(Entry(owner, is_linked, trust, chat_count, turn_count, is_there))
     return entries

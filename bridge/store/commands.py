@@ -3,20 +3,23 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, delete, select, update
 
-from bridge.core.events import Message
+from bridge.core.events import Locked, Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.work import Obey
+from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.tables import commands
 
-_NEXT = (
-    select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "draft", "about"])
-    .where(commands.c.sender == bindparam("sender"), commands.c.finished_at.is_(None))
-    .order_by(commands.c.number)
-    .limit(1)
+_OPEN = commands.c.finished_at.is_(None)
+_LOCKED = commands.c.text.is_(None) & _OPEN
+_SAID = select(
+    *commands.c["number", "room", "event", "sender", "text", "sent_at", "draft", "about"]
 )
+_WAITING = _SAID.where(commands.c.sender == bindparam("sender"), _OPEN)
+_NEXT = _WAITING.order_by(commands.c.text.is_(None), commands.c.number).limit(1)
+_ANY = select(commands.c.number).where(commands.c.sender == bindparam("sender"), _OPEN).limit(1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +29,7 @@ class Said:
     event: EventId
     sender: UserId
     text: str = field(repr=False)
+    """Empty while its key is awaited."""
     sent_at: datetime
     draft: TurnId | None
     """The draft that it replies or reacts to."""
@@ -34,27 +38,52 @@ class Said:
 
 
 class Commands(Queries):
-    async def add(self, room: RoomKey, message: Message, draft: TurnId | None = None) -> None:
+    async def add(
+        self, room: RoomKey, message: Message | Locked, draft: TurnId | None = None
+    ) -> None:
+        """One without its key is queued too, since it may be an `!off`."""
         self._wake(Obey(message.sender))
         await self._add_if_new(
             commands,
             room=room,
             event=message.id,
             sender=message.sender,
-            text=message.text,
+            text=message.text if isinstance(message, Message) else None,
             sent_at=message.sent_at,
             draft=draft,
-            about=message.reply_to,
+            about=message.reply_to if isinstance(message, Message) else None,
         )
 
+    async def unlock(self, room: RoomKey, event: EventId, sender: UserId) -> bool:
+        """Make way for a message whose key has come. False if it has been given up."""
+        self._wake(Obey(sender))
+        which = commands.c.room == room, commands.c.event == event
+        return (await self._run(delete(commands).where(*which, _LOCKED))).rowcount > 0
+
+    async def about(self, room: RoomKey, event: EventId) -> EventId | None:
+        """The message that an earlier one replied to. An edit does not say."""
+        which = commands.c.room == room, commands.c.event == event
+        about: EventId | None = (await self._run(select(commands.c.about).where(*which))).scalar()
+        return about
+
+    async def has_any(self, person: UserId) -> bool:
+        return bool(await self._run(_ANY, {"sender": person}))
+
     async def next(self, person: UserId) -> Said | None:
-        row = (await self._run(_NEXT, {"sender": person})).first()
-        return Said(*row) if row else None
+        """Those that await their key come last."""
+        return next(iter(await self._found(_NEXT, person)), None)
+
+    async def until(self, person: UserId, moment: datetime) -> list[Said]:
+        earlier = _WAITING.where(commands.c.sent_at <= moment).order_by(commands.c.number)
+        return await self._found(earlier, person)
 
     async def finish(self, said: Said, now: datetime) -> None:
         """The text is erased with it: it may hold a token that was meant for one use."""
-        await self._run(
-            update(commands)
-            .where(commands.c.number == said.number)
-            .values(text=None, finished_at=now)
-        )
+        which = commands.c.room == said.room, commands.c.number == said.number
+        if not said.text:  # One answer serves for all that cannot be read.
+            which = commands.c.room == said.room, _LOCKED
+        await self._run(update(commands).where(*which).values(text=None, finished_at=now))
+
+    async def _found(self, query: Statement, person: UserId) -> list[Said]:
+        rows = await self._run(query, {"sender": person})
+        return [Said(**{**row._asdict(), "text": row.text or ""}) for row in rows]

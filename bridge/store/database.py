@@ -19,6 +19,7 @@ from bridge.store.driver import Driver
 from bridge.store.engines import OUTAGES
 from bridge.store.errors import StoreUnavailable
 from bridge.store.executor import Executor, PlainExecutor
+from bridge.store.generation import Generation
 from bridge.store.history import History
 from bridge.store.inbox import Inbox
 from bridge.store.leases import Leases
@@ -49,6 +50,7 @@ class Transaction:
         self.wake, self.go_last = wake, executor.go_last
         self.accounts = Accounts(executor, wake)
         self.commands = Commands(executor, wake)
+        self.generation = Generation(executor, wake)
         self.history = History(executor, wake)
         self.inbox = Inbox(executor, wake)
         self.leases = Leases(executor, wake)

@@ -19,7 +19,7 @@ def _outcome_is_none_of(*reasons: Reason) -> ColumnElement[bool]:
 
 
 _FROM_OWNER = inbox.c.sender == rooms.c.person
-_UNREMARKABLE = (Reason.NOT_TALK, Reason.REDACTED, Reason.AUTOMATED)
+_UNREMARKABLE = (Reason.NOT_TALK, Reason.REDACTED, Reason.AUTOMATED, Reason.HISTORY)
 _UNWANTED = (Reason.BLOCKED, Reason.NOT_ENROLLED)
 _NEWS = ~inbox.c.was_shown & _outcome_is_none_of(*_UNREMARKABLE, *_UNWANTED)
 _UNANSWERED = _outcome_is_none_of(Reason.ANSWERED, Reason.BLOCKED)

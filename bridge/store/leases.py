@@ -1,9 +1,10 @@
 """Which replica holds which account."""
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
 from bridge.store.queries import Queries
-from bridge.store.tables import leases, replicas
+from bridge.store.replica import NOW
+from bridge.store.tables import BOT, leases, replicas
 
 
 class Leases(Queries):
@@ -20,3 +21,15 @@ class Leases(Queries):
         await self._run(
             delete(leases).where(leases.c.account == account, leases.c.replica == replica)
         )
+
+    async def now(self) -> int:
+        """By the database's clock, which all replicas share."""
+        now: int = (await self._run(select(NOW))).scalar()
+        return now
+
+    async def bot_heard(self) -> int:
+        holder = select(replicas.c.bot_heard).join(leases).where(leases.c.account == BOT)
+        return (await self._run(holder)).scalar() or 0
+
+    async def report_bot_heard(self, replica: str, moment: int) -> None:
+        await self._run(update(replicas).where(replicas.c.id == replica).values(bot_heard=moment))

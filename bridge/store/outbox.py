@@ -110,7 +110,7 @@ class Outbox(Queries):
         draft: TurnId | None = None,
         offer: str | None = None,
     ) -> None:
-        """`room` is the control room to prefer."""
+        """`room` is the control room to prefer, or the chat that the notice quotes."""
         self._wake(Notify(person))
         about = {"draft": draft, "offer": offer}
         await self._add(uuid4().hex, contents, room=room, recipient=person, created_at=now, **about)

@@ -1,17 +1,18 @@
 """The people whom a companion answers for."""
 
+from dataclasses import replace
 from datetime import datetime
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from pydantic import TypeAdapter
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
-from bridge.core.conversations import Owner
+from bridge.core.conversations import Owner, PastRules
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rules import Rules
 from bridge.store.queries import Queries
-from bridge.store.tables import languages, owners, rooms
+from bridge.store.tables import languages, owners, past_rules, rooms
 
 _RULES = TypeAdapter(Rules)
 _OWNER = select(owners).where(owners.c.id == bindparam("id"))
@@ -29,14 +30,19 @@ class OwnerChanges(TypedDict, total=False):
     answers_bridged: bool
     digested_at: datetime | None
     away_since: datetime | None
+    origin: str
+    changed_at: datetime
+    barred_at: datetime | None
+    is_restored: bool
 
 
 class Owners(Queries):
     async def get(self, user: UserId) -> Owner | None:
         row = (await self._run(_OWNER, {"id": user})).first()
-        if row is None:
-            return None
-        return Owner(**{**row._asdict(), "rules": _RULES.validate_json(row.rules or "{}")})
+        return _owner(row) if row else None
+
+    async def all(self) -> list[Owner]:
+        return [_owner(row) for row in await self._run(select(owners).order_by(owners.c.id))]
 
     async def lock(self, user: UserId) -> None:
         """An owner's commands and conversations may run on different replicas. This makes their
@@ -60,6 +66,7 @@ class Owners(Queries):
             "held_until",
             "companion_name",
             "portrait_url",
+            "origin",
         )
         await self._put(owners, **{name: getattr(owner, name) for name in fresh})
 
@@ -67,8 +74,21 @@ class Owners(Queries):
         await self._run(update(owners).where(owners.c.id == user).values(**changes))
 
     async def save_rules(self, user: UserId, rules: Rules) -> None:
-        stored = _RULES.dump_json(rules, exclude_defaults=True).decode()
-        await self._run(update(owners).where(owners.c.id == user).values(rules=stored))
+        await self._run(update(owners).where(owners.c.id == user).values(rules=_dump(rules)))
+
+    async def keep_past(self, owner: Owner, until: datetime) -> None:
+        """Record how an owner stood until then. Their own words decide nothing, and stay out."""
+        rules = _dump(replace(owner.rules, persona="", label=None))
+        row = {"owner": owner.id, "until": until, "is_on": owner.is_on, "rules": rules}
+        await self._run(insert(past_rules).values(row))
+        await self.change(owner.id, changed_at=max(until, owner.changed_at or until))
+
+    async def past(self, owner: Owner, since: datetime) -> list[PastRules]:
+        if owner.changed_at is None or owner.changed_at <= since:
+            return []
+        later = select(past_rules).where(past_rules.c.owner == owner.id, past_rules.c.until > since)
+        rows = await self._run(later.order_by(past_rules.c.number))
+        return [PastRules(row.until, row.is_on, _load(row.rules)) for row in rows]
 
     async def remove(self, user: UserId) -> None:
         await self._run(delete(owners).where(owners.c.id == user))
@@ -81,3 +101,15 @@ class Owners(Queries):
 
     async def save_language(self, person: UserId, language: str) -> None:
         await self._put(languages, person=person, language=language)
+
+
+def _owner(row: Any) -> Owner:
+    return Owner(**{**row._asdict(), "rules": _load(row.rules)})
+
+
+def _dump(rules: Rules) -> str:
+    return _RULES.dump_json(rules, exclude_defaults=True).decode()
+
+
+def _load(stored: str | None) -> Rules:
+    return _RULES.validate_json(stored or "{}")

@@ -45,7 +45,7 @@ ANSWER_SECONDS = 10
 _BELIEVED_SECONDS = 3
 """A holder of the bot that has been silent for longer may have left an `!off` unread."""
 
-_NOW = cast(extract("epoch", func.clock_timestamp()) * 1000, BigInteger)
+NOW = cast(extract("epoch", func.clock_timestamp()) * 1000, BigInteger)
 _KINDS = {kind.__name__: kind for kind in get_args(Work)}
 
 
@@ -66,7 +66,7 @@ class Replica:
     async def join(self) -> None:
         began = time.monotonic()
         async with asyncio.timeout(LEASE_SECONDS / 2), self._engine.begin() as connection:
-            row = {"id": self.id, "expires": _NOW + LEASE_SECONDS * 1000, "bot_state": ""}
+            row = {"id": self.id, "expires": NOW + LEASE_SECONDS * 1000, "bot_state": ""}
             await connection.execute(insert(replicas).values(row))
         self._valid_until = began + LEASE_SECONDS
 
@@ -89,7 +89,7 @@ class Replica:
         raise Fenced("the lease has expired")
 
     async def _renew(self, own_bot_state: str) -> None:
-        began, renewal = time.monotonic(), {"expires": _NOW + LEASE_SECONDS * 1000}
+        began, renewal = time.monotonic(), {"expires": NOW + LEASE_SECONDS * 1000}
         async with self._engine.begin() as connection:
             own = update(replicas).where(replicas.c.id == self.id)
             if not (
@@ -97,12 +97,12 @@ class Replica:
             ).rowcount:
                 self._valid_until = 0
                 return
-            dead = select(replicas.c.id).where(replicas.c.expires < _NOW)
+            dead = select(replicas.c.id).where(replicas.c.expires < NOW)
             dead = dead.with_for_update(skip_locked=True)
             await connection.execute(delete(replicas).where(replicas.c.id.in_(dead)))
             holder = select(replicas.c.bot_state).join(leases).where(leases.c.account == BOT)
             renewed = replicas.c.expires - LEASE_SECONDS * 1000
-            holder = holder.where(renewed > _NOW - _BELIEVED_SECONDS * 1000)
+            holder = holder.where(renewed > NOW - _BELIEVED_SECONDS * 1000)
             self.bot_state = (await connection.execute(holder)).scalar() or ""
         self._valid_until = began + LEASE_SECONDS
 

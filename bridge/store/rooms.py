@@ -20,6 +20,9 @@ _ROOM = select(*(rooms.c[field.name] for field in fields(Room)))
 _BY_KEY = _ROOM.where(rooms.c.key == bindparam("key"))
 _BY_ID = _ROOM.where(rooms.c.account == bindparam("account"), rooms.c.id.in_(bindparam("ids")))
 _CHANGE = update(rooms).where(rooms.c.key == bindparam("room"))
+_CONTROL_ROOMS = _ROOM.where(
+    rooms.c.person == bindparam("person"), rooms.c.role == Role.CONTROL, ~rooms.c.awaits_person
+)
 _IDS_PER_QUERY = 1000
 
 
@@ -36,6 +39,8 @@ class RoomChanges(TypedDict, total=False):
     hold: Reason | None
     profile: str | None
     unread_since: datetime | None
+    resumed_at: datetime | None
+    awaits_person: bool
 
 
 class Rooms(Queries):
@@ -53,6 +58,9 @@ class Rooms(Queries):
         """A person's rooms in these roles, the most recently changed first."""
         found = await self._found(_ROOM.where(rooms.c.person == person, rooms.c.role.in_(roles)))
         return sorted(found, key=lambda room: room.changed_at, reverse=True)
+
+    async def joined_control_rooms(self, person: UserId) -> list[Room]:
+        return await self._found(_CONTROL_ROOMS, person=person)
 
     async def add(
         self,
@@ -82,6 +90,12 @@ class Rooms(Queries):
     async def lift_pauses(self, owner: UserId, reason: Reason) -> None:
         paused = (rooms.c.person == owner, rooms.c.pause == reason)
         await self._run(update(rooms).where(*paused).values(pause=None))
+
+    async def resume(self, owner: UserId, visitor: UserId | None, moment: datetime) -> None:
+        """End the takeover and the pause of one visitor's chats, or of all."""
+        which = [rooms.c.person == owner, rooms.c.role == Role.CONVERSATION]
+        which += [rooms.c.visitor == visitor] if visitor else []
+        await self._run(update(rooms).where(*which).values(pause=None, resumed_at=moment))
 
     async def checkpoint(self, key: RoomKey) -> str | None:
         query = select(rooms.c.checkpoint).where(rooms.c.key == key)

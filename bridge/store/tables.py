@@ -78,6 +78,16 @@ replicas = Table(
     Column("id", Text, primary_key=True),
     Column("expires", BigInteger, nullable=False),  # In milliseconds, by the database's clock.
     Column("bot_state", Text, nullable=False),
+    Column("bot_heard", BigInteger),  # All that the bot was sent before then is stored.
+)
+
+# One row at most. Its number is also kept on the homeserver, so a store behind that was restored.
+generation = Table(
+    "generation",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("number", BigInteger, nullable=False, server_default=text("0")),
+    Column("restored_at", Moment),
 )
 
 BOT = "bot"
@@ -124,6 +134,22 @@ owners = Table(
     Column("companion_name", Sealed("companion's name")),
     Column("portrait_url", Text),
     Column("away_since", Moment),
+    Column("origin", Text),
+    Column("changed_at", Moment),
+    Column("barred_at", Moment),
+    Column("is_restored", Boolean, nullable=False, server_default=false()),
+)
+
+# What an owner had chosen until they changed it. A message is judged by the rules of its time too.
+past_rules = Table(
+    "past_rules",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    Column("owner", Text, ForeignKey("owners.id", ondelete="CASCADE"), nullable=False),
+    Column("until", Moment, nullable=False),
+    Column("is_on", Boolean, nullable=False),
+    Column("rules", Sealed("past rules")),
+    Index(None, "owner", "until"),
 )
 
 languages = Table(
@@ -152,6 +178,8 @@ rooms = Table(
     Column("hold", Word(Reason)),
     Column("profile", Sealed("profile")),
     Column("unread_since", Moment),
+    Column("resumed_at", Moment),
+    Column("awaits_person", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),
     sqlite_autoincrement=True,
@@ -218,6 +246,8 @@ turns = Table(
     Column("draft_number", Integer),
     Column("drafted_at", Moment),
     Column("own_text", Sealed("own reply")),
+    Column("bills", Integer, nullable=False, server_default=text("1")),
+    Column("is_billed", Boolean, nullable=False, server_default=false()),
     Index(None, "owner", "started_at"),
     _open("turns_open", "room"),
     _finished("turns_finished"),

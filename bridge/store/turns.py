@@ -25,8 +25,8 @@ _CHANGE = update(turns).where(turns.c.id == bindparam("turn"), _OPEN)
 _THEIRS = turns.c.visitor == bindparam("visitor")
 _IN_MINUTE = _THEIRS & (turns.c.started_at > bindparam("minute"))
 _USAGE = select(
-    func.count(),
-    func.count(case((_THEIRS, 1))),
+    func.coalesce(func.sum(turns.c.bills), 0),
+    func.coalesce(func.sum(case((_THEIRS, turns.c.bills))), 0),
     func.count(case((_THEIRS & (turns.c.started_at > bindparam("loop")), 1))),
     func.count(case((_IN_MINUTE, 1))),
     func.min(case((_IN_MINUTE, turns.c.started_at))),
@@ -46,8 +46,11 @@ class Turns(Queries):
         row = (await self._run(_OPEN_IN_ROOM, {"room": room})).first()
         return Turn(*row) if row else None
 
-    async def start(self, conversation: Conversation, recap: str | None, now: datetime) -> Turn:
-        turn = Turn(TurnId(uuid4().hex), conversation.room.key, started_at=now, recap=recap)
+    async def start(
+        self, conversation: Conversation, recap: str | None, now: datetime, *, is_billed: bool
+    ) -> Turn:
+        key = conversation.room.key
+        turn = Turn(TurnId(uuid4().hex), key, started_at=now, recap=recap, is_billed=is_billed)
         await self._write(
             _ADD,
             {
@@ -59,9 +62,18 @@ class Turns(Queries):
                 "has_reply": False,
                 "failures": 0,
                 "recap": recap,
+                "is_billed": is_billed,
             },
         )
         return turn
+
+    async def repeat(self, turn: Turn, *, is_billed: bool) -> None:
+        """Count another attempt before it is made, so that a crash cannot hide it."""
+        await self._change(turn, bills=turn.bills + turn.is_billed, is_billed=is_billed)
+
+    async def record_cost(self, turn: Turn, *, is_billed: bool) -> None:
+        """What a failed attempt has turned out to cost."""
+        await self._change(turn, is_billed=is_billed)
 
     async def record_reply(self, turn: Turn, text: str) -> bool:
         """False if the turn has been erased meanwhile."""

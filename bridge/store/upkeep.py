@@ -21,6 +21,7 @@ from bridge.store.tables import (
     outbox,
     owners,
     pairings,
+    past_rules,
     rooms,
     tickets,
     told,
@@ -55,6 +56,8 @@ class Upkeep(Queries):
             select(accounts.c.user_id).where(accounts.c.errand.is_not(None))
         ):
             self._wake(Errand(owner))
+        for (owner,) in await self._run(select(owners.c.id).where(owners.c.is_restored)):
+            self._wake(Obey(owner))
         if timers_too:
             await self._wake_timers()
 
@@ -83,7 +86,8 @@ class Upkeep(Queries):
             still_open = table.c.room.in_(theirs) & table.c.finished_at.is_(None)
             return update(table).where(still_open).values(finished_at=now)
 
-        await self._run(unfinished(outbox).values(content=None))
+        replies = unfinished(outbox).where(outbox.c.recipient.is_(None))
+        await self._run(replies.values(content=None))
         await self._end_turns(turns.c.room.in_(theirs), Reason.UNLINKED, now)
         await self._run(delete(outbox).where(outbox.c.room.in_(theirs), TO_REDACT))
         await self._run(update(rooms).where(rooms.c.account == account).values(unread_since=None))
@@ -103,6 +107,7 @@ class Upkeep(Queries):
         # Notices for someone who never came to a control room.
         unheard = outbox.c.finished_at.is_(None) & outbox.c.recipient.is_not(None)
         await self._run(delete(outbox).where(unheard, outbox.c.created_at < finished_before))
+        await self._run(delete(past_rules).where(past_rules.c.until < finished_before))
         await self._run(delete(told).where(told.c.until <= now))
         await self._run(delete(pairings).where(pairings.c.expires_at <= now))
         await self._run(delete(tickets).where(tickets.c.expires_at <= now))
@@ -140,9 +145,13 @@ class Upkeep(Queries):
     async def erase_owner(self, owner: UserId, now: datetime) -> None:
         await self.erase_conversations(owner, now)
         await self._run(delete(rooms).where(rooms.c.account == owner))
-        await self._run(
-            update(rooms).where(rooms.c.person == owner).values(pause=None, owner_wrote_at=None)
-        )
+        theirs = update(rooms).where(rooms.c.person == owner)
+        await self._run(theirs.values(pause=None, owner_wrote_at=None, resumed_at=None))
+        # Their invitation was their consent, and their rules for these people are gone.
+        is_chat = (rooms.c.role == Role.CONVERSATION) & (rooms.c.presence != Presence.GONE)
+        await self._run(theirs.where(is_chat).values(presence=Presence.LEAVING))
+        for (key,) in await self._run(select(rooms.c.key).where(rooms.c.person == owner, is_chat)):
+            self._wake(Attend(key))
         await self._run(delete(outbox).where(outbox.c.recipient == owner))
         await self._run(delete(told).where(told.c.person == owner))
 

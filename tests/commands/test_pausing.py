@@ -76,7 +76,8 @@ async def test_the_owners_other_commands_in_a_chat_are_talk(rig, chat):
     told = rig.notices()
     await chat.owner_writes("!status")
     await chat.owner_writes("!pause for a moment, I'm thinking")
-    assert (chat.answers(), rig.notices()) == ([], told)
+    assert chat.answers() == []
+    assert rig.notices() == told + rig.notices("I did not run")
     assert "taken over" in await rig.command("!status")
 
 

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from tests.support.person import Person
@@ -52,10 +50,9 @@ async def test_a_kill_after_sending_gives_one_reply_even_on_a_new_device(stage):
     release = stage.hold_turns()
     question = await chat.write("one")
     await stage.asked()
-    proxy.on("/sync", hang, times=9)
-    await chat.write("two")  # That ends the sync that was already open.
-    await eventually(lambda: proxy.cued)
+    await chat.write("two")
     proxy.on("/send/", hang, after_effect=True)
+    proxy.lose("dailiao.answers")
     release.set()
     await chat.reply_to(question)
     await stage.bridge.kill()
@@ -66,20 +63,6 @@ async def test_a_kill_after_sending_gives_one_reply_even_on_a_new_device(stage):
     await chat.ask("three")
 
     assert "\n".join(chat.answers()) == "one\ntwo\nthree"
-
-
-async def test_a_restored_backup_answers_nothing_again(stage, chat, tmp_path):
-    await stage.bridge.stop()
-    shutil.copytree(tmp_path / "data", tmp_path / "backup")
-    await stage.bridge.start()
-    await chat.ask("one")
-    await stage.bridge.stop()
-    shutil.rmtree(tmp_path / "data")
-    shutil.copytree(tmp_path / "backup", tmp_path / "data")
-    await stage.bridge.start()
-    await chat.ask("two")
-
-    assert chat.answers() == stage.questions() == ["one", "two"]
 
 
 async def test_a_hundred_messages_sent_while_down_all_arrive_in_order(stage, chat):

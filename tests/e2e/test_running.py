@@ -142,7 +142,8 @@ async def test_a_restored_backup_carries_on_an_encrypted_conversation(stage, tmp
         file.unlink()
     await dailiao(stage, "copy-database", "--from", backup)
     await stage.bridge.start()
-    await chat.control.flush()
+    await chat.control.hears("restored from a backup")
+    await chat.control.command("!on", "Answering is on")
     await chat.ask("three")
 
     assert chat.answers() == stage.questions() == ["one", "two", "three"]

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from bridge.companions.protocol import Abilities, Grant, Portrait, Reply
 from bridge.core.events import PART
 from bridge.core.rooms import Roster
+from bridge.matrix.connection import Heard
 from bridge.matrix.errors import Denied, Unreachable
 
 
@@ -82,6 +83,7 @@ class FakeAccount:
         self.rosters = FakeRosters(rooms)
         self.typing = FakeTyping()
         self.zone_in_profiles = "UTC"
+        self.devices = set()
         self._rooms, self._first_sync, self._clock = rooms, first_sync, clock
 
     @property
@@ -97,7 +99,25 @@ class FakeAccount:
     def has_gap(self, room):
         return False
 
-    async def send(self, room, content, part):
+    async def devices_of(self, user):
+        return self.devices
+
+    async def open_private_room(self, person):
+        name = f"!opened{sum(name.startswith('!opened') for name in self._rooms)}"
+        roster = Roster(frozenset([self.user]), frozenset([person]), is_closed=True)
+        self._rooms[name] = FakeRoom(name, roster, self.user)
+        return name
+
+    async def join(self, room, visitor):
+        pass
+
+    async def leave(self, room):
+        room = self._rooms[room]
+        room.roster = replace(room.roster, joined=room.roster.joined - {self.user})
+
+    async def send(self, room, content, part, last_check=None):
+        if last_check:
+            await last_check()
         room = self._rooms[room]
         if room.sends_left < 1:
             raise Unreachable("503", wait=60)
@@ -133,8 +153,36 @@ class FakeAccounts:
         return nullcontext()
 
 
+class FakeFreshness:
+    """While `is_stale`, nothing is taken in until a reply asks for that."""
+
+    def __init__(self, take_in):
+        self.is_stale = False
+        self._take_in = take_in
+
+    def heard(self, account):
+        return Heard()
+
+    def is_fresh(self, heard):
+        return not self.is_stale
+
+    async def refresh(self, account):
+        self.is_stale = False
+        await self._take_in()
+
+
+class FakeGeneration:
+    number = 0
+
+    async def read(self):
+        return self.number
+
+    async def write(self, number):
+        self.number = number
+
+
 class FakeCompanion:
-    abilities = Abilities(max_question_length=4000, needs_token=True)
+    abilities = Abilities(max_question_length=4000, needs_token=True, remembers_turns=True)
 
     def __init__(self, gate):
         self.gate = gate
@@ -160,7 +208,7 @@ class FakeCompanion:
         self.seat = seat
         self.turns[question.turn].append(question.text)
         await self.gate.go_through()
-        return Reply(self.script(question.text))
+        return Reply(self.script(question.text), checkpoint="checkpoint")
 
     def settle(self, conversation, turn):
         pass

@@ -17,12 +17,15 @@ from bridge.core.events import Activity, Batch, Invitation
 from bridge.core.limits import DAY, Limits
 from bridge.core.rooms import Roster
 from bridge.core.vault import Vault
-from bridge.core.work import Converse, Digest, Notify, Obey
+from bridge.core.work import Attend, Converse, Digest, Notify, Obey
 from bridge.matrix.events import parse_event
+from bridge.relay.admission import Admission, keys_of
 from bridge.relay.answering import Answering
 from bridge.relay.asking import Asking
+from bridge.relay.attendance import Attendance
 from bridge.relay.digests import DailyDigests
 from bridge.relay.faults import Faults
+from bridge.relay.gate import Gate
 from bridge.relay.herald import Herald
 from bridge.relay.hosting import Hosting
 from bridge.relay.intake import Intake
@@ -30,12 +33,20 @@ from bridge.relay.linked_roles import LinkedRoles
 from bridge.relay.notices import Notices
 from bridge.relay.planning import Planner
 from bridge.relay.questions import Questions
+from bridge.relay.restores import Restores
 from bridge.relay.roles import Roles
 from bridge.relay.sorting import Sorting
 from bridge.relay.typists import Typists
 from bridge.relay.unlinking import Unlinking
 from bridge.store.tables import metadata
-from tests.relay.fakes import FakeAccount, FakeAccounts, FakeCompanion, FakeRoom
+from tests.relay.fakes import (
+    FakeAccount,
+    FakeAccounts,
+    FakeCompanion,
+    FakeFreshness,
+    FakeGeneration,
+    FakeRoom,
+)
 from tests.relay.workers import Workers
 from tests.support.store import open_store
 
@@ -43,9 +54,8 @@ BOT, ALICE, BOB, CAROL = "@bot:hs", "@alice:hs", "@bob:hs", "@carol:example.org"
 MONDAY_NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
 TOKEN = "pchy_alices_token"
-CONFIG = Config.model_validate(
-    {"matrix": {"homeserver": "http://127.0.0.1", "user_id": BOT, "password": "unused"}}
-)
+MATRIX = {"homeserver": "http://127.0.0.1", "user_id": BOT, "password": "unused"}
+CONFIG = Config.model_validate({"matrix": MATRIX})
 LIMITS = Limits(visitor_per_minute=10, visitor_per_day=100, owner_per_day=500, max_age=DAY)
 DEVICE = Device(BOT, "DEVICE", "access token")
 _TICK = timedelta(milliseconds=1)
@@ -70,6 +80,10 @@ class Rig:
         self.advance = self.workers.advance
         self.companion = FakeCompanion(self.workers.gate())
         self.companions = {"pouchy": self.companion}
+        self.config = CONFIG
+        self.limits = LIMITS
+        self.freshness = FakeFreshness(self._take_in)
+        self.generation = FakeGeneration()
         self.max_edits = 0
         self.transcribe = None
         self.rooms = {}
@@ -88,27 +102,42 @@ class Rig:
 
     def _assemble(self):
         database, accounts, clock = self.database, self.accounts, self.clock
-        companions = self.companions
+        companions, config = self.companions, self.config
         notices, typists = Notices("en", clock), Typists()
-        sorting, faults = Sorting(typists, notices, clock), Faults(notices, clock)
+        sorting, faults = Sorting(keys_of(config), typists, notices, clock), Faults(notices, clock)
         roles = {
-            BOT: Roles(BOT, CONFIG.may_enrol, notices, clock),
+            BOT: Roles(BOT, config.may_enrol, notices, clock),
             ALICE: LinkedRoles(ALICE, BOT, notices, clock),
         }
-        planner = Planner(companions, LIMITS, CONFIG.backends_for, typists, notices)
+        planner = Planner(companions, self.limits, config, typists, notices)
+        gate = Gate(database, planner, self.freshness, clock)
         self.hosting = Hosting(database, notices, faults, clock)
         self._intakes = [
             (user, Intake(user, database, roles[user], sorting, notices, clock)) for user in roles
         ]
-        asking = Asking(
-            database, planner, Questions(database, self.transcribe), notices, self.max_edits, clock
+        questions = Questions(database, keys_of(config), self.transcribe)
+        asking = Asking(database, gate, questions, notices, self.max_edits, clock)
+        self._attendance = Attendance(database, accounts)
+        self.restores = Restores(BOT, database, self.generation, clock)
+        self._answering = Answering(
+            database, accounts, companions, planner, asking, gate, notices, clock
         )
-        self._answering = Answering(database, accounts, companions, planner, asking, notices, clock)
         self._digests = DailyDigests(database, accounts.bot, notices, clock)
         self._herald = Herald(database, accounts.bot, roles[BOT], notices, clock)
         unlinking = Unlinking(database, None, notices, clock)
+        self.admission = Admission(config, database, unlinking, notices, clock)
         self._runner = Runner(
-            Services(CONFIG, database, None, accounts.bot, None, unlinking, companions, notices),
+            Services(
+                config,
+                database,
+                None,
+                accounts.bot,
+                None,
+                unlinking,
+                companions,
+                notices,
+                self.restores,
+            ),
             clock,
         )
 
@@ -116,6 +145,8 @@ class Rig:
         match work:
             case Converse(room):
                 return await self._answering.step(room, woken)
+            case Attend(room):
+                return await self._attendance.step(room)
             case Obey(person):
                 return await self._runner.step(person)
             case Notify(person):
@@ -149,8 +180,14 @@ class Rig:
 
     async def sync(self):
         if not self._is_down:
-            await self._take_in()
+            if not self.freshness.is_stale:
+                await self._take_in()
             await self.workers.settle()
+
+    async def receive(self, **news):
+        """A sync of the bot's that no fake room could give."""
+        await self._intakes[0][1].receive(_batch(**news))
+        await self.workers.settle()
 
     async def _take_in(self):
         invitations, self._invitations = self._invitations, []
@@ -173,6 +210,7 @@ class Rig:
         source = {"event_id": event.id, "sender": event.sender, "type": event.kind}
         source |= {
             "content": event.content,
+            "origin_server_ts": round(event.content.get("date", event.at).timestamp() * 1000),
             "unsigned": {"age": (self.clock() - event.at) // _TICK},
         }
         return parse_event(source, reader, self.clock())
@@ -187,12 +225,18 @@ class Rig:
         self._assemble()
         self._is_down = False
         self._first_sync.close()
+        await self.admission.review()
         async with self.database.transaction() as tx:
             await tx.upkeep.wake_unfinished()
         await self.workers.settle()
+        await self.restores.check()
         await self._take_in()
         self._first_sync.open()
         await self.workers.settle()
+
+    async def reconfigure(self, after=timedelta(), **keys):
+        async with self.down(after):
+            self.config = Config.model_validate({"matrix": MATRIX, **keys})
 
     async def restart(self, after=timedelta()):
         async with self.down(after):

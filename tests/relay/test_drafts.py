@@ -176,7 +176,7 @@ async def test_a_confirmed_reply_is_sent_in_the_drafts_place(rig, chat, draft):
 
 
 async def test_a_token_is_never_sent_as_the_owners_text(rig, chat, draft):
-    assert "holds a token" in await rig.reply(draft, f"use {TOKEN}")
+    assert "holds a key" in await rig.reply(draft, f"use {TOKEN}")
     assert chat.answers() == []
 
 

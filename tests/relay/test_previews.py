@@ -59,8 +59,8 @@ async def test_a_takeover_redacts_the_edits_too_even_across_a_crash(rig, any_cha
 async def test_an_event_whose_send_seemed_to_fail_is_redacted_too(rig, chat, lost):
     send = rig.accounts.bot.send
 
-    async def send_and_time_out(room, content, part):
-        event = await send(room, content, part)
+    async def send_and_time_out(room, *rest):
+        event = await send(room, *rest)
         if room == chat.room.id and len(chat.replies()) == lost:
             timed_out.set()
             raise Unreachable("TimeoutError")

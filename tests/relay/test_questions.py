@@ -73,3 +73,12 @@ async def test_a_second_attempt_asks_with_the_transcript_as_it_was_clipped(rig, 
     ((first, second),) = rig.companion.turns.values()
     assert first == second
     assert LONGEST - 1 <= utf16_length(second) <= LONGEST
+
+
+@pytest.mark.parametrize(("recap", "is_passed_on"), [("off", False), ("on", True)])
+async def test_the_owners_words_are_quoted_only_with_a_recap(rig, any_chat, recap, is_passed_on):
+    quoted = await any_chat.owner_writes("the door code is 1234")
+    await rig.command("!resume")
+    await rig.command(f"!recap {recap}")
+    await any_chat.write("still?", **in_reply_to(quoted))
+    assert ("1234" in rig.companion.questions[0]) == is_passed_on

@@ -146,9 +146,7 @@ async def test_nothing_is_stored_between_the_last_decision_and_the_send(rig, cha
 async def test_a_busy_store_in_mid_turn_does_not_cost_the_turn(rig, chat, monkeypatch):
     async with rig.turn_in_flight():
         await chat.write("one")
-        monkeypatch.setattr(
-            Planner, "is_on_its_way", AsyncMock(side_effect=StoreUnavailable("busy"))
-        )
+        monkeypatch.setattr(Planner, "outlook", AsyncMock(side_effect=StoreUnavailable("busy")))
         await chat.write("two")
         await eventually(lambda: not chat.sees_typing)
     assert chat.answers() == rig.companion.questions == ["one", "two"]

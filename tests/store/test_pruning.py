@@ -47,7 +47,9 @@ async def test_only_rows_finished_before_the_retention_go(database, room, rows, 
     async with database.transaction() as tx:
         await tx.inbox.add(room.key, message)
         await tx.commands.add(room.key, message)
-        turn = await tx.turns.start(Conversation(room, Roster(), VISITOR, None), None, LONG_AGO)
+        turn = await tx.turns.start(
+            Conversation(room, Roster(), VISITOR, None), None, LONG_AGO, is_billed=False
+        )
         await tx.outbox.add_reply(room.key, turn.id, [{"body": "hi"}], LONG_AGO)
         if finished_at:
             await tx.inbox.finish(room.key, [message.id], Reason.ANSWERED, finished_at)

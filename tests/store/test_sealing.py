@@ -63,7 +63,9 @@ async def test_no_file_holds_a_secret_or_a_message_in_the_clear(database, tmp_pa
         await tx.rooms.save_checkpoint(room.key, "canary")
         await tx.rooms.change(room, visitor_name="canary")
         await tx.owners.save_rules("@a:hs", Rules(label="canary"))
-        turn = await tx.turns.start(Conversation(room, Roster(), "@b:hs", None), "canary", now)
+        turn = await tx.turns.start(
+            Conversation(room, Roster(), "@b:hs", None), "canary", now, is_billed=False
+        )
         await tx.turns.record_reply(turn, "canary")
         await tx.turns.judge(turn, Approval.REWRITTEN, own_text="canary")
         await tx.inbox.add(room.key, message)

@@ -36,6 +36,8 @@ class Proxy:
         self.queries = []
         self.cues = []
         self.cued = 0
+        self._lost = []
+        self._dead_up_to = 0
 
     async def __aenter__(self):
         self._http = aiohttp.ClientSession()
@@ -56,15 +58,26 @@ class Proxy:
         """Answer requests whose path has the fragment, before or after the homeserver acts."""
         self.cues.append(Cue(fragment, respond, times, after_effect))
 
+    def lose(self, fragment):
+        """Never pass on an answer that has the fragment."""
+        self._lost.append(fragment.encode())
+
+    def leave_half_open(self):
+        """Never answer the requests that are open now, as after a router's restart."""
+        self._dead_up_to = len(self.paths)
+
     def heal(self):
         self.cues.clear()
+        self._lost.clear()
 
     async def _handle(self, request):
         self.paths.append(request.path)
         self.queries.append((request.path, request.query))
         cue = next((c for c in self.cues if c.fragment in request.path and c.times > 0), None)
         if cue is None:
-            return await self._forward(request)
+            number, answer = len(self.paths), await self._forward(request)
+            is_lost = number <= self._dead_up_to or any(each in answer.body for each in self._lost)
+            return await hang() if is_lost else answer
         cue.times -= 1
         if cue.after_effect:
             await self._forward(request)

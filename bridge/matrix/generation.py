@@ -1,0 +1,20 @@
+"""The store's generation, as the bot's account data has it."""
+
+from urllib.parse import quote
+
+from bridge.matrix.client import Client
+from bridge.matrix.wire import number_at
+
+_TYPE = "dailiao.generation"
+
+
+class PublishedGeneration:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def read(self) -> int:
+        return int(number_at(await self._client.account_data(_TYPE), "number") or 0)
+
+    async def write(self, number: int) -> None:
+        path = f"/user/{quote(self._client.user_id, safe='')}/account_data/{_TYPE}"
+        await self._client.request("PUT", path, {"number": number})

@@ -1,0 +1,62 @@
+"""What has been erased stays erased, and nothing is kept for someone who is no owner."""
+
+from unittest.mock import AsyncMock
+
+import pytest
+
+from bridge.companions.protocol import Aside, AsideKind, ToolCall
+from bridge.core.limits import HOUR
+from tests.relay.rig import BOB, CAROL
+
+
+@pytest.mark.parametrize("command", [f"!forget {BOB}", "!logout"])
+async def test_a_turn_in_flight_stores_nothing_after_an_erasure(rig, chat, command):
+    async with rig.turn_in_flight():
+        await chat.write("the secret")
+        await rig.command(command)
+        seat, hosting = rig.companion.seat, rig.hosting
+        result = await hosting.use_tool(seat, ToolCall("1", "notify_owner", {"note": "the secret"}))
+        await hosting.save_checkpoint(seat, "the secret")
+        await hosting.pass_to_owner(seat, Aside("1", AsideKind.UNPROMPTED, "the secret"))
+    assert not result.ok
+    assert "the secret" not in await rig.stored() + repr(rig.notices())
+
+
+async def test_a_notice_that_is_still_unsent_is_erased_with_its_chat(rig, chat):
+    await rig.command("!mode watch")
+    rig.accounts.bot.can_be_read_by = AsyncMock(return_value=False)
+    await chat.write("the secret")
+    assert "the secret" in await rig.stored()
+    await rig.command(f"!forget {BOB}")
+    assert "the secret" not in await rig.stored()
+
+
+async def test_nothing_is_stored_for_someone_who_has_not_logged_in(rig):
+    await rig.command("!logout")
+    chat = await rig.chat(CAROL)
+    chat.room.state_changed = False
+    event = await chat.write("the secret")
+    stored = await rig.stored()
+    assert rig.notices("Nobody is answering")
+    assert "the secret" not in stored
+    assert event not in stored
+
+
+async def test_an_owner_who_is_shut_out_is_stopped_and_told_once(rig, any_chat):
+    for _ in range(2):
+        await rig.reconfigure(access={"owners": [CAROL]})
+    await any_chat.write("the secret")
+    assert len(rig.notices("no longer admits you")) == 1
+    assert any_chat.answers() == []
+    assert "the secret" not in await rig.stored()
+
+
+async def test_what_came_while_an_owner_was_shut_out_is_left_to_them(rig, any_chat):
+    admitting = rig.config
+    await rig.reconfigure(access={"owners": [CAROL]})
+    async with rig.down(HOUR):
+        await any_chat.write("meanwhile")
+        rig.config = admitting
+    await any_chat.write("afterwards")
+    assert rig.notices("admits you again")
+    assert any_chat.answers() == ["afterwards"]
