@@ -20,6 +20,7 @@ from bridge.config.keys import (
 )
 from bridge.config.mistakes import ConfigError, Mistake, complaint_about, key_of
 from bridge.config.models import Config, Sources
+from bridge.config.values import as_choice
 from bridge.config.yaml_file import NotYaml, parse_yaml
 
 
@@ -76,7 +77,7 @@ def _is_secret(draft: Draft, key: Key) -> bool:
     if key[0] != "backends":
         return True
     backend = draft.backends.get(str(key[1]))
-    return isinstance(backend, dict) and backend.get("type", key[1]) in types_with(key)
+    return isinstance(backend, dict) and as_choice(backend.get("type", key[1])) in types_with(key)
 
 
 def _read_secret_file(draft: Draft, key: Key) -> Path | None:

@@ -22,6 +22,7 @@ from bridge.config.values import (
     SecretKey,
     UserPatterns,
     WebAddress,
+    as_choice,
     is_safe_for_passwords,
 )
 from bridge.core.durations import format_duration
@@ -205,7 +206,9 @@ class Config(Section):
         if not isinstance(backends, dict):
             return backends
         return {
-            name: {"type": name} | keys if isinstance(keys, dict) else keys
+            name: keys | {"type": as_choice(keys.get("type", name))}
+            if isinstance(keys, dict)
+            else keys
             for name, keys in backends.items()
         }
 

@@ -5,6 +5,7 @@ because a secret can be pasted under any key.
 """
 
 import re
+import unicodedata
 from datetime import timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -41,7 +42,8 @@ def _user_pattern(text: str) -> str:
 def _listed(value: object) -> object:
     """A variable holds only text, so `a, b` and `["a", "b"]` are lists too."""
     if isinstance(_filled(value), str):
-        return re.findall(r"""[^\s,"']+""", str(value).strip().removeprefix("[").removesuffix("]"))
+        text = str(_as_meant(value)).removeprefix("[").removesuffix("]")
+        return re.findall(r"""[^\s,;、"']+""", text)
     return value
 
 
@@ -120,22 +122,28 @@ def _backend_name(name: str) -> str:
     return name
 
 
-def _lower_case(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
+def _as_meant(value: object) -> object:
+    """Without stray spaces and full-width signs. A secret or a name may mean them."""
+    return unicodedata.normalize("NFKC", value).strip() if isinstance(value, str) else value
 
 
-AnyCase = BeforeValidator(_lower_case)
+def as_choice(value: object) -> object:
+    return str(_as_meant(value)).lower() if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(as_choice)
+_AsMeant = BeforeValidator(_as_meant)
 
 BackendName = Annotated[str, AfterValidator(_backend_name)]
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
 Directory = Annotated[Path, BeforeValidator(_filled), AfterValidator(_directory)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
-ListenAddress = Annotated[str, AfterValidator(_listen_address)]
-MatrixUser = Annotated[UserId, AfterValidator(_user_id)]
+ListenAddress = Annotated[str, _AsMeant, AfterValidator(_listen_address)]
+MatrixUser = Annotated[UserId, _AsMeant, AfterValidator(_user_id)]
 Name = Annotated[str, BeforeValidator(_filled)]
-UserPattern = Annotated[str, AfterValidator(_user_pattern)]
+UserPattern = Annotated[str, _AsMeant, AfterValidator(_user_pattern)]
 UserPatterns = Annotated[tuple[UserPattern, ...], BeforeValidator(_listed)]
-WebAddress = Annotated[str, AfterValidator(_web_address)]
+WebAddress = Annotated[str, _AsMeant, AfterValidator(_web_address)]
 BrowserAddress = Annotated[WebAddress, AfterValidator(_browser_address)]
 
 Secret = Annotated[SecretStr, BeforeValidator(_filled)]

@@ -15,8 +15,7 @@ from bridge.core.clock import system_clock
 from bridge.core.progress import Progress
 from bridge.operating import files
 from bridge.operating.errors import Refusal
-from bridge.operating.retired import retired_keys
-from bridge.operating.rotation import read_key
+from bridge.operating.retired import read_retired, retired_keys
 from bridge.store import disk, markers, open_database
 from bridge.store.copying import copy_store
 from bridge.store.engines import sole_use_of
@@ -81,7 +80,8 @@ async def _ready_restored_store(
 
 
 async def _key_that_opens(backup: Visit, config: Config, old_key_file: Path | None) -> SecretKey:
-    named = [SecretKey(read_key(old_key_file))] if old_key_file else []
+    # The second reading drops what an editor has added, such as a carriage return.
+    named = [read_retired(old_key_file), SecretKey(None, old_key_file)] if old_key_file else []
     for key in (secret_key_of(config), *named, *retired_keys([config.sources.config.parent])):
         try:
             await backup.unlock(key)

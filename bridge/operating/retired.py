@@ -17,7 +17,16 @@ def retired_keys(folders: Sequence[Path]) -> list[SecretKey]:
     """The newest first."""
     found = {file for folder in folders for file in folder.glob(f"{_PREFIX}*")}
     readable = [file for file in found if os.access(file, os.R_OK)]
-    return [SecretKey(None, file) for file in sorted(readable, key=lambda it: it.name)[::-1]]
+    return [read_retired(file) for file in sorted(readable, key=lambda it: it.name, reverse=True)]
+
+
+def read_retired(file: Path) -> SecretKey:
+    """Exactly as it was written, since a key from a variable may end in a space or a line break."""
+    try:
+        text = file.read_bytes().decode("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise Refusal(f"Cannot read {file} ({error.strerror}).") from None
+    return SecretKey(text.removesuffix("\n"), file)
 
 
 def retire(key: str, folders: Sequence[Path]) -> None:

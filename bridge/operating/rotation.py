@@ -40,7 +40,7 @@ class Rotated:
 
 
 async def rotate_key(config: Config, new_key_file: Path | None, progress: Progress) -> Rotated:
-    brought = read_key(new_key_file) if new_key_file else None
+    brought = _read_key(new_key_file) if new_key_file else None
     folders = [each.parent for each in (config.sources.config, new_key_file) if each]
     async with visit(location_of(config), Access.ALONE) as store:
         store.require_up_to_date()
@@ -134,7 +134,7 @@ class _Holder:
         files.move(self._next, self._real)
 
 
-def read_key(file: Path) -> str:
+def _read_key(file: Path) -> str:
     """Just as `secret_key_file` is read, so that the file can serve as that."""
     try:
         key = read_text(file).rstrip("\n")

@@ -191,15 +191,17 @@ def test_a_backup_of_two_rotations_ago_is_restored_under_todays_key(filled, post
     assert Path("b.db").read_bytes() == backup
 
 
-def test_a_retired_key_that_is_kept_elsewhere_is_named(site, postgres, monkeypatch):
-    monkeypatch.setenv("DAILIAO_SECRET_KEY", KEY)
+@pytest.mark.parametrize(("key", "line_end"), [(KEY, "\r\n"), (f" {KEY}\n", "\n")])
+def test_a_retired_key_that_is_kept_elsewhere_is_named(site, postgres, monkeypatch, key, line_end):
+    monkeypatch.setenv("DAILIAO_SECRET_KEY", key)
     before = site.fill().contents()
     dailiao("backup", "b.db")
     Path("new.key").write_text(NEW)
     dailiao(*BRING)
     monkeypatch.setenv("DAILIAO_SECRET_KEY", NEW)
     [retired] = Path().glob("secret_key.retired-*")
-    retired.rename("old.key")
+    Path("old.key").write_text(retired.read_text(), newline=line_end)
+    retired.unlink()
     lose_the_store(site, postgres)
 
     assert "--old-key-file" in dailiao("copy-database", "--from", "b.db", status=2)

@@ -73,6 +73,21 @@ def test_a_missing_or_empty_secret_file_is_one_mistake(refusal):
     assert "empty" in empty
 
 
+@pytest.mark.parametrize(
+    ("variable", "clean", "typed"),
+    [
+        ("DAILIAO_BACKENDS__MINE__TYPE", "pouchy", "Pouchy "),
+        ("DAILIAO_LANGUAGE", "zh", "ｚｈ\r"),
+        ("DAILIAO_ACCESS__OWNERS", "@a:hs, @b:hs, *:x", "＠a：hs，@b:hs、*:x；"),
+        ("DAILIAO_MATRIX__USER_ID", "@bot:hs", " @bot：hs"),
+        ("DAILIAO_MATRIX__HOMESERVER", "https://hs", "https：//hs/\xa0"),
+        ("DAILIAO_HTTP__LISTEN", "127.0.0.1:80", "127.0.0.1：80 "),
+    ],
+)
+def test_a_value_as_people_type_it_gives_the_same_config(load, variable, clean, typed):
+    assert load(**{variable: typed}) == load(**{variable: clean})
+
+
 def test_a_file_saved_on_windows_gives_the_same_config(load):
     clean, path = load(), Path("config.yaml")
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
