@@ -13,6 +13,7 @@ _RESTORE = (
     "`dailiao copy-database --from BACKUP`."
 )
 _SMALLEST_PAGE = 512
+_PAGE_SIZE, _PAGE_COUNT = slice(16, 18), slice(28, 32)  # Fields of SQLite's header.
 
 
 class Damaged(StoreError):
@@ -21,12 +22,21 @@ class Damaged(StoreError):
         super().__init__(f"{location} is not a store, or is damaged ({sign}). {mend}")
 
 
-def refuse_if_cut(location: Location) -> None:
-    """Comes before SQLite, which takes an empty file for a new database and deletes its log."""
-    size, has_log = location.file.stat().st_size, os.path.lexists(f"{location.file}-wal")
-    # A full disk can leave a part of a page, whose whole is then in the log.
-    if size < _SMALLEST_PAGE or (size % _SMALLEST_PAGE and not has_log):
-        raise Damaged(location, f"it has {size:,} bytes")
+def refuse_if_cut(location: Location) -> bool:
+    """True if it is short but its log may hold the rest, as after a crash or a full disk.
+
+    Call it before SQLite opens the file: SQLite takes an empty one for a new database, and
+    deletes its log.
+    """
+    with location.file.open("rb") as file:
+        header, size = file.read(_SMALLEST_PAGE), file.seek(0, os.SEEK_END)
+    if size < _SMALLEST_PAGE:
+        raise Damaged(location, f"it has {size} bytes")
+    if size >= int.from_bytes(header[_PAGE_SIZE]) * int.from_bytes(header[_PAGE_COUNT]):
+        return False
+    if not os.path.lexists(f"{location.file}-wal"):
+        raise Damaged(location, "it is shorter than its header says")
+    return True
 
 
 def refuse_if_unsound(connection: Connection, location: Location) -> None:

@@ -30,7 +30,7 @@ _MIGRATION_LOCK = int.from_bytes(b"dailiao")
 @asynccontextmanager
 async def open_database(location: Location, key: SecretKey) -> AsyncIterator[Database]:
     """Check and migrate the store, or create it if there has never been one."""
-    file, url = location.file, location.url
+    file, url, is_short = location.file, location.url, False
     async with AsyncExitStack() as stack:
         try:
             markers.refuse_if_elsewhere(location)
@@ -40,10 +40,12 @@ async def open_database(location: Location, key: SecretKey) -> AsyncIterator[Dat
                 if not await asyncio.to_thread(os.path.lexists, file):
                     await _create_file(location, key)
                 stack.enter_context(sole_use_of(file))
-                damage.refuse_if_cut(location)
+                is_short = damage.refuse_if_cut(location)
                 engine = sqlite_engine(file)
             stack.push_async_callback(engine.dispose)
             async with engine.begin() as connection:
+                if is_short:
+                    await connection.run_sync(damage.refuse_if_unsound, location)
                 sealer = await connection.run_sync(_prepare, location, key)
             driver = None
             if not url:
@@ -91,8 +93,6 @@ def _prepare(connection: Connection, location: Location, key: SecretKey) -> Seal
     if location.url:  # Of replicas that start together, one migrates.
         connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
-    else:
-        damage.refuse_if_unsound(connection, location)
     schema.refuse_if_newer(connection)
     if schema.revision(connection) is None:
         if not location.url:

@@ -73,7 +73,7 @@ class Site:
                 runner.run(opening.__aexit__(None, None, None))
 
     def fill(self):
-        self.in_store(_fill)
+        self.in_store(fill)
         return self
 
     def contents(self):
@@ -93,7 +93,7 @@ async def add_room(database, owner=ANN, name="!new:hs"):
         return (await tx.rooms.add(BOT, name, owner, Role.CONVERSATION, Presence.PRESENT, now)).key
 
 
-async def _fill(database):
+async def fill(database):
     now = datetime.now(UTC)
     async with database.transaction() as tx:
         await tx.owners.enrol(Owner(ANN, "pouchy", "pchy_canary"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bridge.store import StoreError, keyring
-from tests.cli.site import add_room, dailiao
+from tests.cli.site import add_room, contents, dailiao, fill
 
 STORE, LOG = Path("data/dailiao.db"), Path("data/dailiao.db-wal")
 MARKERS = (Path("data/dailiao.store"), Path("config.yaml.store"))
@@ -47,12 +47,37 @@ def test_a_file_that_is_cut_short_is_refused(site, size):
 
 
 @pytest.mark.parametrize("filling", [b"\0", b"not a database\n"])
-@pytest.mark.parametrize("start", [0, 0.75])
-def test_so_is_one_that_is_overwritten(site, start, filling):
+def test_so_is_one_that_is_overwritten(site, filling):
     site.fill()
-    whole = STORE.read_bytes()
-    STORE.write_bytes((whole[: int(len(whole) * start)] + filling * len(whole))[: len(whole)])
+    STORE.write_bytes(filling * STORE.stat().st_size)
     assert RESTORE in refusal(site)
+
+
+def test_check_reads_every_page(site):
+    site.fill()
+    with STORE.open("r+b") as file:
+        file.seek(-PAGE, os.SEEK_END)
+        file.write(bytes(PAGE))
+    assert RESTORE in dailiao("check", status=1)
+
+
+def test_a_short_file_opens_only_if_its_log_holds_the_rest(site):
+    site.contents()
+    empty = STORE.stat().st_size
+    with site.running() as bridge:
+        bridge(fill)
+        log, before = LOG.read_bytes(), bridge(contents)
+    whole = STORE.read_bytes()
+    assert len(whole) > empty
+
+    STORE.write_bytes(whole[:empty])  # As after a crash while the log was being copied in.
+    LOG.write_bytes(log)
+    assert site.contents() == before
+
+    STORE.write_bytes(whole[: empty // 2])
+    LOG.write_bytes(log)
+    with pytest.raises(StoreError, match=RESTORE):
+        site.contents()
 
 
 def test_the_log_beside_an_emptied_file_is_kept(site):
