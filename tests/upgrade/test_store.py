@@ -38,9 +38,14 @@ async def chat_of(tx, owner):
     return room
 
 
+def erins_chat(rows):
+    [chat] = [row for row in rows["rooms"] if row["person"] == ERIN and row["visitor"]]
+    return chat
+
+
 def without_erins_chat(rows):
     """She has logged out, so it is not to be kept."""
-    [chat] = [row for row in rows["rooms"] if row["person"] == ERIN and row["visitor"]]
+    chat = erins_chat(rows)
     return rows | {
         "rooms": [row for row in rows["rooms"] if row is not chat],
         "inbox": [row for row in rows["inbox"] if row["room"] != chat["key"]],
@@ -99,6 +104,18 @@ async def test_owners_keep_their_tokens_and_rules(old, tx):
     )
     assert await tx.owners.language(CAROL) == "zh"
     assert await tx.owners.get(ERIN) is None
+
+
+async def test_the_chat_of_someone_who_had_logged_out_is_erased_and_left(old):
+    def stored():
+        rows = old.rows()
+        chat = erins_chat(rows)
+        messages = [row for row in rows["inbox"] if row["room"] == chat["key"]]
+        return chat["presence"], bool(chat["visitor_name"]), len(messages)
+
+    assert stored() == ("present", True, 1)
+    async with old.open_store():
+        assert stored() == ("leaving", False, 0)
 
 
 async def test_a_draft_still_waits_with_its_question_and_its_reply(tx):
