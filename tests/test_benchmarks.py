@@ -70,7 +70,7 @@ def test_the_stopwatch_leaves_out_the_backend_and_an_earlier_echo(tmp_path, monk
 
 def test_a_sample_belongs_to_the_innermost_package():
     stacks = """\
-run (bridge/app.py:1);get (bridge/store/rooms.py:2);__init__ (<string>:3) 2
+run (bridge/app.py:1);get (bridge/store/queries/rooms.py:2);__init__ (<string>:3) 2
 run (bridge/app.py:1);send (aiohttp/client.py:4);dumps (json/encoder.py:5) 5
 run (bridge/app.py:1);wait (contextlib.py:6) 3
 """

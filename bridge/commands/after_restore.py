@@ -12,7 +12,7 @@ from bridge.core.stops import asks_to_stop
 from bridge.core.syntax import parse_command
 from bridge.relay.notices import visitor_link
 from bridge.store import Transaction
-from bridge.store.commands import Said
+from bridge.store.queries.commands import Said
 from bridge.texts import Phrase, lines
 
 MOST_LISTED = 30

@@ -8,7 +8,7 @@ from bridge.core.ids import UserId, server_of
 from bridge.core.syntax import parse_switch
 from bridge.matrix.doorway import DEVICE_PREFIX, new_device
 from bridge.matrix.errors import Denied, MatrixError
-from bridge.store.tickets import LIFETIME
+from bridge.store.queries.tickets import LIFETIME
 from bridge.texts import Link, Phrase, lines
 from bridge.texts.times import duration_phrase
 from bridge.web.link import link_url

@@ -19,7 +19,7 @@ from bridge.relay.admission import as_admitted
 from bridge.relay.notices import visitor_link
 from bridge.relay.planning import seat_in
 from bridge.store import Transaction
-from bridge.store.pairings import Pairing
+from bridge.store.queries.pairings import Pairing
 from bridge.texts import Phrase
 from bridge.texts.times import duration_phrase
 

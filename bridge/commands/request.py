@@ -22,7 +22,7 @@ from bridge.relay.notices import Notices
 from bridge.relay.restores import Restores
 from bridge.relay.unlinking import Unlinking
 from bridge.store import Database, Transaction
-from bridge.store.commands import Said
+from bridge.store.queries.commands import Said
 from bridge.texts import Phrase
 
 

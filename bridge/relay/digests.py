@@ -14,7 +14,7 @@ from bridge.core.rooms import Role, Room
 from bridge.matrix.account import Account
 from bridge.relay.notices import Notices, visitor_link
 from bridge.store import Database, Transaction
-from bridge.store.history import Entry, Tally
+from bridge.store.queries.history import Entry, Tally
 from bridge.texts import Phrase, lines
 from bridge.texts.times import moment_phrase
 

@@ -11,7 +11,7 @@ from bridge.relay.endings import quotation
 from bridge.relay.notices import Notices
 from bridge.relay.replies import unmarked
 from bridge.store import Transaction
-from bridge.store.outbox import Outgoing
+from bridge.store.queries.outbox import Outgoing
 from bridge.texts import Phrase, Quotation, lines
 
 

@@ -14,7 +14,7 @@ from bridge.relay.drafts import forgo_file
 from bridge.relay.notices import Notices
 from bridge.relay.roles import Roles
 from bridge.store import Database
-from bridge.store.outbox import Outgoing
+from bridge.store.queries.outbox import Outgoing
 
 log = structlog.get_logger()
 

@@ -37,7 +37,7 @@ from bridge.relay.recaps import recap_for
 from bridge.relay.replies import label_for
 from bridge.relay.typists import Typists
 from bridge.store import Transaction
-from bridge.store.outbox import Outgoing
+from bridge.store.queries.outbox import Outgoing
 
 log = structlog.get_logger()
 

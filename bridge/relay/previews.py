@@ -18,7 +18,7 @@ from bridge.relay.gate import Gate, NotNow
 from bridge.relay.planning import Ask, Retract
 from bridge.relay.replies import as_edit, marked, render
 from bridge.store import Database, StoreUnavailable
-from bridge.store.outbox import Content
+from bridge.store.queries.outbox import Content
 
 _FIRST_PAUSE_SECONDS = 0.5
 _PAUSE_GROWTH = 1.5

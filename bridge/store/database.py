@@ -13,25 +13,25 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 
 from bridge import metrics
 from bridge.core.work import Work
-from bridge.store.accounts import Accounts
-from bridge.store.commands import Commands
 from bridge.store.driver import Driver
 from bridge.store.engines import OUTAGES
 from bridge.store.errors import StoreUnavailable
 from bridge.store.executor import Executor, PlainExecutor
-from bridge.store.generation import Generation
-from bridge.store.history import History
-from bridge.store.inbox import Inbox
-from bridge.store.leases import Leases
-from bridge.store.outbox import Outbox
-from bridge.store.owners import Owners
-from bridge.store.pairings import Pairings
+from bridge.store.queries.accounts import Accounts
+from bridge.store.queries.commands import Commands
+from bridge.store.queries.generation import Generation
+from bridge.store.queries.history import History
+from bridge.store.queries.inbox import Inbox
+from bridge.store.queries.leases import Leases
+from bridge.store.queries.outbox import Outbox
+from bridge.store.queries.owners import Owners
+from bridge.store.queries.pairings import Pairings
+from bridge.store.queries.rooms import Rooms
+from bridge.store.queries.tickets import Tickets
+from bridge.store.queries.told import Told
+from bridge.store.queries.turns import Turns
+from bridge.store.queries.upkeep import Upkeep
 from bridge.store.replica import Replica
-from bridge.store.rooms import Rooms
-from bridge.store.tickets import Tickets
-from bridge.store.told import Told
-from bridge.store.turns import Turns
-from bridge.store.upkeep import Upkeep
 
 _SUSPECT_SECONDS = 2
 """Something uses the store every second, so an outage keeps this from running out."""

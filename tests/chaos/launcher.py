@@ -20,9 +20,9 @@ from bridge.matrix.crypto.peers import Peers
 from bridge.relay.intake import Intake
 from bridge.relay.lanes import Lanes
 from bridge.relay.sorting import Sorting
-from bridge.store.inbox import Inbox
-from bridge.store.outbox import Outbox
-from bridge.store.turns import Turns
+from bridge.store.queries.inbox import Inbox
+from bridge.store.queries.outbox import Outbox
+from bridge.store.queries.turns import Turns
 
 _CRASHED = 86
 TRIGGER = "crash-at"

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from bridge.demo.homeserver import Homeserver
-from bridge.store.tickets import ATTEMPTS
+from bridge.store.queries.tickets import ATTEMPTS
 from tests.support.browser import open_phone
 from tests.support.cas import cas_provider
 from tests.support.proxy import error

@@ -11,9 +11,9 @@ from bridge.core.ids import RoomKey, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
 from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
-from bridge.store.history import History
-from bridge.store.outbox import TO_REDACT
 from bridge.store.queries import Queries
+from bridge.store.queries.history import History
+from bridge.store.queries.outbox import TO_REDACT
 from bridge.store.tables import (
     accounts,
     commands,

@@ -9,8 +9,8 @@ from bridge.core.events import Message
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Roster
-from bridge.store.pairings import Pairing
 from bridge.store.places import DATABASE_FILE
+from bridge.store.queries.pairings import Pairing
 
 OWNER, VISITOR = "@a:hs", "@b:hs"
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
