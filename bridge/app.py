@@ -21,7 +21,7 @@ from bridge.core.ids import UserId
 from bridge.core.limits import Limits
 from bridge.core.work import Attend, Converse, Digest, Errand, Listen, Notify, Obey, Work
 from bridge.matrix.client import connection_pool
-from bridge.matrix.doorway import Doorway
+from bridge.matrix.login import Login
 from bridge.relay.accounts import Accounts
 from bridge.relay.admission import Admission, keys_of
 from bridge.relay.answering import Answering
@@ -90,18 +90,18 @@ class Bridge:
         hosting = Hosting(database, notices, Faults(notices, clock), clock)
         self._companions = companions = build_companions(config, hosting)
 
-        doorway = Doorway(config.matrix, pool)
+        login = Login(config.matrix, pool)
         roles = Roles(config.matrix.user_id, config.may_enrol, notices, clock)
         sorting = Sorting(keys_of(config), typists, notices, clock)
-        assembly = Assembly(config, database, doorway, sorting, notices, clock)
+        assembly = Assembly(config, database, login, sorting, notices, clock)
         bot, self._restores = assembly.bot(roles)
-        unlinking = Unlinking(database, doorway, notices, clock)
+        unlinking = Unlinking(database, login, notices, clock)
         self._admission = Admission(config, database, unlinking, notices, clock)
         self._accounts = accounts = Accounts(
             database, bot, assembly.linked, unlinking.signed_out, self._dismiss
         )
-        self._links = links = Links(database, doorway, accounts, notices, clock)
-        self._link_page = LinkPage(config, database, doorway, links, notices, clock)
+        self._links = links = Links(database, login, accounts, notices, clock)
+        self._link_page = LinkPage(config, database, login, links, notices, clock)
 
         planner = Planner(companions, _limits(config), config, typists, notices)
         self._freshness = Freshness(database, accounts)
@@ -118,7 +118,7 @@ class Bridge:
         self._herald = Herald(database, bot, roles, notices, clock)
         self._digests = DailyDigests(database, bot, notices, clock)
         services = Services(
-            config, database, doorway, bot, links, unlinking, companions, notices, self._restores
+            config, database, login, bot, links, unlinking, companions, notices, self._restores
         )
         self._runner = Runner(services, clock)
         self._lanes = Lanes(self._step, clock)

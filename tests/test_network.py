@@ -21,9 +21,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from bridge import network
+from bridge.companions.catalogue import standalone_companions
 from bridge.companions.downloads import Downloader, DownloadFailed
 from bridge.companions.errors import Misconfigured
-from bridge.companions.outsider import companions_outside_a_bridge
 from bridge.companions.protocol import Question
 from bridge.matrix.client import Client, connection_pool
 from bridge.matrix.errors import InsecureAddress
@@ -175,7 +175,7 @@ async def test_the_homeserver_gets_no_request_and_no_download(public):
 async def test_a_backend_is_misconfigured(public, tmp_path, keys):
     site = Site(tmp_path)
     site.configure(backends={"it": {"base_url": public.url, **keys}})
-    async with companions_outside_a_bridge(site.config) as companions, asyncio.timeout(30):
+    async with standalone_companions(site.config) as companions, asyncio.timeout(30):
         with pytest.raises(Misconfigured, match=f"base_url {MEND}"):
             await companions["it"].check(OWNER, "pchy_token")
         if keys["type"] == "neko":

@@ -6,8 +6,8 @@ from bridge.commands.request import Refusal, Request, Services
 from bridge.core.devices import Trust, Verifying
 from bridge.core.ids import UserId, server_of
 from bridge.core.syntax import parse_switch
-from bridge.matrix.doorway import DEVICE_PREFIX, new_device
 from bridge.matrix.errors import Denied, MatrixError
+from bridge.matrix.login import DEVICE_PREFIX, new_device
 from bridge.store.queries.tickets import LIFETIME
 from bridge.texts import Link, Phrase, lines
 from bridge.texts.times import duration_phrase
@@ -92,7 +92,7 @@ async def _link_by_appservice(request: Request) -> bool:
         device = await tx.accounts.device(request.sender) or new_device(request.sender)
         await tx.accounts.save_device(device)
     try:
-        return await services.links.link(await services.doorway.by_appservice(device))
+        return await services.links.link(await services.login.by_appservice(device))
     except Denied as error:
         log.error("matrix.appservice_token cannot sign an owner in", cause=str(error))
         return False

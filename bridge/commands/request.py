@@ -15,7 +15,7 @@ from bridge.core.rules import MAX_CONTACTS, Rules
 from bridge.core.syntax import Invocation, parse_command, parse_switch
 from bridge.core.tokens import Keys
 from bridge.matrix.account import Account
-from bridge.matrix.doorway import Doorway
+from bridge.matrix.login import Login
 from bridge.relay.admission import keys_of
 from bridge.relay.links import Links
 from bridge.relay.notices import Notices
@@ -30,7 +30,7 @@ from bridge.texts import Phrase
 class Services:
     config: Config
     database: Database
-    doorway: Doorway
+    login: Login
     bot: Account
     links: Links
     unlinking: Unlinking

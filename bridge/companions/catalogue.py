@@ -1,5 +1,10 @@
 """The one place that knows every kind of backend."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import cast
+
 from bridge.companions.neko import NekoCompanion
 from bridge.companions.openai import OpenAiCompanion
 from bridge.companions.output import FilteredCompanion
@@ -13,6 +18,18 @@ def build_companions(config: Config, host: Host) -> dict[str, Companion]:
         name: FilteredCompanion(_build(backend, config, host), host)
         for name, backend in config.backends.items()
     }
+
+
+@asynccontextmanager
+async def standalone_companions(config: Config) -> AsyncIterator[dict[str, Companion]]:
+    """The backends for an operator's command. They have no host, so they can take no turn."""
+    companions = build_companions(config, cast(Host, None))
+    async with asyncio.TaskGroup() as tasks:
+        running = [tasks.create_task(each.run()) for each in companions.values()]
+        await asyncio.sleep(0)  # A task that is cancelled before it begins closes nothing.
+        yield companions
+        for task in running:
+            task.cancel()
 
 
 def _build(backend: Backend, config: Config, host: Host) -> Companion:

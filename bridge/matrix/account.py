@@ -13,7 +13,7 @@ from bridge.core.rooms import Roster
 from bridge.matrix import media
 from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
-from bridge.matrix.crypto.channel import MEGOLM
+from bridge.matrix.crypto.olm import MEGOLM
 from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import Denied
 from bridge.matrix.rosters import Rosters
@@ -95,7 +95,7 @@ class Account:
     async def upload(self, file: File) -> str:
         return await media.upload(self._client, file.data, file.mime)
 
-    async def wear(self, room: RoomId, name: str, picture: str | None) -> None:
+    async def set_room_profile(self, room: RoomId, name: str, picture: str | None) -> None:
         """Take a name and a picture in one room alone."""
         member = {"membership": "join", "displayname": name} | (
             {"avatar_url": picture} if picture else {}

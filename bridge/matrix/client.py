@@ -38,7 +38,7 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
         self.client_session = pool
         self.renew: Callable[[], Awaitable[str | None]] | None = None
         """Gives a new access token for one that has expired."""
-        self.may_speak: Callable[[], bool] = lambda: True
+        self.holds_lease: Callable[[], bool] = lambda: True
         """False once another replica may have taken the account over."""
         self._renewing = asyncio.Lock()
 
@@ -98,7 +98,7 @@ class Client(nio.AsyncClient):  # type: ignore[misc]
         trace_context: object = None,
         timeout: float | None = None,  # noqa: ASYNC109 (nio's signature)
     ) -> aiohttp.ClientResponse:
-        if not self.may_speak():
+        if not self.holds_lease():
             raise Unreachable("the lease has expired")
         # For nio a timeout of 0, which it gives to some syncs, means "wait for ever".
         deadline = aiohttp.ClientTimeout(total=timeout or REQUEST_DEADLINE)

@@ -61,7 +61,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class SyncTimes:
     """The times of a sync that has been stored, by the monotonic clock."""
 
     asked_at: float = -math.inf
@@ -81,7 +81,7 @@ class Connection:
     ) -> None:
         self.state = State.CONNECTING
         self.has_synced = False
-        self.heard = Heard()
+        self.last_sync = SyncTimes()
         self._synced_at = time.monotonic()
         self._wanted_since = -math.inf
         self._long_poll: asyncio.Timeout | None = None
@@ -113,7 +113,7 @@ class Connection:
 
         A long poll that says nothing may be quiet or dead, so it is cut short.
         """
-        while self.heard.asked_at < since:
+        while self.last_sync.asked_at < since:
             if self.state is State.STOPPED:
                 raise SignedOut(keeps_device=False)
             self._wanted_since = max(self._wanted_since, since)
@@ -187,7 +187,7 @@ class Connection:
 
     async def _sync_once(self, sync: Sync, cursor: str | None) -> str:
         asked_at, answer = await self._fetch(sync, cursor)
-        heard, was_caught_up = Heard(asked_at, time.monotonic()), self.is_caught_up
+        times, was_caught_up = SyncTimes(asked_at, time.monotonic()), self.is_caught_up
         lag = asyncio.get_running_loop().call_later(_LAG_SECONDS, self._enter, State.LAGGING)
         try:
             batch = await sync.read(answer, cursor)
@@ -196,7 +196,7 @@ class Connection:
             lag.cancel()
         self.crypto.committed()
         self.gaps.committed()
-        self.has_synced, self.heard, self._synced_at = True, heard, time.monotonic()
+        self.has_synced, self.last_sync, self._synced_at = True, times, time.monotonic()
         self._has_chores.set()
         self._report_progress()
         # Having fallen behind, it takes one more sync to know what happened meanwhile.
@@ -206,7 +206,7 @@ class Connection:
 
     async def _fetch(self, sync: Sync, cursor: str | None) -> tuple[float, Json]:
         """When it was asked for, and the answer."""
-        if self.is_caught_up and self.heard.asked_at >= self._wanted_since:
+        if self.is_caught_up and self.last_sync.asked_at >= self._wanted_since:
             try:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(None) as self._long_poll:

@@ -12,8 +12,8 @@ from bridge.core.ids import DeviceId
 from bridge.core.vault import Vault
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.recovery import RecoveryError
-from bridge.matrix.doorway import Doorway, new_device
 from bridge.matrix.errors import Denied, InsecureAddress, MatrixError
+from bridge.matrix.login import Login, new_device
 
 log = structlog.get_logger()
 
@@ -50,10 +50,10 @@ class Credentials(Protocol):
         """Have the device cross-signed, if that is in our own hands."""
 
 
-async def _refuse_plain_http(doorway: Doorway) -> None:
+async def _refuse_plain_http(login: Login) -> None:
     """For the start, when it is a mistake in the config. Later it is waited out like an outage."""
     try:
-        await doorway.ways()
+        await login.flows()
     except InsecureAddress as error:
         raise SignInError(f"{error}.") from None
     except MatrixError:
@@ -61,16 +61,16 @@ async def _refuse_plain_http(doorway: Doorway) -> None:
 
 
 class BotCredentials:
-    def __init__(self, config: Matrix, doorway: Doorway, store: DeviceStore) -> None:
+    def __init__(self, config: Matrix, login: Login, store: DeviceStore) -> None:
         self._config = config
-        self._doorway = doorway
+        self._login = login
         self._store = store
         self._has_started = False
 
     async def device(self, loss: Loss | None) -> Device:
         if not self._has_started:
             self._has_started = True
-            await _refuse_plain_http(self._doorway)
+            await _refuse_plain_http(self._login)
         if self._config.access_token:
             return await self._by_token(self._config.access_token.get_secret_value(), loss)
         device = await self._store.load_device()
@@ -110,7 +110,7 @@ class BotCredentials:
                 "store. Give the token of a new, unused sign-in, or a password."
             )
         try:
-            return await self._kept(await self._doorway.by_access_token(token), "access_token")
+            return await self._kept(await self._login.by_access_token(token), "access_token")
         except Denied:
             raise SignInError(
                 "matrix.access_token: the homeserver refuses it. Give a new one, or a password."
@@ -120,7 +120,7 @@ class BotCredentials:
         assert self._config.password, "the config requires a password or an access token"
         password = self._config.password.get_secret_value()
         try:
-            device = await self._doorway.by_password(device, password, expiring=False)
+            device = await self._login.by_password(device, password, expiring=False)
         except Denied as error:
             raise SignInError(
                 f"matrix.password: {self._config.homeserver} refuses to sign {device.user} in "
@@ -139,8 +139,8 @@ class BotCredentials:
 
 
 class LinkedCredentials:
-    def __init__(self, doorway: Doorway, store: DeviceStore) -> None:
-        self._doorway = doorway
+    def __init__(self, login: Login, store: DeviceStore) -> None:
+        self._login = login
         self._store = store
         self._turnstile = asyncio.Lock()
 
@@ -156,7 +156,7 @@ class LinkedCredentials:
         if device is None or loss is not Loss.TOKEN:
             raise SignInError("the device was signed out")
         try:
-            renew = self._doorway.refresh if device.refresh_token else self._doorway.by_appservice
+            renew = self._login.refresh if device.refresh_token else self._login.by_appservice
             device = await renew(device)
         except Denied:
             raise SignInError("the device's token has expired") from None

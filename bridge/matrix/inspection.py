@@ -7,15 +7,15 @@ from bridge.core.devices import Device, Trust
 from bridge.core.ids import UserId
 from bridge.core.vault import Vault
 from bridge.matrix.client import Client
-from bridge.matrix.crypto.channel import Channel
 from bridge.matrix.crypto.identity import SEEDS, Identity
+from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault, self_signing_seed
 from bridge.matrix.crypto.signatures import decode, public_key
 from bridge.matrix.errors import Denied
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class KeyStatus:
     """A device's keys as the homeserver shows them, against those in the store."""
 
     trust: Trust
@@ -24,19 +24,19 @@ class Standing:
     self_signing_key: str
 
 
-async def standing(client: Client, device: Device, vault: Vault) -> Standing:
-    channel = Channel(device, vault)
-    published = await Identity(client, channel, vault, flush=_refuse_to_save).published()
+async def key_status(client: Client, device: Device, vault: Vault) -> KeyStatus:
+    olm = Olm(device, vault)
+    published = await Identity(client, olm, vault, flush=_refuse_to_save).published()
     seed = (vault.get(SEEDS) or {}).get("self_signing")
-    return Standing(
+    return KeyStatus(
         published.trust,
-        has_lost_keys=published.device_key not in ("", channel.ed25519),
+        has_lost_keys=published.device_key not in ("", olm.ed25519),
         can_sign_itself=bool(seed and public_key(decode(seed)) == published.self_signing_key),
         self_signing_key=published.self_signing_key,
     )
 
 
-async def try_recovery_key(client: Client, user: UserId, recovery_key: str, of: Standing) -> None:
+async def try_recovery_key(client: Client, user: UserId, recovery_key: str, of: KeyStatus) -> None:
     """Raises `RecoveryError` unless it could sign a device."""
     client.user_id = user
     if public_key(await self_signing_seed(client, recovery_key)) != of.self_signing_key:

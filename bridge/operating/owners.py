@@ -4,16 +4,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from difflib import get_close_matches
 
+from bridge.companions.catalogue import standalone_companions
 from bridge.companions.errors import CompanionError
-from bridge.companions.outsider import companions_outside_a_bridge
 from bridge.config import Config
 from bridge.core.clock import system_clock
 from bridge.core.conversations import Owner
 from bridge.core.limits import DAY
 from bridge.matrix.client import connection_pool
-from bridge.matrix.doorway import Doorway
 from bridge.matrix.errors import MatrixError
 from bridge.matrix.generation import PublishedGeneration
+from bridge.matrix.login import Login
 from bridge.operating.errors import Outage, Refusal
 from bridge.relay.endings import retract_previews
 from bridge.relay.notices import Notices
@@ -46,8 +46,8 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
     """Returns what remains of them at the backends, in sentences."""
     notices = Notices(config.language, system_clock)
     async with _opened(config, Access.WRITE) as database, connection_pool() as pool:
-        doorway = Doorway(config.matrix, pool)
-        unlinking = Unlinking(database, doorway, notices, system_clock)
+        login = Login(config.matrix, pool)
+        unlinking = Unlinking(database, login, notices, system_clock)
         try:
             await unlinking.sign_out(owner.id)
         except MatrixError as error:
@@ -65,7 +65,7 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
             await notices.answer(tx, owner.id, None, Phrase("logout.by_operator"), language)
             bot = await tx.accounts.device(config.matrix.user_id)
         if bot:  # A backup that still has them is now an old one.
-            client = doorway.client(bot.access_token)
+            client = login.client(bot.access_token)
             client.user_id = bot.user
             restores = Restores(bot.user, database, PublishedGeneration(client), system_clock)
             with suppress(MatrixError):  # Then the bridge does it, as it sends their notice.
@@ -77,7 +77,7 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
 
 async def _erase_at_backends(config: Config, owner: Owner) -> list[str]:
     remains = []
-    async with companions_outside_a_bridge(config) as companions:
+    async with standalone_companions(config) as companions:
         for name, companion in companions.items():
             try:
                 is_erased = await companion.forget(owner.id, None)

@@ -17,9 +17,9 @@ from bridge.core.ids import EventId, RoomKey, TurnId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Room, Roster
 from bridge.matrix.account import Account
-from bridge.matrix.connection import Heard
-from bridge.matrix.doorway import DEVICE_NAME
+from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import Denied, MatrixError, Unreachable
+from bridge.matrix.login import DEVICE_NAME
 from bridge.relay.accounts import Accounts
 from bridge.relay.asking import Asking
 from bridge.relay.endings import Endings
@@ -94,7 +94,12 @@ class Answering:
         return None
 
     async def _act(
-        self, account: Account, room: Room, plan: Plan | None, basis: Heard, woken: asyncio.Event
+        self,
+        account: Account,
+        room: Room,
+        plan: Plan | None,
+        basis: SyncTimes,
+        woken: asyncio.Event,
     ) -> datetime | None:
         match plan:
             case None if account.has_gap(room.id):
@@ -132,11 +137,11 @@ class Answering:
         name = f"{owner.companion_name or DEVICE_NAME} 🤖"
         if room.profile != (profile := f"{name} {owner.portrait_url}"):
             with suppress(MatrixError):  # It is a nicety, and gets one try.
-                await account.wear(room.id, name, owner.portrait_url)
+                await account.set_room_profile(room.id, name, owner.portrait_url)
             async with self._database.transaction() as tx:
                 await tx.rooms.change(room, profile=profile)
 
-    async def _send(self, account: Account, send: Send, basis: Heard) -> EventId | None:
+    async def _send(self, account: Account, send: Send, basis: SyncTimes) -> EventId | None:
         exchange, part, content = send.exchange, send.outgoing.part, send.outgoing.content
         if send.replaces:
             content = as_edit(content, send.replaces)

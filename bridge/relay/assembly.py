@@ -10,8 +10,8 @@ from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
 from bridge.matrix.credentials import BotCredentials, Credentials, LinkedCredentials
 from bridge.matrix.direct import DirectChats
-from bridge.matrix.doorway import Doorway
 from bridge.matrix.generation import PublishedGeneration
+from bridge.matrix.login import Login
 from bridge.matrix.rosters import Rosters
 from bridge.relay.devices import StoredDevice
 from bridge.relay.intake import Intake, RoomRoles
@@ -27,14 +27,14 @@ class Assembly:
         self,
         config: Config,
         database: Database,
-        doorway: Doorway,
+        login: Login,
         sorting: Sorting,
         notices: Notices,
         clock: Clock,
     ) -> None:
         self._matrix = config.matrix
         self._database = database
-        self._doorway = doorway
+        self._login = login
         self._sorting = sorting
         self._notices = notices
         self._clock = clock
@@ -42,18 +42,18 @@ class Assembly:
     def bot(self, roles: RoomRoles) -> tuple[Account, Restores]:
         user = self._matrix.user_id
         client, store = self._client(user), StoredDevice(user, self._database)
-        credentials = BotCredentials(self._matrix, self._doorway, store)
+        credentials = BotCredentials(self._matrix, self._login, store)
         restores = Restores(user, self._database, PublishedGeneration(client), self._clock)
         return self._account(client, store, credentials, roles, restores.check), restores
 
     def linked(self, owner: UserId) -> Account:
         client, store = self._client(owner), StoredDevice(owner, self._database)
         roles = LinkedRoles(owner, self._matrix.user_id, self._notices, self._clock)
-        return self._account(client, store, LinkedCredentials(self._doorway, store), roles)
+        return self._account(client, store, LinkedCredentials(self._login, store), roles)
 
     def _client(self, user: UserId) -> Client:
-        client = self._doorway.client()
-        client.user_id, client.may_speak = user, self._database.holds_lease
+        client = self._login.client()
+        client.user_id, client.holds_lease = user, self._database.holds_lease
         return client
 
     def _account(

@@ -10,7 +10,7 @@ import time
 
 from bridge.core.work import Listen
 from bridge.matrix.account import Account
-from bridge.matrix.connection import Heard
+from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import Unreachable
 from bridge.relay.accounts import Accounts
 from bridge.store import Database
@@ -27,7 +27,7 @@ class Freshness:
         self._accounts = accounts
         self._ticked_at = time.time()  # The monotonic clock stops while a machine is suspended.
         self._stalled_until = -math.inf
-        self._bot_elsewhere = Heard()
+        self._bot_elsewhere = SyncTimes()
         self._one_request = asyncio.Lock()
 
     async def run(self) -> None:
@@ -35,12 +35,12 @@ class Freshness:
             self._last_stall()
             await asyncio.sleep(_TICK_SECONDS)
 
-    def heard(self, account: Account) -> Heard:
+    def heard(self, account: Account) -> SyncTimes:
         """The older of the last syncs of this account and of the bot."""
-        own, bot = account.connection.heard, self._bot_heard()
-        return Heard(min(own.asked_at, bot.asked_at), min(own.answered_at, bot.answered_at))
+        own, bot = account.connection.last_sync, self._bot_heard()
+        return SyncTimes(min(own.asked_at, bot.asked_at), min(own.answered_at, bot.answered_at))
 
-    def is_fresh(self, heard: Heard) -> bool:
+    def is_fresh(self, heard: SyncTimes) -> bool:
         is_recent = time.monotonic() - heard.answered_at < FRESH_SECONDS
         return is_recent and heard.asked_at > self._last_stall()
 
@@ -55,7 +55,7 @@ class Freshness:
             since = max(began - FRESH_SECONDS, self._last_stall())
             if not self.is_fresh(self._bot_heard()):
                 await self._refresh_bot(since)
-            if not self.is_fresh(account.connection.heard):
+            if not self.is_fresh(account.connection.last_sync):
                 await account.connection.refresh(since)
             if time.monotonic() - began < patience:
                 return
@@ -70,9 +70,9 @@ class Freshness:
         async with self._database.transaction() as tx:
             await tx.leases.report_bot_heard(self._database.replica.id, now)
 
-    def _bot_heard(self) -> Heard:
+    def _bot_heard(self) -> SyncTimes:
         accounts = self._accounts
-        return accounts.bot.connection.heard if accounts.holds_bot else self._bot_elsewhere
+        return accounts.bot.connection.last_sync if accounts.holds_bot else self._bot_elsewhere
 
     async def _refresh_bot(self, since: float) -> None:
         while not self._accounts.holds_bot:
@@ -95,7 +95,7 @@ class Freshness:
             await asyncio.sleep(0.01 * 1.7**polls)
             async with self._database.transaction() as tx:
                 if await tx.leases.bot_heard() >= now:
-                    self._bot_elsewhere = Heard(asked_at, time.monotonic())
+                    self._bot_elsewhere = SyncTimes(asked_at, time.monotonic())
                     return
 
     def _last_stall(self) -> float:

@@ -6,7 +6,7 @@ from bridge.core.clock import Clock
 from bridge.core.conversations import Exchange
 from bridge.core.decide import Decision, Proceed, Propose
 from bridge.matrix.account import Account
-from bridge.matrix.connection import Heard
+from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import MatrixError
 from bridge.relay.freshness import Freshness
 from bridge.relay.planning import Planner
@@ -29,11 +29,13 @@ class Gate:
         self._freshness = freshness
         self._clock = clock
 
-    def heard(self, account: Account) -> Heard:
+    def heard(self, account: Account) -> SyncTimes:
         """How fresh the store is. A plan that is made in this transaction rests on that."""
         return self._freshness.heard(account)
 
-    async def check(self, account: Account, exchange: Exchange, basis: Heard | None = None) -> None:
+    async def check(
+        self, account: Account, exchange: Exchange, basis: SyncTimes | None = None
+    ) -> None:
         """Raises `NotNow`. If the plan's `basis` is still fresh, the plan stands as it is."""
         room, roster = exchange.conversation.room, exchange.conversation.roster
         if not (basis and self._freshness.is_fresh(basis)):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from bridge.core.clock import Clock
 from bridge.core.devices import Device, Trust, Verifying
 from bridge.core.ids import UserId
-from bridge.matrix.crypto.channel import Channel
 from bridge.matrix.crypto.identity import Identity
-from bridge.matrix.doorway import Doorway
+from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.errors import MatrixError, Unreachable
+from bridge.matrix.login import Login
 from bridge.relay.accounts import Accounts
 from bridge.relay.notices import Notices
 from bridge.relay.placement import Placement
@@ -23,7 +23,7 @@ _FIRST_SYNC_SECONDS = 30
 @dataclass(frozen=True, slots=True)
 class Links:
     database: Database
-    doorway: Doorway
+    login: Login
     accounts: Accounts
     notices: Notices
     clock: Clock
@@ -40,7 +40,7 @@ class Links:
                     await tx.accounts.save_device(replace(device, linked_at=self.clock()))
                     await Placement(self.database).claim(tx, owner)
             if not is_wanted:
-                await self.doorway.sign_out(device)
+                await self.login.sign_out(device)
                 return False
             await self.accounts.reconcile()
             # What comes before the first sync is history, so nobody is told "linked" until then.
@@ -58,9 +58,9 @@ class Links:
             device, vault = await tx.accounts.device(owner), await tx.accounts.vault(owner)
             if device is None or await tx.accounts.trust(owner) is None:
                 raise Unreachable("not signed in yet")
-        client = self.doorway.client(device.access_token)
+        client = self.login.client(device.access_token)
         client.user_id = owner
-        return Identity(client, Channel(device, vault), vault, flush=lambda: asyncio.sleep(0))
+        return Identity(client, Olm(device, vault), vault, flush=lambda: asyncio.sleep(0))
 
     async def run_errand(self, owner: UserId) -> None:
         """Do the step of a verification that the owner asked for, if their account runs here."""

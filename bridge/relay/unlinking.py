@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from bridge.core.clock import Clock
 from bridge.core.ids import DeviceId, UserId
 from bridge.core.reasons import Reason
-from bridge.matrix.doorway import Doorway
 from bridge.matrix.errors import MatrixError
+from bridge.matrix.login import Login
 from bridge.relay.notices import Notices
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
@@ -15,7 +15,7 @@ from bridge.texts import Phrase
 @dataclass(frozen=True, slots=True)
 class Unlinking:
     database: Database
-    doorway: Doorway
+    login: Login
     notices: Notices
     clock: Clock
 
@@ -25,7 +25,7 @@ class Unlinking:
             device = await tx.accounts.device(owner)
             await tx.accounts.expect_sign_out(owner, is_expected=True)
         try:
-            while device and not await self.doorway.sign_out(device):
+            while device and not await self.login.sign_out(device):
                 async with self.database.transaction() as tx:
                     stored = await tx.accounts.device(owner)
                 device = None if stored == device else stored  # Its account has newer tokens.

@@ -17,8 +17,8 @@ from bridge.core.clock import Clock
 from bridge.core.devices import Device, Trust, Verifying
 from bridge.core.ids import UserId
 from bridge.matrix.crypto.recovery import RecoveryError
-from bridge.matrix.doorway import Doorway, new_device
 from bridge.matrix.errors import Denied, MatrixError
+from bridge.matrix.login import Login, new_device
 from bridge.relay.links import Links
 from bridge.relay.notices import Notices
 from bridge.store import Database
@@ -44,12 +44,12 @@ class LinkPage:
         self,
         config: Config,
         database: Database,
-        doorway: Doorway,
+        login: Login,
         links: Links,
         notices: Notices,
         clock: Clock,
     ) -> None:
-        self._config, self._database, self._doorway = config, database, doorway
+        self._config, self._database, self._login = config, database, login
         self._links, self._notices, self._clock = links, notices, clock
         self._under_way: dict[str, asyncio.Future[str]] = {}
         """For each ticket with a sign-in in progress, the ticket to which that leads."""
@@ -74,9 +74,9 @@ class LinkPage:
                 return await self._sign_device(owner, ticket, form.get("recovery_key", ""))
             device = new_device(owner)
             if login_token:
-                attempt = self._doorway.by_login_token(device, login_token)
+                attempt = self._login.by_login_token(device, login_token)
             elif password := form.get("password"):
-                attempt = self._doorway.by_password(device, password, expiring=True)
+                attempt = self._login.by_password(device, password, expiring=True)
             else:
                 return await self._sign_in_form(owner, ticket)
             return await self._sign_in_alone(owner, ticket, attempt)
@@ -90,7 +90,7 @@ class LinkPage:
     ) -> web.Response:
         if problem and await self._is_spent(ticket):
             return await self._expired(owner)
-        ways = await self._doorway.ways()
+        ways = await self._login.flows()
         page = (await self._page(owner, Phrase("page.title"))).problem(problem, 403)
         page.text(Phrase("page.purpose", owner=owner)).text(Phrase("link.access"), "note")
         if "m.login.sso" in ways and (homeserver := self._config.matrix.sign_on_url):
@@ -122,7 +122,7 @@ class LinkPage:
         except Denied:
             return await self._sign_in_form(owner, ticket, Phrase("page.refused"))
         if device.user != owner:
-            await self._doorway.sign_out(device)
+            await self._login.sign_out(device)
             stranger = Phrase("page.someone_else", who=device.user, owner=owner)
             return await self._sign_in_form(owner, ticket, stranger)
         if not await self._links.link(device):

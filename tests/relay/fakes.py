@@ -8,7 +8,7 @@ from datetime import datetime
 from bridge.companions.protocol import Abilities, Grant, Portrait, Reply
 from bridge.core.events import PART
 from bridge.core.rooms import Roster
-from bridge.matrix.connection import Heard
+from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import Denied, Unreachable
 
 
@@ -161,7 +161,7 @@ class FakeFreshness:
         self._take_in = take_in
 
     def heard(self, account):
-        return Heard()
+        return SyncTimes()
 
     def is_fresh(self, heard):
         return not self.is_stale

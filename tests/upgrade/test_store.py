@@ -14,7 +14,7 @@ from bridge.core.devices import Trust
 from bridge.core.hours import Span
 from bridge.core.rooms import Presence, Role
 from bridge.core.rules import Contact, Mode, Rules
-from bridge.matrix.crypto.channel import Channel
+from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.room_keys import RoomKeys
 from bridge.store import schema
 from bridge.store.tables import metadata
@@ -151,10 +151,10 @@ async def test_companions_go_on_from_their_checkpoints(old, tx):
 @pytest.mark.parametrize("user", [BOT, ALICE], ids=["bot", "linked"])
 async def test_a_device_keeps_the_keys_that_it_has_published(old, tx, user):
     device = await tx.accounts.device(user)
-    channel = Channel(device, await tx.accounts.vault(user))
+    olm = Olm(device, await tx.accounts.vault(user))
 
-    assert channel.ed25519 == old.seen["fingerprints"][user][device.id]
-    assert list(channel.session_store)
+    assert olm.ed25519 == old.seen["fingerprints"][user][device.id]
+    assert list(olm.session_store)
     assert device.access_token.startswith("syt_")
     assert await tx.accounts.trust(user) == Trust.SIGNED
     assert await tx.accounts.is_linked(user) == (user == ALICE)

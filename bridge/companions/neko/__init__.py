@@ -1,4 +1,4 @@
-"""N.E.K.O as a backend. docs/neko.md says what it does; `line.py` draws how."""
+"""N.E.K.O as a backend. docs/neko.md says what it does; `session.py` draws how."""
 
 from bridge.companions.neko.companion import NekoCompanion
 from bridge.companions.neko.timing import Timing

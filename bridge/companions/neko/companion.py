@@ -9,8 +9,8 @@ import structlog
 from bridge.companions.errors import CompanionError, Rejected
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
-from bridge.companions.neko.cast import Cast, stem_for
-from bridge.companions.neko.line import Line
+from bridge.companions.neko.characters import Characters, stem_for
+from bridge.companions.neko.session import CharacterSession
 from bridge.companions.neko.timing import Timing
 from bridge.companions.pool import Pool
 from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Question, Reply, Seat
@@ -37,8 +37,8 @@ class NekoCompanion:
     ) -> None:
         self._timing = timing or Timing()
         self._api = Api(config, self._timing)
-        self._cast = Cast(self._api, config, self._timing)
-        self._lines: dict[str, Line] = {}
+        self._characters = Characters(self._api, config, self._timing)
+        self._sessions: dict[str, CharacterSession] = {}
         self._tasks = asyncio.TaskGroup()
         self._pool = Pool(
             self._open_session,
@@ -54,11 +54,11 @@ class NekoCompanion:
 
     async def check(self, owner: UserId, token: str) -> Grant:
         await self._api.require_dedicated()
-        await self._cast.nickname()
+        await self._characters.nickname()
         return Grant(can_pair=False)
 
     async def portrait(self, token: str) -> Portrait:
-        return Portrait(name=await self._cast.nickname())
+        return Portrait(name=await self._characters.nickname())
 
     async def ask(self, seat: Seat, question: Question) -> Reply:
         return await self._pool.ask(seat, question)
@@ -71,11 +71,11 @@ class NekoCompanion:
 
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
         stem = stem_for(owner, visitor)
-        async with contextlib.AsyncExitStack() as silence:
-            for name, line in sorted(self._lines.items()):
+        async with contextlib.AsyncExitStack() as stack:
+            for name, session in sorted(self._sessions.items()):
                 if name.startswith(stem):
-                    await silence.enter_async_context(line.cut())
-            await self._cast.erase(stem)
+                    await stack.enter_async_context(session.suspended())
+            await self._characters.erase(stem)
         return True
 
     def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
@@ -86,39 +86,41 @@ class NekoCompanion:
         while True:
             await asyncio.sleep(self._timing.sweep)
             try:
-                await self._cast.sweep()
+                await self._characters.sweep()
             except CompanionError as error:
                 log.warning("erased characters not swept", cause=str(error))
 
     @contextlib.asynccontextmanager
-    async def _open_session(self, seat: Seat) -> AsyncIterator["_Session"]:
+    async def _open_session(self, seat: Seat) -> AsyncIterator["_RoomSession"]:
         name = stem_for(seat.owner, seat.visitor)
-        if name not in self._lines:
-            self._lines[name] = Line(self._api, self._cast, self._timing, self._tasks)
-        line = self._lines[name]
-        line.rooms += 1
+        if name not in self._sessions:
+            self._sessions[name] = CharacterSession(
+                self._api, self._characters, self._timing, self._tasks
+            )
+        session = self._sessions[name]
+        session.rooms += 1
         try:
-            yield _Session(line)
+            yield _RoomSession(session)
         finally:
-            await self._leave(name, line)
+            await self._leave(name, session)
 
-    async def _leave(self, name: str, line: Line) -> None:
-        # Still counted while the socket closes, so that a newcomer waits on this same line.
+    async def _leave(self, name: str, session: CharacterSession) -> None:
+        # Still counted while the socket closes, so that a newcomer waits on this same session.
         try:
-            if line.rooms == 1:
-                await line.close()
+            if session.rooms == 1:
+                await session.close()
         finally:
-            line.rooms -= 1
-            if not line.rooms:
-                line.hang_up()
-                del self._lines[name]
+            session.rooms -= 1
+            if not session.rooms:
+                session.abort()
+                del self._sessions[name]
 
 
-class _Session:
-    """One room's use of a line. The server cannot dedupe, so a reply is kept until it settles."""
+class _RoomSession:
+    """One room's share of a session. A reply is kept until it settles: a repeat is billed."""
 
-    def __init__(self, line: Line) -> None:
-        self._line = line
+    def __init__(self, session: CharacterSession) -> None:
+        self._session = session
         self._attempt: Attempt | None = None
 
     @property
@@ -129,7 +131,7 @@ class _Session:
         attempt = self._attempt
         if not (attempt and attempt.turn == question.turn and attempt.is_answered):
             attempt = self._attempt = Attempt(question, wants_speech=seat.wants_speech)
-            await self._line.carry(seat, attempt)
+            await self._session.ask(seat, attempt)
         return attempt.reply()
 
     def settle(self) -> None:

@@ -81,14 +81,14 @@ class Connection:
                     await self._news.wait()
         return condition()
 
-    def hang_up(self) -> None:
+    def abort(self) -> None:
         # After a fault the reader is already closing the socket, and is left to finish.
         if self.is_open:
             self._fail(Unavailable("the session was closed"))
             self._reader.cancel()
 
     async def close(self) -> None:
-        self.hang_up()
+        self.abort()
         await asyncio.wait([self._reader])
 
     async def _read(self, api: Api, character: str) -> None:

@@ -11,8 +11,8 @@ from bridge import metrics
 from bridge.companions.errors import CompanionError, Refused, Unavailable
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
-from bridge.companions.pouchy.bookmark import Bookmark
 from bridge.companions.pouchy.failures import NotFound, describe, retry_pause
+from bridge.companions.pouchy.position import StreamPosition
 from bridge.companions.pouchy.wire import Ack, Frame
 
 log = structlog.get_logger()
@@ -22,14 +22,14 @@ class Listener:
     def __init__(
         self,
         api: Api,
-        bookmark: Bookmark,
+        position: StreamPosition,
         background: Background,
         on_frame: Callable[[Frame], Awaitable[None]],
         on_refusal: Callable[[Refused], Awaitable[None]],
     ) -> None:
         self._api = api
         self._timing = api.timing
-        self._bookmark = bookmark
+        self._position = position
         self._background = background
         self._on_frame = on_frame
         self._on_refusal = on_refusal
@@ -69,7 +69,7 @@ class Listener:
     async def catch_up(self, ack: Ack, has_enough: Callable[[], bool]) -> None:
         """Read all that the log held at the handshake, or until `has_enough`."""
         deadline = time.monotonic() + self._timing.backlog
-        while self._bookmark.cursor < ack.resume_cursor:
+        while self._position.cursor < ack.resume_cursor:
             if has_enough():
                 return
             if time.monotonic() > deadline:
@@ -106,14 +106,14 @@ class Listener:
                 metrics.RECONNECTS.labels("pouchy").inc()
 
     async def _read_window(self) -> None:
-        window = self._api.read_window(self._bookmark.session, self._bookmark.cursor)
+        window = self._api.read_window(self._position.session, self._position.cursor)
         async with contextlib.aclosing(window):
             async for frame in window:
                 self._is_awaiting_frame = False
                 await self._on_frame(frame)
                 self._advance(frame.cursor or 0)
                 if frame.ends_window:
-                    await self._bookmark.save()
+                    await self._position.save()
                     return
                 self._is_awaiting_frame = True
         raise Unavailable("the stream ended without a reconnect")
@@ -130,7 +130,7 @@ class Listener:
                 log.warning("refusal not reported", cause=describe(host_error))
 
     def _advance(self, cursor: int) -> None:
-        self._bookmark.cursor = max(self._bookmark.cursor, cursor)
+        self._position.cursor = max(self._position.cursor, cursor)
         self._changes += 1
         self._changed.set()
 

@@ -2,9 +2,9 @@
 
     ask ─► handshake ─► read the backlog ─► post the input ─► done frame ─┬─► reply
            if cold or    if in doubt:            │                        │
-           in doubt      the reply may be there  └─► listener ─► sorter ──┘
+           in doubt      the reply may be there  └─► listener ─► router ──┘
               ▲                                  │                  ├─► the owner
-              └──── 404, or after a 409 ─────────┘                  └─► tool desk
+              └──── 404, or after a 409 ─────────┘                  └─► tool runner
 
 A turn is *in doubt* when an earlier post may have arrived. On the old format a fresh turn also
 needs the backlog out of the way, since there the next message is taken for the reply.
@@ -21,13 +21,13 @@ from bridge.companions.downloads import Downloader
 from bridge.companions.errors import AgentFailed, CompanionError, MissingScopes, Moderated, Rejected
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
-from bridge.companions.pouchy.bookmark import Bookmark
 from bridge.companions.pouchy.failures import Conflict, NotFound, describe, may_have_taken_effect
 from bridge.companions.pouchy.listener import Listener
 from bridge.companions.pouchy.media import fetch_reply
 from bridge.companions.pouchy.pictures import without_pictures
-from bridge.companions.pouchy.sorter import Sorter
-from bridge.companions.pouchy.tools import ToolDesk
+from bridge.companions.pouchy.position import StreamPosition
+from bridge.companions.pouchy.router import EventRouter
+from bridge.companions.pouchy.tools import ToolRunner
 from bridge.companions.pouchy.turn import Turn
 from bridge.companions.pouchy.wire import Ack, Done, Frame, Message
 from bridge.companions.protocol import Host, Question, Reply, Seat
@@ -52,11 +52,11 @@ class Session:
         self._seat = seat
         self._turn: Turn | None = None
         self._is_ready = False
-        self._bookmark = Bookmark(host, seat, may_save=self._has_no_reply_at_stake)
-        self._tools = ToolDesk(api, host, seat, self._bookmark, background)
-        self._sorter = Sorter(host, seat, self._bookmark, self._tools)
+        self._position = StreamPosition(host, seat, may_save=self._has_no_reply_at_stake)
+        self._tools = ToolRunner(api, host, seat, self._position, background)
+        self._router = EventRouter(host, seat, self._position, self._tools)
         report_refusal = functools.partial(host.report_refusal, seat)
-        self._listener = Listener(api, self._bookmark, background, self._sort, report_refusal)
+        self._listener = Listener(api, self._position, background, self._route, report_refusal)
 
     @property
     def may_be_billed(self) -> bool:
@@ -78,12 +78,12 @@ class Session:
             await self._see_through(turn, question)
         if turn.is_blocked:
             # No reply will carry this checkpoint, and a restart must not meet the canned text.
-            await self._bookmark.save()
+            await self._position.save()
             raise Moderated("blocked")
         if turn.reply is None:
             raise AgentFailed("agent_error")
         clip = await self._wait_for_clip(turn.reply)
-        return await fetch_reply(self._downloader, turn.reply, clip, self._bookmark.checkpoint)
+        return await fetch_reply(self._downloader, turn.reply, clip, self._position.checkpoint)
 
     def settle(self) -> None:
         if self._turn and self._turn.reply is None and not self._turn.is_blocked:
@@ -95,13 +95,13 @@ class Session:
         self._listener.stop()
         self._tools.stop()
         # `/end` would abandon an unfinished turn, which a later session can still finish.
-        if not (self._bookmark.session and self._has_no_reply_at_stake()):
+        if not (self._position.session and self._has_no_reply_at_stake()):
             return
-        self._bookmark.is_at_rest = True
+        self._position.is_at_rest = True
         try:
             async with asyncio.timeout(self._api.timing.closing):
-                await self._bookmark.save()
-                await self._api.end(self._bookmark.session)
+                await self._position.save()
+                await self._api.end(self._position.session)
         except Exception as error:
             log.info("session not ended", cause=describe(error))
 
@@ -130,25 +130,25 @@ class Session:
             self._is_ready
             and self._listener.is_running
             and (self._ack.labels_replies or self._listener.is_current)
-            and not self._bookmark.expects_refusal
+            and not self._position.expects_refusal
         )
 
     async def _shake_hands(self, turn: Turn, is_in_doubt: bool) -> None:
         # A cursor that moved during the handshake would seem to be ahead of the server's.
         self._listener.stop()
         self._is_ready = False
-        if not self._bookmark.session:
-            await self._bookmark.load()
+        if not self._position.session:
+            await self._position.load()
         self._ack = await self._api.take_seat(self._seat, self._host.tools)
-        if not self._bookmark.follow(self._ack):
+        if not self._position.follow(self._ack):
             turn.lose_track()
         self._listener.start()
         self._tools.answer(self._ack.owed)
         if is_in_doubt or not self._ack.labels_replies:
             await self._listener.catch_up(self._ack, has_enough=lambda: turn.reply is not None)
-        self._bookmark.expects_refusal = False
+        self._position.expects_refusal = False
         # After a crash, the turn can be found again only in a session whose id was stored.
-        await self._bookmark.save()
+        await self._position.save()
         self._is_ready = True
 
     async def _take(self, turn: Turn, question: Question) -> None:
@@ -156,13 +156,13 @@ class Session:
         self._tools.answer(done.owed)
         if done.message and not done.message.reply_to:
             # The stream's copy of it must not pass for an unprompted message.
-            self._bookmark.remember(done.message.id)
+            self._position.remember(done.message.id)
             turn.reply = done.message
         elif done.message and turn.is_named_by(done.message):
             turn.reply = done.message
         if done.is_blocked:
             turn.is_blocked = True
-            self._bookmark.expects_refusal = not (
+            self._position.expects_refusal = not (
                 self._ack.labels_replies or turn.reply or done.is_duplicate
             )
         elif done.is_duplicate and turn.reply is None:
@@ -184,11 +184,11 @@ class Session:
 
     async def _post(self, turn: Turn, question: Question) -> Done:
         # A save that is under way must not land after the checkpoint of this turn's reply.
-        async with self._bookmark.saving:
-            was_in_doubt, cursor = turn.may_be_running, self._bookmark.cursor
+        async with self._position.saving:
+            was_in_doubt, cursor = turn.may_be_running, self._position.cursor
         try:
             async with turn.posting():
-                return await self._api.send_input(self._bookmark.session, turn.wire_id, question)
+                return await self._api.send_input(self._position.session, turn.wire_id, question)
         except CompanionError as error:
             if not was_in_doubt and not may_have_taken_effect(error):
                 self._retract(turn, cursor)
@@ -200,26 +200,26 @@ class Session:
         """The input was turned away, so a message that was taken for its reply is none."""
         turn.may_be_running = False
         if turn.reply and not turn.reply.reply_to:
-            self._bookmark.rewind(cursor, turn.reply.id)
+            self._position.rewind(cursor, turn.reply.id)
             turn.reply = None
             self._listener.start()
 
     async def _wait_for_pending_turn(self, conflicts: int) -> None:
-        endings = self._sorter.endings
+        endings = self._router.endings
         pause = backoff(conflicts, first=self._api.timing.first_retry)
-        await self._listener.wait_for(lambda: self._sorter.endings != endings, pause)
+        await self._listener.wait_for(lambda: self._router.endings != endings, pause)
 
     async def _wait_for_clip(self, reply: Message) -> str | None:
         if not (self._seat.wants_speech and self._ack.speaks and reply.text.strip()):
             return None
-        clips, seconds = self._sorter.clips, self._api.timing.speech
+        clips, seconds = self._router.clips, self._api.timing.speech
         # The reply is in hand, so a stream that has ended costs only its sound.
         with contextlib.suppress(CompanionError):
             await self._listener.wait_for(lambda: reply.id in clips.links, seconds)
         return clips.links.get(reply.id)
 
-    async def _sort(self, frame: Frame) -> None:
-        await self._sorter.sort(frame, self._ack, self._turn)
+    async def _route(self, frame: Frame) -> None:
+        await self._router.route(frame, self._ack, self._turn)
 
     def _has_no_reply_at_stake(self) -> bool:
         return self._turn is None or not self._turn.holds_checkpoint

@@ -9,8 +9,8 @@ import structlog
 from bridge.companions.errors import CompanionError, Unavailable
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
-from bridge.companions.pouchy.bookmark import Bookmark
 from bridge.companions.pouchy.failures import describe, retry_pause
+from bridge.companions.pouchy.position import StreamPosition
 from bridge.companions.protocol import Host, Seat, ToolCall, ToolResult
 
 log = structlog.get_logger()
@@ -18,14 +18,14 @@ log = structlog.get_logger()
 _FAILED = ToolResult(ok=False, text="The tool is not available at the moment.")
 
 
-class ToolDesk:
+class ToolRunner:
     def __init__(
-        self, api: Api, host: Host, seat: Seat, bookmark: Bookmark, background: Background
+        self, api: Api, host: Host, seat: Seat, position: StreamPosition, background: Background
     ) -> None:
         self._api = api
         self._host = host
         self._seat = seat
-        self._bookmark = bookmark
+        self._position = position
         self._background = background
         self._in_hand: dict[str, asyncio.Task[None]] = {}
 
@@ -35,8 +35,8 @@ class ToolDesk:
         One call can arrive by the done frame, the stream and a handshake alike.
         """
         for call in calls:
-            if call.id not in self._in_hand and call.id not in self._bookmark.seen:
-                answering = self._answer(self._bookmark.session, call)
+            if call.id not in self._in_hand and call.id not in self._position.seen:
+                answering = self._answer(self._position.session, call)
                 self._in_hand[call.id] = self._background.start(answering)
 
     def stop(self) -> None:
@@ -46,7 +46,7 @@ class ToolDesk:
     async def _answer(self, session: str, call: ToolCall) -> None:
         try:
             await self._deliver(session, call, await self._use(call))
-            self._bookmark.remember(call.id)
+            self._position.remember(call.id)
         except CompanionError as error:
             log.warning("tool result refused", cause=describe(error))
         finally:

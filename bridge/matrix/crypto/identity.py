@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bridge.core.devices import Trust
 from bridge.core.vault import Vault
 from bridge.matrix.client import Client
-from bridge.matrix.crypto.channel import Channel
+from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.peers import Flush
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault, self_signing_seed
 from bridge.matrix.crypto.signatures import decode, encode, is_signed, public_key, signed
@@ -27,12 +27,12 @@ class Published:
 
 
 class Identity:
-    def __init__(self, client: Client, channel: Channel, vault: Vault, flush: Flush) -> None:
+    def __init__(self, client: Client, olm: Olm, vault: Vault, flush: Flush) -> None:
         self._client = client
-        self._channel = channel
+        self._olm = olm
         self._vault = vault
         self._flush = flush
-        self._user, self._device = channel.user_id, channel.device_id
+        self._user, self._device = olm.user_id, olm.device_id
 
     async def published(self) -> Published:
         answer = await self._client.request(
@@ -76,7 +76,7 @@ class Identity:
     async def _sign(self, seed: bytes) -> bool:
         if public_key(seed) != (await self.published()).self_signing_key:
             return False
-        device = signed(self._channel.device_keys(), self._user, seed)
+        device = signed(self._olm.device_keys(), self._user, seed)
         body = {self._user: {self._device: device}}
         answer = await self._client.request("POST", "/keys/signatures/upload", body)
         if object_at(answer, "failures"):

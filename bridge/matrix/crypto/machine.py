@@ -7,8 +7,8 @@ from bridge.core.devices import Device, Trust
 from bridge.core.ids import UserId
 from bridge.core.vault import Vault
 from bridge.matrix.client import Client
-from bridge.matrix.crypto.channel import Channel
 from bridge.matrix.crypto.identity import Identity
+from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.peers import Flush, Peers
 from bridge.matrix.crypto.reading import Reader
 from bridge.matrix.crypto.room_keys import RoomKeys
@@ -35,13 +35,13 @@ class Machine:
         self.has_new_keys = True
         """Since the last commit; and at the start, since a crash may have come between."""
         self._client, self._flush, self._clock = client, flush, clock
-        self._channel = Channel(device, vault)
-        self._peers = Peers(client, self._channel, flush)
+        self._olm = Olm(device, vault)
+        self._peers = Peers(client, self._olm, flush)
         self.room_keys = RoomKeys(vault, clock)
         self.reader = Reader(device.user, vault, self.room_keys, clock)
-        self.sender = Sender(self._channel, self._peers)
-        self.identity = Identity(client, self._channel, vault, flush)
-        self.verification = Verification(self._channel, self._peers, show, clock)
+        self.sender = Sender(self._olm, self._peers)
+        self.identity = Identity(client, self._olm, vault, flush)
+        self.verification = Verification(self._olm, self._peers, show, clock)
 
         self._keys_on_server: int | None = None
         self._broken: set[tuple[UserId, str]] = set()
@@ -52,10 +52,10 @@ class Machine:
     async def publish(self) -> None:
         """Make sure that others can encrypt for this device."""
         published = await self.identity.published()
-        if published.device_key not in ("", self._channel.ed25519):
+        if published.device_key not in ("", self._olm.ed25519):
             raise LostKeys
         if not published.device_key:
-            await self._upload({"device_keys": self._channel.device_keys()}, on_server=0)
+            await self._upload({"device_keys": self._olm.device_keys()}, on_server=0)
         self.trust = published.trust
 
     async def refresh_trust(self) -> None:
@@ -83,7 +83,7 @@ class Machine:
 
     def _take_to_device(self, event: Json) -> None:
         if event.get("type") == "m.room.encrypted":
-            payload = self._channel.open(event)
+            payload = self._olm.open(event)
             if payload is None:
                 peer = UserId(text_at(event, "sender")), text_at(event, "content", "sender_key")
                 if len(self._broken) < _MOST_CHORES:
@@ -111,11 +111,11 @@ class Machine:
             self.room_keys.prune()
 
     async def _upload(self, body: Json, on_server: int) -> None:
-        if one_time_keys := self._channel.one_time_keys(on_server):
+        if one_time_keys := self._olm.one_time_keys(on_server):
             await self._flush()
             body = body | {"one_time_keys": one_time_keys}
             await self._client.request("POST", "/keys/upload", body)
-            self._channel.published()
+            self._olm.published()
             self._keys_on_server = None  # A count that came meanwhile is out of date.
             await self._flush()
 
@@ -127,5 +127,5 @@ class Machine:
         if devices:
             self._repaired[curve25519] = self._clock() + _BETWEEN_REPAIRS
             await self._peers.connect(devices)
-            reached = [device for device in devices if self._channel.reaches(device)]
+            reached = [device for device in devices if self._olm.reaches(device)]
             await self._peers.send_sealed(reached, "m.dummy", {})

@@ -10,7 +10,7 @@ from nio.crypto import OlmDevice
 
 from bridge.core.ids import UserId, server_of
 from bridge.matrix.client import Client
-from bridge.matrix.crypto.channel import Channel
+from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.signatures import is_signed
 from bridge.matrix.errors import Unreachable
 from bridge.matrix.wire import Json, object_at, text_at
@@ -24,9 +24,9 @@ _DEVICES_PER_REQUEST = 20
 class Peers:
     """The lists are fetched afresh after a restart, so no change can have been missed."""
 
-    def __init__(self, client: Client, channel: Channel, flush: Flush) -> None:
+    def __init__(self, client: Client, olm: Olm, flush: Flush) -> None:
         self._client = client
-        self._channel = channel
+        self._olm = olm
         self._flush = flush
         self._devices: dict[UserId, list[OlmDevice]] = {}
         self._changes: Counter[UserId] = Counter()
@@ -57,13 +57,13 @@ class Peers:
             for key in object_at(answer, "one_time_keys", device.user_id, device.id).values():
                 if is_signed(object_at(key), device.user_id, device.id, device.ed25519):
                     with suppress(ValueError):
-                        self._channel.connect(device, text_at(key, "key"))
+                        self._olm.connect(device, text_at(key, "key"))
         _require_servers(answer, [device.user_id for device in devices])
 
     async def send_sealed(self, devices: list[OlmDevice], kind: str, content: Json) -> None:
         for start in range(0, len(devices), _DEVICES_PER_REQUEST):
             some = devices[start : start + _DEVICES_PER_REQUEST]
-            messages = _by_device((each, self._channel.seal(each, kind, content)) for each in some)
+            messages = _by_device((each, self._olm.seal(each, kind, content)) for each in some)
             await self._flush()
             await self.send("m.room.encrypted", messages)
 
@@ -77,7 +77,7 @@ class Peers:
             ed25519 = text_at(keys, "keys", f"ed25519:{device}")
             curve25519 = text_at(keys, "keys", f"curve25519:{device}")
             is_genuine = (text_at(keys, "user_id"), text_at(keys, "device_id")) == (user, device)
-            is_ours = (user, device) == (self._channel.user_id, self._channel.device_id)
+            is_ours = (user, device) == (self._olm.user_id, self._olm.device_id)
             if is_genuine and not is_ours and is_signed(keys, user, device, ed25519):
                 public = {"ed25519": ed25519, "curve25519": curve25519}
                 devices.append(OlmDevice(user, device, public))

@@ -10,7 +10,7 @@ from nio.crypto import InboundGroupSession
 from bridge.core.clock import Clock
 from bridge.core.ids import RoomId
 from bridge.core.vault import Record, Vault
-from bridge.matrix.crypto.channel import MEGOLM
+from bridge.matrix.crypto.olm import MEGOLM
 from bridge.matrix.wire import Json, object_at, text_at
 
 KEPT_UNUSED = timedelta(days=90)

@@ -10,15 +10,15 @@ from nio.crypto import OlmDevice, OutboundGroupSession
 from bridge.core.events import ON_BEHALF_OF
 from bridge.core.ids import RoomId, UserId
 from bridge.core.rooms import Roster
-from bridge.matrix.crypto.channel import MEGOLM, Channel
+from bridge.matrix.crypto.olm import MEGOLM, Olm
 from bridge.matrix.crypto.peers import Peers
 from bridge.matrix.errors import Unreachable
 from bridge.matrix.wire import Json
 
 
 class Sender:
-    def __init__(self, channel: Channel, peers: Peers) -> None:
-        self._channel = channel
+    def __init__(self, olm: Olm, peers: Peers) -> None:
+        self._olm = olm
         self._peers = peers
         self._sessions: dict[RoomId, OutboundGroupSession] = {}
 
@@ -28,7 +28,7 @@ class Sender:
         session = self._session_for(room, devices)
         await self._share(room, session, devices)
         lacking = {device.user_id for device in devices} & roster.joined
-        lacking -= {user for user, _ in session.users_shared_with} | {self._channel.user_id}
+        lacking -= {user for user, _ in session.users_shared_with} | {self._olm.user_id}
         if lacking - {content.get(ON_BEHALF_OF)}:  # A reply is for the visitor to read.
             raise Unreachable("no device of a member can be given the room key")
         session.mark_as_shared()
@@ -37,8 +37,8 @@ class Sender:
             "algorithm": MEGOLM,
             "ciphertext": session.encrypt(plain),
             "session_id": session.id,
-            "sender_key": self._channel.curve25519,
-            "device_id": self._channel.device_id,
+            "sender_key": self._olm.curve25519,
+            "device_id": self._olm.device_id,
         }
 
     async def has_keys(self, user: UserId) -> bool:
@@ -55,8 +55,8 @@ class Sender:
         self, room: RoomId, session: OutboundGroupSession, devices: list[OlmDevice]
     ) -> None:
         due = [each for each in devices if not _names([each]) <= session.users_shared_with]
-        await self._peers.connect([each for each in due if not self._channel.surely_reaches(each)])
-        reached = [each for each in due if self._channel.reaches(each)]
+        await self._peers.connect([each for each in due if not self._olm.surely_reaches(each)])
+        reached = [each for each in due if self._olm.reaches(each)]
         key = {
             "algorithm": MEGOLM,
             "room_id": room,

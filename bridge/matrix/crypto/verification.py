@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from bridge.core.clock import Clock
 from bridge.core.ids import UserId
-from bridge.matrix.crypto.channel import Channel
+from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.peers import Peers
 from bridge.matrix.crypto.sas import METHOD, Comparison, Stage
 from bridge.matrix.wire import Json, number_at, object_at, text_at, texts_at
@@ -23,12 +23,12 @@ Show = Callable[[Sequence[tuple[str, str]]], Awaitable[None]]
 
 
 class Verification:
-    def __init__(self, channel: Channel, peers: Peers, show: Show, clock: Clock) -> None:
-        self._channel = channel
+    def __init__(self, olm: Olm, peers: Peers, show: Show, clock: Clock) -> None:
+        self._olm = olm
         self._peers = peers
         self._show = show
         self._clock = clock
-        self._user = UserId(channel.user_id)
+        self._user = UserId(olm.user_id)
         self._requested: tuple[str, list[str]] | None = None
         self._comparison: Comparison | None = None
         self._began = clock()
@@ -89,12 +89,12 @@ class Verification:
             await self._send("cancel", others, taken)
 
     async def _begin(self, content: Json) -> Comparison | None:
-        ours, theirs = self._channel.device_id, text_at(content, "from_device")
+        ours, theirs = self._olm.device_id, text_at(content, "from_device")
         keys = {device.id: device.ed25519 for device in await self._peers.devices_of([self._user])}
         if theirs not in keys or METHOD not in texts_at(content, "methods"):
             return None
         await self._abandon()
-        keys[ours] = self._channel.ed25519
+        keys[ours] = self._olm.ed25519
         transaction = text_at(content, "transaction_id")
         self._comparison = Comparison(transaction, self._user, (ours, theirs), keys)
         self._requested, self._began = None, self._clock()
@@ -120,7 +120,7 @@ class Verification:
         return abs(age) < _LIFETIME.total_seconds()
 
     def _hello(self, transaction: str) -> Json:
-        device = self._channel.device_id
+        device = self._olm.device_id
         return {"from_device": device, "methods": [METHOD], "transaction_id": transaction}
 
     async def _send_outgoing(self, comparison: Comparison) -> None:

@@ -9,8 +9,8 @@ from bridge.core.devices import Device, Trust
 from bridge.core.ids import UserId, matches, server_of
 from bridge.matrix import inspection
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault
-from bridge.matrix.doorway import Doorway, new_device
 from bridge.matrix.errors import Denied, InsecureAddress, MatrixError, Unreachable
+from bridge.matrix.login import Login, new_device
 from bridge.operating.check import findings
 from bridge.operating.check.database import StoredBot
 from bridge.operating.check.findings import Finding, Verdict, failed, note, ok, plainly, untried
@@ -29,9 +29,9 @@ _RECOVERY_FAULTS = {
 
 
 class MatrixTrial:
-    def __init__(self, config: Config, doorway: Doorway, bot: StoredBot) -> None:
-        self._config, self._matrix, self._doorway, self._bot = config, config.matrix, doorway, bot
-        self._ways: set[str] = set()
+    def __init__(self, config: Config, login: Login, bot: StoredBot) -> None:
+        self._config, self._matrix, self._login, self._bot = config, config.matrix, login, bot
+        self._flows: set[str] = set()
         self._session: Device | None = None
         """One that is signed in as the bot."""
         self._borrowed: Device | None = None
@@ -44,23 +44,25 @@ class MatrixTrial:
                 yield subject, untried("the homeserver")
             return
         try:
-            login = await _tried(self._by_token() if self._matrix.access_token else self._login())
+            signed_in = await _tried(
+                self._by_token() if self._matrix.access_token else self._sign_in()
+            )
             signing = await _tried(self._cross_signing())
         finally:
             left_behind = await self._give_back()
-        yield "login", left_behind or login
+        yield "login", left_behind or signed_in
         yield "cross-signing", signing
         yield "appservice", await _tried(self._appservice())
 
     async def _homeserver(self) -> Finding:
         address = self._matrix.homeserver
         try:
-            self._ways = await self._doorway.ways()
+            self._flows = await self._login.flows()
         except InsecureAddress as error:
             return failed(f"{error}.")
         except MatrixError as error:
             return failed(f"{address} does not answer as one ({plainly(error)}). {_MEND_ADDRESS}")
-        if not self._ways:
+        if not self._flows:
             return failed(f"{address} offers no way to sign in. {_MEND_ADDRESS}")
         return ok(f"{address} answers.")
 
@@ -68,9 +70,7 @@ class MatrixTrial:
         assert self._matrix.access_token
         mend = "Give the token of a new, unused sign-in, or a password."
         try:
-            device = await self._doorway.by_access_token(
-                self._matrix.access_token.get_secret_value()
-            )
+            device = await self._login.by_access_token(self._matrix.access_token.get_secret_value())
         except Denied:
             return failed(f"The homeserver refuses matrix.access_token. {mend}")
         if device.user != self._matrix.user_id:
@@ -78,22 +78,22 @@ class MatrixTrial:
         if not device.id:
             return failed(f"matrix.access_token belongs to no device. {mend}")
         self._session = device
-        if self._bot.is_known and (await self._standing(device)).has_lost_keys:
+        if self._bot.is_known and (await self._key_status(device)).has_lost_keys:
             return failed(
                 "matrix.access_token belongs to a device whose encryption keys are not in this "
                 f"store. {mend}"
             )
         return ok(f"The access token is that of {device.user}, on the device {device.id}.")
 
-    async def _login(self) -> Finding:
+    async def _sign_in(self) -> Finding:
         """Never under the stored device's id, since signing out would delete that device."""
         assert self._matrix.password
         user, password = self._matrix.user_id, self._matrix.password.get_secret_value()
         self._session = stored = await self._stored_session()
-        if "m.login.password" not in self._ways:
+        if "m.login.password" not in self._flows:
             return failed("The homeserver takes no passwords. Give matrix.access_token instead.")
         try:
-            device = await self._doorway.by_password(new_device(user), password, expiring=False)
+            device = await self._login.by_password(new_device(user), password, expiring=False)
         except Denied as error:
             return failed(
                 f"The homeserver refuses to sign {user} in ({error}). "
@@ -119,7 +119,7 @@ class MatrixTrial:
         if not (device and device.access_token):
             return None
         try:
-            return await self._doorway.by_access_token(device.access_token)
+            return await self._login.by_access_token(device.access_token)
         except Denied:
             return None
 
@@ -127,7 +127,7 @@ class MatrixTrial:
         try:
             if self._borrowed:
                 async with asyncio.timeout(findings.DEADLINE):
-                    await self._doorway.sign_out(self._borrowed)
+                    await self._login.sign_out(self._borrowed)
         except (MatrixError, TimeoutError):
             assert self._borrowed
             return failed(
@@ -142,36 +142,34 @@ class MatrixTrial:
             f"{self._matrix.user_id}. Make them agree."
         )
 
-    async def _standing(self, device: Device) -> inspection.Standing:
-        client = self._doorway.client(device.access_token)
-        return await inspection.standing(client, device, self._bot.vault)
+    async def _key_status(self, device: Device) -> inspection.KeyStatus:
+        client = self._login.client(device.access_token)
+        return await inspection.key_status(client, device, self._bot.vault)
 
     async def _cross_signing(self) -> Finding:
         session, stored = self._session, self._bot.device
         if session is None or not self._bot.is_known:
             return untried("the database" if session else "the login")
-        standing = await self._standing(session)
-        if standing.trust is Trust.SIGNED:
+        keys = await self._key_status(session)
+        if keys.trust is Trust.SIGNED:
             return ok("The bot's device is signed.")
-        if standing.trust is Trust.NO_IDENTITY:
+        if keys.trust is Trust.NO_IDENTITY:
             if self._bot.has_synced and stored and stored.id == session.id:
                 return failed(
                     "The bot has run, and its account still has no identity. Sign in as the bot "
                     "in Element, set up recovery, and put the key in matrix.recovery_key."
                 )
             return ok("The first run gives the bot an identity.")
-        if standing.can_sign_itself:
+        if keys.can_sign_itself:
             return ok("The next run signs the bot's device, with the identity in the store.")
         if self._matrix.recovery_key is None:
             return failed(
                 "The account has an identity that this store did not make, so strict clients "
                 f"will not talk to the bot. {_MEND_IDENTITY}"
             )
-        client, key = self._doorway.client(session.access_token), self._matrix.recovery_key
+        client, key = self._login.client(session.access_token), self._matrix.recovery_key
         try:
-            await inspection.try_recovery_key(
-                client, session.user, key.get_secret_value(), standing
-            )
+            await inspection.try_recovery_key(client, session.user, key.get_secret_value(), keys)
         except RecoveryError as error:
             return failed(f"The recovery key {_RECOVERY_FAULTS[error.fault]}. {_MEND_IDENTITY}")
         return ok("The next run signs the bot's device, with the recovery key.")
@@ -185,7 +183,7 @@ class MatrixTrial:
             "app_service_config_files, and restart it."
         )
         try:
-            sender = await self._doorway.by_access_token(token)
+            sender = await self._login.by_access_token(token)
         except Denied:
             return failed(f"The homeserver does not know matrix.appservice_token. {mend}")
         if sender.id:
@@ -196,7 +194,7 @@ class MatrixTrial:
                 f"every account. List who may link there. {mend}"
             )
         for user in self._sample_of_owners():
-            if not await inspection.may_act_as(self._doorway.client(token), user):
+            if not await inspection.may_act_as(self._login.client(token), user):
                 return note(
                     f"The token is known, but cannot act as {user}. If that account exists, the "
                     f"registration is narrower than access.owners. {mend}"
@@ -205,7 +203,7 @@ class MatrixTrial:
 
     def _link_page(self) -> Finding:
         asks = "No token is set, so `!link` asks owners to sign in"
-        if "m.login.sso" in self._ways and not self._matrix.sign_on_url:
+        if "m.login.sso" in self._flows and not self._matrix.sign_on_url:
             return note(
                 f"{asks}. Single sign-on is not offered over plain http: "
                 "set matrix.public_url to the homeserver's https address."

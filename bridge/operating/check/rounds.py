@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from bridge.companions.outsider import companions_outside_a_bridge
+from bridge.companions.catalogue import standalone_companions
 from bridge.config import Config
 from bridge.matrix.client import connection_pool
-from bridge.matrix.doorway import Doorway
+from bridge.matrix.login import Login
 from bridge.operating.check import findings
 from bridge.operating.check.backends import try_backend, try_transcription
 from bridge.operating.check.database import StoredBot, try_database
@@ -17,7 +17,7 @@ from bridge.operating.check.homeserver import MatrixTrial
 async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
     """The backends are tried meanwhile, so that their waits do not add up."""
     async with (
-        companions_outside_a_bridge(config) as companions,
+        standalone_companions(config) as companions,
         connection_pool() as pool,
         asyncio.TaskGroup() as tasks,
     ):
@@ -33,7 +33,7 @@ async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
         report(
             "database", await findings.within(findings.DEADLINE, try_database(config, bot), mend)
         )
-        async for subject, finding in MatrixTrial(config, Doorway(config.matrix, pool), bot).run():
+        async for subject, finding in MatrixTrial(config, Login(config.matrix, pool), bot).run():
             report(subject, finding)
         for subject, task in later.items():
             report(subject, await task)

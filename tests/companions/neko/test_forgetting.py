@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from bridge.companions.errors import Misconfigured, Unavailable
-from bridge.companions.neko import cast
+from bridge.companions.neko import characters as characters_module
 from tests.companions.neko.rig import OWNER, VISITOR, never, seat
 from tests.support.neko import echo
 from tests.support.waiting import eventually
@@ -17,7 +17,7 @@ HISTORIES = "/api/memory/recent_files"
 def endings_differ(monkeypatch):
     """Left to chance, one new character in 1,296 gets the name of the last."""
     endings = (f"{n:02}" for n in range(100))
-    monkeypatch.setattr(cast, "_random_ending", lambda: next(endings))
+    monkeypatch.setattr(characters_module, "_random_ending", lambda: next(endings))
 
 
 def visitors_names(neko):

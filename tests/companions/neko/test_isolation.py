@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from bridge.companions.errors import Rejected, Unavailable
-from bridge.companions.neko.cast import PREFIX
+from bridge.companions.neko.characters import PREFIX
 from tests.companions.neko.rig import seat
 
 OTHER = "@other:example.org"

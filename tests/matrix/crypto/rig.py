@@ -9,7 +9,7 @@ from nio.crypto import OutboundGroupSession
 
 from bridge.core.devices import Device
 from bridge.core.vault import Vault
-from bridge.matrix.crypto.channel import MEGOLM, Channel
+from bridge.matrix.crypto.olm import MEGOLM, Olm
 from bridge.matrix.crypto.peers import Peers
 
 ALICE, BOB, CAROL = (f"@{name}:example.org" for name in ("alice", "bob", "carol"))
@@ -58,14 +58,14 @@ class Handset:
         self.inbox = []
         self._server = server
         self.restart()
-        self.one_time_keys = self.channel.one_time_keys(on_server=0)
-        self.channel.published()
+        self.one_time_keys = self.olm.one_time_keys(on_server=0)
+        self.olm.published()
         self.commit()
 
     def restart(self):
         self.vault = Vault({name: each for name, each in self.stored.items() if each})
-        self.channel = Channel(self.device, self.vault)
-        self.peers = Peers(self, self.channel, self._flush)
+        self.olm = Olm(self.device, self.vault)
+        self.peers = Peers(self, self.olm, self._flush)
 
     def commit(self):
         changes = self.vault.unsaved()
@@ -91,7 +91,7 @@ class KeyServer:
     def answer(self, sender, path, body):
         if path == "/keys/query":
             listed = {user: dict.fromkeys(self.devices[user]) for user in body["device_keys"]}
-            return {"device_keys": self._each(listed, lambda to, _: to.channel.device_keys())}
+            return {"device_keys": self._each(listed, lambda to, _: to.olm.device_keys())}
         if path == "/keys/claim":
             return {"one_time_keys": self._each(body["one_time_keys"], _claim)}
         if self.refuses_messages:

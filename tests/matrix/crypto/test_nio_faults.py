@@ -5,7 +5,7 @@ import pytest
 import vodozemac
 from nio.crypto import OlmDevice, Sas
 
-from bridge.matrix.crypto.channel import MEGOLM, Channel
+from bridge.matrix.crypto.olm import MEGOLM, Olm
 from bridge.matrix.crypto.signatures import decode
 from tests.matrix.crypto.rig import ALICE, BOB, ROOM, Author, KeyServer
 
@@ -33,20 +33,20 @@ def comparison():
 
 
 async def test_nio_saves_the_account_before_the_one_time_key_is_spent():
-    """For `Channel.open`."""
+    """For `Olm.open`."""
     bob, event = await first_message("m.dummy", {})
-    assert bob.channel.decrypt_event(event)
-    saved = bob.channel.store.load_account()
+    assert bob.olm.decrypt_event(event)
+    saved = bob.olm.store.load_account()
 
-    message = event.ciphertext[bob.channel.curve25519]
+    message = event.ciphertext[bob.olm.curve25519]
     again = vodozemac.AnyOlmMessage.from_parts(message["type"], decode(message["body"]))
     assert saved.create_inbound_session(event.sender_key, again)
     with pytest.raises(vodozemac.SessionCreationException):
-        bob.channel.account.create_inbound_session(event.sender_key, again)
+        bob.olm.account.create_inbound_session(event.sender_key, again)
 
 
 async def test_nio_keeps_a_room_key_without_its_sender(monkeypatch):
-    """For `Channel._handle_olm_event` and `RoomKeys`."""
+    """For `Olm._handle_olm_event` and `RoomKeys`."""
     author = Author(ALICE)
     key = author.key()["content"]
     session = author.write("")["content"]["session_id"]
@@ -54,22 +54,22 @@ async def test_nio_keeps_a_room_key_without_its_sender(monkeypatch):
         "m.room_key", key | {"algorithm": MEGOLM, "session_id": session}
     )
     kept = []
-    monkeypatch.delattr(Channel, "_handle_olm_event")
-    monkeypatch.setattr(bob.channel, "save_inbound_group_session", kept.append)
-    bob.channel.decrypt_event(event)
+    monkeypatch.delattr(Olm, "_handle_olm_event")
+    monkeypatch.setattr(bob.olm, "save_inbound_group_session", kept.append)
+    bob.olm.decrypt_event(event)
 
     assert [each.room_id for each in kept] == [ROOM]
     assert ALICE not in vars(kept[0]).values()
 
 
 def test_nio_raises_on_a_malformed_olm_message():
-    """For the broad `except` in `Channel.open`."""
+    """For the broad `except` in `Olm.open`."""
     bob = KeyServer().add(BOB, "B")
-    ciphertext = {bob.channel.curve25519: {"type": 0, "body": "AAAA"}}
+    ciphertext = {bob.olm.curve25519: {"type": 0, "body": "AAAA"}}
     event = nio.OlmEvent({"sender": ALICE}, ALICE, "key", ciphertext)
 
     with pytest.raises(ValueError):  # noqa: PT011 (which one is beside the point)
-        bob.channel.decrypt_event(event)
+        bob.olm.decrypt_event(event)
 
 
 @pytest.mark.parametrize("step", ["Request", "Ready", "Done"])

@@ -14,7 +14,7 @@ class Chat:
         self.ours = self.server.add(ALICE, "BRIDGE")
         self.phone = self.server.add(BOB, "PHONE")
         self.roster = Roster(joined=frozenset({ALICE, BOB}))
-        self._sender = Sender(self.ours.channel, self.ours.peers)
+        self._sender = Sender(self.ours.olm, self.ours.peers)
 
     async def send(self):
         self.ours.peers.forget(BOB)  # As a sync does, when his devices have changed.
@@ -30,7 +30,7 @@ def chat():
 def readable(handset, *events):
     keys = RoomKeys(Vault(), Clock())
     for message in handset.inbox:
-        keys.add(handset.channel.open(message))
+        keys.add(handset.olm.open(message))
     return [bool(keys.decrypt(ROOM, event)) for event in events]
 
 

@@ -5,7 +5,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from bridge.companions.errors import BadToken, MissingScopes
-from bridge.companions.pouchy.bookmark import REMEMBERED_IDS
+from bridge.companions.pouchy.position import REMEMBERED_IDS
 from bridge.companions.pouchy.transport import MAX_BYTES
 from bridge.companions.protocol import AsideKind
 from tests.companions.rig import until

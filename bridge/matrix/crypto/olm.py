@@ -61,7 +61,7 @@ class _Store:
     load_outgoing_key_requests = dict
 
 
-class Channel(nio.crypto.Olm):  # type: ignore[misc]
+class Olm(nio.crypto.Olm):  # type: ignore[misc]
     def __init__(self, device: Device, vault: Vault) -> None:
         super().__init__(device.user, device.id, _Store(vault, device))
         self.ed25519: str = self.account.identity_keys["ed25519"]

@@ -46,7 +46,7 @@ def stem_for(owner: UserId, visitor: UserId | None) -> str:
     return stem if visitor is None else stem + _hash(f"{owner} {visitor}")[:_VISITOR_DIGITS]
 
 
-class Cast:
+class Characters:
     def __init__(self, api: Api, config: NekoBackend, timing: Timing) -> None:
         self._api = api
         self._timing = timing

@@ -1,7 +1,7 @@
 import pytest
 
 from bridge.core.devices import Device
-from bridge.matrix.crypto.channel import Channel
+from bridge.matrix.crypto.olm import Olm
 from tests.matrix.crypto.rig import ALICE, BOB, CAROL, KeyServer
 
 
@@ -13,37 +13,37 @@ def handsets():
 
 async def sealed(sender, receiver, text):
     (peer,) = await sender.peers.devices_of([receiver.device.user])
-    if not sender.channel.reaches(peer):
+    if not sender.olm.reaches(peer):
         await sender.peers.connect([peer])
     await sender.peers.send_sealed([peer], "m.note", {"text": text})
     return receiver.inbox.pop()
 
 
 async def passes(sender, receiver):
-    return receiver.channel.open(await sealed(sender, receiver, "hi"))["content"] == {"text": "hi"}
+    return receiver.olm.open(await sealed(sender, receiver, "hi"))["content"] == {"text": "hi"}
 
 
 async def test_a_channel_works_both_ways_across_restarts(handsets):
     alice, bob = handsets
-    identity = bob.channel.ed25519
+    identity = bob.olm.ed25519
     for sender, receiver in [(alice, bob), (bob, alice)] * 2:
         assert await passes(sender, receiver)
         receiver.commit()
         alice.restart()
         bob.restart()
 
-    assert bob.channel.ed25519 == identity
+    assert bob.olm.ed25519 == identity
     assert len(list(bob.vault.all("olm:session:"))) == 1
 
 
 async def test_a_message_opens_again_if_a_crash_came_before_the_commit(handsets):
     alice, bob = handsets
     event = await sealed(alice, bob, "hi")
-    payload = bob.channel.open(event)
-    assert bob.channel.open(event) is None
+    payload = bob.olm.open(event)
+    assert bob.olm.open(event) is None
     bob.restart()
 
-    assert bob.channel.open(event) == payload
+    assert bob.olm.open(event) == payload
 
 
 async def test_a_one_time_key_stays_spent_after_a_restart(handsets):
@@ -55,25 +55,25 @@ async def test_a_one_time_key_stays_spent_after_a_restart(handsets):
     bob.one_time_keys = stock
     await alice.peers.connect(await alice.peers.devices_of([BOB]))
 
-    assert bob.channel.open(await sealed(alice, bob, "on the same key")) is None
+    assert bob.olm.open(await sealed(alice, bob, "on the same key")) is None
 
 
 async def test_a_message_under_another_senders_name_is_refused(handsets):
     alice, bob = handsets
 
-    assert bob.channel.open(await sealed(alice, bob, "hi") | {"sender": CAROL}) is None
+    assert bob.olm.open(await sealed(alice, bob, "hi") | {"sender": CAROL}) is None
 
 
 @pytest.mark.parametrize("garbage", [None, 7, "", "AAAA", "\ud800", [], {}])
 async def test_garbage_leaves_the_channel_working(handsets, garbage):
     alice, bob = handsets
-    event, ours = await sealed(alice, bob, "hi"), bob.channel.curve25519
+    event, ours = await sealed(alice, bob, "hi"), bob.olm.curve25519
     content = event["content"]
     contents = [garbage, *(content | {field: garbage} for field in content)]
     for message in [garbage, *({"type": kind, "body": garbage} for kind in (0, 1, 2))]:
         contents.append(content | {"ciphertext": {ours: message}})
     for each in contents:
-        assert bob.channel.open(event | {"content": each}) is None
+        assert bob.olm.open(event | {"content": each}) is None
 
     assert await passes(alice, bob)
 
@@ -81,7 +81,7 @@ async def test_garbage_leaves_the_channel_working(handsets, garbage):
 async def test_a_new_device_inherits_neither_keys_nor_sessions(handsets):
     alice, bob = handsets
     assert await passes(alice, bob)
-    successor = Channel(Device(BOB, "NEW"), bob.vault)
+    successor = Olm(Device(BOB, "NEW"), bob.vault)
 
-    assert successor.ed25519 != bob.channel.ed25519
+    assert successor.ed25519 != bob.olm.ed25519
     assert list(bob.vault.all("olm:session:")) == []

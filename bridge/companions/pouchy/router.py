@@ -1,8 +1,8 @@
 """Decides whom each event of the stream is for: the open turn, the owner, or nobody."""
 
-from bridge.companions.pouchy.bookmark import Bookmark
 from bridge.companions.pouchy.clips import Clips
-from bridge.companions.pouchy.tools import ToolDesk
+from bridge.companions.pouchy.position import StreamPosition
+from bridge.companions.pouchy.tools import ToolRunner
 from bridge.companions.pouchy.turn import Turn
 from bridge.companions.pouchy.wire import (
     Ack,
@@ -16,17 +16,17 @@ from bridge.companions.pouchy.wire import (
 from bridge.companions.protocol import Aside, AsideKind, Host, Seat
 
 
-class Sorter:
-    def __init__(self, host: Host, seat: Seat, bookmark: Bookmark, tools: ToolDesk) -> None:
+class EventRouter:
+    def __init__(self, host: Host, seat: Seat, position: StreamPosition, tools: ToolRunner) -> None:
         self._host = host
         self._seat = seat
-        self._bookmark = bookmark
+        self._position = position
         self._tools = tools
         self.clips = Clips()
         self.endings = 0
         """Counts signs that some turn has ended, which a turn that met a 409 waits for."""
 
-    async def sort(self, frame: Frame, ack: Ack, turn: Turn | None) -> None:
+    async def route(self, frame: Frame, ack: Ack, turn: Turn | None) -> None:
         if ack.speaks and isinstance(frame.event, Message):
             # Even one that is known from its done frame: only the stream shows the order.
             self.clips.hear_message(frame.event.id)
@@ -37,33 +37,33 @@ class Sorter:
                 self._tools.answer(calls)
             case Clip(link):
                 self.clips.hear_clip(link)
-            case _ if event.id in self._bookmark.seen:
+            case _ if event.id in self._position.seen:
                 pass
             case Confirmation():
                 await self._pass_to_owner(event.id, AsideKind.CONFIRMATION, event.summary)
             case Message():
-                await self._sort_message(event, ack, turn)
+                await self._route_message(event, ack, turn)
                 self.endings += 1
             case AgentError():
                 # It names no turn, so one from before the handshake is not about the latest post.
                 is_stale = frame.cursor is not None and frame.cursor <= ack.resume_cursor
                 if turn and not is_stale:
                     turn.fail()
-                self._bookmark.remember(event.id)
+                self._position.remember(event.id)
                 self.endings += 1
 
-    async def _sort_message(self, message: Message, ack: Ack, turn: Turn | None) -> None:
+    async def _route_message(self, message: Message, ack: Ack, turn: Turn | None) -> None:
         if message.reply_to:
             if turn and turn.is_named_by(message):
                 turn.hear(message)
         elif ack.labels_replies:
             await self._pass_unprompted(message)
-        elif self._bookmark.expects_refusal:
-            self._bookmark.expects_refusal = False
-            self._bookmark.remember(message.id)
+        elif self._position.expects_refusal:
+            self._position.expects_refusal = False
+            self._position.remember(message.id)
         elif turn and turn.may_be_running and turn.reply is None:
             turn.hear(message)
-            self._bookmark.remember(message.id)
+            self._position.remember(message.id)
         else:
             await self._pass_unprompted(message)
 
@@ -75,7 +75,7 @@ class Sorter:
 
     async def _pass_to_owner(self, event_id: str, kind: AsideKind, text: str) -> None:
         # Nothing promises that an envelope's id is unique beyond its session.
-        aside = Aside(f"{self._bookmark.session}/{event_id}", kind, text)
+        aside = Aside(f"{self._position.session}/{event_id}", kind, text)
         await self._host.pass_to_owner(self._seat, aside)
-        self._bookmark.remember(event_id)
-        await self._bookmark.save()
+        self._position.remember(event_id)
+        await self._position.save()

@@ -26,7 +26,7 @@ def new_device(user: UserId) -> Device:
     return Device(user, DeviceId(DEVICE_PREFIX + secrets.token_hex(4).upper()))
 
 
-class Doorway:
+class Login:
     """The homeserver's ways in and out. Each raises `Denied` if it is refused."""
 
     def __init__(self, config: Matrix, pool: aiohttp.ClientSession) -> None:
@@ -38,25 +38,25 @@ class Doorway:
         client.access_token = token or ""
         return client
 
-    async def ways(self) -> set[str]:
+    async def flows(self) -> set[str]:
         answer = await self.client().request("GET", "/login")
         return {text_at(flow, "type") for flow in objects_at(answer, "flows")}
 
     async def by_password(self, device: Device, password: str, *, expiring: bool) -> Device:
         way = {"type": "m.login.password", "password": password, "refresh_token": expiring}
-        return await self._login(self.client(), device, way | _identifier(device))
+        return await self._sign_in(self.client(), device, way | _identifier(device))
 
     async def by_login_token(self, device: Device, token: str) -> Device:
         """The end of single sign-on. The device is of whoever signed in, who may be anyone."""
         way = {"type": "m.login.token", "token": token, "refresh_token": True}
-        return await self._login(self.client(), device, way)
+        return await self._sign_in(self.client(), device, way)
 
     async def by_appservice(self, device: Device) -> Device:
         if self._config.appservice_token is None:
             raise Denied("no appservice token")
         client = self.client(self._config.appservice_token.get_secret_value())
         way = {"type": "m.login.application_service"} | _identifier(device)
-        return await self._login(client, device, way)
+        return await self._sign_in(client, device, way)
 
     async def by_access_token(self, token: str) -> Device:
         answer = await _denying(self.client(token).whoami())
@@ -95,7 +95,7 @@ class Doorway:
                 return True
         return False
 
-    async def _login(self, client: Client, device: Device, way: Json) -> Device:
+    async def _sign_in(self, client: Client, device: Device, way: Json) -> Device:
         naming = {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}
         answer = await _denying(client.login_raw(way | naming))
         device = replace(device, user=UserId(text_at(answer, "user_id")))

@@ -1,4 +1,4 @@
-"""The one line to a character, which all the rooms of its owner and visitor take turns on.
+"""The one session to a character, which all the rooms of its owner and visitor take turns on.
 
     connect, or ping ─► is it dedicated? ──► pictures, text ─► the reply ─► its speech
           ▲                                                                     │
@@ -16,7 +16,7 @@ from bridge import metrics
 from bridge.companions.errors import Unavailable
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
-from bridge.companions.neko.cast import Cast
+from bridge.companions.neko.characters import Characters
 from bridge.companions.neko.connection import Connection, Displaced
 from bridge.companions.neko.recording import Recording
 from bridge.companions.neko.timing import Timing
@@ -24,53 +24,55 @@ from bridge.companions.neko.wire import PING
 from bridge.companions.protocol import Seat
 
 
-class Line:
-    def __init__(self, api: Api, cast: Cast, timing: Timing, tasks: asyncio.TaskGroup) -> None:
+class CharacterSession:
+    def __init__(
+        self, api: Api, characters: Characters, timing: Timing, tasks: asyncio.TaskGroup
+    ) -> None:
         self.rooms = 0
         self._api = api
-        self._cast = cast
+        self._characters = characters
         self._timing = timing
         self._tasks = tasks
         self._in_use = asyncio.Lock()
         self._connection: Connection | None = None
         self._has_failed = False
 
-    async def carry(self, seat: Seat, attempt: Attempt) -> None:
+    async def ask(self, seat: Seat, attempt: Attempt) -> None:
         """Returns once the attempt is answered."""
         async with self._in_use:
             try:
-                connection = await self._pick_up(seat)
+                connection = await self._connect(seat)
                 if self._has_failed or attempt.is_repeat:
                     await connection.wait_for_a_late_ending(self._timing.aftermath)
                 await self._converse(connection, attempt)
             except BaseException:
                 self._has_failed = True
-                self.hang_up()
+                self.abort()
                 raise
             self._has_failed = False
 
-    def hang_up(self) -> None:
+    def abort(self) -> None:
         if self._connection:
-            self._connection.hang_up()
+            self._connection.abort()
 
     async def close(self) -> None:
         async with self._in_use:
             await self._disconnect()
 
     @contextlib.asynccontextmanager
-    async def cut(self) -> AsyncIterator[None]:
+    async def suspended(self) -> AsyncIterator[None]:
         """Fail the turn in flight, close the socket, and keep the next turn waiting."""
-        self.hang_up()
+        self.abort()
         async with self._in_use:
             await self._disconnect()
             yield
 
-    async def _pick_up(self, seat: Seat) -> Connection:
+    async def _connect(self, seat: Seat) -> Connection:
         if self._connection and await self._is_alive(self._connection):
             return self._connection
         await self._disconnect()
         await self._api.require_dedicated()
-        character = await self._cast.provide(seat)
+        character = await self._characters.provide(seat)
         if self._connection:
             metrics.RECONNECTS.labels("neko").inc()
         self._connection = Connection(self._api, character, self._tasks)

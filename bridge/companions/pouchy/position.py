@@ -12,7 +12,7 @@ from bridge.companions.wire import integer, parse_object, string
 REMEMBERED_IDS = 256
 
 
-class Bookmark:
+class StreamPosition:
     def __init__(self, host: Host, seat: Seat, may_save: Callable[[], bool]) -> None:
         self._host = host
         self._seat = seat
