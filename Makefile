@@ -87,7 +87,7 @@ browser: $(VENV)/dev.installed
 		{ echo 'The tests need Chromium. Install it, as with: apt-get install chromium' >&2; exit 1; }
 
 tools:
-	@.ci/provide promtool postgres
+	@.ci/provide promtool postgres pgbouncer
 
 tests/js/node_modules/.installed: $(wildcard tests/js/package*.json) | node
 	cd tests/js && $(WITH_NODE) npm install --no-save --no-audit --no-fund

@@ -24,7 +24,7 @@ async def tell_of_restore(
 ) -> None:
     strays = await stray_devices(services, person)
     async with services.database.transaction() as tx:
-        await tx.owners.lock(person)
+        await tx.locks.owner(person)
         owner, listed = await tx.owners.get(person), []
         for said in await tx.commands.until(person, restored_at):
             await tx.commands.finish(said, now)

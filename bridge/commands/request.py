@@ -107,7 +107,7 @@ class Request:
         if self._transaction is None:
             opening = self.services.database.transaction()
             self._transaction = await self._stack.enter_async_context(opening)
-            await self._transaction.owners.lock(self.sender)
+            await self._transaction.locks.owner(self.sender)
         return self._transaction
 
     async def save(self, rules: Rules) -> None:

@@ -18,10 +18,10 @@ from bridge.operating.errors import Refusal
 from bridge.operating.retired import read_retired, retired_keys
 from bridge.store import disk, markers, open_database
 from bridge.store.copying import copy_store
-from bridge.store.engines import sole_use_of
 from bridge.store.keyring import WrongKey
 from bridge.store.places import DATABASE_FILE, Location, SecretKey, location_of, secret_key_of
 from bridge.store.rekeying import Rekeying
+from bridge.store.sqlite import sole_use_of
 from bridge.store.visiting import STOP_FIRST, Access, Visit, explaining, visit
 
 

@@ -27,8 +27,10 @@ from bridge.texts import Phrase
 
 
 async def list_owners(config: Config) -> list[Entry]:
-    async with _opened(config, Access.READ) as database:
-        return await census(database.engine, turns_since=system_clock() - DAY)
+    async with visit(location_of(config), Access.READ) as store:
+        await store.unlock(secret_key_of(config))
+        store.require_up_to_date()
+        return await census(store.engine, turns_since=system_clock() - DAY)
 
 
 async def find_owner(config: Config, typed: str) -> Entry:
@@ -45,7 +47,7 @@ async def find_owner(config: Config, typed: str) -> Entry:
 async def remove_owner(config: Config, owner: Owner) -> list[str]:
     """Returns what remains of them at the backends, in sentences."""
     notices = Notices(config.language, system_clock)
-    async with _opened(config, Access.WRITE) as database, connection_pool() as pool:
+    async with _opened(config) as database, connection_pool() as pool:
         login = Login(config.matrix, pool)
         unlinking = Unlinking(database, login, notices, system_clock)
         try:
@@ -56,7 +58,7 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
                 "so nothing was erased. Try again once `dailiao check` passes."
             ) from None
         async with database.transaction() as tx:
-            await tx.owners.lock(owner.id)
+            await tx.locks.owner(owner.id)
             language = await notices.language(tx, owner.id)
             await unlinking.erase(tx, owner.id)
             await retract_previews(tx, owner.id, system_clock())
@@ -90,10 +92,11 @@ async def _erase_at_backends(config: Config, owner: Owner) -> list[str]:
 
 
 @asynccontextmanager
-async def _opened(config: Config, access: Access) -> AsyncIterator[Database]:
-    async with visit(location_of(config), access) as store:
+async def _opened(config: Config) -> AsyncIterator[Database]:
+    async with visit(location_of(config), Access.WRITE) as store:
         await store.unlock(secret_key_of(config))
         try:
-            yield store.database()
+            async with store.database() as database:
+                yield database
         except StoreUnavailable as error:
             raise Outage(f"The store is down, busy or full ({error}). Run this again.") from None

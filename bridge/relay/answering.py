@@ -66,7 +66,7 @@ class Answering:
         """`sent` is a part that has just gone out. It shares a commit with what follows from it."""
         with ExitStack() as stack:
             async with self._database.transaction() as tx:
-                await tx.owners.lock_owner_of(key)
+                await tx.locks.rooms(key)
                 if sent:
                     await tx.outbox.finish(*sent, self._clock())
                 room = await tx.rooms.get(key)
@@ -76,8 +76,6 @@ class Answering:
                 stack.enter_context(self._accounts.using(room.account))
                 roster, basis = self._current_roster(account, room), self._gate.heard(account)
                 plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
-                if isinstance(plan, Send):
-                    tx.go_last()
             if isinstance(plan, Ask | Send):
                 events = [message.event for message in plan.exchange.messages]
                 stack.enter_context(structlog.contextvars.bound_contextvars(messages=events))

@@ -113,7 +113,7 @@ class Asking:
             else marked(await render_whole(reply, ask.label), room.person, exchange.messages)
         )
         async with self._database.transaction() as tx:
-            await tx.owners.lock(room.person)
+            await tx.locks.owner(room.person)
             if flaw:
                 await self._endings.end_turn(tx, exchange, flaw, self._clock())
             elif await tx.turns.record_reply(exchange.turn, text):

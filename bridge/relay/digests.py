@@ -38,7 +38,7 @@ class DailyDigests:
         """One that fell due while the bridge was down is sent late."""
         await self._bot.caught_up()
         async with self._database.transaction() as tx:
-            await tx.owners.lock(person)
+            await tx.locks.owner(person)
             owner, now = await tx.owners.get(person), self._clock()
             if owner is None:
                 return None

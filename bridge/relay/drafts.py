@@ -36,7 +36,7 @@ async def forgo_file(
     tx: Transaction, notices: Notices, owner: UserId, refused: Outgoing, now: datetime
 ) -> None:
     """Take out of a draft a file that cannot be shown to its owner."""
-    await tx.owners.lock(owner)
+    await tx.locks.owner(owner)
     await tx.outbox.finish(refused.part, None, now)
     turn = await tx.turns.get(refused.draft) if refused.draft else None
     if turn is None or turn.outcome or turn.approval is not Approval.PENDING:

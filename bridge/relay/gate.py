@@ -50,7 +50,6 @@ class Gate:
         """What would become of the turn's reply, by what the store holds now."""
         known = exchange.conversation
         async with self._database.transaction() as tx:
-            tx.go_last()
             room = await tx.rooms.get(known.room.key) or known.room
             roster = account.rosters.known(room.id) or known.roster
             return await self._planner.outlook(tx, room, roster, exchange.turn, self._clock())

@@ -99,7 +99,7 @@ class Hosting:
 
 async def _is_remembered(tx: Transaction, seat: Seat) -> bool:
     """False for the last word of a session that `!forget`, `!logout` or a new key has dismissed."""
-    await tx.owners.lock(seat.owner)
+    await tx.locks.owner(seat.owner)
     owner, chat = await tx.owners.get(seat.owner), seat.conversation
     if owner is None or owner.token != seat.token:
         return False

@@ -54,7 +54,6 @@ class Lanes:
                 self._tasks = None
 
     def _start(self, work: Work) -> None:
-        """At once, so that its first step can share a commit with whatever has woken it."""
         if self._tasks:
             self._tasks.create_task(self._drive(work), context=contextvars.Context())
 

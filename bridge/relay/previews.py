@@ -67,7 +67,7 @@ class Preview:
         """Send the preview, or an edit of it. None if the chat has just been erased."""
         room, turn = self._ask.exchange.conversation.room, self._ask.exchange.turn
         async with self._database.transaction() as tx:
-            await tx.owners.lock(room.person)
+            await tx.locks.owner(room.person)
             if await tx.turns.open_in(room.key) is None:
                 return None
             if preview:

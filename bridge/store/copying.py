@@ -12,9 +12,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bridge.core.progress import Progress
 from bridge.store import schema
-from bridge.store.engines import postgres_engine, sqlite_builder
 from bridge.store.errors import StoreError
 from bridge.store.places import Location
+from bridge.store.postgres import postgres_engine
+from bridge.store.sqlite import sqlite_builder
 from bridge.store.tables import leases, replicas
 from bridge.store.visiting import PATIENT, Visit, explaining
 
@@ -50,7 +51,8 @@ async def copy_store(source: Visit, target: Location, progress: Progress) -> int
 async def _building(target: Location) -> AsyncIterator[AsyncConnection]:
     """What is not committed is rolled back."""
     if target.url:
-        engine = postgres_engine(target.url, alone=True, settings=PATIENT)
+        with explaining(target):
+            engine = await postgres_engine(target.url, alone=True, settings=PATIENT)
     else:
         engine = sqlite_builder(target.file)
     try:

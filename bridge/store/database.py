@@ -2,27 +2,26 @@
 
 import asyncio
 import math
-import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from itertools import product
 
-from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import DataError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from bridge import metrics
 from bridge.core.work import Work
-from bridge.store.driver import Driver
-from bridge.store.engines import OUTAGES
-from bridge.store.errors import StoreUnavailable
-from bridge.store.executor import Executor, PlainExecutor
+from bridge.store.errors import OUTAGES, Conflict, Fenced, StoreUnavailable, cause_of
+from bridge.store.executor import Executor
+from bridge.store.pool import Pool
 from bridge.store.queries.accounts import Accounts
 from bridge.store.queries.commands import Commands
 from bridge.store.queries.generation import Generation
 from bridge.store.queries.history import History
 from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.leases import Leases
+from bridge.store.queries.locks import Locks
 from bridge.store.queries.outbox import Outbox
 from bridge.store.queries.owners import Owners
 from bridge.store.queries.pairings import Pairings
@@ -32,28 +31,29 @@ from bridge.store.queries.told import Told
 from bridge.store.queries.turns import Turns
 from bridge.store.queries.upkeep import Upkeep
 from bridge.store.replica import Replica
+from bridge.store.sqlite import SqliteTransactions
 
 _SUSPECT_SECONDS = 2
 """Something uses the store every second, so an outage keeps this from running out."""
 
-_OUR_FAULTS = (
-    *(IntegrityError, ProgrammingError, DataError),
-    *(sqlite3.IntegrityError, sqlite3.ProgrammingError, sqlite3.DataError),
-)
-"""Unlike an outage, they stay."""
+_OUR_FAULTS = (IntegrityError, ProgrammingError, DataError)
+"""Errors that a retry cannot fix."""
+_CONFLICTS = ("40001", "40P01")
+"""PostgreSQL's codes for a failure to serialise, and for a deadlock."""
 
 
 class Transaction:
     """The queries, by topic. Never hold one across a network call."""
 
     def __init__(self, executor: Executor, wake: Callable[[Work], None]) -> None:
-        self.wake, self.go_last = wake, executor.go_last
+        self.wake = wake
         self.accounts = Accounts(executor, wake)
         self.commands = Commands(executor, wake)
         self.generation = Generation(executor, wake)
         self.history = History(executor, wake)
         self.inbox = Inbox(executor, wake)
         self.leases = Leases(executor, wake)
+        self.locks = Locks(executor, wake)
         self.outbox = Outbox(executor, wake)
         self.owners = Owners(executor, wake)
         self.pairings = Pairings(executor, wake)
@@ -68,20 +68,15 @@ class Database:
     def __init__(
         self,
         engine: AsyncEngine,
+        transactions: SqliteTransactions | Pool,
         replica: Replica | None = None,
-        bot: str = "",
-        *,
-        driver: Driver | None = None,
     ) -> None:
         self.engine = engine
-        self._driver = driver
+        self._transactions = transactions
         self.replica = replica
         """Set only where this process is one of several that may run accounts."""
         self.is_sweep_due = asyncio.Event()
-        self._bot = bot
         self._has_failed_at = -math.inf
-        # One transaction at a time, first come first served: each reads before it writes.
-        self._turnstile = asyncio.Lock()
         self._subscribers: list[Callable[[Work], None]] = []
 
     @property
@@ -102,40 +97,38 @@ class Database:
     async def membership(self, bot: str) -> AsyncIterator["Database"]:
         """The same store, for running accounts. On PostgreSQL its transactions are fenced."""
         if self.engine.dialect.name == "sqlite":
-            yield Database(self.engine, driver=self._driver)
+            yield Database(self.engine, self._transactions)
             return
-        replica = Replica(self.engine)
+        replica = Replica(self.engine, bot)
         with self._noting_outages():
             await replica.join()
         try:
-            yield Database(self.engine, replica, bot)
+            yield Database(self.engine, self._transactions, replica)
         finally:
             await replica.leave()
 
     async def run(self, own_bot_state: Callable[[], str]) -> None:
         """Keep up a replica's membership. Raises `StoreUnavailable` once it is lost."""
         if self.replica:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self.replica.stay(own_bot_state))
-                tasks.create_task(self.replica.listen(self._wake))
+            await self.replica.stay(own_bot_state, self._wake)
 
     @asynccontextmanager
     async def transaction(self, *, announce: bool = True) -> AsyncIterator[Transaction]:
+        """All of it is stored, or none. One that is cancelled in its commit may be either."""
         woken: dict[Work, None] = {}
-        with self._noting_outages():
-            if self._driver:
-                async with self._driver.transaction() as executor:
+        due: Collection[Work] = ()
+        try:
+            with self._noting_outages():
+                async with self._begin(woken if announce else ()) as executor:
                     yield Transaction(executor, woken.setdefault)
-                    # The workers can then join this batch. What they read waits for its commit.
-                    self._wake(*woken)
-            else:
-                async with self._turnstile, self.engine.begin() as connection:
-                    if self.replica:
-                        await self.replica.fence(connection)
-                    yield Transaction(PlainExecutor(connection), woken.setdefault)
-                    if self.replica and announce:
-                        await self.replica.announce(connection, woken, self._bot)
-                self._wake(*woken)
+                    due = woken  # A commit that is cut short may have happened all the same.
+        finally:
+            self._wake(*due)
+
+    def _begin(self, announced: Collection[Work]) -> AbstractAsyncContextManager[Executor]:
+        if self.replica and isinstance(self._transactions, Pool):
+            return _fenced(self._transactions, self.replica, announced)
+        return self._transactions.begin()
 
     def _wake(self, *works: Work) -> None:
         for work, subscriber in product(works, self._subscribers):
@@ -148,8 +141,21 @@ class Database:
         except _OUR_FAULTS:
             raise
         except OUTAGES as error:
+            cause = cause_of(error)
+            if cause in _CONFLICTS:
+                raise Conflict(cause) from None
             self._has_failed_at = time.monotonic()
             metrics.STORE_FAILURES.inc()
-            cause = error.orig if isinstance(error, DBAPIError) else error
-            name = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
-            raise StoreUnavailable(name or type(cause).__name__) from None
+            raise StoreUnavailable(cause) from None
+
+
+@asynccontextmanager
+async def _fenced(
+    pool: Pool, replica: Replica, announced: Collection[Work]
+) -> AsyncIterator[Executor]:
+    async with pool.begin(replica.id) as executor:
+        if not replica.is_alive:
+            raise Fenced("the lease has expired")
+        yield executor
+        if announced:
+            executor.with_commit.append(replica.announcement(announced))

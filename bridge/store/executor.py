@@ -1,14 +1,18 @@
-"""What the queries need of a transaction, and the plain way to give it: through SQLAlchemy."""
+"""What the queries need of a transaction, whichever database runs it."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import Delete, Insert, Select, Update
+from sqlalchemy import CursorResult, Delete, Insert, Select, Update
+from sqlalchemy.exc import DBAPIError, InvalidRequestError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 Write = Insert | Update | Delete
 Statement = Select[*tuple[Any, ...]] | Write
 Values = Mapping[str, object]
+Parameters = Values | Sequence[Values]
+Result = CursorResult[*tuple[Any, ...]]
 NO_VALUES: Values = {}
 
 
@@ -29,31 +33,44 @@ class Rows(list[Any]):
         return [row[0] for row in self]
 
 
-class Executor(Protocol):
-    @property
-    def is_sqlite(self) -> bool: ...
+class Executor(ABC):
+    is_sqlite = True
+    _is_over = False
 
-    async def run(self, statement: Statement, values: Values = ...) -> Rows: ...
+    async def run(self, statement: Statement, values: Parameters = NO_VALUES) -> Rows:
+        self.require_open()
+        try:
+            result = await self._execute(statement, values)
+        except DBAPIError:
+            self.end()  # PostgreSQL gives up the whole transaction, so SQLite must too.
+            raise
+        return Rows(result.all() if result.returns_rows else (), result.rowcount)
 
     async def write(self, statement: Write, *rows: Values) -> None:
-        """Once for each row. It may be put off, and so fail, until the next `run` or the commit."""
+        """Runs the statement once for each row."""
+        if rows:
+            await self.run(statement, rows)
 
-    def go_last(self) -> None:
-        """No other transaction runs before this one returns, so what it has read is still so."""
+    async def lock(self, *statements: str) -> None:  # noqa: B027
+        """Takes locks, given in PostgreSQL's SQL. A transaction on SQLite holds the whole file."""
+
+    def require_open(self) -> None:
+        if self._is_over:
+            raise InvalidRequestError("the transaction has ended")
+
+    def end(self) -> None:
+        self._is_over = True
+
+    @abstractmethod
+    async def _execute(self, statement: Statement, values: Parameters) -> Result: ...
 
 
-class PlainExecutor:
+class PlainExecutor(Executor):
+    """Runs in a transaction that its caller has begun, and that needs no lock."""
+
     def __init__(self, connection: AsyncConnection) -> None:
         self._connection = connection
         self.is_sqlite = connection.dialect.name == "sqlite"
 
-    async def run(self, statement: Statement, values: Values = NO_VALUES) -> Rows:
-        result = await self._connection.execute(statement, values)
-        return Rows(result if result.returns_rows else (), result.rowcount)
-
-    async def write(self, statement: Write, *rows: Values) -> None:
-        if rows:
-            await self._connection.execute(statement, rows)
-
-    def go_last(self) -> None:
-        """Each does, since it commits alone."""
+    async def _execute(self, statement: Statement, values: Parameters) -> Result:
+        return await self._connection.execute(statement, values)

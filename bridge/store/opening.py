@@ -6,22 +6,25 @@ import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, inspect, select
 from sqlalchemy.exc import DBAPIError, ProgrammingError
 
 from bridge.store import damage, disk, keyring, markers, schema
 from bridge.store.columns import SEALERS
 from bridge.store.database import Database
-from bridge.store.engines import (
-    postgres_engine,
-    sole_use_of,
-    sqlite_builder,
-    sqlite_driver,
-    sqlite_engine,
-)
 from bridge.store.errors import StoreError, StoreUnavailable
 from bridge.store.places import Location, SecretKey
+from bridge.store.pool import Pool
+from bridge.store.postgres import postgres_engine
 from bridge.store.sealing import Sealer, new_data_key
+from bridge.store.sqlite import (
+    SqliteTransactions,
+    refuse_if_old,
+    sole_use_of,
+    sqlite_builder,
+    sqlite_engine,
+    sqlite_transactions,
+)
 
 _PASSING = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY")
 _MIGRATION_LOCK = int.from_bytes(b"dailiao")
@@ -35,8 +38,9 @@ async def open_database(location: Location, key: SecretKey) -> AsyncIterator[Dat
         try:
             markers.refuse_if_elsewhere(location)
             if url:
-                engine = postgres_engine(url)
+                engine = await postgres_engine(url)
             else:
+                refuse_if_old()
                 if not await asyncio.to_thread(os.path.lexists, file):
                     await _create_file(location, key)
                 stack.enter_context(sole_use_of(file))
@@ -47,15 +51,17 @@ async def open_database(location: Location, key: SecretKey) -> AsyncIterator[Dat
                 if is_short:
                     await connection.run_sync(damage.refuse_if_unsound, location)
                 sealer = await connection.run_sync(_prepare, location, key)
-            driver = None
-            if not url:
+            transactions: SqliteTransactions | Pool
+            if url:
+                transactions = Pool(engine)
+            else:
                 await engine.dispose()  # Its connection has done its work.
-                driver = await stack.enter_async_context(sqlite_driver(file, engine.dialect))
+                transactions = await stack.enter_async_context(sqlite_transactions(file, sealer))
         except (OSError, DBAPIError, sqlite3.Error) as error:
             raise _explained(error, location) from None
         markers.record(location)
         SEALERS[engine.dialect] = sealer
-        yield Database(engine, driver=driver)
+        yield Database(engine, transactions)
 
 
 def require_first_start(location: Location, key: SecretKey) -> None:
@@ -100,8 +106,17 @@ def _prepare(connection: Connection, location: Location, key: SecretKey) -> Seal
         require_first_start(location, key)
         _create(connection, key)
     data_keys = keyring.unwrap(connection, key.read())
-    schema.migrate(connection)
+    if schema.revision(connection) != schema.latest():
+        if location.url and inspect(connection).has_table("replicas"):
+            _fence_every_replica(connection)
+        schema.migrate(connection)
     return Sealer(data_keys)
+
+
+def _fence_every_replica(connection: Connection) -> None:
+    """Waits for their open transactions. Without its row, a replica can commit no other."""
+    connection.exec_driver_sql("LOCK TABLE replicas")
+    connection.exec_driver_sql("DELETE FROM replicas")
 
 
 def _explained(error: Exception, location: Location) -> Exception:

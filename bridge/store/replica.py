@@ -1,10 +1,9 @@
 """One process's membership among the replicas. PostgreSQL is the only coordinator.
 
 A replica is a row that it keeps renewing, and its leases on accounts hang from that row. Whoever
-finds the row expired deletes it, which frees the leases. Every transaction first locks its own
-replica's row against deletion, so a replica that has been deleted can commit nothing: the fence.
-A replica that freezes within a transaction has its connection ended by the server. A connection
-that falls silent is ended by the replica, which would else keep its leases and do no work.
+finds the row expired deletes it, which frees the leases. Every transaction that writes first locks
+its own replica's row against deletion, so a deleted replica can commit nothing: the fence.
+A migration deletes every row, and only a replica that knows the new schema can join again.
 """
 
 import asyncio
@@ -13,51 +12,48 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import astuple
+from functools import partial
 from typing import Any, get_args
 from uuid import uuid4
 
 import structlog
-from sqlalchemy import (
-    BigInteger,
-    Connection,
-    cast,
-    delete,
-    event,
-    extract,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import BigInteger, cast, delete, extract, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from bridge.core.work import Attend, Converse, Errand, Work
-from bridge.store.engines import OUTAGES
-from bridge.store.errors import Fenced
-from bridge.store.tables import BOT, leases, replicas, rooms
+from bridge.store import schema
+from bridge.store.errors import OUTAGES, Fenced, cause_of
+from bridge.store.pool import ending_if_silent, literal
+from bridge.store.tables import BOT, leases, replicas
 
 log = structlog.get_logger()
 
 LEASE_SECONDS = 8
 RENEW_SECONDS = 1.0
-ANSWER_SECONDS = 10
-"""For one statement. It outlasts the wait for a frozen replica's locks."""
+_ANSWER_SECONDS = LEASE_SECONDS / 2
+"""After a silent connection, this leaves the time to renew the lease on another."""
 _BELIEVED_SECONDS = 3
 """A holder of the bot that has been silent for longer may have left an `!off` unread."""
 
 NOW = cast(extract("epoch", func.clock_timestamp()) * 1000, BigInteger)
+_EXPIRY = NOW + LEASE_SECONDS * 1000
+_EXPIRED = select(replicas.c.id).where(replicas.c.expires < NOW).with_for_update(skip_locked=True)
+_DELETE_EXPIRED = delete(replicas).where(replicas.c.id.in_(_EXPIRED))
+_BOT_STATE = (
+    select(replicas.c.bot_state)
+    .join(leases)
+    .where(leases.c.account == BOT, replicas.c.expires > _EXPIRY - _BELIEVED_SECONDS * 1000)
+)
 _KINDS = {kind.__name__: kind for kind in get_args(Work)}
 
 
 class Replica:
-    def __init__(self, engine: AsyncEngine) -> None:
+    def __init__(self, engine: AsyncEngine, bot: str) -> None:
         self.id = f"dailiao_{uuid4().hex}"
         self.bot_state = ""
         """Ours to set while we hold the bot, and otherwise as its holder last reported it."""
-        self._engine = engine
+        self._engine, self._bot = engine, bot
         self._valid_until = 0.0
-        self._in_use: Connection | None = None
-        self._asked_at = 0.0
 
     @property
     def is_alive(self) -> bool:
@@ -65,8 +61,11 @@ class Replica:
 
     async def join(self) -> None:
         began = time.monotonic()
-        async with asyncio.timeout(LEASE_SECONDS / 2), self._engine.begin() as connection:
-            row = {"id": self.id, "expires": NOW + LEASE_SECONDS * 1000, "bot_state": ""}
+        async with asyncio.timeout(_ANSWER_SECONDS), self._engine.begin() as connection:
+            row = {"id": self.id, "expires": _EXPIRY, "bot_state": "", "bot_heard": 0}
+            # The lock waits for a migration that is under way, and holds off one that is not.
+            await connection.exec_driver_sql("LOCK TABLE replicas IN ROW EXCLUSIVE MODE")
+            await connection.run_sync(schema.refuse_if_newer)
             await connection.execute(insert(replicas).values(row))
         self._valid_until = began + LEASE_SECONDS
 
@@ -76,95 +75,74 @@ class Replica:
             async with asyncio.timeout(2), self._engine.begin() as connection:
                 await connection.execute(delete(replicas).where(replicas.c.id == self.id))
 
-    async def stay(self, own_bot_state: Callable[[], str]) -> None:
-        """Renew the lease until it is lost, and then raise `Fenced`."""
+    async def stay(self, own_bot_state: Callable[[], str], wake: Callable[[Work], None]) -> None:
+        """Renew the lease and listen for work, until the lease is lost. Then raise `Fenced`.
+
+        Work that is announced while the connection is down is found by polling.
+        """
         while self.is_alive:
-            self._end_silent_transaction()
             try:
-                async with asyncio.timeout(self._valid_until - time.monotonic()):
-                    await self._renew(own_bot_state())
+                async with self._engine.connect() as connection:
+                    await self._stay_on(connection, own_bot_state, wake)
             except OUTAGES as error:
-                log.warning("the lease could not be renewed", cause=type(error).__name__)
-            await asyncio.sleep(RENEW_SECONDS)
+                log.warning("the lease could not be renewed", cause=cause_of(error))
+                await asyncio.sleep(RENEW_SECONDS / 4)
         raise Fenced("the lease has expired")
 
-    async def _renew(self, own_bot_state: str) -> None:
-        began, renewal = time.monotonic(), {"expires": NOW + LEASE_SECONDS * 1000}
-        async with self._engine.begin() as connection:
-            own = update(replicas).where(replicas.c.id == self.id)
-            if not (
-                await connection.execute(own.values(**renewal, bot_state=own_bot_state))
-            ).rowcount:
-                self._valid_until = 0
-                return
-            dead = select(replicas.c.id).where(replicas.c.expires < NOW)
-            dead = dead.with_for_update(skip_locked=True)
-            await connection.execute(delete(replicas).where(replicas.c.id.in_(dead)))
-            holder = select(replicas.c.bot_state).join(leases).where(leases.c.account == BOT)
-            renewed = replicas.c.expires - LEASE_SECONDS * 1000
-            holder = holder.where(renewed > NOW - _BELIEVED_SECONDS * 1000)
-            self.bot_state = (await connection.execute(holder)).scalar() or ""
-        self._valid_until = began + LEASE_SECONDS
-
-    def _end_silent_transaction(self) -> None:
-        connection = self._in_use
-        if connection is None or connection.closed or connection.invalidated:
-            return
-        if time.monotonic() > self._asked_at + ANSWER_SECONDS:
-            driver: Any = connection.connection.driver_connection
-            driver.terminate()
-
-    def _note_statement(self, *_: object) -> None:
-        self._asked_at = time.monotonic()
-
-    async def fence(self, connection: AsyncConnection) -> None:
-        """Each transaction begins with this, and they run one at a time."""
-        self._in_use = connection.sync_connection
-        event.listen(self._in_use, "before_cursor_execute", self._note_statement)
-        own = select(replicas.c.id).where(replicas.c.id == self.id)
-        locked = await connection.execute(own.with_for_update(read=True, key_share=True))
-        if not (locked.first() and self.is_alive):
-            raise Fenced("the lease has expired")
-
-    async def announce(
-        self, connection: AsyncConnection, works: Collection[Work], bot: str
+    async def _stay_on(
+        self,
+        connection: AsyncConnection,
+        own_bot_state: Callable[[], str],
+        wake: Callable[[Work], None],
     ) -> None:
-        """Wake each queue's worker on the replica that holds it, once the transaction commits."""
-        for work in works:
-            account: Any = work.person if isinstance(work, Errand) else BOT
-            if isinstance(work, Converse | Attend):
-                own = select(func.replace(rooms.c.account, bot, BOT)).where(
-                    rooms.c.key == work.room
-                )
-                account = own.scalar_subquery()
-            payload = json.dumps([type(work).__name__, *astuple(work)])
-            await connection.execute(
-                select(func.pg_notify(leases.c.replica, payload)).where(
-                    leases.c.account == account, leases.c.replica != self.id
-                )
-            )
+        await connection.execution_options(isolation_level="AUTOCOMMIT")
+        driver: Any = (await connection.get_raw_connection()).driver_connection
+        try:
+            # An error of asyncpg's own is left for the renewal to meet and report.
+            with ending_if_silent(driver, _ANSWER_SECONDS), suppress(Exception):
+                await driver.add_listener(self.id, partial(_hear, wake))
+            while self.is_alive:
+                with ending_if_silent(driver, _ANSWER_SECONDS):
+                    await self._renew(connection, own_bot_state())
+                await asyncio.sleep(RENEW_SECONDS)
+        finally:
+            driver.terminate()
+            await connection.invalidate()
 
-    async def listen(self, wake: Callable[[Work], None]) -> None:
-        """What is announced while the connection is down is found by polling."""
+    async def _renew(self, connection: AsyncConnection, own_bot_state: str) -> None:
+        began, own = time.monotonic(), update(replicas).where(replicas.c.id == self.id)
+        renewed = await connection.execute(own.values(expires=_EXPIRY, bot_state=own_bot_state))
+        if not renewed.rowcount:
+            self._valid_until = 0
+            raise Fenced("the lease has expired")
+        self._valid_until = began + LEASE_SECONDS
+        await connection.execute(_DELETE_EXPIRED)
+        self.bot_state = await connection.scalar(_BOT_STATE) or ""
 
-        def heard(_connection: object, _process: int, _channel: str, payload: str) -> None:
-            kind, key = json.loads(payload)
-            if kind in _KINDS:  # A newer replica may know more kinds.
-                wake(_KINDS[kind](key))
+    def announcement(self, works: Collection[Work]) -> str:
+        """The SQL that wakes each queue's worker on the replica that holds its account."""
+        rows = ", ".join(
+            f"({self._account_of(work)}, {literal(json.dumps(_payload(work)))})" for work in works
+        )
+        return (
+            f"SELECT pg_notify(replica, payload) FROM (VALUES {rows}) AS work (account, payload)"
+            f" JOIN leases USING (account) WHERE replica <> {literal(self.id)}"
+        )
 
-        while True:
-            with suppress(*OUTAGES):
-                async with self._engine.connect() as connection:
-                    driver: Any = (await connection.get_raw_connection()).driver_connection
-                    try:
-                        async with asyncio.timeout(ANSWER_SECONDS):
-                            await driver.add_listener(self.id, heard)
-                        while True:  # Only asking tells a dead connection from a quiet one.
-                            await asyncio.sleep(RENEW_SECONDS)
-                            await driver.execute("SELECT 1", timeout=ANSWER_SECONDS)
-                    except Exception as error:  # The driver's own errors are not among OUTAGES.
-                        log.warning("listening was interrupted", cause=type(error).__name__)
-                    finally:
-                        driver.terminate()
-                        await connection.invalidate()
-            await asyncio.sleep(RENEW_SECONDS)
+    def _account_of(self, work: Work) -> str:
+        if isinstance(work, Converse | Attend):
+            account = f"coalesce(nullif(account, {literal(self._bot)}), {literal(BOT)})"
+            return f"(SELECT {account} FROM rooms WHERE key = {work.room:d})"
+        return literal(work.person if isinstance(work, Errand) else BOT)
+
+
+def _payload(work: Work) -> list[object]:
+    return [type(work).__name__, *astuple(work)]
+
+
+def _hear(
+    wake: Callable[[Work], None], _connection: object, _process: int, _channel: str, payload: str
+) -> None:
+    kind, key = json.loads(payload)
+    if kind in _KINDS:  # A newer replica may know more kinds.
+        wake(_KINDS[kind](key))

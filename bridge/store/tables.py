@@ -78,7 +78,8 @@ replicas = Table(
     Column("id", Text, primary_key=True),
     Column("expires", BigInteger, nullable=False),  # In milliseconds, by the database's clock.
     Column("bot_state", Text, nullable=False),
-    Column("bot_heard", BigInteger),  # All that the bot was sent before then is stored.
+    # All that the bot was sent before then is stored.
+    Column("bot_heard", BigInteger, nullable=False),
 )
 
 # One row at most. Its number is also kept on the homeserver, so a store behind that was restored.

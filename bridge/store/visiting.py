@@ -12,11 +12,20 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 
 from bridge.store import damage, keyring, markers, schema
 from bridge.store.columns import SEALERS
-from bridge.store.database import Database
-from bridge.store.engines import OUTAGES, postgres_engine, sole_use_of, sqlite_engine, sqlite_reader
-from bridge.store.errors import StoreError, StoreUnavailable
+from bridge.store.database import Database, Transaction
+from bridge.store.errors import OUTAGES, StoreError, StoreUnavailable
+from bridge.store.executor import PlainExecutor
 from bridge.store.places import Location, SecretKey
+from bridge.store.pool import Pool
+from bridge.store.postgres import postgres_engine
 from bridge.store.sealing import Sealer
+from bridge.store.sqlite import (
+    refuse_if_old,
+    sole_use_of,
+    sqlite_engine,
+    sqlite_reader,
+    sqlite_transactions,
+)
 
 STOP_FIRST = "Stop it first."
 PATIENT = {"idle_in_transaction_session_timeout": "10min"}
@@ -69,10 +78,23 @@ class Visit:
                 "Start the bridge once, which migrates it. Nothing was changed."
             )
 
-    def database(self) -> Database:
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[Transaction]:
         """For use after `unlock`."""
         self.require_up_to_date()
-        return Database(self.engine)
+        async with self.engine.begin() as connection:
+            yield Transaction(PlainExecutor(connection), wake=lambda _work: None)
+
+    @asynccontextmanager
+    async def database(self) -> AsyncIterator[Database]:
+        """For use after `unlock`. Its transactions are like the bridge's."""
+        self.require_up_to_date()
+        if self.location.url:
+            yield Database(self.engine, Pool(self.engine))
+        else:
+            sealer = SEALERS[self.engine.dialect]
+            async with sqlite_transactions(self.location.file, sealer) as transactions:
+                yield Database(self.engine, transactions)
 
 
 @asynccontextmanager
@@ -80,9 +102,12 @@ async def visit(location: Location, access: Access) -> AsyncIterator[Visit]:
     async with AsyncExitStack() as stack:
         stack.enter_context(explaining(location))
         markers.refuse_if_elsewhere(location)
+        if not location.url:
+            refuse_if_old()
         if location.url:
             settings = _SNAPSHOT if access is Access.READ else PATIENT
-            engine = postgres_engine(location.url, alone=access is Access.ALONE, settings=settings)
+            is_alone = access is Access.ALONE
+            engine = await postgres_engine(location.url, alone=is_alone, settings=settings)
         elif not await asyncio.to_thread(location.file.exists):
             raise _no_store(location)
         else:
@@ -90,7 +115,7 @@ async def visit(location: Location, access: Access) -> AsyncIterator[Visit]:
             if access is Access.ALONE:
                 stack.enter_context(sole_use_of(location.file, STOP_FIRST))
             is_reader, file = access is Access.READ, location.file
-            engine = sqlite_reader(file) if is_reader else sqlite_engine(file, is_guest=True)
+            engine = sqlite_reader(file) if is_reader else sqlite_engine(file)
         stack.push_async_callback(engine.dispose)
         async with engine.begin() as connection:
             revision = await connection.run_sync(_revision, location)

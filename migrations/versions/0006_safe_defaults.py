@@ -34,7 +34,9 @@ def upgrade() -> None:
     op.add_column("owners", sa.Column("changed_at", sa.BigInteger()))
     op.add_column("owners", sa.Column("barred_at", sa.BigInteger()))
     op.add_column("owners", _flag("is_restored"))
-    op.add_column("replicas", sa.Column("bot_heard", sa.BigInteger()))
+    # This column has no default, so that a replica of version 0.1 cannot join again.
+    op.execute("DELETE FROM replicas")
+    op.add_column("replicas", sa.Column("bot_heard", sa.BigInteger(), nullable=False))
     op.add_column("rooms", sa.Column("resumed_at", sa.BigInteger()))
     op.add_column("rooms", _flag("awaits_person"))
     op.add_column(

@@ -13,12 +13,10 @@ from bridge.cli.commands import cli
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.turn import Turn
 from bridge.core.events import ON_BEHALF_OF
-from bridge.core.work import Converse
 from bridge.matrix.account import Account
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.peers import Peers
 from bridge.relay.intake import Intake
-from bridge.relay.lanes import Lanes
 from bridge.relay.sorting import Sorting
 from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.outbox import Outbox
@@ -60,20 +58,7 @@ def crash_on_cue():
     trigger = Path(sys.argv[-1]).with_name(TRIGGER)
     for step, place in STEPS.items():
         _plant(trigger, step, *place)
-    _keep_turns_out_of_the_syncs_commit(trigger)
     _restart_after_each_crash()
-
-
-def _keep_turns_out_of_the_syncs_commit(trigger):
-    """Else on SQLite the turn shares it, and no crash leaves a stored message without a turn."""
-    wake = Lanes.wake
-
-    def wake_unless_cued(lanes, work):
-        is_cued = trigger.exists() and trigger.read_text() == "the sync is committed"
-        if not (is_cued and isinstance(work, Converse)):
-            wake(lanes, work)
-
-    Lanes.wake = wake_unless_cued
 
 
 def _restart_after_each_crash():

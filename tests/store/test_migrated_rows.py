@@ -6,6 +6,8 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from bridge.store.schema import migrate
 
 BEFORE_0006 = [
+    """INSERT INTO owners (id, backend, token, can_pair, is_on)
+    VALUES ('@a:hs', 'pouchy', '', false, true)""",
     """INSERT INTO rooms (key, account, id, role, presence, person, changed_at, retraction)
     VALUES (1, '@bot:hs', '!r', 'conversation', 'present', '@a:hs', 0, '$half')""",
     """INSERT INTO outbox (part, room, created_at, event)

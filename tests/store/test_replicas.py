@@ -3,8 +3,10 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
-from bridge.core.work import Notify
-from bridge.store import StoreUnavailable, replica
+from bridge.core.clock import system_clock
+from bridge.core.rooms import Presence, Role
+from bridge.core.work import Converse, Notify
+from bridge.store import StoreError, StoreUnavailable, pool
 from bridge.store.errors import Fenced
 from bridge.store.tables import BOT
 from tests.support.store import open_store
@@ -114,22 +116,37 @@ async def test_a_replica_frozen_within_a_transaction_cannot_commit_it(replicas, 
 
 async def test_work_is_announced_to_the_replica_that_holds_its_account(replicas):
     first, second = replicas
-    woken = asyncio.Queue()
-    first.on_work(woken.put_nowait)
+    async with second.transaction() as tx:
+        for account in ("@bot:hs", "@linked:hs"):
+            await tx.rooms.add(
+                account, "!r", "@a:hs", Role.CONVERSATION, Presence.PRESENT, system_clock()
+            )
+    woken, awkward = [], Notify("@'\\\";--你:hs")
+    first.on_work(woken.append)
     running = asyncio.create_task(first.run(lambda: ""))
-    async with asyncio.timeout(40):
-        while woken.empty():  # Until it has begun to listen.
-            async with second.transaction() as tx:
-                tx.wake(Notify("@a:hs"))
-            await asyncio.sleep(0.05)
+
+    async def is_heard():
+        async with second.transaction() as tx:
+            for work in (Converse(1), Converse(2), awkward):
+                tx.wake(work)
+        return len(woken) > 2
+
+    await eventually(is_heard)
     running.cancel()
     await asyncio.wait([running])
 
-    assert woken.get_nowait() == Notify("@a:hs")
+    assert set(woken) == {Converse(1), awkward}
+
+
+async def test_a_replica_cannot_join_once_a_newer_one_has_migrated(database, url, postgres):
+    postgres.query(url, "UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(StoreError, match="from a newer dailiao"):
+        await database.membership("@bot:hs").__aenter__()
+    assert postgres.query(url, "SELECT id FROM replicas") == []
 
 
 async def test_a_connection_that_falls_silent_is_given_up(url, postgres, tmp_path, monkeypatch):
-    monkeypatch.setattr(replica, "ANSWER_SECONDS", 2)
+    monkeypatch.setattr(pool, "ANSWER_SECONDS", 2)
     words = [b"LISTEN", b"FROM languages"]
     async with (
         losing(url, postgres.port, words) as address,

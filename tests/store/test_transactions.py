@@ -1,7 +1,10 @@
 import asyncio
+import random
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
+from sqlalchemy.exc import IntegrityError, InvalidRequestError
 
 from bridge.core.rooms import Presence, Role
 from bridge.core.work import Notify, Obey
@@ -33,6 +36,7 @@ async def count(database):
 async def test_concurrent_transactions_lose_no_update(database):
     async def add_one():
         async with database.transaction() as tx:
+            await tx.locks.rooms(1)
             await tx.rooms.save_checkpoint(1, str(int(await tx.rooms.checkpoint(1)) + 1))
 
     await asyncio.gather(*(add_one() for _ in range(30)))
@@ -70,16 +74,52 @@ async def test_an_unfinished_transaction_changes_nothing_and_wakes_nobody(databa
     assert (await count(database), woken) == (0, [])
 
 
-async def test_one_that_goes_last_returns_before_the_next_begins(database):
-    order = []
-
-    async def transact(name):
+async def test_a_failed_statement_ends_its_transaction_even_if_the_error_is_caught(database):
+    async def carry_on():
         async with database.transaction() as tx:
-            order.append(f"{name} begins")
             await tx.rooms.save_checkpoint(1, "1")
-            if name == "decision":
-                tx.go_last()
-        order.append(f"{name} returns")
+            with suppress(IntegrityError):
+                await tx.rooms.change(await tx.rooms.get(1), person=None)
 
-    await asyncio.gather(*map(transact, ["earlier", "decision", "later"]))
-    assert order.index("decision returns") < order.index("later begins")
+    with pytest.raises(InvalidRequestError):
+        await carry_on()
+    assert await count(database) == 0
+
+
+async def test_a_transaction_that_has_ended_is_refused(database):
+    async with database.transaction() as tx:
+        pass
+    with pytest.raises(InvalidRequestError):
+        await tx.rooms.save_checkpoint(1, "1")
+    assert await count(database) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_under_any_mix_of_endings_each_transaction_is_whole_or_absent(database, woken, seed):
+    dice = random.Random(seed)
+
+    async def transact(number):
+        async with database.transaction() as tx:
+            tx.wake(Obey(f"@{number}"))
+            for half in "ab":
+                await tx.owners.save_language(f"@{number}{half}", "zh")
+                await asyncio.sleep(0)
+            if number % 5 == 0:
+                raise LookupError
+
+    async def cancel_twice(task):
+        for _ in range(2):
+            for _ in range(dice.randrange(300)):
+                await asyncio.sleep(0)
+            task.cancel()
+
+    tasks = [asyncio.create_task(transact(number)) for number in range(40)]
+    await asyncio.gather(*map(cancel_twice, tasks[::2]))
+    endings = await asyncio.gather(*tasks, return_exceptions=True)
+
+    allowed = {type(None): {"zh"}, LookupError: {None}, asyncio.CancelledError: {"zh", None}}
+    async with database.transaction() as tx:
+        for number, ending in enumerate(endings):
+            (stored,) = {await tx.owners.language(f"@{number}{half}") for half in "ab"}
+            assert stored in allowed[type(ending)]
+            assert Obey(f"@{number}") in woken or not stored

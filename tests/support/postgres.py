@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -17,11 +18,19 @@ _USER = "nobody" if os.geteuid() == 0 else None
 
 
 def _program(name):
-    """Debian keeps the server's programs off PATH."""
+    """Debian keeps the servers' programs off PATH."""
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    found = shutil.which(name, path=os.pathsep.join([*debian, os.environ["PATH"]]))
-    assert found, "The tests need PostgreSQL. Install it, as with: apt-get install postgresql"
+    found = shutil.which(name, path=os.pathsep.join([*debian, os.environ["PATH"], "/usr/sbin"]))
+    assert found, f"The tests need {name}. Run: make tools"
     return found
+
+
+def _wait_until_ready(process, url, log):
+    deadline = time.monotonic() + PATIENCE
+    while subprocess.run([_program("pg_isready"), "-qd", url]).returncode:
+        is_starting = process.poll() is None and time.monotonic() < deadline
+        assert is_starting, log.read_text()
+        time.sleep(0.05)
 
 
 class Postgres:
@@ -54,11 +63,7 @@ class Postgres:
                 user=_USER,
                 stderr=log,
             )
-        deadline = time.monotonic() + PATIENCE
-        while subprocess.run([_program("pg_isready"), "-qd", self.url("postgres")]).returncode:
-            is_starting = self.process.poll() is None and time.monotonic() < deadline
-            assert is_starting, (self._directory / "log").read_text()
-            time.sleep(0.05)
+        _wait_until_ready(self.process, self.url("postgres"), self._directory / "log")
 
     def stop(self):
         """At once and without a checkpoint, as in a crash."""
@@ -76,6 +81,28 @@ class Postgres:
     def load(self, url, dump):
         command = [_program("psql"), "-Xq1", "-vON_ERROR_STOP=1", "-d", url, "-f", dump]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+
+    @contextmanager
+    def pgbouncer(self, url, mode):
+        """The address of the same database behind a real PgBouncer."""
+        port, directory = ReservedPort(), Path(tempfile.mkdtemp(dir=self._directory))
+        (directory / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=dailiao\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port.number}\n"
+            f"unix_socket_dir =\nauth_type = any\npool_mode = {mode}\n"
+        )
+        directory.chmod(0o755)
+        as_user = ["--user", _USER] if _USER else []
+        with (directory / "log").open("wb") as log:
+            command = [_program("pgbouncer"), *as_user, "pgbouncer.ini"]
+            process = subprocess.Popen(command, cwd=directory, stderr=log)
+        try:
+            pooled = url.replace(f":{self.port}/", f":{port.number}/")
+            _wait_until_ready(process, pooled, directory / "log")
+            yield pooled
+        finally:
+            process.kill()
+            process.wait()
 
     def new_database(self):
         name = f"test_{uuid4().hex}"

@@ -50,7 +50,7 @@ async def _read(config: Config, store: Visit, bot: StoredBot) -> Finding:
     if not store.is_up_to_date:
         return note(f"{opens}. The next run migrates it, so run `dailiao backup` first.")
     user = config.matrix.user_id
-    async with store.database().transaction() as tx:
+    async with store.reading() as tx:
         bot.device, bot.vault = await tx.accounts.device(user), await tx.accounts.vault(user)
         bot.has_synced = await tx.accounts.trust(user) is not None
     bot.is_known = True

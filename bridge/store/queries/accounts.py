@@ -10,6 +10,7 @@ from bridge.core.ids import DeviceId, UserId
 from bridge.core.vault import Changes, Vault
 from bridge.core.work import Errand
 from bridge.store.queries import Queries
+from bridge.store.queries.locks import Locks
 from bridge.store.tables import accounts, leases, owners, vaults
 
 _LINKED = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
@@ -21,7 +22,7 @@ _ALL_LINKED = select(*accounts.c["user_id", "device_id"]).where(
 _IS_DEVICE = (accounts.c.user_id == bindparam("user")) & (
     accounts.c.device_id == bindparam("device")
 )
-_HOLD_DEVICE = select(accounts.c.user_id).where(_IS_DEVICE).with_for_update(key_share=True)
+_HELD_DEVICE = select(accounts.c.user_id).where(_IS_DEVICE)
 _CHANGE_DEVICE = update(accounts).where(_IS_DEVICE)
 _TRUST = select(accounts.c.trust).where(accounts.c.user_id == bindparam("user"))
 _ERASE = delete(vaults).where(
@@ -95,7 +96,8 @@ class Accounts(Queries):
 
     async def holds(self, user: UserId, device: DeviceId) -> bool:
         """False if the device has been unlinked, perhaps by another process. Else it stays."""
-        return bool(await self._run(_HOLD_DEVICE, {"user": user, "device": device}))
+        await Locks(self._executor, self._wake).account(user)
+        return bool(await self._run(_HELD_DEVICE, {"user": user, "device": device}))
 
     async def save_sync(self, device: Device, cursor: str, trust: Trust) -> None:
         values = {"user": device.user, "device": device.id, "sync_cursor": cursor, "trust": trust}

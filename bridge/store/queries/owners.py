@@ -8,17 +8,14 @@ from pydantic import TypeAdapter
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from bridge.core.conversations import Owner, PastRules
-from bridge.core.ids import RoomKey, UserId
+from bridge.core.ids import UserId
 from bridge.core.reasons import Reason
 from bridge.core.rules import Rules
 from bridge.store.queries import Queries
-from bridge.store.tables import languages, owners, past_rules, rooms
+from bridge.store.tables import languages, owners, past_rules
 
 _RULES = TypeAdapter(Rules)
 _OWNER = select(owners).where(owners.c.id == bindparam("id"))
-_LOCK = select(owners.c.id).where(owners.c.id == bindparam("id")).with_for_update()
-_PERSON = select(rooms.c.person).where(rooms.c.key == bindparam("room")).scalar_subquery()
-_LOCK_BY_ROOM = select(owners.c.id).where(owners.c.id == _PERSON).with_for_update()
 _LANGUAGE = select(languages.c.language).where(languages.c.person == bindparam("person"))
 
 
@@ -43,16 +40,6 @@ class Owners(Queries):
 
     async def all(self) -> list[Owner]:
         return [_owner(row) for row in await self._run(select(owners).order_by(owners.c.id))]
-
-    async def lock(self, user: UserId) -> None:
-        """An owner's commands and conversations may run on different replicas. This makes their
-        transactions take turns, as on SQLite they all do."""
-        if not self._is_sqlite:
-            await self._run(_LOCK, {"id": user})
-
-    async def lock_owner_of(self, room: RoomKey) -> None:
-        if not self._is_sqlite:
-            await self._run(_LOCK_BY_ROOM, {"room": room})
 
     async def enrol(self, owner: Owner) -> None:
         """A new token is a fresh start, but an owner's settings outlast it."""

@@ -18,7 +18,6 @@ from bridge.store.tables import turns
 _OPEN = turns.c.finished_at.is_(None)
 _TURN = select(*(turns.c[field.name] for field in fields(Turn)))
 _OPEN_IN_ROOM = _TURN.where(turns.c.room == bindparam("room"), _OPEN)
-_HOLD = select(turns.c.id).where(turns.c.id == bindparam("turn"), _OPEN).with_for_update()
 _ADD = insert(turns)
 _CHANGE = update(turns).where(turns.c.id == bindparam("turn"), _OPEN)
 
@@ -77,9 +76,8 @@ class Turns(Queries):
 
     async def record_reply(self, turn: Turn, text: str) -> bool:
         """False if the turn has been erased meanwhile."""
-        is_open = bool(await self._run(_HOLD, {"turn": turn.id}))
-        await self._change(turn, has_reply=True, reply=text, failures=0, retry_at=None)
-        return is_open
+        replied = {"has_reply": True, "reply": text, "failures": 0, "retry_at": None}
+        return (await self._run(_CHANGE, {"turn": turn.id, **replied})).rowcount > 0
 
     async def record_failure(self, turn: Turn, retry_at: datetime) -> None:
         await self._change(turn, failures=turn.failures + 1, retry_at=retry_at)
