@@ -10,7 +10,7 @@ import aiohttp
 import structlog
 
 from bridge.commands.request import Services
-from bridge.commands.runner import Runner
+from bridge.commands.worker import CommandWorker
 from bridge.companions.catalogue import build_companions
 from bridge.companions.openai import Transcriber
 from bridge.config import Config
@@ -18,31 +18,40 @@ from bridge.core.backoff import backoff
 from bridge.core.clock import Clock, system_clock
 from bridge.core.failures import innermost
 from bridge.core.ids import UserId
+from bridge.core.lanes import (
+    CommandLane,
+    ConversationLane,
+    DigestLane,
+    Lane,
+    MembershipLane,
+    NoticeLane,
+    SyncRequestLane,
+    VerificationLane,
+)
 from bridge.core.limits import Limits
-from bridge.core.work import Attend, Converse, Digest, Errand, Listen, Notify, Obey, Work
 from bridge.matrix.client import connection_pool
 from bridge.matrix.login import Login
-from bridge.relay.accounts import Accounts
-from bridge.relay.admission import Admission, keys_of
-from bridge.relay.answering import Answering
-from bridge.relay.asking import Asking
-from bridge.relay.assembly import Assembly
-from bridge.relay.attendance import Attendance
-from bridge.relay.digests import DailyDigests
-from bridge.relay.faults import Faults
-from bridge.relay.freshness import Freshness
-from bridge.relay.gate import Gate
-from bridge.relay.herald import Herald
-from bridge.relay.hosting import Hosting
+from bridge.relay.accounts.admission import Admission, keys_of
+from bridge.relay.accounts.building import AccountBuilder
+from bridge.relay.accounts.freshness import Freshness
+from bridge.relay.accounts.linking import Links
+from bridge.relay.accounts.membership import MembershipWorker
+from bridge.relay.accounts.running import Accounts
+from bridge.relay.accounts.unlinking import Unlinking
+from bridge.relay.intake.bot_roles import BotRoles
+from bridge.relay.intake.events import Sorting
+from bridge.relay.intake.typists import Typists
 from bridge.relay.lanes import Lanes
-from bridge.relay.links import Links
-from bridge.relay.notices import Notices
-from bridge.relay.planning import Planner
-from bridge.relay.questions import Questions
-from bridge.relay.roles import Roles
-from bridge.relay.sorting import Sorting
-from bridge.relay.typists import Typists
-from bridge.relay.unlinking import Unlinking
+from bridge.relay.notices.digest import DigestWorker
+from bridge.relay.notices.queue import Notices
+from bridge.relay.notices.sender import NoticeWorker
+from bridge.relay.turns.ask import Asking
+from bridge.relay.turns.attachments import Questions
+from bridge.relay.turns.failures import Faults
+from bridge.relay.turns.gate import Gate
+from bridge.relay.turns.host import RelayHost
+from bridge.relay.turns.plan import Planner
+from bridge.relay.turns.worker import ConversationWorker
 from bridge.relay.upkeep import prune, sweep
 from bridge.store import Database, StoreUnavailable, open_database
 from bridge.store.places import location_of, secret_key_of
@@ -54,7 +63,7 @@ log = structlog.get_logger()
 
 
 async def serve(config: Config, clock: Clock = system_clock) -> None:
-    """Run until cancelled. Work in flight stays parked in the store, for the next start."""
+    """Run until cancelled. Lane in flight stays parked in the store, for the next start."""
     log.info("starting", version=version("dailiao"))
     front = Front(Health(clock))
     async with AsyncExitStack() as stack:
@@ -87,13 +96,13 @@ class Bridge:
     ) -> None:
         self._config, self._database, self._clock = config, database, clock
         notices, typists = Notices(config.language, clock), Typists()
-        hosting = Hosting(database, notices, Faults(notices, clock), clock)
+        hosting = RelayHost(database, notices, Faults(notices, clock), clock)
         self._companions = companions = build_companions(config, hosting)
 
         login = Login(config.matrix, pool)
-        roles = Roles(config.matrix.user_id, config.may_enrol, notices, clock)
+        roles = BotRoles(config.matrix.user_id, config.may_enrol, notices, clock)
         sorting = Sorting(keys_of(config), typists, notices, clock)
-        assembly = Assembly(config, database, login, sorting, notices, clock)
+        assembly = AccountBuilder(config, database, login, sorting, notices, clock)
         bot, self._restores = assembly.bot(roles)
         unlinking = Unlinking(database, login, notices, clock)
         self._admission = Admission(config, database, unlinking, notices, clock)
@@ -111,16 +120,16 @@ class Bridge:
         max_edits = streaming.max_edits if streaming.enabled else 0
         questions = Questions(database, keys_of(config), transcribe)
         asking = Asking(database, gate, questions, notices, max_edits, clock)
-        self._answering = Answering(
+        self._answering = ConversationWorker(
             database, accounts, companions, planner, asking, gate, notices, clock
         )
-        self._attendance = Attendance(database, accounts)
-        self._herald = Herald(database, bot, roles, notices, clock)
-        self._digests = DailyDigests(database, bot, notices, clock)
+        self._attendance = MembershipWorker(database, accounts)
+        self._herald = NoticeWorker(database, bot, roles, notices, clock)
+        self._digests = DigestWorker(database, bot, notices, clock)
         services = Services(
             config, database, login, bot, links, unlinking, companions, notices, self._restores
         )
-        self._runner = Runner(services, clock)
+        self._runner = CommandWorker(services, clock)
         self._lanes = Lanes(self._step, clock)
         database.on_work(self._lanes.wake)
 
@@ -140,23 +149,23 @@ class Bridge:
                 tasks.create_task(prune(self._database, self._config.retention, self._clock))
                 tasks.create_task(front.health.watch_event_loop())
 
-    async def _step(self, work: Work, woken: asyncio.Event) -> datetime | None:
+    async def _step(self, work: Lane, woken: asyncio.Event) -> datetime | None:
         match work:
-            case Converse(room):
+            case ConversationLane(room):
                 return await self._answering.step(room, woken)
-            case Attend(room):
+            case MembershipLane(room):
                 await self._attendance.step(room)
-            case Errand(owner):
+            case VerificationLane(owner):
                 await self._links.run_errand(owner)
             case _ if not self._accounts.holds_bot:
                 pass
-            case Listen():
+            case SyncRequestLane():
                 await self._freshness.listen_for_others()
-            case Obey(person):
+            case CommandLane(person):
                 return await self._runner.step(person)
-            case Notify(person):
+            case NoticeLane(person):
                 return await self._herald.step(person)
-            case Digest(person):
+            case DigestLane(person):
                 return await self._digests.step(person)
         return None
 

@@ -10,7 +10,7 @@ from bridge.core.recap import clip
 from bridge.core.rooms import Role
 from bridge.core.stops import asks_to_stop
 from bridge.core.syntax import parse_command
-from bridge.relay.notices import visitor_link
+from bridge.relay.notices.queue import visitor_link
 from bridge.store import Transaction
 from bridge.store.queries.commands import Said
 from bridge.texts import Phrase, lines

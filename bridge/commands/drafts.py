@@ -5,8 +5,8 @@ import re
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
 from bridge.core.conversations import Approval, Turn
-from bridge.relay.notices import visitor_link
-from bridge.relay.replies import marked, render
+from bridge.relay.notices.queue import visitor_link
+from bridge.relay.turns.replies import marked, render
 from bridge.texts import Phrase, Quotation, lines
 
 

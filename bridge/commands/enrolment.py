@@ -16,9 +16,9 @@ from bridge.core.ids import UserId
 from bridge.core.names import tidy_name
 from bridge.core.tokens import find_token
 from bridge.matrix.errors import MatrixError
-from bridge.relay.admission import origin_for
-from bridge.relay.endings import retract_previews
-from bridge.relay.notices import LEFT
+from bridge.relay.accounts.admission import origin_for
+from bridge.relay.notices.queue import LEFT
+from bridge.relay.turns.finish import retract_previews
 from bridge.texts import Phrase, Quotation, lines
 
 _CHECK_ATTEMPTS = 3

@@ -5,7 +5,7 @@ from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
-from bridge.relay.endings import retract_previews
+from bridge.relay.turns.finish import retract_previews
 from bridge.texts import Phrase, lines
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bridge.commands.request import Refusal, Request
 from bridge.core.syntax import parse_switch
-from bridge.relay.replies import label_for
+from bridge.relay.turns.replies import label_for
 from bridge.texts import Phrase
 
 ROBOT = "🤖"

@@ -15,9 +15,9 @@ from bridge.core.rooms import Role, Roster
 from bridge.core.rules import Mode
 from bridge.core.syntax import parse_switch
 from bridge.core.tokens import find_token
-from bridge.relay.admission import as_admitted
-from bridge.relay.notices import visitor_link
-from bridge.relay.planning import seat_in
+from bridge.relay.accounts.admission import as_admitted
+from bridge.relay.notices.queue import visitor_link
+from bridge.relay.turns.plan import seat_in
 from bridge.store import Transaction
 from bridge.store.queries.pairings import Pairing
 from bridge.texts import Phrase

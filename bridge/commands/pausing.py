@@ -14,7 +14,7 @@ from bridge.core.moments import FOREVER, names_an_end, needs_zone, parse_end
 from bridge.core.rooms import Role
 from bridge.core.rules import Rules
 from bridge.core.syntax import parse_switch
-from bridge.relay.notices import LEFT
+from bridge.relay.notices.queue import LEFT
 from bridge.texts import Phrase, lines
 from bridge.texts.times import duration_phrase, end_phrase
 

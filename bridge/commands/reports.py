@@ -8,12 +8,12 @@ from bridge.commands.request import Refusal, Request
 from bridge.commands.zones import learn_zone
 from bridge.core.durations import parse_duration
 from bridge.core.hours import MINUTES_PER_DAY, format_time, parse_time
+from bridge.core.lanes import DigestLane
 from bridge.core.limits import DAY
 from bridge.core.moments import next_daily
 from bridge.core.syntax import parse_switch
-from bridge.core.work import Digest
-from bridge.relay.digests import compose_digest, empty_digest, why_phrase
-from bridge.relay.notices import visitor_link
+from bridge.relay.notices.digest import compose_digest, empty_digest, why_phrase
+from bridge.relay.notices.queue import visitor_link
 from bridge.texts import Phrase
 from bridge.texts.times import moment_phrase
 
@@ -38,7 +38,7 @@ async def _schedule(request: Request, minutes: int | None) -> Phrase:
     rules, tx = request.owner.rules, await request.transaction()
     await request.save(replace(rules, digest_at=minutes))
     await tx.owners.change(request.sender, digested_at=None if minutes is None else request.now)
-    tx.wake(Digest(request.sender))
+    tx.wake(DigestLane(request.sender))
     if minutes is None:
         return Phrase("digest.off")
     first = moment_phrase(next_daily(minutes, request.now, rules.zone), rules.zone)

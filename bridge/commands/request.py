@@ -16,11 +16,11 @@ from bridge.core.syntax import Invocation, parse_command, parse_switch
 from bridge.core.tokens import Keys
 from bridge.matrix.account import Account
 from bridge.matrix.login import Login
-from bridge.relay.admission import keys_of
-from bridge.relay.links import Links
-from bridge.relay.notices import Notices
-from bridge.relay.restores import Restores
-from bridge.relay.unlinking import Unlinking
+from bridge.relay.accounts.admission import keys_of
+from bridge.relay.accounts.linking import Links
+from bridge.relay.accounts.restores import Restores
+from bridge.relay.accounts.unlinking import Unlinking
+from bridge.relay.notices.queue import Notices
 from bridge.store import Database, Transaction
 from bridge.store.queries.commands import Said
 from bridge.texts import Phrase

@@ -6,10 +6,10 @@ from datetime import datetime
 from bridge.commands.request import Refusal, Request
 from bridge.commands.zones import learn_zone
 from bridge.core.hours import is_within, next_change, parse_hours
+from bridge.core.lanes import DigestLane
 from bridge.core.moments import needs_zone, parse_end
 from bridge.core.rules import Mode, Rules
 from bridge.core.syntax import parse_switch
-from bridge.core.work import Digest
 from bridge.core.zones import is_seasonal_offset, zones_meant
 from bridge.texts import Phrase, lines
 from bridge.texts.times import end_phrase, hours_phrase, moment_phrase
@@ -36,7 +36,7 @@ async def timezone(request: Request) -> Phrase:
     if request.words:
         rules = replace(rules, timezone=_zone(" ".join(request.words), request.now))
     await request.save(rules)
-    (await request.transaction()).wake(Digest(request.sender))
+    (await request.transaction()).wake(DigestLane(request.sender))
     now = Phrase("timezone.now", moment=moment_phrase(request.now, rules.zone))
     return lines(now, *(describe_hours(rules, request.now) if rules.hours else []))
 
@@ -56,7 +56,7 @@ async def away(request: Request) -> Phrase:
     rules = request.owner.rules
     if parse_switch(request.words) is False or [w.lower() for w in request.words] == ["back"]:
         await request.save(rules := replace(rules, away_until=None))
-        (await request.transaction()).wake(Digest(request.sender))
+        (await request.transaction()).wake(DigestLane(request.sender))
         return lines(Phrase("away.off"), *describe_hours(rules, request.now))
     text = " ".join(request.words)
     if needs_zone(text, request.now) and not await learn_zone(request):
@@ -68,7 +68,7 @@ async def away(request: Request) -> Phrase:
     await request.save(replace(rules, away_until=end))
     tx = await request.transaction()
     await tx.owners.change(request.sender, away_since=request.owner.away_since or request.now)
-    tx.wake(Digest(request.sender))
+    tx.wake(DigestLane(request.sender))
     is_paused = rules.paused_until is not None and request.now < rules.paused_until
     is_silent = not request.owner.is_on or is_paused or rules.mode in (Mode.DRAFT, Mode.WATCH)
     done = Phrase("away.on", until=end_phrase(end, rules.zone))

@@ -13,9 +13,9 @@ from bridge.core.devices import Trust
 from bridge.core.hours import format_time
 from bridge.core.rooms import Presence, Room
 from bridge.core.rules import Rules
-from bridge.relay.faults import fault_phrase
-from bridge.relay.notices import visitor_link
-from bridge.relay.replies import label_for
+from bridge.relay.notices.queue import visitor_link
+from bridge.relay.turns.failures import fault_phrase
+from bridge.relay.turns.replies import label_for
 from bridge.texts import Phrase, lines
 from bridge.texts.times import duration_phrase, end_phrase
 

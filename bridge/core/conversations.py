@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
-from bridge.core.media import Setting
+from bridge.core.media import MessageExtras
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
 from bridge.core.rules import Mode, Rules
@@ -85,7 +85,7 @@ class Waiting:
     turn: TurnId | None = None
     was_asked: bool = False
     """The companion has seen it, in a turn whose draft was overtaken."""
-    setting: Setting = field(default_factory=Setting)
+    extras: MessageExtras = field(default_factory=MessageExtras)
 
 
 class Approval(StrEnum):

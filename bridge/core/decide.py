@@ -197,9 +197,9 @@ def _backend_hold(
 
 def one_turn(messages: Sequence[Waiting], limits: Limits) -> Sequence[Waiting]:
     """The leading messages that fit in one question, and can be answered in one thread."""
-    thread = next((each for each in messages if not each.was_asked), messages[0]).setting.thread
+    thread = next((each for each in messages if not each.was_asked), messages[0]).extras.thread
     messages = list(
-        takewhile(lambda each: each.was_asked or each.setting.thread == thread, messages)
+        takewhile(lambda each: each.was_asked or each.extras.thread == thread, messages)
     )
     lengths = accumulate(0 if each.was_asked else utf16_length(each.text) + 1 for each in messages)
     return messages[: sum(length - 1 <= limits.max_length for length in lengths)]

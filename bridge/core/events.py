@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bridge.core.devices import Device, Trust
 from bridge.core.ids import EventId, RoomId, UserId
-from bridge.core.media import Setting
+from bridge.core.media import MessageExtras
 from bridge.core.rooms import Roster
 from bridge.core.vault import Changes, Vault
 
@@ -28,7 +28,7 @@ class Message:
     """A notice, or a companion's reply."""
     was_encrypted: bool = False
     reply_to: EventId | None = None
-    setting: Setting = field(default_factory=Setting)
+    extras: MessageExtras = field(default_factory=MessageExtras)
     is_marked: bool = False
     """A companion's reply."""
     is_attachment: bool = False

@@ -44,7 +44,7 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class MessageExtras:
     """What a message brings besides its text."""
 
     attachment: Attachment | None = None

@@ -6,7 +6,7 @@ from itertools import dropwhile
 from urllib.parse import unquote
 
 from bridge.core.ids import EventId
-from bridge.core.media import Attachment, Medium, Setting
+from bridge.core.media import Attachment, Medium, MessageExtras
 from bridge.core.syntax import parse_command
 from bridge.matrix.wire import Json, object_at, objects_at, text_at
 
@@ -47,12 +47,12 @@ def text_of(content: Json, msgtype: str) -> str:
     return body
 
 
-def setting_of(content: Json, msgtype: str) -> Setting:
+def extras_of(content: Json, msgtype: str) -> MessageExtras:
     relation = object_at(content, "m.relates_to")
     is_in_thread = relation.get("rel_type") == "m.thread"
     # In a thread, every message poses as a reply to the last, for clients without threads.
     is_reply = not (is_in_thread and relation.get("is_falling_back"))
-    return Setting(
+    return MessageExtras(
         _attachment(content, _MEDIA[msgtype]) if msgtype in _MEDIA else None,
         _event_id(text_at(relation, "event_id")) if is_in_thread else None,
         _event_id(text_at(relation, "m.in_reply_to", "event_id")) if is_reply else None,

@@ -18,7 +18,7 @@ from bridge.core.events import (
     Redaction,
 )
 from bridge.core.ids import EventId, UserId
-from bridge.matrix.content import DESCRIPTIONS, poll_question, setting_of, text_of
+from bridge.matrix.content import DESCRIPTIONS, extras_of, poll_question, text_of
 from bridge.matrix.wire import Json, id_at, is_id, number_at, object_at, text_at, texts_at
 
 _NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
@@ -82,7 +82,7 @@ def parse_event(
         is_automated,
         was_encrypted,
         reply_to,
-        setting_of(said, msgtype),
+        extras_of(said, msgtype),
         is_marked,
         is_attachment=msgtype in DESCRIPTIONS,
         dated=_dated(source, now),

@@ -15,10 +15,10 @@ from bridge.matrix.errors import MatrixError
 from bridge.matrix.generation import PublishedGeneration
 from bridge.matrix.login import Login
 from bridge.operating.errors import Outage, Refusal
-from bridge.relay.endings import retract_previews
-from bridge.relay.notices import Notices
-from bridge.relay.restores import Restores
-from bridge.relay.unlinking import Unlinking
+from bridge.relay.accounts.restores import Restores
+from bridge.relay.accounts.unlinking import Unlinking
+from bridge.relay.notices.queue import Notices
+from bridge.relay.turns.finish import retract_previews
 from bridge.store import Database, StoreUnavailable
 from bridge.store.census import Entry, census
 from bridge.store.places import location_of, secret_key_of

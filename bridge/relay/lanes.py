@@ -19,13 +19,13 @@ import structlog
 from bridge.core.backoff import backoff
 from bridge.core.clock import Clock
 from bridge.core.failures import innermost
-from bridge.core.work import Work
+from bridge.core.lanes import Lane
 from bridge.matrix.errors import MatrixError, Unreachable
 from bridge.store import StoreUnavailable
 
 log = structlog.get_logger()
 
-Step = Callable[[Work, asyncio.Event], Awaitable[datetime | None]]
+Step = Callable[[Lane, asyncio.Event], Awaitable[datetime | None]]
 """Do one thing, and say when to step again. The event is set if more work comes meanwhile."""
 
 _DEAF_SECONDS = 0.25
@@ -35,10 +35,10 @@ class Lanes:
     def __init__(self, step: Step, clock: Clock) -> None:
         self._step = step
         self._clock = clock
-        self._woken: dict[Work, asyncio.Event] = {}
+        self._woken: dict[Lane, asyncio.Event] = {}
         self._tasks: asyncio.TaskGroup | None = None
 
-    def wake(self, work: Work) -> None:
+    def wake(self, work: Lane) -> None:
         if work not in self._woken:
             self._woken[work] = asyncio.Event()
             self._start(work)
@@ -53,11 +53,11 @@ class Lanes:
             finally:
                 self._tasks = None
 
-    def _start(self, work: Work) -> None:
+    def _start(self, work: Lane) -> None:
         if self._tasks:
             self._tasks.create_task(self._drive(work), context=contextvars.Context())
 
-    async def _drive(self, work: Work) -> None:
+    async def _drive(self, work: Lane) -> None:
         structlog.contextvars.bind_contextvars(lane=str(work))
         woken, failures, due = self._woken[work], 0, None
         while True:

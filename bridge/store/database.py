@@ -11,7 +11,7 @@ from sqlalchemy.exc import DataError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from bridge import metrics
-from bridge.core.work import Work
+from bridge.core.lanes import Lane
 from bridge.store.errors import OUTAGES, Conflict, Fenced, StoreUnavailable, cause_of
 from bridge.store.executor import Executor
 from bridge.store.pool import Pool
@@ -45,7 +45,7 @@ _CONFLICTS = ("40001", "40P01")
 class Transaction:
     """The queries, by topic. Never hold one across a network call."""
 
-    def __init__(self, executor: Executor, wake: Callable[[Work], None]) -> None:
+    def __init__(self, executor: Executor, wake: Callable[[Lane], None]) -> None:
         self.wake = wake
         self.accounts = Accounts(executor, wake)
         self.commands = Commands(executor, wake)
@@ -77,7 +77,7 @@ class Database:
         """Set only where this process is one of several that may run accounts."""
         self.is_sweep_due = asyncio.Event()
         self._has_failed_at = -math.inf
-        self._subscribers: list[Callable[[Work], None]] = []
+        self._subscribers: list[Callable[[Lane], None]] = []
 
     @property
     def is_working(self) -> bool:
@@ -89,7 +89,7 @@ class Database:
     def sweep_soon(self) -> None:
         self.is_sweep_due.set()
 
-    def on_work(self, subscriber: Callable[[Work], None]) -> None:
+    def on_work(self, subscriber: Callable[[Lane], None]) -> None:
         """Hear of each queue that a finished transaction has touched, here or for this replica."""
         self._subscribers.append(subscriber)
 
@@ -115,8 +115,8 @@ class Database:
     @asynccontextmanager
     async def transaction(self, *, announce: bool = True) -> AsyncIterator[Transaction]:
         """All of it is stored, or none. One that is cancelled in its commit may be either."""
-        woken: dict[Work, None] = {}
-        due: Collection[Work] = ()
+        woken: dict[Lane, None] = {}
+        due: Collection[Lane] = ()
         try:
             with self._noting_outages():
                 async with self._begin(woken if announce else ()) as executor:
@@ -125,12 +125,12 @@ class Database:
         finally:
             self._wake(*due)
 
-    def _begin(self, announced: Collection[Work]) -> AbstractAsyncContextManager[Executor]:
+    def _begin(self, announced: Collection[Lane]) -> AbstractAsyncContextManager[Executor]:
         if self.replica and isinstance(self._transactions, Pool):
             return _fenced(self._transactions, self.replica, announced)
         return self._transactions.begin()
 
-    def _wake(self, *works: Work) -> None:
+    def _wake(self, *works: Lane) -> None:
         for work, subscriber in product(works, self._subscribers):
             subscriber(work)
 
@@ -151,7 +151,7 @@ class Database:
 
 @asynccontextmanager
 async def _fenced(
-    pool: Pool, replica: Replica, announced: Collection[Work]
+    pool: Pool, replica: Replica, announced: Collection[Lane]
 ) -> AsyncIterator[Executor]:
     async with pool.begin(replica.id) as executor:
         if not replica.is_alive:

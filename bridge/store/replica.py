@@ -20,7 +20,7 @@ import structlog
 from sqlalchemy import BigInteger, cast, delete, extract, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
-from bridge.core.work import Attend, Converse, Errand, Work
+from bridge.core.lanes import ConversationLane, Lane, MembershipLane, VerificationLane
 from bridge.store import schema
 from bridge.store.errors import OUTAGES, Fenced, cause_of
 from bridge.store.pool import ending_if_silent, literal
@@ -44,7 +44,7 @@ _BOT_STATE = (
     .join(leases)
     .where(leases.c.account == BOT, replicas.c.expires > _EXPIRY - _BELIEVED_SECONDS * 1000)
 )
-_KINDS = {kind.__name__: kind for kind in get_args(Work)}
+_KINDS = {kind.__name__: kind for kind in get_args(Lane)}
 
 
 class Replica:
@@ -75,10 +75,10 @@ class Replica:
             async with asyncio.timeout(2), self._engine.begin() as connection:
                 await connection.execute(delete(replicas).where(replicas.c.id == self.id))
 
-    async def stay(self, own_bot_state: Callable[[], str], wake: Callable[[Work], None]) -> None:
+    async def stay(self, own_bot_state: Callable[[], str], wake: Callable[[Lane], None]) -> None:
         """Renew the lease and listen for work, until the lease is lost. Then raise `Fenced`.
 
-        Work that is announced while the connection is down is found by polling.
+        Lane that is announced while the connection is down is found by polling.
         """
         while self.is_alive:
             try:
@@ -93,7 +93,7 @@ class Replica:
         self,
         connection: AsyncConnection,
         own_bot_state: Callable[[], str],
-        wake: Callable[[Work], None],
+        wake: Callable[[Lane], None],
     ) -> None:
         await connection.execution_options(isolation_level="AUTOCOMMIT")
         driver: Any = (await connection.get_raw_connection()).driver_connection
@@ -119,7 +119,7 @@ class Replica:
         await connection.execute(_DELETE_EXPIRED)
         self.bot_state = await connection.scalar(_BOT_STATE) or ""
 
-    def announcement(self, works: Collection[Work]) -> str:
+    def announcement(self, works: Collection[Lane]) -> str:
         """The SQL that wakes each queue's worker on the replica that holds its account."""
         rows = ", ".join(
             f"({self._account_of(work)}, {literal(json.dumps(_payload(work)))})" for work in works
@@ -129,19 +129,19 @@ class Replica:
             f" JOIN leases USING (account) WHERE replica <> {literal(self.id)}"
         )
 
-    def _account_of(self, work: Work) -> str:
-        if isinstance(work, Converse | Attend):
+    def _account_of(self, work: Lane) -> str:
+        if isinstance(work, ConversationLane | MembershipLane):
             account = f"coalesce(nullif(account, {literal(self._bot)}), {literal(BOT)})"
             return f"(SELECT {account} FROM rooms WHERE key = {work.room:d})"
-        return literal(work.person if isinstance(work, Errand) else BOT)
+        return literal(work.person if isinstance(work, VerificationLane) else BOT)
 
 
-def _payload(work: Work) -> list[object]:
+def _payload(work: Lane) -> list[object]:
     return [type(work).__name__, *astuple(work)]
 
 
 def _hear(
-    wake: Callable[[Work], None], _connection: object, _process: int, _channel: str, payload: str
+    wake: Callable[[Lane], None], _connection: object, _process: int, _channel: str, payload: str
 ) -> None:
     kind, key = json.loads(payload)
     if kind in _KINDS:  # A newer replica may know more kinds.

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from bridge import metrics
 from bridge.core.clock import Clock
 from bridge.matrix.connection import State
-from bridge.relay.accounts import Accounts
+from bridge.relay.accounts.running import Accounts
 from bridge.store import Database, StoreUnavailable
 
 NO_DATABASE = "waiting for the database"

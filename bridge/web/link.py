@@ -19,8 +19,8 @@ from bridge.core.ids import UserId
 from bridge.matrix.crypto.recovery import RecoveryError
 from bridge.matrix.errors import Denied, MatrixError
 from bridge.matrix.login import Login, new_device
-from bridge.relay.links import Links
-from bridge.relay.notices import Notices
+from bridge.relay.accounts.linking import Links
+from bridge.relay.notices.queue import Notices
 from bridge.store import Database
 from bridge.texts import Phrase, lines
 from bridge.web.pages import Page, redirect

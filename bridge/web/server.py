@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from aiohttp import web
 
-from bridge.relay.accounts import Accounts
+from bridge.relay.accounts.running import Accounts
 from bridge.store import Database, StoreUnavailable
 from bridge.web.health import NO_DATABASE, Health
 from bridge.web.link import LinkPage

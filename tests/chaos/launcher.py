@@ -16,8 +16,8 @@ from bridge.core.events import ON_BEHALF_OF
 from bridge.matrix.account import Account
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.peers import Peers
-from bridge.relay.intake import Intake
-from bridge.relay.sorting import Sorting
+from bridge.relay.intake.batches import Intake
+from bridge.relay.intake.events import Sorting
 from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.outbox import Outbox
 from bridge.store.queries.turns import Turns

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from bridge.relay.freshness import FRESH_SECONDS
+from bridge.relay.accounts.freshness import FRESH_SECONDS
 from tests.support.person import Person
 from tests.support.stage import PASSWORD, on_postgresql
 from tests.support.waiting import eventually

@@ -10,8 +10,8 @@ from bridge.config.models import Matrix
 from bridge.matrix.client import connection_pool
 from bridge.matrix.errors import Unreachable
 from bridge.matrix.login import Login, new_device
-from bridge.relay.devices import StoredDevice
-from bridge.relay.unlinking import Unlinking
+from bridge.relay.accounts.devices import StoredDevice
+from bridge.relay.accounts.unlinking import Unlinking
 from tests.support.stage import PASSWORD
 from tests.support.store import open_store
 

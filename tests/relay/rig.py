@@ -10,34 +10,34 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 
 from bridge.commands.request import Services
-from bridge.commands.runner import Runner
+from bridge.commands.worker import CommandWorker
 from bridge.config import Config
 from bridge.core.devices import Device, Trust
 from bridge.core.events import Activity, Batch, Invitation
+from bridge.core.lanes import CommandLane, ConversationLane, DigestLane, MembershipLane, NoticeLane
 from bridge.core.limits import DAY, Limits
 from bridge.core.rooms import Roster
 from bridge.core.vault import Vault
-from bridge.core.work import Attend, Converse, Digest, Notify, Obey
 from bridge.matrix.events import parse_event
-from bridge.relay.admission import Admission, keys_of
-from bridge.relay.answering import Answering
-from bridge.relay.asking import Asking
-from bridge.relay.attendance import Attendance
-from bridge.relay.digests import DailyDigests
-from bridge.relay.faults import Faults
-from bridge.relay.gate import Gate
-from bridge.relay.herald import Herald
-from bridge.relay.hosting import Hosting
-from bridge.relay.intake import Intake
-from bridge.relay.linked_roles import LinkedRoles
-from bridge.relay.notices import Notices
-from bridge.relay.planning import Planner
-from bridge.relay.questions import Questions
-from bridge.relay.restores import Restores
-from bridge.relay.roles import Roles
-from bridge.relay.sorting import Sorting
-from bridge.relay.typists import Typists
-from bridge.relay.unlinking import Unlinking
+from bridge.relay.accounts.admission import Admission, keys_of
+from bridge.relay.accounts.membership import MembershipWorker
+from bridge.relay.accounts.restores import Restores
+from bridge.relay.accounts.unlinking import Unlinking
+from bridge.relay.intake.batches import Intake
+from bridge.relay.intake.bot_roles import BotRoles
+from bridge.relay.intake.events import Sorting
+from bridge.relay.intake.linked_roles import LinkedRoles
+from bridge.relay.intake.typists import Typists
+from bridge.relay.notices.digest import DigestWorker
+from bridge.relay.notices.queue import Notices
+from bridge.relay.notices.sender import NoticeWorker
+from bridge.relay.turns.ask import Asking
+from bridge.relay.turns.attachments import Questions
+from bridge.relay.turns.failures import Faults
+from bridge.relay.turns.gate import Gate
+from bridge.relay.turns.host import RelayHost
+from bridge.relay.turns.plan import Planner
+from bridge.relay.turns.worker import ConversationWorker
 from bridge.store.tables import metadata
 from tests.relay.fakes import (
     FakeAccount,
@@ -106,27 +106,27 @@ class Rig:
         notices, typists = Notices("en", clock), Typists()
         sorting, faults = Sorting(keys_of(config), typists, notices, clock), Faults(notices, clock)
         roles = {
-            BOT: Roles(BOT, config.may_enrol, notices, clock),
+            BOT: BotRoles(BOT, config.may_enrol, notices, clock),
             ALICE: LinkedRoles(ALICE, BOT, notices, clock),
         }
         planner = Planner(companions, self.limits, config, typists, notices)
         gate = Gate(database, planner, self.freshness, clock)
-        self.hosting = Hosting(database, notices, faults, clock)
+        self.hosting = RelayHost(database, notices, faults, clock)
         self._intakes = [
             (user, Intake(user, database, roles[user], sorting, notices, clock)) for user in roles
         ]
         questions = Questions(database, keys_of(config), self.transcribe)
         asking = Asking(database, gate, questions, notices, self.max_edits, clock)
-        self._attendance = Attendance(database, accounts)
+        self._attendance = MembershipWorker(database, accounts)
         self.restores = Restores(BOT, database, self.generation, clock)
-        self._answering = Answering(
+        self._answering = ConversationWorker(
             database, accounts, companions, planner, asking, gate, notices, clock
         )
-        self._digests = DailyDigests(database, accounts.bot, notices, clock)
-        self._herald = Herald(database, accounts.bot, roles[BOT], notices, clock)
+        self._digests = DigestWorker(database, accounts.bot, notices, clock)
+        self._herald = NoticeWorker(database, accounts.bot, roles[BOT], notices, clock)
         unlinking = Unlinking(database, None, notices, clock)
         self.admission = Admission(config, database, unlinking, notices, clock)
-        self._runner = Runner(
+        self._runner = CommandWorker(
             Services(
                 config,
                 database,
@@ -143,15 +143,15 @@ class Rig:
 
     async def _step(self, work, woken):
         match work:
-            case Converse(room):
+            case ConversationLane(room):
                 return await self._answering.step(room, woken)
-            case Attend(room):
+            case MembershipLane(room):
                 return await self._attendance.step(room)
-            case Obey(person):
+            case CommandLane(person):
                 return await self._runner.step(person)
-            case Notify(person):
+            case NoticeLane(person):
                 return await self._herald.step(person)
-            case Digest(person):
+            case DigestLane(person):
                 return await self._digests.step(person)
         return None
 

@@ -3,7 +3,7 @@ import pytest
 from bridge.core.devices import Device
 from bridge.core.vault import Vault
 from bridge.matrix.errors import SignedOut
-from bridge.relay.devices import StoredDevice
+from bridge.relay.accounts.devices import StoredDevice
 from tests.relay.rig import ALICE
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from bridge.core.ids import link_to
 from bridge.core.limits import DAY, HOUR
-from bridge.relay import digests
+from bridge.relay.notices import digest as digests
 from tests.relay.rig import ALICE, BOB, CAROL, SECOND
 
 HEADING = "Digest since"

@@ -3,14 +3,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bridge.core.lanes import ConversationLane
 from bridge.core.limits import DAY
-from bridge.core.work import Converse
 from bridge.matrix.errors import Unreachable
 from bridge.relay.lanes import Lanes
 from tests.support.waiting import PATIENCE
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
-ONE, OTHER = Converse(1), Converse(2)
+ONE, OTHER = ConversationLane(1), ConversationLane(2)
 
 
 class Steps:

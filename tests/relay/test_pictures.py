@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from bridge.core.media import PictureLimits
-from bridge.relay.pictures import to_jpeg
+from bridge.relay.turns.pictures import to_jpeg
 
 
 def saved(picture, kind, **options):

@@ -8,7 +8,7 @@ from bridge.companions.errors import Rejected
 from bridge.companions.protocol import Reply
 from bridge.core.media import File
 from bridge.matrix.errors import Unreachable
-from bridge.relay import previews
+from bridge.relay.turns import previews
 
 
 @pytest.fixture(autouse=True)

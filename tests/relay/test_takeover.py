@@ -4,7 +4,7 @@ from itertools import pairwise
 from unittest.mock import AsyncMock
 
 from bridge.core.limits import HOUR, MINUTE
-from bridge.relay.planning import Planner
+from bridge.relay.turns.plan import Planner
 from bridge.store import StoreUnavailable
 from tests.relay.rig import ALICE, BOT, CAROL, SECOND
 from tests.support.waiting import eventually

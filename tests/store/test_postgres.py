@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from bridge.core.work import Notify
+from bridge.core.lanes import NoticeLane
 from bridge.store import StoreError, StoreUnavailable
 from bridge.store.tables import BOT
 from tests.support.store import open_store
@@ -25,7 +25,7 @@ def limited(postgres, url, connections):
 
 
 async def assert_serves(directory, url):
-    """Work that is stored wakes the replica that holds the bot."""
+    """Lane that is stored wakes the replica that holds the bot."""
     async with (
         open_store(directory, url) as database,
         database.membership("@bot:hs") as holder,
@@ -40,7 +40,7 @@ async def assert_serves(directory, url):
         async def write():
             async with other.transaction() as tx:
                 await tx.owners.save_language("@a:hs", "zh")
-                tx.wake(Notify("@a:hs"))
+                tx.wake(NoticeLane("@a:hs"))
 
         async def is_heard():
             await asyncio.gather(*(write() for _ in range(20)))

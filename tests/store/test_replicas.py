@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 
 from bridge.core.clock import system_clock
+from bridge.core.lanes import ConversationLane, NoticeLane
 from bridge.core.rooms import Presence, Role
-from bridge.core.work import Converse, Notify
 from bridge.store import StoreError, StoreUnavailable, pool
 from bridge.store.errors import Fenced
 from bridge.store.tables import BOT
@@ -121,13 +121,13 @@ async def test_work_is_announced_to_the_replica_that_holds_its_account(replicas)
             await tx.rooms.add(
                 account, "!r", "@a:hs", Role.CONVERSATION, Presence.PRESENT, system_clock()
             )
-    woken, awkward = [], Notify("@'\\\";--你:hs")
+    woken, awkward = [], NoticeLane("@'\\\";--你:hs")
     first.on_work(woken.append)
     running = asyncio.create_task(first.run(lambda: ""))
 
     async def is_heard():
         async with second.transaction() as tx:
-            for work in (Converse(1), Converse(2), awkward):
+            for work in (ConversationLane(1), ConversationLane(2), awkward):
                 tx.wake(work)
         return len(woken) > 2
 
@@ -135,7 +135,7 @@ async def test_work_is_announced_to_the_replica_that_holds_its_account(replicas)
     running.cancel()
     await asyncio.wait([running])
 
-    assert set(woken) == {Converse(1), awkward}
+    assert set(woken) == {ConversationLane(1), awkward}
 
 
 async def test_a_replica_cannot_join_once_a_newer_one_has_migrated(database, url, postgres):
@@ -162,7 +162,7 @@ async def test_a_connection_that_falls_silent_is_given_up(url, postgres, tmp_pat
         member.on_work(woken.append)
 
         def is_heard():
-            postgres.query(url, f"""NOTIFY {member.replica.id}, '["Notify", "@a:hs"]'""")
+            postgres.query(url, f"""NOTIFY {member.replica.id}, '["NoticeLane", "@a:hs"]'""")
             return woken
 
         await eventually(is_heard)

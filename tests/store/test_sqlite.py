@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bridge.core.work import Obey
+from bridge.core.lanes import CommandLane
 from bridge.store import StoreError, StoreUnavailable, sqlite
 from bridge.store.places import DATABASE_FILE
 from tests.support.store import open_store
@@ -46,7 +46,7 @@ def other_process(database, tmp_path):
 async def save(database, person="@a:hs"):
     async with database.transaction() as tx:
         await tx.owners.save_language(person, "zh")
-        tx.wake(Obey(person))
+        tx.wake(CommandLane(person))
 
 
 async def language(database, person="@a:hs"):
@@ -74,7 +74,7 @@ async def test_a_commit_that_is_cancelled_again_and_again_ends_before_the_next_b
     disk.finish()
 
     assert await reading == "zh"
-    assert (saving.cancelled(), woken) == (True, [Obey("@a:hs")])
+    assert (saving.cancelled(), woken) == (True, [CommandLane("@a:hs")])
 
 
 async def test_another_process_is_waited_for_off_the_event_loop(database, other_process):

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy.exc import IntegrityError, InvalidRequestError
 
+from bridge.core.lanes import CommandLane, NoticeLane
 from bridge.core.rooms import Presence, Role
-from bridge.core.work import Notify, Obey
 
 BOT = "@bot:hs"
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -45,18 +45,18 @@ async def test_concurrent_transactions_lose_no_update(database):
 
 async def test_each_queue_is_woken_once_and_only_at_the_end(database, woken):
     async with database.transaction() as tx:
-        for work in (Obey(BOT), Notify(BOT), Obey(BOT)):
+        for work in (CommandLane(BOT), NoticeLane(BOT), CommandLane(BOT)):
             tx.wake(work)
         await tx.rooms.save_checkpoint(1, "1")
         assert woken == []
-    assert woken == [Obey(BOT), Notify(BOT)]
+    assert woken == [CommandLane(BOT), NoticeLane(BOT)]
 
 
 async def test_a_worker_that_is_woken_finds_its_work(database):
     workers = []
     database.on_work(lambda _: workers.append(asyncio.create_task(count(database))))
     async with database.transaction() as tx:
-        tx.wake(Obey(BOT))
+        tx.wake(CommandLane(BOT))
         await tx.rooms.save_checkpoint(1, "1")
     assert await asyncio.gather(*workers) == [1]
 
@@ -66,7 +66,7 @@ async def test_an_unfinished_transaction_changes_nothing_and_wakes_nobody(databa
     async def fail_halfway():
         async with database.transaction() as tx:
             await tx.rooms.save_checkpoint(1, "1")
-            tx.wake(Obey(BOT))
+            tx.wake(CommandLane(BOT))
             raise ending
 
     with pytest.raises(ending):

@@ -10,12 +10,12 @@ from functools import cache
 from sqlalchemy import Insert, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
-from bridge.core.work import Work
+from bridge.core.lanes import Lane
 from bridge.store.executor import Executor
 
 
 class Queries:
-    def __init__(self, executor: Executor, wake: Callable[[Work], None]) -> None:
+    def __init__(self, executor: Executor, wake: Callable[[Lane], None]) -> None:
         self._executor = executor
         self._run, self._write = executor.run, executor.write
         self._is_sqlite = executor.is_sqlite

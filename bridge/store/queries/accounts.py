@@ -7,8 +7,8 @@ from sqlalchemy import bindparam, delete, select, update
 
 from bridge.core.devices import Device, Trust, Verifying
 from bridge.core.ids import DeviceId, UserId
+from bridge.core.lanes import VerificationLane
 from bridge.core.vault import Changes, Vault
-from bridge.core.work import Errand
 from bridge.store.queries import Queries
 from bridge.store.queries.locks import Locks
 from bridge.store.tables import accounts, leases, owners, vaults
@@ -57,7 +57,7 @@ class Accounts(Queries):
         return bool(await self._read(user, "is_leaving"))
 
     async def leave_errand(self, user: UserId, step: Verifying) -> None:
-        self._wake(Errand(user))
+        self._wake(VerificationLane(user))
         await self._change(user, errand=step)
 
     async def take_errand(self, user: UserId) -> Verifying | None:

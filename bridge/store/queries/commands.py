@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, select, update
 
 from bridge.core.events import Locked, Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
-from bridge.core.work import Obey
+from bridge.core.lanes import CommandLane
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.tables import commands
@@ -42,7 +42,7 @@ class Commands(Queries):
         self, room: RoomKey, message: Message | Locked, draft: TurnId | None = None
     ) -> None:
         """One without its key is queued too, since it may be an `!off`."""
-        self._wake(Obey(message.sender))
+        self._wake(CommandLane(message.sender))
         await self._add_if_new(
             commands,
             room=room,
@@ -56,7 +56,7 @@ class Commands(Queries):
 
     async def unlock(self, room: RoomKey, event: EventId, sender: UserId) -> bool:
         """Make way for a message whose key has come. False if it has been given up."""
-        self._wake(Obey(sender))
+        self._wake(CommandLane(sender))
         which = commands.c.room == room, commands.c.event == event
         return (await self._run(delete(commands).where(*which, _LOCKED))).rowcount > 0
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import delete, func, select, update
 
-from bridge.core.work import Obey
+from bridge.core.lanes import CommandLane
 from bridge.store.queries import Queries
 from bridge.store.tables import (
     accounts,
@@ -44,4 +44,4 @@ class Generation(Queries):
         await self._run(update(accounts).values(errand=None))
         await self._run(update(owners).values(is_on=False, is_restored=True))
         for (owner,) in await self._run(select(owners.c.id)):
-            self._wake(Obey(owner))
+            self._wake(CommandLane(owner))

@@ -13,14 +13,14 @@ from bridge import metrics
 from bridge.core.conversations import Waiting
 from bridge.core.events import Call, Edit, Locked, Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
+from bridge.core.lanes import ConversationLane
 from bridge.core.limits import MAX_MESSAGES_PER_TURN
-from bridge.core.media import Setting
+from bridge.core.media import MessageExtras
 from bridge.core.reasons import Reason
-from bridge.core.work import Converse
 from bridge.store.queries import Queries, insert_into
 from bridge.store.tables import inbox, rooms
 
-_SETTING = TypeAdapter(Setting)
+_EXTRAS = TypeAdapter(MessageExtras)
 _OPEN = inbox.c.finished_at.is_(None)
 _UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
 """An unreadable message opens again if its key comes after all."""
@@ -42,12 +42,12 @@ _IF_UNSETTLED, _IF_OPEN, _IF_LOCKED = (_LISTED.where(each) for each in (_UNSETTL
 class Inbox(Queries):
     async def add(self, room: RoomKey, message: Message) -> None:
         """Queue a visitor's message; if it came locked, in the place that was kept for it."""
-        self._wake(Converse(room))
-        said = {"text": message.text, "setting": _dump(message.setting)}
+        self._wake(ConversationLane(room))
+        said = {"text": message.text, "setting": _dump(message.extras)}
         await self._write(_add_or_unlock(self._is_sqlite), _row(room, message) | said)
 
     async def add_locked(self, room: RoomKey, locked: Locked) -> None:
-        self._wake(Converse(room))
+        self._wake(ConversationLane(room))
         await self._add_if_new(inbox, **_row(room, locked))
 
     async def dismiss_locked(self, room: RoomKey, event: EventId, now: datetime) -> None:
@@ -118,7 +118,7 @@ class Inbox(Queries):
         await self._write(_CHANGE, *({"message": each.number, "turn": turn} for each in messages))
 
     async def transcribed(self, message: Waiting, text: str) -> None:
-        setting = _dump(replace(message.setting, attachment=None))
+        setting = _dump(replace(message.extras, attachment=None))
         await self._run(
             update(inbox)
             .where(inbox.c.number == message.number, _OPEN)
@@ -149,7 +149,7 @@ class Inbox(Queries):
     async def _finish(
         self, room: RoomKey, which: Update, outcome: Reason, now: datetime, **values: object
     ) -> bool:
-        self._wake(Converse(room))
+        self._wake(ConversationLane(room))
         # With no owner, there is no digest to keep a text for.
         unkept = {"text": None, "setting": None} if outcome is Reason.NOT_ENROLLED else {}
         changes = {"outcome": outcome, "finished_at": now, **unkept}
@@ -180,12 +180,12 @@ def _row(room: RoomKey, message: Message | Locked | Call) -> dict[str, object]:
     return {"room": room, "event": message.id, "sender": message.sender, "sent_at": message.sent_at}
 
 
-def _dump(setting: Setting) -> str | None:
-    if setting == Setting():
+def _dump(extras: MessageExtras) -> str | None:
+    if extras == MessageExtras():
         return None
     # Through `json`, which unlike pydantic takes the lone surrogates that a stranger may send.
-    return json.dumps(asdict(setting), ensure_ascii=False)
+    return json.dumps(asdict(extras), ensure_ascii=False)
 
 
-def _load(stored: str | None) -> Setting:
-    return _SETTING.validate_json(stored) if stored else Setting()
+def _load(stored: str | None) -> MessageExtras:
+    return _EXTRAS.validate_json(stored) if stored else MessageExtras()

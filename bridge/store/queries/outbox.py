@@ -10,7 +10,7 @@ from uuid import uuid4
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
-from bridge.core.work import Notify
+from bridge.core.lanes import NoticeLane
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.tables import outbox
@@ -111,7 +111,7 @@ class Outbox(Queries):
         offer: str | None = None,
     ) -> None:
         """`room` is the control room to prefer, or the chat that the notice quotes."""
-        self._wake(Notify(person))
+        self._wake(NoticeLane(person))
         about = {"draft": draft, "offer": offer}
         await self._add(uuid4().hex, contents, room=room, recipient=person, created_at=now, **about)
 

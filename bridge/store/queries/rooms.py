@@ -9,9 +9,9 @@ from typing import TypedDict, Unpack
 from sqlalchemy import bindparam, select, update
 
 from bridge.core.ids import RoomId, RoomKey, UserId
+from bridge.core.lanes import MembershipLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
-from bridge.core.work import Attend
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.tables import rooms
@@ -113,5 +113,5 @@ class Rooms(Queries):
 
     def _attended(self, room: Room) -> Room:
         if room.presence in (Presence.INVITED, Presence.LEAVING):
-            self._wake(Attend(room.key))
+            self._wake(MembershipLane(room.key))
         return room

@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, bindparam, case, func, insert, select, upd
 
 from bridge.core.conversations import Approval, Conversation, Turn
 from bridge.core.ids import RoomKey, TurnId, UserId
+from bridge.core.lanes import ConversationLane
 from bridge.core.limits import DAY, LOOP_WINDOW, MINUTE, Usage
 from bridge.core.reasons import Reason
-from bridge.core.work import Converse
 from bridge.store.queries import Queries
 from bridge.store.tables import turns
 
@@ -93,7 +93,7 @@ class Turns(Queries):
         return number
 
     async def judge(self, turn: Turn, approval: Approval, own_text: str | None = None) -> None:
-        self._wake(Converse(turn.room))
+        self._wake(ConversationLane(turn.room))
         await self._change(turn, approval=approval, own_text=own_text)
 
     async def pending_drafts(self, owner: UserId) -> list[Turn]:

@@ -8,9 +8,17 @@ from sqlalchemy import Column, ColumnElement, Table, Update, delete, func, selec
 
 from bridge import metrics
 from bridge.core.ids import RoomKey, UserId
+from bridge.core.lanes import (
+    CommandLane,
+    ConversationLane,
+    DigestLane,
+    Lane,
+    MembershipLane,
+    NoticeLane,
+    VerificationLane,
+)
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
-from bridge.core.work import Attend, Converse, Digest, Errand, Notify, Obey, Work
 from bridge.store.queries import Queries
 from bridge.store.queries.history import History
 from bridge.store.queries.outbox import TO_REDACT
@@ -29,11 +37,11 @@ from bridge.store.tables import (
 )
 
 _ROWS_PER_PRUNE = 1000
-_QUEUES: list[tuple[Column[Any], Callable[[Any], Work]]] = [
-    (inbox.c.room, Converse),
-    (turns.c.room, Converse),
-    (commands.c.sender, Obey),
-    (outbox.c.recipient, Notify),
+_QUEUES: list[tuple[Column[Any], Callable[[Any], Lane]]] = [
+    (inbox.c.room, ConversationLane),
+    (turns.c.room, ConversationLane),
+    (commands.c.sender, CommandLane),
+    (outbox.c.recipient, NoticeLane),
 ]
 
 
@@ -47,27 +55,27 @@ class Upkeep(Queries):
                 self._wake(work(key))
         in_motion = rooms.c.presence.in_([Presence.INVITED, Presence.LEAVING])
         for (key,) in await self._run(select(rooms.c.key).where(in_motion)):
-            self._wake(Attend(key))
+            self._wake(MembershipLane(key))
         for (key,) in await self._run(select(outbox.c.room).where(TO_REDACT)):
-            self._wake(Converse(key))
+            self._wake(ConversationLane(key))
         for (key,) in await self._run(select(rooms.c.key).where(rooms.c.unread_since.is_not(None))):
-            self._wake(Converse(key))
+            self._wake(ConversationLane(key))
         for (owner,) in await self._run(
             select(accounts.c.user_id).where(accounts.c.errand.is_not(None))
         ):
-            self._wake(Errand(owner))
+            self._wake(VerificationLane(owner))
         for (owner,) in await self._run(select(owners.c.id).where(owners.c.is_restored)):
-            self._wake(Obey(owner))
+            self._wake(CommandLane(owner))
         if timers_too:
             await self._wake_timers()
 
     async def _wake_timers(self) -> None:
         ungreeted = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
         for (person,) in await self._run(select(rooms.c.person).where(ungreeted)):
-            self._wake(Obey(person))
+            self._wake(CommandLane(person))
         awaits_digest = owners.c.digested_at.is_not(None) | owners.c.away_since.is_not(None)
         for (owner,) in await self._run(select(owners.c.id).where(awaits_digest)):
-            self._wake(Digest(owner))
+            self._wake(DigestLane(owner))
 
     async def queues(self) -> dict[str, tuple[int, datetime | None]]:
         """Each queue's depth, and the time of its oldest row."""
@@ -140,7 +148,7 @@ class Upkeep(Queries):
             update(rooms).where(which).values(checkpoint=None, visitor_name=None, hold=None)
         )
         for (room,) in await self._run(theirs):
-            self._wake(Converse(room))
+            self._wake(ConversationLane(room))
 
     async def erase_owner(self, owner: UserId, now: datetime) -> None:
         await self.erase_conversations(owner, now)
@@ -151,7 +159,7 @@ class Upkeep(Queries):
         is_chat = (rooms.c.role == Role.CONVERSATION) & (rooms.c.presence != Presence.GONE)
         await self._run(theirs.where(is_chat).values(presence=Presence.LEAVING))
         for (key,) in await self._run(select(rooms.c.key).where(rooms.c.person == owner, is_chat)):
-            self._wake(Attend(key))
+            self._wake(MembershipLane(key))
         await self._run(delete(outbox).where(outbox.c.recipient == owner))
         await self._run(delete(told).where(told.c.person == owner))
 

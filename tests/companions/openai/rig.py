@@ -8,7 +8,7 @@ from bridge.companions.output import FilteredCompanion
 from bridge.companions.protocol import Question, Seat, ToolResult
 from bridge.config.models import OpenAiBackend
 from bridge.core.media import File
-from bridge.relay.hosting import NOTIFY_OWNER
+from bridge.relay.turns.host import NOTIFY_OWNER
 from tests.support.openai import MODEL
 
 BOB = Seat(1, "!one:example.org", "@alice:example.org", "@bob:example.org", "Bob", "", "Alice")

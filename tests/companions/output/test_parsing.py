@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bridge.companions.output import parse_output
-from bridge.relay.hosting import NOTIFY_OWNER
+from bridge.relay.turns.host import NOTIFY_OWNER
 from tests.companions.output.samples import CALLS, REASONING, UNCLOSED_CALLS, UNOPENED_REASONING
 
 NOTE = "Bob is pushy, 很急 (again)"

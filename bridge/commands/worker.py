@@ -1,0 +1,167 @@
+"""A person's worker: it runs what they say, in order."""
+
+from datetime import datetime
+from difflib import get_close_matches
+
+import structlog
+
+from bridge.commands import pausing
+from bridge.commands.after_restore import tell_of_restore
+from bridge.commands.drafts import reply_to_draft
+from bridge.commands.greetings import Greeter
+from bridge.commands.registry import COMMANDS, SYNONYMS
+from bridge.commands.request import Command, Refusal, Request, Services
+from bridge.core.clock import Clock
+from bridge.core.conversations import Owner
+from bridge.core.ids import UserId
+from bridge.core.lanes import ConversationLane
+from bridge.core.limits import MINUTE
+from bridge.core.rooms import Role, Roster
+from bridge.core.stops import asks_to_stop
+from bridge.core.syntax import command_for_thumb, is_conversation_command
+from bridge.matrix.crypto.reading import KEY_WAIT
+from bridge.matrix.errors import Denied
+from bridge.relay.accounts.admission import as_admitted
+from bridge.relay.notices.queue import visitor_link
+from bridge.store import StoreUnavailable, Transaction
+from bridge.texts import Phrase, lines
+
+log = structlog.get_logger()
+
+_LONGEST_NAME = 30
+_TAKE_A_KEY = ("login", "pair")
+
+
+class CommandWorker:
+    def __init__(self, services: Services, clock: Clock) -> None:
+        self._services = services
+        self._clock = clock
+        self._greeter = Greeter(services, clock)
+
+    async def step(self, person: UserId) -> datetime | None:
+        services = self._services
+        await services.bot.caught_up()
+        async with services.database.transaction() as tx:
+            said, owner = await tx.commands.next(person), await tx.owners.get(person)
+            room = await tx.rooms.get(said.room) if said else None
+            restored_at = await tx.generation.restored_at()
+            language = await services.notices.language(tx, person)
+            if said is None:
+                await _wake_chats(tx, person)
+        if restored_at and (
+            (owner and owner.is_restored) or (said and said.sent_at <= restored_at)
+        ):
+            await tell_of_restore(services, person, restored_at, self._clock())
+            return self._clock()
+        if said is None or room is None:
+            return await self._greeter.greet_if_new(person, owner)
+        if not said.text and self._clock() < room.changed_at + KEY_WAIT:
+            return room.changed_at + KEY_WAIT
+
+        await services.restores.advance()  # A backup from before this command is now an old one.
+        roster = await services.bot.rosters.get(room.id) if room.role is Role.CONTROL else Roster()
+        owner = as_admitted(owner, services.config) or owner
+        request = Request(
+            said, room, roster.name_of(person), language, owner, services, self._clock()
+        )
+        has_key = _holds_a_key(request)
+        remarks = [await self._delete(request)] if has_key else []
+        try:
+            await self._run(_command_for(request, has_key=has_key), request, remarks)
+        except Refusal as refusal:
+            await self._run(_saying(refusal.phrase), request, remarks)
+        except StoreUnavailable:
+            raise  # The command stays queued, and runs when the database is back.
+        except Exception:
+            log.exception("command failed")
+            await self._run(_saying(Phrase("command.failed")), request, remarks)
+        return self._clock()
+
+    async def _run(self, command: Command | None, request: Request, remarks: list[Phrase]) -> None:
+        notices, sender, room = self._services.notices, request.sender, request.room
+        async with request:
+            answer = await (command or self._greeter.small_talk)(request)
+            tx = await request.transaction()
+            await tx.commands.finish(request.said, request.now)
+            await _keep_past(tx, request.enrolment, request.said.sent_at)
+            # Small talk is greeted sparingly, since it may come from another bot.
+            if answer and (
+                command or await notices.is_news(tx, sender, f"hello:{room.key}", MINUTE)
+            ):
+                where = room.key if room.role is Role.CONTROL else None
+                await notices.answer(tx, sender, where, lines(answer, *remarks), request.language)
+
+    async def _delete(self, request: Request) -> Phrase:
+        """Redact a message with a key before anything else, whatever becomes of the command."""
+        try:
+            await self._services.bot.redact(request.room.id, request.said.event)
+        except Denied:
+            return Phrase("command.token_undeleted")
+        return Phrase("command.token_deleted")
+
+
+async def _wake_chats(tx: Transaction, person: UserId) -> None:
+    """They wait while any command of their owner's does."""
+    for conversation in await tx.inbox.waiting_for(person):
+        tx.wake(ConversationLane(conversation))
+
+
+async def _keep_past(tx: Transaction, before: Owner | None, until: datetime) -> None:
+    after = await tx.owners.get(before.id) if before else None
+    if before and after and (before.is_on, before.rules) != (after.is_on, after.rules):
+        await tx.owners.keep_past(before, until)
+
+
+def _holds_a_key(request: Request) -> bool:
+    """What was said in a chat has been scrubbed already."""
+    keys = request.services.keys(request.enrolment)
+    is_login = request.invocation.name == "login" and any(
+        word.lower() not in keys.backends for word in request.words
+    )
+    in_chat = request.room.role is Role.CONVERSATION
+    return not in_chat and (is_login or keys.are_in(request.said.text))
+
+
+def _command_for(request: Request, *, has_key: bool) -> Command | None:
+    """None for small talk."""
+    said, name = request.said, request.invocation.name[:_LONGEST_NAME]
+    if not said.text:
+        return pausing.stop_for_unreadable
+    if request.room.role is Role.CONVERSATION:
+        return _command_in_chat(request, name)
+    if name and name not in COMMANDS:
+        meant = _nearest(name)
+        return _saying(
+            Phrase("command.did_you_mean", name=name, nearest=meant)
+            if meant
+            else Phrase("command.unknown", name=name)
+        )
+    if has_key and name not in (*_TAKE_A_KEY, "off", "stop"):
+        is_bare = not (name or said.draft)
+        return _saying(Phrase("command.bare_token") if is_bare else Phrase("command.has_key"))
+    if name:
+        return COMMANDS[name]
+    if said.draft:
+        thumb = command_for_thumb(said.text)
+        return COMMANDS[thumb.removeprefix("!")] if thumb else reply_to_draft
+    return pausing.stop if request.enrolment and asks_to_stop(said.text) else None
+
+
+def _command_in_chat(request: Request, name: str) -> Command:
+    if is_conversation_command(request.said.text, from_owner=request.sender == request.room.person):
+        return COMMANDS["stop" if name == "off" else name]
+    if not _nearest(name):  # "!important" is talk.
+        return _saying(None)
+    return _saying(Phrase("command.not_in_chat", name=name, who=visitor_link(request.room)))
+
+
+def _nearest(name: str) -> str | None:
+    nearest = get_close_matches(name, [*COMMANDS, *SYNONYMS], n=1)
+    return SYNONYMS.get(nearest[0], nearest[0]) if nearest else None
+
+
+def _saying(phrase: Phrase | None) -> Command:
+    async def say(_: Request) -> Phrase | None:
+        return phrase
+
+    return say

@@ -1,0 +1,65 @@
+"""The names of the queues. Each value is one ordered queue in the store, with one worker."""
+
+from dataclasses import dataclass
+
+from bridge.core.ids import RoomKey, UserId
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationLane:
+    """Answer what is waiting in a conversation."""
+
+    room: RoomKey
+
+
+@dataclass(frozen=True, slots=True)
+class MembershipLane:
+    """Join or leave a room."""
+
+    room: RoomKey
+
+
+@dataclass(frozen=True, slots=True)
+class CommandLane:
+    """Run a person's commands."""
+
+    person: UserId
+
+
+@dataclass(frozen=True, slots=True)
+class NoticeLane:
+    """Send a person their notices."""
+
+    person: UserId
+
+
+@dataclass(frozen=True, slots=True)
+class DigestLane:
+    """Send an owner their digest: daily, and when `!away` ends."""
+
+    person: UserId
+
+
+@dataclass(frozen=True, slots=True)
+class VerificationLane:
+    """Do what an owner has asked of their linked device."""
+
+    person: UserId
+
+
+@dataclass(frozen=True, slots=True)
+class SyncRequestLane:
+    """Have the bot sync now, for a replica that does not hold it and is about to send."""
+
+    replica: str
+
+
+Lane = (
+    ConversationLane
+    | MembershipLane
+    | CommandLane
+    | NoticeLane
+    | DigestLane
+    | VerificationLane
+    | SyncRequestLane
+)

@@ -1,0 +1,1 @@
+"""The Matrix accounts that the bridge holds: running, linking and unlinking them."""

@@ -1,0 +1,102 @@
+"""What a change of the operator's config means for those who have enrolled."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import structlog
+
+from bridge.config import Config
+from bridge.core.clock import Clock
+from bridge.core.conversations import Owner
+from bridge.core.limits import DAY
+from bridge.core.reasons import Reason
+from bridge.core.tokens import Keys, origin_of
+from bridge.matrix.errors import MatrixError
+from bridge.relay.accounts.unlinking import Unlinking
+from bridge.relay.notices.queue import Notices
+from bridge.relay.turns.failures import fault_phrase
+from bridge.store import Database, StoreUnavailable, Transaction
+from bridge.texts import Phrase
+
+log = structlog.get_logger()
+
+SIGN_OUT_AFTER = DAY
+"""Long enough to mend a slip in `access.owners` without everyone having to link again."""
+_ROUND_SECONDS = 600
+
+
+def as_admitted(owner: Owner | None, config: Config) -> Owner | None:
+    """None if the operator has withdrawn them, or their backend."""
+    if owner is None or owner.backend not in config.backends_for(owner.id):
+        return None
+    if owner.token and owner.origin not in (None, origin_for(owner.backend, config)):
+        return replace(owner, fault=Reason.BACKEND_MOVED)
+    return owner
+
+
+def origin_for(backend: str, config: Config) -> str:
+    return origin_of(config.backends[backend].base_url)
+
+
+def keys_of(config: Config) -> Keys:
+    """The operator's own keys for backends."""
+    sections = [*config.backends.values(), config.transcription]
+    secrets = [getattr(each, name, None) for each in sections for name in ("api_key", "access_key")]
+    known = [each.get_secret_value() for each in secrets if each]
+    return Keys([name.lower() for name in config.backends], known)
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    config: Config
+    database: Database
+    unlinking: Unlinking
+    notices: Notices
+    clock: Clock
+
+    async def review(self) -> None:
+        """At each start, before any account runs."""
+        async with self.database.transaction() as tx:
+            for owner in await tx.owners.all():
+                await self._review_access(tx, owner)
+                await self._review_origin(tx, owner)
+
+    async def run(self) -> None:
+        while True:
+            with suppress(StoreUnavailable):
+                await self.sign_out_the_barred()
+            await asyncio.sleep(_ROUND_SECONDS)
+
+    async def sign_out_the_barred(self) -> None:
+        async with self.database.transaction() as tx:
+            overdue = await tx.accounts.barred_before(self.clock() - SIGN_OUT_AFTER)
+        for owner in overdue:
+            try:
+                await self.unlinking.sign_out(owner)
+            except MatrixError as error:
+                log.warning("a device could not be signed out", account=owner, cause=str(error))
+                continue
+            async with self.database.transaction() as tx:
+                await self.unlinking.erase(tx, owner)
+
+    async def _review_access(self, tx: Transaction, owner: Owner) -> None:
+        is_admitted = bool(self.config.backends_for(owner.id))
+        if not is_admitted and not owner.barred_at:
+            await tx.owners.change(owner.id, barred_at=self.clock())
+            await self.notices.tell(tx, owner.id, Phrase("access.barred"))
+        elif is_admitted and owner.barred_at:
+            # Their linked device is about to read all that it has missed.
+            await tx.owners.keep_past(replace(owner, is_on=False), until=self.clock())
+            await tx.owners.change(owner.id, barred_at=None)
+            await self.notices.tell(tx, owner.id, Phrase("access.admitted"))
+
+    async def _review_origin(self, tx: Transaction, owner: Owner) -> None:
+        if owner.backend not in self.config.backends:
+            return
+        origin = origin_for(owner.backend, self.config)
+        if owner.origin is None:  # It was stored before keys were bound.
+            await tx.owners.change(owner.id, origin=origin)
+        elif (admitted := as_admitted(owner, self.config)) and admitted != owner:
+            moved = fault_phrase(Reason.BACKEND_MOVED)
+            await self.notices.tell_once(tx, owner.id, f"moved:{origin}", moved, per=7 * DAY)

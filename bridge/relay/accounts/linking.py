@@ -1,0 +1,87 @@
+"""Making a link, and having its device signed. Any replica may be asked; one holds the account."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from bridge.core.clock import Clock
+from bridge.core.devices import Device, Trust, Verifying
+from bridge.core.ids import UserId
+from bridge.matrix.crypto.identity import Identity
+from bridge.matrix.crypto.olm import Olm
+from bridge.matrix.errors import MatrixError, Unreachable
+from bridge.matrix.login import Login
+from bridge.relay.accounts.leases import Leases
+from bridge.relay.accounts.running import Accounts
+from bridge.relay.notices.queue import Notices
+from bridge.store import Database
+from bridge.texts import Phrase
+
+_FIRST_SYNC_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    database: Database
+    login: Login
+    accounts: Accounts
+    notices: Notices
+    clock: Clock
+
+    async def link(self, device: Device) -> bool:
+        """Take on a device that has just signed in. False if its owner has left or linked since."""
+        owner = device.user
+        with self.accounts.using(owner):
+            async with self.database.transaction() as tx:
+                is_wanted = bool(await tx.owners.get(owner)) and not await tx.accounts.is_linked(
+                    owner
+                )
+                if is_wanted:
+                    await tx.accounts.save_device(replace(device, linked_at=self.clock()))
+                    await Leases(self.database).claim(tx, owner)
+            if not is_wanted:
+                await self.login.sign_out(device)
+                return False
+            await self.accounts.reconcile()
+            # What comes before the first sync is history, so nobody is told "linked" until then.
+            if account := self.accounts.get(owner):
+                with suppress(TimeoutError, MatrixError):
+                    async with asyncio.timeout(_FIRST_SYNC_SECONDS):
+                        await account.caught_up()
+        return True
+
+    async def identity(self, owner: UserId) -> Identity:
+        """For signing the device with a recovery key, which changes none of its own state."""
+        if account := self.accounts.get(owner):
+            return account.connection.crypto.identity
+        async with self.database.transaction() as tx:
+            device, vault = await tx.accounts.device(owner), await tx.accounts.vault(owner)
+            if device is None or await tx.accounts.trust(owner) is None:
+                raise Unreachable("not signed in yet")
+        client = self.login.client(device.access_token)
+        client.user_id = owner
+        return Identity(client, Olm(device, vault), vault, flush=lambda: asyncio.sleep(0))
+
+    async def run_errand(self, owner: UserId) -> None:
+        """Do the step of a verification that the owner asked for, if their account runs here."""
+        account = self.accounts.get(owner)
+        if account is None:
+            return
+        with self.accounts.using(owner):
+            await account.caught_up()
+            async with self.database.transaction() as tx:
+                step = await tx.accounts.take_errand(owner)
+            crypto, answer = account.connection.crypto, None
+            try:
+                if step is Verifying.ASK and crypto.trust is Trust.UNSIGNED:
+                    await crypto.verification.request()
+                elif step in (Verifying.MATCH, Verifying.MISMATCH):
+                    is_match = step is Verifying.MATCH
+                    answer = Phrase("verify.confirmed") if is_match else Phrase("verify.rejected")
+                    if not await crypto.verification.answer(is_match=is_match):
+                        answer = Phrase("verify.nothing_shown")
+            except MatrixError as error:
+                answer = Phrase("link.unreachable", cause=str(error))
+        if answer:
+            async with self.database.transaction() as tx:
+                await self.notices.answer(tx, owner, None, answer)

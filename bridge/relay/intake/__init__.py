@@ -1,0 +1,1 @@
+"""From a sync to the store, and what each room becomes."""

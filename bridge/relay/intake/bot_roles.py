@@ -1,0 +1,137 @@
+"""Which invitations the bot takes, and what each room becomes.
+
+                 ┌─ its person writes, alone with the bot ─► CONTROL ─► ABANDONED
+invitation ─► UNDECIDED
+                 └─ exactly one other person is there ─────► CONVERSATION
+"""
+
+from collections.abc import Callable
+
+from bridge.core.clock import Clock
+from bridge.core.events import Activity, Invitation
+from bridge.core.ids import UserId
+from bridge.core.lanes import CommandLane, ConversationLane, NoticeLane
+from bridge.core.reasons import Reason
+from bridge.core.rooms import Presence, Role, Room, Roster, misfit
+from bridge.core.rules import Mode
+from bridge.relay.notices.queue import Notices, room_link, visitor_link
+from bridge.store import Transaction
+from bridge.texts import Phrase
+
+
+class BotRoles:
+    def __init__(
+        self, bot: UserId, may_enrol: Callable[[UserId], bool], notices: Notices, clock: Clock
+    ) -> None:
+        self._bot = bot
+        self._may_enrol = may_enrol
+        self._notices = notices
+        self._clock = clock
+
+    async def invited(self, tx: Transaction, invitation: Invitation) -> None:
+        now, inviter = self._clock(), invitation.inviter
+        room = await tx.rooms.add(
+            self._bot, invitation.room, inviter, Role.UNDECIDED, Presence.INVITED, now
+        )
+        if room.presence is Presence.EXPECTED and inviter == room.visitor:
+            await tx.rooms.change(room, presence=Presence.INVITED)  # The visitor upgraded it.
+            return
+        is_welcome = self._may_enrol(inviter) or bool(await tx.pairings.pending(inviter, now))
+        if is_welcome and room.person != inviter and await self._is_unclaimed(tx, room):
+            room = await tx.rooms.change(room, person=inviter, role=Role.UNDECIDED, visitor=None)
+        if room.role is Role.ABANDONED:  # Its roster decides afresh; one once shared stays so.
+            room = await tx.rooms.change(room, role=Role.UNDECIDED)
+        presence = Presence.INVITED if is_welcome and room.person == inviter else Presence.LEAVING
+        await tx.rooms.change(room, presence=presence, changed_at=now)
+
+    async def _is_unclaimed(self, tx: Transaction, room: Room) -> bool:
+        """Only an enrolled person's invitation is consent, so only that keeps others out."""
+        return room.role in (Role.UNDECIDED, Role.CONVERSATION) and not await tx.owners.get(
+            room.person
+        )
+
+    async def removed(self, tx: Transaction, room: Room) -> None:
+        was_present = room.presence is Presence.PRESENT
+        await tx.rooms.change(room, presence=Presence.GONE)
+        if room.role is Role.CONTROL:
+            await tx.rooms.change(room, role=Role.ABANDONED, changed_at=self._clock())
+        elif room.role is Role.CONVERSATION and was_present:
+            tx.wake(ConversationLane(room.key))
+            await self._notices.report(tx, room, Reason.REMOVED)
+
+    async def adopt(self, tx: Transaction, activity: Activity) -> Room | None:
+        """Take a room that the store has no record of for a control room, if it looks like one.
+
+        The bot opened it just now or just before a crash, or it is older than the store.
+        """
+        others = activity.roster.members - {self._bot}
+        if len(others) != 1 or activity.roster.former or not activity.roster.is_closed:
+            return None
+        room = await tx.rooms.add(
+            self._bot, activity.room, min(others), Role.CONTROL, Presence.PRESENT, self._clock()
+        )
+        return await tx.rooms.change(room, awaits_person=room.person not in activity.roster.joined)
+
+    async def review(self, tx: Transaction, room: Room, activity: Activity) -> Room | None:
+        """Bring a room's role in line with who is in it."""
+        if room.presence in (Presence.LEAVING, Presence.GONE):
+            return None
+        if room.presence is not Presence.PRESENT:
+            room = await tx.rooms.change(room, presence=Presence.PRESENT)
+        elif not activity.state_changed:
+            return room
+        roster = activity.roster
+        if room.role is Role.UNDECIDED:
+            return await self._review_undecided(tx, room, roster)
+        if room.role is Role.CONTROL:
+            return await self.review_control(tx, room, roster)
+        if room.role is Role.CONVERSATION:
+            tx.wake(ConversationLane(room.key))
+            # Around an upgrade, people come and go one by one.
+            is_moving = roster.successor or (
+                roster.predecessor and not roster.former and len(roster.guests(room)) < 2
+            )
+            if not is_moving and (reason := misfit(room, roster)):
+                await self._notices.report(tx, room, reason)
+        return room
+
+    async def review_control(self, tx: Transaction, room: Room, roster: Roster) -> Room:
+        tx.wake(NoticeLane(room.person))
+        if roster.is_private(room) and not roster.former:
+            return await tx.rooms.change(room, awaits_person=room.person not in roster.joined)
+        room = await tx.rooms.change(
+            room, role=Role.ABANDONED, presence=Presence.LEAVING, changed_at=self._clock()
+        )
+        if room.person in roster.joined and not roster.is_private(room):
+            await self._notices.tell(tx, room.person, Phrase("room.abandoned"))
+        return room
+
+    async def _review_undecided(self, tx: Transaction, room: Room, roster: Roster) -> Room:
+        guests = roster.guests(room)
+        if room.person not in roster.members or (guests and not self._may_enrol(room.person)):
+            return await tx.rooms.change(room, presence=Presence.LEAVING)
+        if len(guests) == 1:
+            # A linked account ignores rooms that the bot is in, which is no visitor's to arrange.
+            if await tx.accounts.trust(min(guests)) and not await tx.owners.get(room.person):
+                return await tx.rooms.change(room, presence=Presence.LEAVING)
+            return await self._begin_conversation(tx, room, roster)
+        if guests:
+            crowded = Phrase("room.crowded", room=room_link(room))
+            await self._notices.tell_once(tx, room.person, f"crowded:{room.key}", crowded)
+        else:
+            tx.wake(CommandLane(room.person))  # It greets them, if they need a control room.
+        return room
+
+    async def _begin_conversation(self, tx: Transaction, room: Room, roster: Roster) -> Room:
+        visitor = min(roster.guests(room))
+        room = await tx.rooms.change(
+            room, role=Role.CONVERSATION, visitor=visitor, visitor_name=roster.names.get(visitor)
+        )
+        owner = await tx.owners.get(room.person)
+        if owner is None:
+            await self._notices.report(tx, room, Reason.NOT_ENROLLED)
+        elif owner.is_on and owner.rules.mode_for(visitor) is not Mode.WATCH:
+            await self._notices.tell(
+                tx, room.person, Phrase("room.answering", who=visitor_link(room))
+            )
+        return room

@@ -1,0 +1,1 @@
+"""What the bot tells one person, in their control room."""

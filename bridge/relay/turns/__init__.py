@@ -1,0 +1,1 @@
+"""Answering a conversation: plan, ask, send and finish."""

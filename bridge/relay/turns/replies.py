@@ -1,0 +1,77 @@
+"""Making the events of a reply: labelled for people, and marked for machines."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bridge.companions.protocol import Reply
+from bridge.core.conversations import Owner, Waiting
+from bridge.core.events import ANSWERS, ON_BEHALF_OF
+from bridge.core.ids import EventId, UserId
+from bridge.core.names import tidy_name
+from bridge.core.recap import clip
+from bridge.matrix.media import file_content
+from bridge.matrix.render import render_reply
+from bridge.texts import Phrase
+
+Parts = list[dict[str, Any]]
+
+_LONGEST_FALLBACK = 1000
+_QUICK_TO_RENDER = 500
+
+
+def label_for(owner: Owner, name: str) -> Phrase:
+    if owner.rules.label:
+        return Phrase("lines", lines=owner.rules.label)
+    if owner.companion_name:
+        return Phrase("named_label", owner=name, companion=owner.companion_name)
+    return Phrase("label", owner=name)
+
+
+async def render(text: str, label: str) -> Parts:
+    """Never within a transaction: pages of contrived Markdown can take seconds."""
+    if len(text) <= _QUICK_TO_RENDER:
+        return render_reply(text, label)
+    return await asyncio.to_thread(render_reply, text, label)
+
+
+async def render_whole(reply: Reply, label: str) -> Parts:
+    parts = await render(reply.text, label) if reply.text.strip() else []
+    parts += [file_content(file, label) for file in reply.files]
+    return parts + ([file_content(reply.speech, label, is_voice=True)] if reply.speech else [])
+
+
+def summary(reply: Reply) -> str:
+    """The reply as a draft, a digest or a recap shows it."""
+    names = [f"📎 {tidy_name(file.name)}" for file in reply.files]
+    return "\n".join(filter(str.strip, [reply.text, *names]))
+
+
+def marked(parts: Parts, owner: UserId, answered: Sequence[Waiting]) -> Parts:
+    marks: dict[str, Any] = {ON_BEHALF_OF: owner, ANSWERS: [message.event for message in answered]}
+    if answered and (thread := answered[-1].extras.thread):
+        marks["m.relates_to"] = {
+            "rel_type": "m.thread",
+            "event_id": thread,
+            "is_falling_back": True,
+            "m.in_reply_to": {"event_id": answered[-1].event},
+        }
+    return [part | marks for part in parts]
+
+
+def unmarked(part: Mapping[str, Any]) -> dict[str, Any]:
+    """A part without what ties it to its conversation."""
+    marks = (ON_BEHALF_OF, ANSWERS, "m.relates_to")
+    return {key: value for key, value in part.items() if key not in marks}
+
+
+def as_edit(part: Mapping[str, Any], target: EventId) -> dict[str, Any]:
+    """The fallback is kept short, since the whole text twice might not fit in one event."""
+    return {
+        "msgtype": part["msgtype"],
+        "body": f"* {clip(part['body'], _LONGEST_FALLBACK)}",
+        "m.mentions": {},
+        "m.new_content": {key: value for key, value in part.items() if key != "m.relates_to"},
+        "m.relates_to": {"rel_type": "m.replace", "event_id": target},
+        ON_BEHALF_OF: part[ON_BEHALF_OF],
+    }
