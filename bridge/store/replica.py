@@ -78,7 +78,7 @@ class Replica:
     async def stay(self, own_bot_state: Callable[[], str], wake: Callable[[Lane], None]) -> None:
         """Renew the lease and listen for work, until the lease is lost. Then raise `Fenced`.
 
-        Lane that is announced while the connection is down is found by polling.
+        Work that is announced while the connection is down is found by polling.
         """
         while self.is_alive:
             try:

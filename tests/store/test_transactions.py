@@ -100,7 +100,7 @@ async def test_under_any_mix_of_endings_each_transaction_is_whole_or_absent(data
 
     async def transact(number):
         async with database.transaction() as tx:
-            tx.wake(Obey(f"@{number}"))
+            tx.wake(CommandLane(f"@{number}"))
             for half in "ab":
                 await tx.owners.save_language(f"@{number}{half}", "zh")
                 await asyncio.sleep(0)
@@ -122,4 +122,4 @@ async def test_under_any_mix_of_endings_each_transaction_is_whole_or_absent(data
         for number, ending in enumerate(endings):
             (stored,) = {await tx.owners.language(f"@{number}{half}") for half in "ab"}
             assert stored in allowed[type(ending)]
-            assert Obey(f"@{number}") in woken or not stored
+            assert CommandLane(f"@{number}") in woken or not stored
