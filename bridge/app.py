@@ -9,6 +9,7 @@ from itertools import count
 import aiohttp
 import structlog
 
+from bridge import http
 from bridge.commands.request import Services
 from bridge.commands.worker import CommandWorker
 from bridge.companions.catalogue import build_companions
@@ -29,7 +30,6 @@ from bridge.core.lanes import (
     VerificationLane,
 )
 from bridge.core.limits import Limits
-from bridge.matrix.client import connection_pool
 from bridge.matrix.login import Login
 from bridge.relay.accounts.admission import Admission, keys_of
 from bridge.relay.accounts.building import AccountBuilder
@@ -73,7 +73,7 @@ async def serve(config: Config, clock: Clock = system_clock) -> None:
             with suppress(StoreUnavailable):
                 database = await stack.enter_async_context(store_of(config))
         await stack.enter_async_context(serving(front.routes(), config.http.host, config.http.port))
-        pool = await stack.enter_async_context(connection_pool())
+        pool = await stack.enter_async_context(http.session())
         log.info("started", bot=config.matrix.user_id, listen=config.http.listen)
         for failures in count(1):
             try:

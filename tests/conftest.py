@@ -1,8 +1,12 @@
 import os
+from urllib.request import getproxies
 
 import pytest
 
 from tests.support.postgres import Postgres
+
+# A proxy of the developer's could not reach the tests' servers.
+os.environ["no_proxy"] = f"{getproxies().get('no', '')},127.0.0.1,localhost"
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,10 @@ A message is a short cause for the log, such as `503 unavailable`. It never hold
 person's text or a server's free-form words.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from bridge import http
 
 
 class CompanionError(Exception):
@@ -93,3 +96,16 @@ class Moderated(Rejected):
 
 class VisitorTokenRejected(Rejected):
     """Pairing failed for a fault of the visitor's token, not the owner's."""
+
+
+@contextmanager
+def network_errors(config_key: str = "base_url") -> Iterator[None]:
+    """Turns the errors of `bridge.http` into those above. The key is where the address is set."""
+    try:
+        yield
+    except http.AddressRefused as refusal:
+        raise Misconfigured(f"{config_key} {refusal}") from None
+    except http.TooLarge:
+        raise Unavailable("the response is too large") from None
+    except http.NETWORK_ERRORS as error:
+        raise Unavailable(type(error).__name__) from None

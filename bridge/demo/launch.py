@@ -22,6 +22,7 @@ from bridge.demo.client import Client
 from bridge.demo.homeserver import Homeserver
 from bridge.demo.keyboard import Keyboard, key_by_key
 from bridge.demo.opening import open_invited, open_linked
+from bridge.demo.ports import bypass_proxy
 from bridge.demo.rooms import Cast
 from bridge.demo.scene import DemoError, Scene
 from bridge.demo.screen import Screen
@@ -53,6 +54,7 @@ async def run_demo(
         homeserver = Homeserver(
             directory / "synapse", overrides={"app_service_config_files": [str(appservice)]}
         )
+        bypass_proxy(homeserver.url)
         config = _config(homeserver, password, directory, source.backend)
         assert config.matrix.appservice_token
         appservice.write_text(

@@ -1,8 +1,10 @@
 """Loopback ports for servers that start later, or that stop and start again."""
 
+import os
 import socket
 import sys
 import weakref
+from urllib.request import getproxies
 
 
 class ReservedPort:
@@ -24,3 +26,8 @@ class ReservedPort:
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         else:
             release()
+
+
+def bypass_proxy(url: str) -> None:
+    """Add a server of the demo's own to `no_proxy`, since a proxy cannot reach this loopback."""
+    os.environ["no_proxy"] = f"{getproxies().get('no', '')},{url}"

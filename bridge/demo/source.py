@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from bridge.config import OpenAiBackend, PouchyBackend
+from bridge.demo.ports import bypass_proxy
 from bridge.demo.pouchy import Simulator
 from bridge.demo.scene import DemoError
 from bridge.demo.smalltalk import smalltalk
@@ -43,6 +44,7 @@ async def open_source(
     else:
         async with Simulator() as simulator:
             simulator.script, token = smalltalk, simulator.issue_token()
+            bypass_proxy(simulator.url)
             told = "The replies are scripted: Pouchy is simulated. All else is real."
             extras = {"Alice's token": token}
             yield Source(_pouchy(simulator.url), "the simulator", told, token, extras=extras)

@@ -3,8 +3,9 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import quote
+from uuid import uuid4
 
-from nio import RoomPreset
+from nio import Api, RoomPreset
 
 from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART, Event
 from bridge.core.ids import DeviceId, EventId, RoomId, UserId
@@ -18,7 +19,7 @@ from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import Denied
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.typing import Typing
-from bridge.matrix.wire import object_at, text_at
+from bridge.matrix.wire import Json, object_at, text_at
 
 # These also stand outside the ciphertext, so that the bridge knows its own replies, and other
 # bridges know them for replies, without a key that a restored backup or a new device would lack.
@@ -29,7 +30,7 @@ class Account:
     def __init__(
         self, client: Client, connection: Connection, rosters: Rosters, direct: DirectChats | None
     ) -> None:
-        self.user = UserId(client.user_id)
+        self.user = client.user_id
         self.connection = connection
         self.rosters = rosters
         self.typing = Typing(client)
@@ -61,6 +62,8 @@ class Account:
         content: Mapping[str, Any],
         part: str,
         last_check: Callable[[], Awaitable[None]] | None = None,
+        *,
+        kind: str = "m.room.message",
     ) -> EventId:
         """One attempt, and the only way into a room. The same `part` gives the same event.
 
@@ -69,7 +72,7 @@ class Account:
         roster = await self.rosters.get(room)
         if self.user not in roster.joined:  # Its state is unknown, encryption included.
             raise Denied("not in the room")
-        kind, content = "m.room.message", {**content, PART: part}
+        content = {**content, PART: part}
         content = await media.with_upload(self._client, content, is_encrypted=roster.is_encrypted)
         if roster.is_encrypted:
             sealed = await self.connection.crypto.sender.encrypt(room, roster, kind, content)
@@ -77,16 +80,23 @@ class Account:
             kind, content = "m.room.encrypted", sealed | marks
         if last_check:
             await last_check()
-        return EventId(text_at(await self._client.room_send(room, kind, content, part), "event_id"))
+        sent = await self._client.call(Api.room_send, room, kind, content, part)
+        return EventId(text_at(sent, "event_id"))
+
+    async def send_to_device(
+        self, user: UserId, device: DeviceId, kind: str, content: Json
+    ) -> None:
+        """Send an event of any type to one device, encrypted with Olm."""
+        await self.connection.crypto.sender.send_to_device(user, device, kind, content)
 
     async def look_up(self, room: RoomId, event: EventId) -> Event | None:
         return self.connection.crypto.reader.peek(
-            room, await self._client.room_get_event(room, event)
+            room, await self._client.call(Api.room_get_event, room, event)
         )
 
     async def devices_of(self, user: UserId) -> set[DeviceId]:
         """Those that have published keys."""
-        answer = await self._client.request("POST", "/keys/query", {"device_keys": {user: []}})
+        answer = await self._client.call(Api.keys_query, [user])
         return set(map(DeviceId, object_at(answer, "device_keys", user)))
 
     async def download(self, attachment: Attachment) -> bytes:
@@ -100,10 +110,12 @@ class Account:
         member = {"membership": "join", "displayname": name} | (
             {"avatar_url": picture} if picture else {}
         )
-        await self._client.room_put_state(room, "m.room.member", member, state_key=self.user)
+        await self._client.call(
+            Api.room_put_state, room, "m.room.member", member, state_key=self.user
+        )
 
     async def redact(self, room: RoomId, event: EventId) -> None:
-        await self._client.room_redact(room, event)
+        await self._client.call(Api.room_redact, room, event, uuid4())
 
     async def time_zone_of(self, person: UserId) -> str:
         """What their client has put in their profile. Empty if nothing."""
@@ -111,16 +123,15 @@ class Account:
         return text_at(profile, "m.tz") or text_at(profile, "us.cloke.msc4175.tz")
 
     async def mark_unread(self, room: RoomId) -> None:
-        path = f"/user/{quote(self.user, safe='')}/rooms/{quote(room, safe='')}/account_data"
-        await self._client.request("PUT", f"{path}/m.marked_unread", {"unread": True})
+        await self._client.set_account_data("m.marked_unread", {"unread": True}, room)
 
     async def join(self, room: RoomId, visitor: UserId | None) -> None:
-        await self._client.join(room)
+        await self._client.call(Api.join, room)
         if self._direct and visitor:
             await self._direct.add(room, visitor)
 
     async def leave(self, room: RoomId) -> None:
-        await self._client.room_leave(room)
+        await self._client.call(Api.room_leave, room)
 
     async def open_private_room(self, person: UserId) -> RoomId:
         encryption = {
@@ -128,7 +139,8 @@ class Account:
             "state_key": "",
             "content": {"algorithm": MEGOLM},
         }
-        answer = await self._client.room_create(
+        answer = await self._client.call(
+            Api.room_create,
             is_direct=True,
             preset=RoomPreset.trusted_private_chat,
             invite=[person],

@@ -1,142 +1,146 @@
-"""nio's client, made to answer in plain JSON and to fail by raising."""
+"""Requests to the homeserver for one account. Each returns plain JSON or raises a `MatrixError`.
+
+`nio.Api` builds the requests. nio's own client is not used: it keeps rooms that nothing here reads,
+and it retries by itself, ignoring `Retry-After`, where the relay must first decide again.
+"""
 
 import asyncio
+import io
 import json
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import quote
 
 import aiohttp
-import nio
+from yarl import URL
 
-from bridge import metrics
+from bridge import http, metrics
 from bridge.core.backoff import requested_wait
 from bridge.core.clock import system_clock
-from bridge.matrix.errors import Denied, InsecureAddress, MatrixError, SignedOut, Unreachable
-from bridge.matrix.wire import Json, number_at, text_at
-from bridge.network import PlainHttpRefused, client_session
+from bridge.core.ids import UserId
+from bridge.matrix.errors import BadAddress, Denied, MatrixError, SignedOut, Unreachable
+from bridge.matrix.wire import Json, number_at, object_at, parse_json, text_at
 
-REQUEST_DEADLINE = 60.0
-
-
-def connection_pool() -> aiohttp.ClientSession:
-    """One pool for all accounts."""
-    return client_session()
+REQUEST_SECONDS = 60.0
+MAX_BYTES = 256 * 1024 * 1024
+"""The limit on a JSON response. The first sync of a large account takes tens of megabytes."""
+_EMPTY_TOKEN = re.compile(r"access_token=&|[?&]access_token=$")
 
 
-class Client(nio.AsyncClient):  # type: ignore[misc]
-    """Each endpoint method returns the response's JSON, or raises a `MatrixError`.
-
-    nio's own handling is left out. It would build objects and keep rooms that nothing here uses,
-    and it retries by itself, ignoring `Retry-After`, where the relay must first decide again.
-    """
-
+class Client:
     def __init__(self, homeserver: str, pool: aiohttp.ClientSession) -> None:
-        super().__init__(homeserver, config=nio.AsyncClientConfig(encryption_enabled=False))
-        self.access_token: str | None = ""
-        self.client_session = pool
+        self.user_id = UserId("")
+        self.access_token: str | None = None
         self.renew: Callable[[], Awaitable[str | None]] | None = None
         """Gives a new access token for one that has expired."""
         self.holds_lease: Callable[[], bool] = lambda: True
         """False once another replica may have taken the account over."""
+        self._homeserver = str(URL(homeserver)).rstrip("/")
+        self._pool = pool
         self._renewing = asyncio.Lock()
 
+    async def call(
+        self, build: Callable[..., Any], *args: Any, seconds: float | None = None, **kwargs: Any
+    ) -> Json:
+        """Send the request that a method of `nio.Api` builds from a token and these arguments."""
+        # nio puts the token into the address, where logs would keep it. Ours goes into a header.
+        method, path, *body = build("", *args, **kwargs)
+        data = body[0] if body else None if method == "GET" else "{}"
+        return _parse(await self._send(method, _EMPTY_TOKEN.sub("", path), data, seconds=seconds))
+
     async def request(self, method: str, path: str, body: Json | None = None) -> Json:
-        """Call an endpoint for which nio has no method; `path` follows `/_matrix/client/v3`."""
+        """Call an endpoint that `nio.Api` lacks. The path follows `/_matrix/client/v3`."""
         data = None if body is None else json.dumps(body)
-        answer: Json = await self._send(None, method, f"/_matrix/client/v3{path}", data)
-        return answer
+        return _parse(await self._send(method, f"/_matrix/client/v3{path}", data))
 
-    async def write(self, path: str, data: bytes, mime: str) -> Json:
-        answer: Json = await self._send(None, "POST", path, data, content_type=mime)
-        return answer
+    async def upload(self, data: bytes, mime: str) -> str:
+        response = await self._send("POST", "/_matrix/media/v3/upload", data, mime=mime)
+        return text_at(_parse(response), "content_uri")
 
-    async def read(self, path: str, limit: int) -> bytes:
-        """A file's bytes. It is refused as soon as it outgrows the limit."""
-        headers, data = {"Authorization": f"Bearer {self.access_token}"}, bytearray()
-        deadline = aiohttp.ClientTimeout(total=REQUEST_DEADLINE)
-        with _network_faults():
-            async with self.client_session.get(
-                self.homeserver + path, headers=headers, timeout=deadline
-            ) as response:
-                if response.status != 200:
-                    await self.create_matrix_response(response)
-                async for chunk in response.content.iter_any():
-                    data += chunk
-                    if len(data) > limit:
-                        raise Denied("the file is too large")
-        return bytes(data)
+    async def download(self, media: str, limit: int) -> bytes:
+        """The homeserver may redirect to its file storage, which is not sent the token."""
+        path = f"/_matrix/client/v1/media/download/{quote(media)}"
+        return (await self._send("GET", path, None, file_limit=limit)).body
 
     async def account_data(self, kind: str) -> Json:
         """Empty if the account has none of that type."""
         try:
-            return await self.request(
-                "GET", f"/user/{quote(self.user_id, safe='')}/account_data/{kind}"
-            )
+            return await self.request("GET", self._account_data_path(kind, None))
         except Denied:
             return {}
 
-    async def _send(self, *arguments: Any, **options: Any) -> Any:
+    async def set_account_data(self, kind: str, content: Json, room: str | None = None) -> None:
+        await self.request("PUT", self._account_data_path(kind, room), content)
+
+    def _account_data_path(self, kind: str, room: str | None) -> str:
+        scope = f"/rooms/{quote(room, safe='')}" if room else ""
+        return f"/user/{quote(self.user_id, safe='')}{scope}/account_data/{kind}"
+
+    async def _send(self, *args: Any, **kwargs: Any) -> http.Response:
+        """An expired token is renewed once, however many requests meet it."""
         token = self.access_token
         try:
-            return await super()._send(*arguments, **options)
+            return await self._send_once(*args, **kwargs)
         except SignedOut as error:
             async with self._renewing:
                 if self.access_token == token and error.keeps_device and self.renew:
                     self.access_token = await self.renew() or token
             if self.access_token == token:
                 raise
-        return await super()._send(*arguments, **options)
+        return await self._send_once(*args, **kwargs)
 
-    async def send(
+    async def _send_once(
         self,
         method: str,
         path: str,
-        data: str | None = None,
-        headers: dict[str, str] | None = None,
-        trace_context: object = None,
-        timeout: float | None = None,  # noqa: ASYNC109 (nio's signature)
-    ) -> aiohttp.ClientResponse:
+        data: str | bytes | None,
+        *,
+        mime: str = "application/json",
+        seconds: float | None = None,
+        file_limit: int | None = None,
+    ) -> http.Response:
         if not self.holds_lease():
             raise Unreachable("the lease has expired")
-        # For nio a timeout of 0, which it gives to some syncs, means "wait for ever".
-        deadline = aiohttp.ClientTimeout(total=timeout or REQUEST_DEADLINE)
-        with _network_faults():
-            response: aiohttp.ClientResponse = await super().send(
-                method, path, data, headers, trace_context, deadline
+        headers = {"Content-Type": mime}
+        if self.access_token:
+            headers["Authorization"] = f"Bearer {self.access_token}"
+        try:
+            response = await http.fetch(
+                self._pool,
+                method,
+                URL(self._homeserver + path, encoded=True),
+                seconds=seconds or REQUEST_SECONDS,
+                limit=file_limit or MAX_BYTES,
+                follow_redirects=file_limit is not None,
+                headers=headers,
+                data=io.BytesIO(data) if isinstance(data, bytes) else data,
             )
-            await response.read()
+        except http.AddressRefused as refusal:
+            raise BadAddress(f"matrix.homeserver {refusal}") from None
+        except http.TooLarge:
+            raise (Denied if file_limit else Unreachable)("the response is too large") from None
+        except http.NETWORK_ERRORS as error:
+            raise Unreachable(type(error).__name__) from None
+        if response.status in (301, 308):
+            target = http.redirect_target(self._homeserver, response.headers)
+            raise BadAddress(f"matrix.homeserver redirects to {target}; put that address there")
+        if response.status != 200:
+            raise _failure(response)
         return response
 
-    async def create_matrix_response(
-        self, transport_response: aiohttp.ClientResponse, **_: Any
-    ) -> Json:
-        try:
-            body = json.loads(await transport_response.read())
-        except (ValueError, RecursionError):
-            body = None
-        if isinstance(body, list):  # A room's state is the one answer that is not an object.
-            body = {"chunk": body}
-        if transport_response.status != 200 or not isinstance(body, dict):
-            raise _failure(transport_response, body)
-        return body
 
-    async def receive_response(self, response: object) -> None:
-        """nio keeps no state for us."""
+def _parse(response: http.Response) -> Json:
+    body = parse_json(response.body)
+    if isinstance(body, list):  # A room's state is the one response that is not an object.
+        return {"chunk": body}
+    if not isinstance(body, dict):
+        raise _failure(response)
+    return body
 
 
-@contextmanager
-def _network_faults() -> Iterator[None]:
-    try:
-        yield
-    except PlainHttpRefused as refusal:
-        raise InsecureAddress(refusal.advice("matrix.homeserver")) from None
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise Unreachable(type(error).__name__) from None
-
-
-def _failure(response: aiohttp.ClientResponse, body: object) -> MatrixError:
+def _failure(response: http.Response) -> MatrixError:
+    body = object_at(parse_json(response.body))
     code = text_at(body, "errcode")
     cause = f"{response.status} {code[:40] or 'not a Matrix answer'}"
     if response.status == 429:
@@ -148,6 +152,6 @@ def _failure(response: aiohttp.ClientResponse, body: object) -> MatrixError:
             cause, requested_wait(seconds, response.headers.get("Retry-After"), system_clock())
         )
     if code == "M_UNKNOWN_TOKEN":
-        return SignedOut(keeps_device=bool(number_at(body, "soft_logout")))
-    # Without an errcode, it is a proxy that answered for a homeserver that could not.
+        return SignedOut(keeps_device=body.get("soft_logout") is True)
+    # A response without an errcode comes from a proxy in front of a homeserver that is down.
     return Denied(cause) if code and response.status < 500 else Unreachable(cause)

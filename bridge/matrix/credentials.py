@@ -12,7 +12,7 @@ from bridge.core.ids import DeviceId
 from bridge.core.vault import Vault
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.recovery import RecoveryError
-from bridge.matrix.errors import Denied, InsecureAddress, MatrixError
+from bridge.matrix.errors import BadAddress, Denied, MatrixError
 from bridge.matrix.login import Login, new_device
 
 log = structlog.get_logger()
@@ -50,11 +50,11 @@ class Credentials(Protocol):
         """Have the device cross-signed, if that is in our own hands."""
 
 
-async def _refuse_plain_http(login: Login) -> None:
-    """For the start, when it is a mistake in the config. Later it is waited out like an outage."""
+async def _check_address(login: Login) -> None:
+    """A bad address at the start is a mistake in the config. Later it counts as an outage."""
     try:
         await login.flows()
-    except InsecureAddress as error:
+    except BadAddress as error:
         raise SignInError(f"{error}.") from None
     except MatrixError:
         pass  # The requests that follow meet it too, and try again.
@@ -70,7 +70,7 @@ class BotCredentials:
     async def device(self, loss: Loss | None) -> Device:
         if not self._has_started:
             self._has_started = True
-            await _refuse_plain_http(self._login)
+            await _check_address(self._login)
         if self._config.access_token:
             return await self._by_token(self._config.access_token.get_secret_value(), loss)
         device = await self._store.load_device()

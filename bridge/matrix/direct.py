@@ -1,7 +1,8 @@
 """Which of a linked account's rooms are direct chats. The rest are neither read nor decrypted."""
 
 from collections.abc import Awaitable, Callable
-from urllib.parse import quote
+
+from nio import Api
 
 from bridge.core.ids import RoomId, UserId
 from bridge.matrix.client import Client
@@ -54,14 +55,13 @@ class DirectChats:
         """List a room as direct, as the owner's client would on accepting its invitation."""
         listing = await self._client.account_data(DIRECT)
         if room not in (rooms := texts_at(listing, person)):
-            path = f"/user/{quote(self._client.user_id, safe='')}/account_data/{DIRECT}"
-            await self._client.request("PUT", path, listing | {person: [*rooms, room]})
+            await self._client.set_account_data(DIRECT, listing | {person: [*rooms, room]})
 
     async def _is_small(self, room: RoomId) -> bool:
         # The join rule first: a public room's state can run to many megabytes.
         if self._rosters.known(room) is None:
             try:
-                rule = await self._client.room_get_state_event(room, "m.room.join_rules")
+                rule = await self._client.call(Api.room_get_state_event, room, "m.room.join_rules")
             except Denied:
                 rule = {}
             if rule.get("join_rule", "invite") != "invite":

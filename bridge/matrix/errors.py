@@ -2,7 +2,7 @@
 
 MatrixError
 ├── Unreachable   the network, a 5xx or a 429: try again
-│   └── InsecureAddress   … once the operator has mended the homeserver's address
+│   └── BadAddress   … once the operator has mended the homeserver's address
 ├── SignedOut     the access token is no longer good
 └── Denied        any other refusal: trying again will not help
 """
@@ -18,8 +18,8 @@ class Unreachable(MatrixError):
         self.wait = wait
 
 
-class InsecureAddress(Unreachable):
-    """Nothing was sent. The message has the cause and the mend."""
+class BadAddress(Unreachable):
+    """The address is refused, or has moved. The message has the cause and the mend."""
 
 
 class SignedOut(MatrixError):

@@ -1,7 +1,5 @@
 """The store's generation, as the bot's account data has it."""
 
-from urllib.parse import quote
-
 from bridge.matrix.client import Client
 from bridge.matrix.wire import number_at
 
@@ -16,5 +14,4 @@ class PublishedGeneration:
         return int(number_at(await self._client.account_data(_TYPE), "number") or 0)
 
     async def write(self, number: int) -> None:
-        path = f"/user/{quote(self._client.user_id, safe='')}/account_data/{_TYPE}"
-        await self._client.request("PUT", path, {"number": number})
+        await self._client.set_account_data(_TYPE, {"number": number})

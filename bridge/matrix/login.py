@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import aiohttp
 import structlog
+from nio import Api
 
 from bridge.config.models import Matrix
 from bridge.core.devices import Device
@@ -35,7 +36,7 @@ class Login:
 
     def client(self, token: str | None = None) -> Client:
         client = Client(self._config.homeserver, self._pool)
-        client.access_token = token or ""
+        client.access_token = token
         return client
 
     async def flows(self) -> set[str]:
@@ -59,7 +60,7 @@ class Login:
         return await self._sign_in(client, device, way)
 
     async def by_access_token(self, token: str) -> Device:
-        answer = await _denying(self.client(token).whoami())
+        answer = await _denying(self.client(token).call(Api.whoami))
         user, device = text_at(answer, "user_id"), text_at(answer, "device_id")
         return Device(UserId(user), DeviceId(device), token)
 
@@ -91,13 +92,13 @@ class Login:
     async def _log_out(self, device: Device) -> bool:
         if device.access_token:
             with suppress(SignedOut, Denied):
-                await self.client(device.access_token).logout()
+                await self.client(device.access_token).call(Api.logout)
                 return True
         return False
 
     async def _sign_in(self, client: Client, device: Device, way: Json) -> Device:
         naming = {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}
-        answer = await _denying(client.login_raw(way | naming))
+        answer = await _denying(client.request("POST", "/login", way | naming))
         device = replace(device, user=UserId(text_at(answer, "user_id")))
         log.info("signed in", account=device.user, device=device.id)
         return _with_tokens(device, answer)

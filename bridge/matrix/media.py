@@ -12,7 +12,7 @@ from bridge.core.media import MAX_FILE_BYTES, Attachment, File
 from bridge.core.names import tidy_name
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
-from bridge.matrix.wire import Json, text_at
+from bridge.matrix.wire import Json
 
 _PAYLOAD = "dailiao.payload"
 """In the outbox only: the file itself, since it is uploaded as the event is sent."""
@@ -27,7 +27,7 @@ async def download(client: Client, attachment: Attachment) -> bytes:
     address = _MXC.fullmatch(attachment.url)
     if address is None:
         raise Denied("not a media address")
-    data = await client.read(f"/_matrix/client/v1/media/download/{address[1]}", MAX_FILE_BYTES)
+    data = await client.download(address[1], MAX_FILE_BYTES)
     if attachment.secret is None:
         return data
     try:
@@ -38,7 +38,7 @@ async def download(client: Client, attachment: Attachment) -> bytes:
 
 
 async def upload(client: Client, data: bytes, mime: str) -> str:
-    return text_at(await client.write("/_matrix/media/v3/upload", data, _tidy(mime)), "content_uri")
+    return await client.upload(data, _tidy(mime))
 
 
 def file_content(file: File, label: str, *, is_voice: bool = False) -> dict[str, Any]:

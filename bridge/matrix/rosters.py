@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from nio import Api
+
 from bridge.core.ids import RoomId, UserId
 from bridge.core.names import tidy_name
 from bridge.core.rooms import Roster
@@ -29,7 +31,8 @@ class Rosters:
         """Ask the homeserver now. A room that we may not see has an empty roster."""
         changes = self._changes.get(room)
         try:
-            roster = parse_roster(objects_at(await self._client.room_get_state(room), "chunk"))
+            state = await self._client.call(Api.room_get_state, room)
+            roster = parse_roster(objects_at(state, "chunk"))
         except Denied:
             roster = Roster()
         if changes == self._changes.get(room):  # Else it may be stale already.

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from uuid import uuid4
 
 import structlog
+from nio import Api
 
 from bridge.core.clock import Clock
 from bridge.core.events import Activity, Batch, Event, Invitation
@@ -23,6 +24,7 @@ from bridge.matrix.wire import Json, object_at, objects_at, text_at, texts_at
 log = structlog.get_logger()
 
 LONG_POLL_SECONDS = 20.0
+_POLL_MARGIN_SECONDS = 15.0
 _ROOMS_AT_ONCE = 8
 _NOTHING = {"not_types": ["*"]}
 
@@ -52,13 +54,14 @@ class Sync:
         if retry := self._gaps.soonest_retry():
             seconds = max(0, min(seconds, (retry - self._clock()).total_seconds()))
         usual = await self._usual_filter()
-        answer: Json = await self._client.sync(
+        return await self._client.call(
+            Api.sync,
+            since,
             timeout=round(seconds * 1000),
-            sync_filter=usual if wait and since else _filter(is_first=not since, is_fresh=not wait),
-            since=since,
+            filter=usual if wait and since else _filter(is_first=not since, is_fresh=not wait),
             set_presence="offline",
+            seconds=seconds + _POLL_MARGIN_SECONDS if seconds else None,
         )
-        return answer
 
     async def _usual_filter(self) -> str:
         """By its id, since Synapse spends milliseconds validating one that is spelt out."""

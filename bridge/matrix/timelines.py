@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from nio import MessageDirection
+from nio import Api, MessageDirection
 
 from bridge.core.ids import RoomId, UserId
 from bridge.matrix.client import Client
@@ -47,7 +47,7 @@ async def _since_invitation(
 
     found: list[Json] = []
     async for event in newest_first():
-        if _is_own_membership(event, UserId(client.user_id)) and (
+        if _is_own_membership(event, client.user_id) and (
             text_at(event, "content", "membership") != "join"
             or text_at(event, "unsigned", "prev_content", "membership") not in ("invite", "join")
         ):
@@ -61,7 +61,7 @@ async def _pages(
 ) -> AsyncIterator[Json]:
     while start:
         try:
-            page = await client.room_messages(room, start, end, direction, limit=_PAGE)
+            page = await client.call(Api.room_messages, room, start, end, direction, limit=_PAGE)
         except Denied:  # We have been removed since; a later sync says so.
             return
         for event in objects_at(page, "chunk"):

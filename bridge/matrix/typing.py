@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+from nio import Api
+
 from bridge.core.ids import RoomId
 from bridge.matrix.client import Client
 from bridge.matrix.errors import MatrixError
@@ -51,4 +53,6 @@ class Typing:
 
     async def _announce(self, room: RoomId, *, is_typing: bool) -> None:
         with suppress(MatrixError):
-            await self._client.room_typing(room, is_typing, _LASTS_MILLISECONDS)
+            await self._client.call(
+                Api.room_typing, room, self._client.user_id, is_typing, _LASTS_MILLISECONDS
+            )

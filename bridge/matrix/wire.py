@@ -1,8 +1,17 @@
 """Reading JSON that anyone may have written. A value of the wrong type counts as absent."""
 
+import json
 from typing import Any
 
 Json = dict[str, Any]
+
+
+def parse_json(text: str | bytes) -> object:
+    """None for anything but JSON, such as a proxy's HTML."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def _at(source: object, path: tuple[str, ...]) -> object:

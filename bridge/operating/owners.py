@@ -4,13 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from difflib import get_close_matches
 
+from bridge import http
 from bridge.companions.catalogue import standalone_companions
 from bridge.companions.errors import CompanionError
 from bridge.config import Config
 from bridge.core.clock import system_clock
 from bridge.core.conversations import Owner
 from bridge.core.limits import DAY
-from bridge.matrix.client import connection_pool
 from bridge.matrix.errors import MatrixError
 from bridge.matrix.generation import PublishedGeneration
 from bridge.matrix.login import Login
@@ -47,7 +47,7 @@ async def find_owner(config: Config, typed: str) -> Entry:
 async def remove_owner(config: Config, owner: Owner) -> list[str]:
     """Returns what remains of them at the backends, in sentences."""
     notices = Notices(config.language, system_clock)
-    async with _opened(config) as database, connection_pool() as pool:
+    async with _opened(config) as database, http.session() as pool:
         login = Login(config.matrix, pool)
         unlinking = Unlinking(database, login, notices, system_clock)
         try:

@@ -41,7 +41,7 @@ def _is_reply(_account, _room, content, _part):
 
 STEPS = {
     # Out of its place, since only the first reply in a room shares one.
-    "a room key is shared": ("after", Peers, "send_sealed", _always),
+    "a room key is shared": ("after", Peers, "send_encrypted", _always),
     "the message is in the inbox, uncommitted": ("after", Inbox, "add", _always),
     "the sync is committed": ("after", Intake, "receive", _has_messages),
     "the turn is stored, uncommitted": ("after", Inbox, "assign", _always),

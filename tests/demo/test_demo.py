@@ -15,6 +15,7 @@ import pytest
 
 from bridge.demo.pouchy import Simulator
 from tests.support.openai import OpenAiSimulator
+from tests.support.process import free_port
 
 PATIENCE = 120
 WITHOUT_SYNAPSE = "import sys; sys.modules['synapse'] = None; from bridge.cli import main; main()"
@@ -104,6 +105,11 @@ async def pouchy():
 
 
 async def test_a_linked_encrypted_chat_shows_takeover_and_drafts(demo):
+    # The demo works even where a proxy is set that cannot reach its servers.
+    demo.environment = demo.environment | {
+        "http_proxy": f"http://127.0.0.1:{free_port()}",
+        "no_proxy": "",
+    }
     await demo.start()
     typed = [
         *("Hello!", "", "/yes", "It's urgent", "/owner [b]I am\x1b here", "Oh good"),

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from uuid import uuid4
 
 import pytest
+from nio import Api
 
+from bridge import http
 from bridge.config.models import Matrix
-from bridge.matrix.client import connection_pool
 from bridge.matrix.errors import Unreachable
 from bridge.matrix.login import Login, new_device
 from bridge.relay.accounts.devices import StoredDevice
@@ -32,7 +33,7 @@ class Contested(Login):
 @pytest.fixture
 async def login(homeserver):
     config = Matrix(homeserver=homeserver.url, user_id="@bot:localhost", password="unused")
-    async with connection_pool() as pool:
+    async with http.session() as pool:
         yield Contested(config, pool)
 
 
@@ -44,7 +45,7 @@ async def device(homeserver, login):
 
 async def exists(login, device):
     other = await login.by_password(new_device(device.user), PASSWORD, expiring=False)
-    listed = await login.client(other.access_token).devices()
+    listed = await login.client(other.access_token).call(Api.devices)
     return device.id in [each["device_id"] for each in listed["devices"]]
 
 
@@ -80,7 +81,7 @@ async def test_tokens_that_the_account_has_replaced_are_read_again(login, device
             login.sign_out = sign_out
             renewed = await login.refresh(device)
             await store.save_tokens(renewed)
-            await login.client(renewed.access_token).whoami()
+            await login.client(renewed.access_token).call(Api.whoami)
             return await sign_out(stale)
 
         login.sign_out = overtaken

@@ -4,9 +4,11 @@ import json
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from nio import Api
 
-from bridge.matrix.client import Client, connection_pool
-from bridge.matrix.errors import Denied, SignedOut, Unreachable
+from bridge import http
+from bridge.matrix.client import Client
+from bridge.matrix.errors import BadAddress, Denied, SignedOut, Unreachable
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ async def server():
 
 @pytest.fixture
 async def client(server):
-    async with connection_pool() as pool:
+    async with http.session() as pool:
         client = Client(f"http://127.0.0.1:{server.port}", pool)
         client.access_token = "token"
         yield client
@@ -39,13 +41,13 @@ def answer(status, body, headers=None):
 
 
 def send(client):
-    return client.room_send("!r:hs", "m.room.message", {"body": "hi"}, "part")
+    return client.call(Api.room_send, "!r:hs", "m.room.message", {"body": "hi"}, "part")
 
 
 async def test_an_answer_comes_as_plain_json_whatever_is_in_it(server, client):
     body = {"next_batch": "s1", "rooms": {"join": {"!r": {"timeline": {"events": [{"type": 7}]}}}}}
     server.respond = answer(200, body)
-    assert await client.sync() == body
+    assert await client.call(Api.sync) == body
 
 
 async def test_a_list_comes_as_a_chunk(server, client):
@@ -99,7 +101,7 @@ async def test_a_rate_limit_passes_its_wait_to_the_caller(server, client, body, 
 async def test_only_a_soft_logout_keeps_the_device(server, client, extra, keeps_device):
     server.respond = answer(401, {"errcode": "M_UNKNOWN_TOKEN"} | extra)
     with pytest.raises(SignedOut) as failure:
-        await client.sync()
+        await client.call(Api.sync)
     assert failure.value.keeps_device is keeps_device
 
 
@@ -115,7 +117,7 @@ async def test_a_dropped_connection_is_unreachable(server, client):
 
 @pytest.mark.parametrize("after_headers", [False, True])
 @pytest.mark.parametrize(
-    "call", [send, lambda client: client.sync(timeout=0)], ids=["send", "sync"]
+    "call", [send, lambda client: client.call(Api.sync, timeout=0)], ids=["send", "sync"]
 )
 async def test_a_hung_request_times_out(server, client, monkeypatch, call, after_headers):
     async def hang(request):
@@ -124,6 +126,42 @@ async def test_a_hung_request_times_out(server, client, monkeypatch, call, after
         await asyncio.Future()
 
     server.respond = hang
-    monkeypatch.setattr("bridge.matrix.client.REQUEST_DEADLINE", 0.1)
+    monkeypatch.setattr("bridge.matrix.client.REQUEST_SECONDS", 0.1)
     with pytest.raises(Unreachable, match="TimeoutError"):
         await asyncio.wait_for(call(client), 30)
+
+
+@pytest.mark.parametrize(("options", "query"), [({}, ""), ({"timeout": 0}, "?timeout=0")])
+async def test_the_token_is_in_a_header_and_not_in_the_address(server, client, options, query):
+    async def echo(request):
+        return web.json_response({request.raw_path: request.headers["Authorization"]})
+
+    server.respond = echo
+    seen = await client.call(Api.sync, **options)
+    assert seen == {f"/_matrix/client/v3/sync{query}": "Bearer token"}
+
+
+async def test_a_homeserver_that_has_moved_is_named_and_not_followed(server, client):
+    target = f"http://127.0.0.1:{server.port}"
+    server.respond = answer(301, "", {"Location": f"{target}/moved?secret"})
+    with pytest.raises(BadAddress, match=f"redirects to {target}; put"):
+        await send(client)
+    assert server.requests == 1
+
+
+async def test_a_file_is_followed_to_its_storage_without_the_token(server, client):
+    async def store(request):
+        return web.Response(text=request.headers.get("Authorization", "a file"))
+
+    async with RawTestServer(store, host="127.0.0.1") as storage:
+        server.respond = answer(307, "", {"Location": str(storage.make_url("/"))})
+        assert await client.download("hs/id", limit=6) == b"a file"
+        with pytest.raises(Denied, match="too large"):
+            await client.download("hs/id", limit=5)
+
+
+async def test_an_endless_answer_is_cut_off(server, client, monkeypatch):
+    monkeypatch.setattr("bridge.matrix.client.MAX_BYTES", 10)
+    server.respond = answer(200, {"event_id": "$too_long"})
+    with pytest.raises(Unreachable, match="too large"):
+        await send(client)

@@ -12,13 +12,14 @@ ROOM = "!r:hs"
 
 class Homeserver:
     def __init__(self):
+        self.user_id = "@bot:hs"
         self.heard = []
         self.lasts_seconds = None
         self.failure = None
         self.is_answering = asyncio.Event()
         self.is_answering.set()
 
-    async def room_typing(self, room, is_typing, milliseconds):
+    async def call(self, _build, _room, _user, is_typing, milliseconds):
         self.heard.append(is_typing)
         self.lasts_seconds = milliseconds / 1000
         await self.is_answering.wait()

@@ -1,6 +1,5 @@
-"""The server's routes, with a limit on every size and with errors that are safe to log."""
+"""N.E.K.O's routes: its characters, its settings and its WebSocket."""
 
-import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Mapping
@@ -9,12 +8,12 @@ from urllib.parse import quote
 
 import aiohttp
 
-from bridge.companions.errors import Misconfigured, Unavailable
+from bridge import http
+from bridge.companions.errors import Misconfigured, Unavailable, network_errors
 from bridge.companions.neko.master import require_blank_master
 from bridge.companions.neko.timing import Timing
 from bridge.companions.wire import Json, as_object, parse_object, string
 from bridge.config.models import NekoBackend
-from bridge.network import PlainHttpRefused, client_session
 
 MAX_FRAME_BYTES = 4 * 1024 * 1024
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -24,7 +23,6 @@ _CHARACTERS = "猫娘"
 _MASTER = "主人"
 _NAME = "档案名"
 _FITS_IN_A_HEADER = re.compile(r"[ -~]+")
-_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 class Api:
@@ -80,6 +78,7 @@ class Api:
             self._client() as client,
             client.ws_connect(
                 f"{self._root}/ws/{quote(name, safe='')}",
+                headers=self._credentials(),
                 max_msg_size=MAX_FRAME_BYTES,
                 timeout=aiohttp.ClientWSTimeout(ws_close=self._timing.closing),
             ) as websocket,
@@ -109,31 +108,24 @@ class Api:
         return as_object(body[section])
 
     async def _request(self, method: str, path: str, body: Json | None = None) -> tuple[int, Json]:
-        async with (
-            self._client() as client,
-            asyncio.timeout(self._timing.request),
-            client.request(method, self._root + path, json=body) as response,
-        ):
-            content = bytearray()
-            async for chunk in response.content.iter_any():
-                content += chunk
-                if len(content) > MAX_BODY_BYTES:
-                    raise Unavailable("an answer that is too large")
-            return response.status, parse_object(bytes(content))
+        async with self._client() as client:
+            response = await http.fetch(
+                client,
+                method,
+                self._root + path,
+                seconds=self._timing.request,
+                limit=MAX_BODY_BYTES,
+                headers=self._credentials(),
+                json=body,
+            )
+        return response.status, parse_object(response.body)
 
     @contextlib.asynccontextmanager
     async def _client(self) -> AsyncIterator[aiohttp.ClientSession]:
-        """One for each call: calls are few and the server is near, and so none outlives its use."""
-        try:
-            async with client_session(
-                headers=self._credentials(), middlewares=[_stop_at_the_door]
-            ) as client:
+        """Each call has its own client: calls are few, and the server is near."""
+        with network_errors():
+            async with http.session(middlewares=[_reject_redirect_or_refusal]) as client:
                 yield client
-        except PlainHttpRefused as refusal:
-            raise Misconfigured(refusal.advice("base_url")) from None
-        except _NETWORK_ERRORS as error:
-            # Not chained, since aiohttp's errors carry the request's headers.
-            raise Unavailable(type(error).__name__) from None
 
     def _credentials(self) -> dict[str, str]:
         if self._access_key is None:
@@ -144,7 +136,7 @@ class Api:
         return {"Authorization": f"Bearer {key}"}
 
 
-async def _stop_at_the_door(
+async def _reject_redirect_or_refusal(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
     """A middleware, because `ws_connect` has no other way to decline a redirect."""

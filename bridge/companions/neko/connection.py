@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import aiohttp
 
-from bridge import metrics
+from bridge import http, metrics
 from bridge.companions.errors import CompanionError, Unavailable
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
@@ -67,7 +67,7 @@ class Connection:
         assert self._websocket
         try:
             await self._websocket.send_json(frame)
-        except (aiohttp.ClientError, OSError) as error:
+        except http.NETWORK_ERRORS as error:
             raise Unavailable(type(error).__name__) from None
 
     async def until(self, condition: Callable[[], bool], seconds: float) -> bool:

@@ -33,7 +33,7 @@ class OpenAiCompanion:
         self._config = config
         self._host = host
         self._timing = timing or Timing()
-        self._model = Model(config, Transport(config.base_url, self._timing))
+        self._model = Model(config, Transport(config.base_url))
         self._unsettled: dict[tuple[RoomKey, TurnId], _Answered] = {}
 
     async def run(self) -> None:

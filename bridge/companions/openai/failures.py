@@ -9,8 +9,8 @@ from enum import StrEnum
 
 import httpx
 
+from bridge import http
 from bridge.companions import errors
-from bridge.companions.redirects import redirect_target
 from bridge.companions.wire import Json, child, string
 from bridge.core.backoff import requested_wait
 
@@ -59,14 +59,14 @@ class Declined(errors.Rejected):
 def failure(response: httpx.Response, body: Json, *, is_owners_key: bool) -> errors.CompanionError:
     status, prose = _status(response, body), _prose(body)
     if 300 <= status < 400:
-        return errors.Redirected(redirect_target(response))
+        return errors.Redirected(http.redirect_target(str(response.url), response.headers))
     if status == 429:
         header = response.headers.get("Retry-After")
         return errors.RateLimited(requested_wait(None, header, datetime.now(UTC)))
     if _MODERATION.search(prose) and status < 500:
         return errors.Moderated(f"{status} content_filter")
     if status in (401, 402, 403) or _BAD_KEY.search(prose):
-        return _refusal(status, is_owners_key)
+        return refusal(status, is_owners_key)
     if status == 413 or _CONTEXT.search(prose):
         return Overflow(f"{status} too long for the model")
     if declined := _declined(status, prose):
@@ -94,7 +94,7 @@ def _prose(body: Json) -> str:
     return " ".join(fields)[:_LONGEST_PROSE].lower()
 
 
-def _refusal(status: int, is_owners_key: bool) -> errors.CompanionError:
+def refusal(status: int, is_owners_key: bool) -> errors.CompanionError:
     if status == 402:
         spent = "402 out of credit"
         return errors.QuotaSpent(spent) if is_owners_key else errors.Misconfigured(spent)

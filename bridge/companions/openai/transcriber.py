@@ -32,7 +32,7 @@ class Transcriber:
             raise Misconfigured("there is no server to transcribe; set transcription.base_url")
         if len(sound.data) > MAX_FILE_BYTES:
             raise Rejected("the sound is too large")
-        transport = Transport(self._config.base_url, self._timing, "transcription.base_url")
+        transport = Transport(self._config.base_url, "transcription.base_url")
         key, form = Key.choose(self._config.api_key), {"model": self._config.model}
         async with (
             deadline(self._timing.transcription),

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import httpx
 
-from bridge import metrics
+from bridge import http, metrics
 from bridge.companions.errors import MissingScopes, NotRepresentative, Unavailable
 from bridge.companions.pouchy import wire
 from bridge.companions.pouchy.failures import (
@@ -20,17 +20,12 @@ from bridge.companions.pouchy.failures import (
 )
 from bridge.companions.pouchy.pictures import data_url
 from bridge.companions.pouchy.timing import Timing
-from bridge.companions.pouchy.transport import (
-    MAX_BYTES,
-    Transport,
-    has_events,
-    read_events,
-    read_object,
-)
+from bridge.companions.pouchy.transport import MAX_BYTES, Transport, read_object
 from bridge.companions.pouchy.wire import Ack, Avatar, Done, Frame
 from bridge.companions.protocol import Question, Seat, Tool, ToolResult
 from bridge.companions.wire import Json, parse_object, string
 from bridge.core.ids import UserId, visitor_id
+from bridge.core.media import MAX_FILE_BYTES
 
 _APP_CONTEXT = {"name": "dailiao", "description": "Matrix direct message"}
 
@@ -81,7 +76,7 @@ class Api:
         async with self.transport.request(
             self.token, _path(session, "input"), request, silence=self.timing.turn
         ) as response:
-            if has_events(response):
+            if http.has_events(response):
                 body = await _done_frame(response, question.on_progress)
             else:
                 body = await read_object(response)
@@ -91,10 +86,12 @@ class Api:
         async with self.transport.request(
             self.token, _path(session, f"stream?cursor={cursor}"), None, silence=self.timing.stall
         ) as response:
-            if not has_events(response):
+            if not http.has_events(response):
                 raise failure(response, await read_object(response), "events.subscribe")
             with metrics.STREAMS.track_inprogress():
-                async with contextlib.aclosing(read_events(response)) as events:
+                async with contextlib.aclosing(
+                    http.read_small_events(response, MAX_BYTES)
+                ) as events:
                     async for event in events:
                         if frame := wire.parse_frame(event):
                             yield frame
@@ -115,6 +112,14 @@ class Api:
     async def avatar(self) -> Avatar:
         body, _ = await self._call("/avatar", None, "chat")
         return wire.parse_avatar(body)
+
+    async def download(self, link: str) -> http.Response:
+        return await http.download(
+            link,
+            base_url=self.transport.base_url,
+            seconds=self.timing.download,
+            limit=MAX_FILE_BYTES,
+        )
 
     async def _call(
         self, path: str, request: Json | None, scope: str, seconds: float | None = None
@@ -144,7 +149,7 @@ def _checked(response: httpx.Response, body: Json, scope: str) -> Json:
 async def _done_frame(response: httpx.Response, on_progress: Callable[[str], None] | None) -> Json:
     """Deltas only show progress: `done` has all of the reply."""
     so_far = ""
-    async with contextlib.aclosing(read_events(response)) as events:
+    async with contextlib.aclosing(http.read_small_events(response, MAX_BYTES)) as events:
         async for event in events:
             if event.event == "done":
                 return parse_object(event.data)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 
-from bridge.companions.downloads import Downloader
 from bridge.companions.errors import (
     BadToken,
     MissingScopes,
@@ -49,10 +48,9 @@ class PouchyCompanion:
     ) -> None:
         self._host = host
         self._timing = timing or Timing()
-        self._transport = Transport(base_url, self._timing.request)
-        self._downloader = Downloader(base_url, self._timing.download)
+        self._transport = Transport(base_url)
         self._pool = Pool(
-            lambda seat: open_session(self._api(seat.token), self._downloader, host, seat),
+            lambda seat: open_session(self._api(seat.token), host, seat),
             size=max_sessions,
             idle_seconds=idle_seconds,
             turn_seconds=self._timing.turn,
@@ -79,7 +77,7 @@ class PouchyCompanion:
             avatar = await self._api(token).avatar()
         except NotFound:
             return Portrait()
-        return await fetch_portrait(self._downloader, avatar)
+        return await fetch_portrait(self._api(token), avatar)
 
     async def ask(self, seat: Seat, question: Question) -> Reply:
         return await self._pool.ask(seat, question)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import httpx
 
+from bridge import http
 from bridge.companions import errors
-from bridge.companions.redirects import redirect_target
 from bridge.companions.wire import Json, integer, string
 from bridge.core.backoff import backoff, requested_wait
 
@@ -51,7 +51,7 @@ def failure(response: httpx.Response, body: Json, scope: str) -> errors.Companio
     cause = f"{status} {code}" if code in _STATUS_OF_CODE else str(status)
     match status:
         case _ if 300 <= status < 400:
-            return errors.Redirected(redirect_target(response))
+            return errors.Redirected(http.redirect_target(str(response.url), response.headers))
         case _ if code == "agent_error":
             return errors.AgentFailed(cause)
         case _ if status == 402 or code == "quota_exhausted":

@@ -17,7 +17,6 @@ from collections.abc import AsyncIterator
 
 import structlog
 
-from bridge.companions.downloads import Downloader
 from bridge.companions.errors import AgentFailed, CompanionError, MissingScopes, Moderated, Rejected
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
@@ -43,11 +42,8 @@ class Session:
     _ack: Ack
     """The latest handshake's. The listener runs only once there is one."""
 
-    def __init__(
-        self, api: Api, downloader: Downloader, host: Host, seat: Seat, background: Background
-    ) -> None:
+    def __init__(self, api: Api, host: Host, seat: Seat, background: Background) -> None:
         self._api = api
-        self._downloader = downloader
         self._host = host
         self._seat = seat
         self._turn: Turn | None = None
@@ -83,7 +79,7 @@ class Session:
         if turn.reply is None:
             raise AgentFailed("agent_error")
         clip = await self._wait_for_clip(turn.reply)
-        return await fetch_reply(self._downloader, turn.reply, clip, self._position.checkpoint)
+        return await fetch_reply(self._api, turn.reply, clip, self._position.checkpoint)
 
     def settle(self) -> None:
         if self._turn and self._turn.reply is None and not self._turn.is_blocked:
@@ -226,11 +222,9 @@ class Session:
 
 
 @contextlib.asynccontextmanager
-async def open_session(
-    api: Api, downloader: Downloader, host: Host, seat: Seat
-) -> AsyncIterator[Session]:
+async def open_session(api: Api, host: Host, seat: Seat) -> AsyncIterator[Session]:
     """A shutdown skips the closing: the next run resumes the session from its checkpoint."""
     async with asyncio.TaskGroup() as tasks:
-        session = Session(api, downloader, host, seat, Background(tasks))
+        session = Session(api, host, seat, Background(tasks))
         yield session
         await session.close()

@@ -83,7 +83,7 @@ class Machine:
 
     def _take_to_device(self, event: Json) -> None:
         if event.get("type") == "m.room.encrypted":
-            payload = self._olm.open(event)
+            payload = self._olm.decrypt_payload(event)
             if payload is None:
                 peer = UserId(text_at(event, "sender")), text_at(event, "content", "sender_key")
                 if len(self._broken) < _MOST_CHORES:
@@ -127,5 +127,5 @@ class Machine:
         if devices:
             self._repaired[curve25519] = self._clock() + _BETWEEN_REPAIRS
             await self._peers.connect(devices)
-            reached = [device for device in devices if self._olm.reaches(device)]
-            await self._peers.send_sealed(reached, "m.dummy", {})
+            reached = [device for device in devices if self._olm.has_session(device)]
+            await self._peers.send_encrypted(reached, "m.dummy", {})

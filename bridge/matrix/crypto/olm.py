@@ -1,4 +1,10 @@
-"""Olm, the encrypted channel between two devices: nio's machine, over a vault."""
+"""Olm, the encryption between two devices: nio's implementation, with its state in a vault.
+
+This is the only file that uses private parts of nio. `test_nio_faults.py` shows why each is needed.
+
+- `_olm_encrypt`: nio's public methods encrypt only room keys and `m.dummy`.
+- `_handle_olm_event`: nio drops payloads of other types, and keeps a room key without its sender.
+"""
 
 from datetime import datetime
 
@@ -69,7 +75,7 @@ class Olm(nio.crypto.Olm):  # type: ignore[misc]
         # These may come from a backup, and repeat message keys that the peer has used up.
         self._inherited = {session.id for session in self.session_store}
 
-    def open(self, event: Json) -> Json | None:
+    def decrypt_payload(self, event: Json) -> Json | None:
         """The payload of an encrypted to-device event, if it is for us and from whom it says."""
         try:
             payload: Json | None = self.decrypt_event(OlmEvent.from_dict(event))
@@ -80,15 +86,15 @@ class Olm(nio.crypto.Olm):  # type: ignore[misc]
         self.save_account()  # nio does so too early, before the one-time key is used up.
         return payload
 
-    def seal(self, peer: OlmDevice, kind: str, content: Json) -> Json:
+    def encrypt_for(self, peer: OlmDevice, kind: str, content: Json) -> Json:
         session = self._fresh_session(peer) or self.session_store.get(peer.curve25519)
         sealed: Json = self._olm_encrypt(session, peer, kind, content)
         return sealed
 
-    def reaches(self, peer: OlmDevice) -> bool:
+    def has_session(self, peer: OlmDevice) -> bool:
         return self.session_store.get(peer.curve25519) is not None
 
-    def surely_reaches(self, peer: OlmDevice) -> bool:
+    def has_fresh_session(self, peer: OlmDevice) -> bool:
         """On a session that was opened since the start, and so cannot have been wound back."""
         return self._fresh_session(peer) is not None
 
@@ -126,7 +132,6 @@ class Olm(nio.crypto.Olm):  # type: ignore[misc]
         self.save_account()
 
     def _handle_olm_event(self, sender: str, sender_key: str, payload: Json) -> Json:
-        """nio would keep a room key without noting who sent it; `RoomKeys` does note it."""
         return payload
 
     def _fresh_session(self, peer: OlmDevice) -> Session | None:

@@ -60,10 +60,18 @@ class Peers:
                         self._olm.connect(device, text_at(key, "key"))
         _require_servers(answer, [device.user_id for device in devices])
 
-    async def send_sealed(self, devices: list[OlmDevice], kind: str, content: Json) -> None:
+    async def reach(self, devices: list[OlmDevice]) -> list[OlmDevice]:
+        """Open the Olm sessions that are needed. Returns the devices that have one."""
+        await self.connect([each for each in devices if not self._olm.has_fresh_session(each)])
+        return [each for each in devices if self._olm.has_session(each)]
+
+    async def send_encrypted(self, devices: list[OlmDevice], kind: str, content: Json) -> None:
+        """Send an event of any type to devices that have an Olm session."""
         for start in range(0, len(devices), _DEVICES_PER_REQUEST):
             some = devices[start : start + _DEVICES_PER_REQUEST]
-            messages = _by_device((each, self._olm.seal(each, kind, content)) for each in some)
+            messages = _by_device(
+                (each, self._olm.encrypt_for(each, kind, content)) for each in some
+            )
             await self._flush()
             await self.send("m.room.encrypted", messages)
 

@@ -8,7 +8,7 @@ import json
 from nio.crypto import OlmDevice, OutboundGroupSession
 
 from bridge.core.events import ON_BEHALF_OF
-from bridge.core.ids import RoomId, UserId
+from bridge.core.ids import DeviceId, RoomId, UserId
 from bridge.core.rooms import Roster
 from bridge.matrix.crypto.olm import MEGOLM, Olm
 from bridge.matrix.crypto.peers import Peers
@@ -41,6 +41,14 @@ class Sender:
             "device_id": self._olm.device_id,
         }
 
+    async def send_to_device(
+        self, user: UserId, device: DeviceId, kind: str, content: Json
+    ) -> None:
+        wanted = [each for each in await self._peers.devices_of([user]) if each.id == device]
+        if not (reached := await self._peers.reach(wanted)):
+            raise Unreachable("the device is unknown, or has no one-time key left")
+        await self._peers.send_encrypted(reached, kind, content)
+
     async def has_keys(self, user: UserId) -> bool:
         return bool(await self._peers.devices_of([user]))
 
@@ -55,8 +63,7 @@ class Sender:
         self, room: RoomId, session: OutboundGroupSession, devices: list[OlmDevice]
     ) -> None:
         due = [each for each in devices if not _names([each]) <= session.users_shared_with]
-        await self._peers.connect([each for each in due if not self._olm.surely_reaches(each)])
-        reached = [each for each in due if self._olm.reaches(each)]
+        reached = await self._peers.reach(due)
         key = {
             "algorithm": MEGOLM,
             "room_id": room,
@@ -64,7 +71,7 @@ class Sender:
             "session_key": session.session_key,
         }
         try:
-            await self._peers.send_sealed(reached, "m.room_key", key)
+            await self._peers.send_encrypted(reached, "m.room_key", key)
         except BaseException:
             del self._sessions[room]  # Nobody knows who has it now.
             raise

@@ -9,7 +9,7 @@ from bridge.core.devices import Device, Trust
 from bridge.core.ids import UserId, matches, server_of
 from bridge.matrix import inspection
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault
-from bridge.matrix.errors import Denied, InsecureAddress, MatrixError, Unreachable
+from bridge.matrix.errors import BadAddress, Denied, MatrixError, Unreachable
 from bridge.matrix.login import Login, new_device
 from bridge.operating.check import findings
 from bridge.operating.check.database import StoredBot
@@ -58,7 +58,7 @@ class MatrixTrial:
         address = self._matrix.homeserver
         try:
             self._flows = await self._login.flows()
-        except InsecureAddress as error:
+        except BadAddress as error:
             return failed(f"{error}.")
         except MatrixError as error:
             return failed(f"{address} does not answer as one ({plainly(error)}). {_MEND_ADDRESS}")

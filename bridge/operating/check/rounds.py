@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
+from bridge import http
 from bridge.companions.catalogue import standalone_companions
 from bridge.config import Config
-from bridge.matrix.client import connection_pool
 from bridge.matrix.login import Login
 from bridge.operating.check import findings
 from bridge.operating.check.backends import try_backend, try_transcription
@@ -18,7 +18,7 @@ async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
     """The backends are tried meanwhile, so that their waits do not add up."""
     async with (
         standalone_companions(config) as companions,
-        connection_pool() as pool,
+        http.session() as pool,
         asyncio.TaskGroup() as tasks,
     ):
         later = {

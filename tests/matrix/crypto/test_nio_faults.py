@@ -1,5 +1,8 @@
 """Each test shows a fault of nio's that we work around. Once it fails, the workaround can go."""
 
+import inspect
+import re
+
 import nio
 import pytest
 import vodozemac
@@ -15,7 +18,7 @@ async def first_message(kind, content):
     alice, bob = server.add(ALICE, "A"), server.add(BOB, "B")
     devices = await alice.peers.devices_of([BOB])
     await alice.peers.connect(devices)
-    await alice.peers.send_sealed(devices, kind, content)
+    await alice.peers.send_encrypted(devices, kind, content)
     return bob, nio.OlmEvent.from_dict(bob.inbox.pop())
 
 
@@ -33,7 +36,7 @@ def comparison():
 
 
 async def test_nio_saves_the_account_before_the_one_time_key_is_spent():
-    """For `Olm.open`."""
+    """For `Olm.decrypt_payload`."""
     bob, event = await first_message("m.dummy", {})
     assert bob.olm.decrypt_event(event)
     saved = bob.olm.store.load_account()
@@ -63,7 +66,7 @@ async def test_nio_keeps_a_room_key_without_its_sender(monkeypatch):
 
 
 def test_nio_raises_on_a_malformed_olm_message():
-    """For the broad `except` in `Olm.open`."""
+    """For the broad `except` in `Olm.decrypt_payload`."""
     bob = KeyServer().add(BOB, "B")
     ciphertext = {bob.olm.curve25519: {"type": 0, "body": "AAAA"}}
     event = nio.OlmEvent({"sender": ALICE}, ALICE, "key", ciphertext)
@@ -97,3 +100,19 @@ def test_nio_shows_other_emoji_than_vodozemac_chose(comparison):
     indices = sas.established_sas.bytes(sas._extra_info).emoji_indices
 
     assert sas.get_emoji() != [Sas.emoji[index] for index in indices]
+
+
+async def test_nio_drops_an_olm_payload_of_another_type(monkeypatch):
+    """For `Olm._handle_olm_event`."""
+    bob, event = await first_message("org.example.key", {"key": "k"})
+    monkeypatch.delattr(Olm, "_handle_olm_event")
+
+    assert bob.olm.decrypt_event(event) is None
+
+
+def test_no_public_method_of_nio_encrypts_a_payload_of_the_callers_type():
+    """For `Olm._olm_encrypt`."""
+    source = inspect.getsource(nio.crypto.Olm)
+    types = re.findall(r"self\._olm_encrypt\(\s*\w+,\s*\w+,\s*([^,]+),", source)
+
+    assert set(types) == {'"m.room_key"', '"m.forwarded_room_key"', '"m.dummy"'}

@@ -13,14 +13,16 @@ def handsets():
 
 async def sealed(sender, receiver, text):
     (peer,) = await sender.peers.devices_of([receiver.device.user])
-    if not sender.olm.reaches(peer):
+    if not sender.olm.has_session(peer):
         await sender.peers.connect([peer])
-    await sender.peers.send_sealed([peer], "m.note", {"text": text})
+    await sender.peers.send_encrypted([peer], "m.note", {"text": text})
     return receiver.inbox.pop()
 
 
 async def passes(sender, receiver):
-    return receiver.olm.open(await sealed(sender, receiver, "hi"))["content"] == {"text": "hi"}
+    return receiver.olm.decrypt_payload(await sealed(sender, receiver, "hi"))["content"] == {
+        "text": "hi"
+    }
 
 
 async def test_a_channel_works_both_ways_across_restarts(handsets):
@@ -39,11 +41,11 @@ async def test_a_channel_works_both_ways_across_restarts(handsets):
 async def test_a_message_opens_again_if_a_crash_came_before_the_commit(handsets):
     alice, bob = handsets
     event = await sealed(alice, bob, "hi")
-    payload = bob.olm.open(event)
-    assert bob.olm.open(event) is None
+    payload = bob.olm.decrypt_payload(event)
+    assert bob.olm.decrypt_payload(event) is None
     bob.restart()
 
-    assert bob.olm.open(event) == payload
+    assert bob.olm.decrypt_payload(event) == payload
 
 
 async def test_a_one_time_key_stays_spent_after_a_restart(handsets):
@@ -55,13 +57,13 @@ async def test_a_one_time_key_stays_spent_after_a_restart(handsets):
     bob.one_time_keys = stock
     await alice.peers.connect(await alice.peers.devices_of([BOB]))
 
-    assert bob.olm.open(await sealed(alice, bob, "on the same key")) is None
+    assert bob.olm.decrypt_payload(await sealed(alice, bob, "on the same key")) is None
 
 
 async def test_a_message_under_another_senders_name_is_refused(handsets):
     alice, bob = handsets
 
-    assert bob.olm.open(await sealed(alice, bob, "hi") | {"sender": CAROL}) is None
+    assert bob.olm.decrypt_payload(await sealed(alice, bob, "hi") | {"sender": CAROL}) is None
 
 
 @pytest.mark.parametrize("garbage", [None, 7, "", "AAAA", "\ud800", [], {}])
@@ -73,7 +75,7 @@ async def test_garbage_leaves_the_channel_working(handsets, garbage):
     for message in [garbage, *({"type": kind, "body": garbage} for kind in (0, 1, 2))]:
         contents.append(content | {"ciphertext": {ours: message}})
     for each in contents:
-        assert bob.olm.open(event | {"content": each}) is None
+        assert bob.olm.decrypt_payload(event | {"content": each}) is None
 
     assert await passes(alice, bob)
 

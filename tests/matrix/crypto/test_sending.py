@@ -30,7 +30,7 @@ def chat():
 def readable(handset, *events):
     keys = RoomKeys(Vault(), Clock())
     for message in handset.inbox:
-        keys.add(handset.olm.open(message))
+        keys.add(handset.olm.decrypt_payload(message))
     return [bool(keys.decrypt(ROOM, event)) for event in events]
 
 

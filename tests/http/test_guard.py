@@ -5,51 +5,32 @@ Loopback stands in for the internet here, so even a broken guard reaches only th
 
 import asyncio
 import socket
-import ssl
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
 import aiohttp
 import pytest
-from aiohttp import web
-from aiohttp.abc import AbstractResolver
 from aiohttp.test_utils import RawTestServer
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
-from bridge import network
+from bridge import http
 from bridge.companions.catalogue import standalone_companions
-from bridge.companions.downloads import Downloader, DownloadFailed
 from bridge.companions.errors import Misconfigured
 from bridge.companions.protocol import Question
-from bridge.matrix.client import Client, connection_pool
-from bridge.matrix.errors import InsecureAddress
-from bridge.network import PlainHttpRefused, client_session, is_global
+from bridge.http import AddressRefused, DownloadFailed, is_global
+from bridge.matrix.client import Client
+from bridge.matrix.errors import BadAddress
 from tests.cli.site import Site
 from tests.companions.neko.rig import OWNER, seat
+from tests.http.conftest import hello
 
 PUBLIC, PRIVATE = "127.0.0.1", "127.0.0.2"
 MEND = "leads to a public address over plain http"
 DAILIAO_WHERE_LOOPBACK_IS_GLOBAL = """
-import runpy, bridge.network
-bridge.network.is_global = lambda address: True
+import runpy, bridge.http
+bridge.http.is_global = lambda address: True
 runpy.run_module("bridge", run_name="__main__")
 """
-
-
-class Resolver(AbstractResolver):
-    def __init__(self, *hosts):
-        self.hosts = hosts
-
-    async def resolve(self, host, port=0, family=socket.AF_INET):
-        common = {"hostname": host, "port": port, "family": socket.AF_INET, "proto": 0, "flags": 0}
-        return [{"host": each, **common} for each in self.hosts]
-
-    async def close(self):
-        pass
 
 
 class PublicPort:
@@ -69,43 +50,12 @@ class PublicPort:
 @pytest.fixture
 def public(monkeypatch):
     """A port that nobody may so much as connect to."""
-    monkeypatch.setattr(network, "is_global", lambda address: str(address) == PUBLIC)
+    monkeypatch.setattr(http, "is_global", lambda address: str(address) == PUBLIC)
     with socket.create_server((PUBLIC, 0)) as listener:
         listener.setblocking(False)
         port = PublicPort(listener)
         yield port
         assert not port.was_connected_to()
-
-
-async def hello(request):
-    if "to" in request.query:
-        return web.Response(status=307, headers={"Location": request.query["to"]})
-    return web.Response(text="hello")
-
-
-@pytest.fixture
-async def https(tmp_path):
-    """The address of a public https server, and a context that trusts it."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    now, day = datetime.now(UTC), timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(PUBLIC))]), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, file = serialization.Encoding.PEM, tmp_path / "server.pem"
-    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    file.write_bytes(secret + certificate.public_bytes(pem))
-    serving, trust = (
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-    )
-    serving.load_cert_chain(file)
-    trust.load_verify_locations(file)
-    server = RawTestServer(hello, host=PUBLIC)
-    await server.start_server(ssl=serving)
-    yield f"https://{PUBLIC}:{server.port}", trust
-    await server.close()
 
 
 @pytest.mark.parametrize(
@@ -135,39 +85,43 @@ def test_an_address_of_ones_own_network_is_not(address):
 
 @pytest.mark.parametrize("host", [PUBLIC, "server.test"])
 async def test_http_and_ws_are_refused_before_connecting(public, host):
-    async with client_session(resolver=Resolver(PUBLIC, PUBLIC)) as client, asyncio.timeout(30):
-        with pytest.raises(PlainHttpRefused):
+    async with http.session() as client, asyncio.timeout(30):
+        with pytest.raises(AddressRefused):
             await client.get(f"http://{host}:{public.port}")
-        with pytest.raises(PlainHttpRefused):
+        with pytest.raises(AddressRefused):
             await client.ws_connect(f"ws://{host}:{public.port}")
 
 
 @pytest.mark.parametrize("hosts", [(PUBLIC, PRIVATE), (PRIVATE, PUBLIC)])
-async def test_of_a_names_addresses_only_the_private_one_is_used(public, hosts):
+async def test_of_a_names_addresses_only_the_private_one_is_used(public, dns, hosts):
+    dns["server.test"] = hosts
     url = f"http://server.test:{public.port}"
-    async with client_session(resolver=Resolver(*hosts)) as client, asyncio.timeout(30):
+    async with http.session() as client, asyncio.timeout(30):
         with socket.socket() as not_listening:
             not_listening.bind((PRIVATE, public.port))
             with pytest.raises(aiohttp.ClientConnectorError):  # An outage, and no mistake.
                 await client.get(url)
         async with RawTestServer(hello, host=PRIVATE, port=public.port), client.get(url) as answer:
-            assert await answer.text() == "hello"
+            assert answer.status == 200
 
 
 async def test_https_is_allowed_but_its_redirect_to_http_is_not(public, https):
-    url, trust = https
-    async with client_session(trust=trust) as client, asyncio.timeout(30):
-        with pytest.raises(PlainHttpRefused):
+    url = https
+    async with http.session() as client, asyncio.timeout(30):
+        with pytest.raises(AddressRefused):
             await client.post(url, params={"to": public.url}, data="a password")
         async with client.get(url) as answer:
-            assert await answer.text() == "hello"
+            assert answer.status == 200
 
 
 async def test_the_homeserver_gets_no_request_and_no_download(public):
-    async with connection_pool() as pool, asyncio.timeout(30):
+    async with http.session() as pool, asyncio.timeout(30):
         client = Client(public.url, pool)
-        for request in (lambda: client.request("GET", "/login"), lambda: client.read("/file", 9)):
-            with pytest.raises(InsecureAddress, match=f"matrix.homeserver {MEND}"):
+        for request in (
+            lambda: client.request("GET", "/login"),
+            lambda: client.download("hs/file", 9),
+        ):
+            with pytest.raises(BadAddress, match=f"matrix.homeserver {MEND}"):
                 await request()
 
 
@@ -184,8 +138,8 @@ async def test_a_backend_is_misconfigured(public, tmp_path, keys):
 
 
 async def test_a_backends_file_is_not_fetched(public):
-    with pytest.raises(DownloadFailed, match="PlainHttpRefused"):
-        await Downloader(public.url).fetch("/signed", "name")
+    with pytest.raises(DownloadFailed, match=MEND):
+        await http.download("/signed", base_url=public.url, seconds=30, limit=9)
 
 
 @pytest.mark.parametrize(

@@ -1,30 +1,16 @@
-"""Every request here goes to a loopback server of the test's own."""
-
 import asyncio
 import gzip
-import socket
 import traceback
 from ipaddress import ip_address
 
 import pytest
 from aiohttp import web
-from aiohttp.abc import AbstractResolver
 from aiohttp.test_utils import RawTestServer
 
-from bridge.companions import downloads
-from bridge.companions.downloads import Downloader, DownloadFailed, is_public
-from bridge.core.media import File
+from bridge import http
+from bridge.http import DownloadFailed, is_public
 
 CAP = 1000
-
-
-class LoopbackResolver(AbstractResolver):
-    async def resolve(self, host, port=0, family=socket.AF_INET):
-        address = {"host": "127.0.0.1", "port": port, "family": socket.AF_INET}
-        return [{"hostname": host, "proto": 0, "flags": 0, **address}]
-
-    async def close(self):
-        pass
 
 
 async def answer(request):
@@ -63,14 +49,13 @@ async def home(requests):
         return await answer(request)
 
     async with RawTestServer(record, host="127.0.0.1") as server:
-        yield f"http://backend.test:{server.port}"
+        yield f"http://server.test:{server.port}"
 
 
 @pytest.fixture
 def fetch(home):
-    def fetch(link, **limits):
-        downloader = Downloader(home, max_bytes=CAP, resolver=LoopbackResolver(), **limits)
-        return downloader.fetch(link, "name")
+    def fetch(link, seconds=30):
+        return http.download(link, base_url=home, seconds=seconds, limit=CAP)
 
     return fetch
 
@@ -90,7 +75,8 @@ async def stranger():
 
 @pytest.mark.parametrize("link", ["{}/file", "/file", "/文 件", "/redirect?to=/file"])
 async def test_the_backends_own_origin_is_fetched(fetch, home, link):
-    assert await fetch(link.format(home)) == File("name", "text/plain", b"hello")
+    response = await fetch(link.format(home))
+    assert (response.content_type, response.body) == ("text/plain", b"hello")
 
 
 async def test_a_signed_link_keeps_its_spelling(fetch, requests):
@@ -118,11 +104,11 @@ async def test_a_link_with_a_login_is_refused(fetch, home, requests):
 @pytest.mark.parametrize(
     ("origin", "cause"),
     [
-        ("http://backend.test", "nor https"),
-        ("ws://backend.test", "nor https"),
-        ("https://backend.test", "not a public address"),
-        ("https://cdn.test", "not a public address"),
-        ("https://127.0.0.1", "not a public address"),
+        ("http://server.test", "nor https"),
+        ("ws://server.test", "nor https"),
+        ("https://server.test", "not lead to a public address"),
+        ("https://cdn.server.test", "not lead to a public address"),
+        ("https://127.0.0.1", "not lead to a public address"),
     ],
 )
 async def test_another_private_origin_is_never_connected_to(fetch, stranger, way, origin, cause):
@@ -133,23 +119,23 @@ async def test_another_private_origin_is_never_connected_to(fetch, stranger, way
 
 
 async def test_a_public_https_address_is_connected_to(fetch, stranger, monkeypatch):
-    monkeypatch.setattr(downloads, "is_public", lambda address: address.is_loopback)
+    monkeypatch.setattr(http, "is_public", lambda address: address.is_loopback)
 
     with pytest.raises(DownloadFailed):
-        await fetch(f"https://cdn.test:{stranger.port}/file")
+        await fetch(f"https://cdn.server.test:{stranger.port}/file")
 
     assert stranger.connections
 
 
 async def test_a_file_may_be_as_large_as_the_cap(fetch):
-    assert len((await fetch(f"/bytes?n={CAP}")).data) == CAP
+    assert len((await fetch(f"/bytes?n={CAP}")).body) == CAP
 
 
 @pytest.mark.parametrize(
     ("link", "cause"),
     [
-        (f"/bytes?n={CAP + 1}", "too large"),
-        ("/bomb", "too large"),
+        (f"/bytes?n={CAP + 1}", "TooLarge"),
+        ("/bomb", "TooLarge"),
         ("/redirect", "too many redirects"),
         ("/missing", "404"),
         ("/short", "Error"),
@@ -169,7 +155,7 @@ async def test_a_download_has_a_deadline(fetch):
 
 
 async def test_no_error_quotes_the_link(fetch):
-    link = "https://backend.test:CANARY/"
+    link = "https://server.test:CANARY/"
 
     with pytest.raises(DownloadFailed) as raised:
         await fetch(link)
