@@ -180,6 +180,9 @@ export class Device {
       this.#report(event);
       event.on(MatrixEventEvent.Decrypted, () => this.#report(event));
     });
+    client.on(ClientEvent.ReceivedToDeviceMessage, ({ message, encryptionInfo }) => {
+      if (encryptionInfo) this.#tell('olm', { event: message });
+    });
     client.on(RoomMemberEvent.Typing, (event, member) =>
       this.#tell('typing', { room: member.roomId, users: event.getContent().user_ids }),
     );

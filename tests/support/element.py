@@ -39,6 +39,7 @@ class Element(Person):
         self.recovery_key = recovery_key
         self.master_key = None
         self.starts_sas = False
+        self.olm_events = []
         self._homeserver = homeserver
         self._cross_signing = cross_signing
         self._ids = itertools.count()
@@ -196,6 +197,8 @@ class Element(Person):
             case {"news": "event", "event": event}:
                 self._events[event["event_id"]] = event
                 self.timelines[event["room_id"]].append(event)
+            case {"news": "olm", "event": event}:
+                self.olm_events.append(event)
             case {"news": "typing", "room": room, "users": users}:
                 self.typing[room] = users
             case {"news": "invited", "room": room} if self.accepts_invitations:
