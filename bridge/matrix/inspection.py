@@ -10,7 +10,7 @@ from bridge.matrix.client import Client
 from bridge.matrix.crypto.identity import SEEDS, Identity
 from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault, self_signing_seed
-from bridge.matrix.crypto.signatures import decode, public_key
+from bridge.matrix.crypto.signatures import public_key
 from bridge.matrix.errors import Denied
 
 
@@ -31,7 +31,7 @@ async def key_status(client: Client, device: Device, vault: Vault) -> KeyStatus:
     return KeyStatus(
         published.trust,
         has_lost_keys=published.device_key not in ("", olm.ed25519),
-        can_sign_itself=bool(seed and public_key(decode(seed)) == published.self_signing_key),
+        can_sign_itself=bool(seed and public_key(seed) == published.self_signing_key),
         self_signing_key=published.self_signing_key,
     )
 

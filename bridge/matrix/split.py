@@ -1,10 +1,10 @@
 """Cutting long Markdown into parts that each fit an event and each render well alone."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import regex
 from markdown_it import MarkdownIt
 
 _NATURAL_ENDS = (
@@ -17,10 +17,8 @@ _NATURAL_ENDS = (
 _BLOCK_MARK = re.compile(r"[-+*>#|`~ \t]")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
-_JOINER = "\u200d"
-# A joiner, skin tones, the tags of a regional flag, and the later letters of a Hangul syllable.
-_CLINGS = re.compile(r"[\u200d\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u1160-\u11ff]")
-_FLAG_LETTERS = "".join(map(chr, range(0x1F1E6, 0x1F200)))
+_CHARACTER = regex.compile(r"\X")
+"""A character as a reader counts it: a flag, or a letter with its accents, is one."""
 
 _FIRST_GUESS = 512
 _LONGEST_FENCE_LINE = 100
@@ -114,23 +112,14 @@ def _natural_end(text: str) -> int:
         ends = [it.end() for it in pattern.finditer(text, room // 2) if it.end() <= room]
         if ends := [end for end in ends if not _makes_a_mark(text, end)]:
             return ends[-1]
-    ends = [end for end in range(room, room // 2, -1) if not _makes_a_mark(text, end)]
-    return next((end for end in ends if _can_part(text, end)), room)
+    ends = [it.end() for it in _CHARACTER.finditer(text) if room // 2 < it.end() <= room]
+    return next((end for end in reversed(ends) if not _makes_a_mark(text, end)), room)
 
 
 def _makes_a_mark(text: str, at: int) -> bool:
     """Whether a cut would move a sign from within a line to the edge of one."""
     before = text[at - 1]
     return before != "\n" and (before in "*~`" or bool(_BLOCK_MARK.match(text, at)))
-
-
-def _can_part(text: str, at: int) -> bool:
-    """Whether the two sides belong to different characters, as a reader counts them."""
-    before, after = text[:at], text[at]
-    if after in _FLAG_LETTERS:
-        return (len(before) - len(before.rstrip(_FLAG_LETTERS))) % 2 == 0
-    is_mark = unicodedata.category(after).startswith("M")
-    return not (is_mark or _CLINGS.match(after) or before.endswith(_JOINER))
 
 
 def _open_fence(part: str) -> _Fence | None:

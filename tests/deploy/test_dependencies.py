@@ -20,8 +20,8 @@ DISTRIBUTIONS = {
     "yaml": "pyyaml",
     "markdown_it": "markdown-it-py",
 }
-# These come at the versions that pydantic, nio and aiohttp choose.
-BROUGHT_ALONG = {"pydantic-core", "vodozemac", "yarl"}
+# pydantic chooses its exact version.
+BROUGHT_ALONG = {"pydantic-core"}
 
 
 def imports_in(file):
@@ -63,3 +63,13 @@ def test_all_that_is_installed_is_pinned_within_its_range():
     assert [
         each for each in needs if PINS[canonicalize_name(each.name)] not in each.specifier
     ] == []
+
+
+def test_each_dependency_has_an_upper_bound():
+    extras = [each for extra in PROJECT["optional-dependencies"].values() for each in extra]
+    unbounded = [
+        each.name
+        for each in map(Requirement, [*PROJECT["dependencies"], *extras])
+        if not any(bound.operator in ("<", "==") for bound in each.specifier)
+    ]
+    assert unbounded == [PROJECT["name"]]

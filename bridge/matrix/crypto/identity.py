@@ -3,13 +3,15 @@
 import os
 from dataclasses import dataclass
 
+from unpaddedbase64 import encode_base64
+
 from bridge.core.devices import Trust
 from bridge.core.vault import Vault
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.peers import Flush
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault, self_signing_seed
-from bridge.matrix.crypto.signatures import decode, encode, is_signed, public_key, signed
+from bridge.matrix.crypto.signatures import is_signed, public_key, signed
 from bridge.matrix.errors import Denied
 from bridge.matrix.wire import Json, object_at, text_at
 
@@ -55,7 +57,7 @@ class Identity:
     async def create(self) -> None:
         """Give the account its first identity. Never for an owner, whose identity is theirs."""
         if self._vault.get(SEEDS) is None:
-            self._vault.put(SEEDS, {usage: encode(os.urandom(32)) for usage in _USAGES})
+            self._vault.put(SEEDS, {usage: encode_base64(os.urandom(32)) for usage in _USAGES})
         await self._flush()
         seeds = self._seeds()
         keys = {
@@ -73,7 +75,7 @@ class Identity:
         if not await self._sign(await self_signing_seed(self._client, recovery_key)):
             raise RecoveryError(RecoveryFault.OUTDATED)
 
-    async def _sign(self, seed: bytes) -> bool:
+    async def _sign(self, seed: str) -> bool:
         if public_key(seed) != (await self.published()).self_signing_key:
             return False
         device = signed(self._olm.device_keys(), self._user, seed)
@@ -83,9 +85,9 @@ class Identity:
             raise Denied("the homeserver refuses the device's signature")
         return True
 
-    def _seeds(self) -> dict[str, bytes]:
-        return {usage: decode(seed) for usage, seed in (self._vault.get(SEEDS) or {}).items()}
+    def _seeds(self) -> dict[str, str]:
+        return self._vault.get(SEEDS) or {}
 
-    def _key(self, usage: str, seed: bytes) -> Json:
+    def _key(self, usage: str, seed: str) -> Json:
         key = public_key(seed)
         return {"user_id": self._user, "usage": [usage], "keys": {f"ed25519:{key}": key}}

@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from enum import Enum, auto
 
 import vodozemac
+from canonicaljson import encode_canonical_json
 from nio.crypto import Sas
+from unpaddedbase64 import encode_base64
 
-from bridge.matrix.crypto.signatures import canonical, encode
 from bridge.matrix.wire import Json, object_at, text_at, texts_at
 
 METHOD = "m.sas.v1"
@@ -154,4 +155,4 @@ class Comparison:
 
 
 def _commitment(public: str, start: Json) -> str:
-    return encode(hashlib.sha256((public + canonical(start)).encode()).digest())
+    return encode_base64(hashlib.sha256(public.encode() + encode_canonical_json(start)).digest())

@@ -7,9 +7,9 @@ import nio
 import pytest
 import vodozemac
 from nio.crypto import OlmDevice, Sas
+from unpaddedbase64 import decode_base64
 
 from bridge.matrix.crypto.olm import MEGOLM, Olm
-from bridge.matrix.crypto.signatures import decode
 from tests.matrix.crypto.rig import ALICE, BOB, ROOM, Author, KeyServer
 
 
@@ -42,7 +42,7 @@ async def test_nio_saves_the_account_before_the_one_time_key_is_spent():
     saved = bob.olm.store.load_account()
 
     message = event.ciphertext[bob.olm.curve25519]
-    again = vodozemac.AnyOlmMessage.from_parts(message["type"], decode(message["body"]))
+    again = vodozemac.AnyOlmMessage.from_parts(message["type"], decode_base64(message["body"]))
     assert saved.create_inbound_session(event.sender_key, again)
     with pytest.raises(vodozemac.SessionCreationException):
         bob.olm.account.create_inbound_session(event.sender_key, again)

@@ -6,9 +6,9 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from unpaddedbase64 import encode_base64 as encode
 
 from bridge.matrix.crypto.recovery import RecoveryError, parse_recovery_key, self_signing_seed
-from bridge.matrix.crypto.signatures import encode
 
 KEY, SEED = bytes(range(32)), b"s" * 32
 # As matrix-js-sdk's `encodeRecoveryKey` writes KEY.
@@ -64,7 +64,7 @@ async def test_the_right_copy_is_found_among_foreign_and_damaged_ones():
     damaged = [None, {"ciphertext": "A"}, stored_copy(KEY) | {"iv": ""}]
     account = account_with(*damaged, stored_copy(bytes(32)), stored_copy(KEY))
 
-    assert await self_signing_seed(account, TYPED) == SEED
+    assert await self_signing_seed(account, TYPED) == encode(SEED)
 
 
 @pytest.mark.parametrize(
