@@ -29,6 +29,7 @@ _NAME_KEYS = ("name", "tool_name", "tool", "function", "action")
 _ENVELOPE_KEYS = ("id", "tool_call_id", "type", "index")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[\\/"nrt])+|\\\'')
 _MARKUP = re.compile(r"<[^<>]{1,80}>|\[ARGS\]")
+_LABEL = re.compile(r"\A[*`]*+(?:[:：]|\s*+(?:Action )?\w{1,20}:(?=\s))\s*+")
 _BRACKET = re.compile(
     rf"(?P<opens>[(\[{{])|(?P<closes>[)\]}}])|{_KEY}|{_GEMMA_STRING}|(?<!\w){_STRING}", re.DOTALL
 )
@@ -54,7 +55,8 @@ def read_calls(block: str, names: tuple[str, ...]) -> Iterator[TextCall]:
         else:
             name = value
     if name and not has_read_any:  # In a form that is unknown here, all its words are passed on.
-        words = _MARKUP.sub(" ", block.partition(name)[2]).strip(" \n>")
+        words = _MARKUP.sub(" ", block.partition(name)[2].removeprefix('">')).strip(" \n>]")
+        words = _LABEL.sub("", words)
         arguments["text"] = words[1:-1].strip("\"'") if words.startswith(("(", "{")) else words
     if name and arguments:
         yield TextCall(name, tuple(arguments.items()))
@@ -77,7 +79,7 @@ def _fields(block: str, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:
 
 @functools.cache
 def _field_pattern(names: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile(f"{_ELEMENT}|(?P<name>{_any_of(names)})|{_PAIR}", re.DOTALL)
+    return re.compile(f"{_ELEMENT}|(?P<name>{any_of(names)})|{_PAIR}", re.DOTALL)
 
 
 def _unescaped(quoted: str) -> str:
@@ -108,7 +110,7 @@ def split_unmarked_calls(text: str, names: tuple[str, ...]) -> tuple[str, list[s
 @functools.cache
 def _unmarked_start(names: tuple[str, ...]) -> re.Pattern[str]:
     """Matches up to the first bracket of what may be a call."""
-    gap, name = r"\s{0,40}", _any_of(names)
+    gap, name = r"\s{0,40}", any_of(names)
     json_object = rf"""\{{{gap}["']?\w{{1,64}}["']?{gap}:"""
     tool = rf"(?:call:|Action: |\w{{1,20}}\.)?(?:{name})(?::\d{{1,4}})?"
     before_object = rf"[\s:*`]{{0,8}}(?:\[ARGS\]|Action Input:|json)?{gap}(?=\{{)"
@@ -126,5 +128,5 @@ def _end_of_brackets(text: str, start: int) -> int:
     return len(text)
 
 
-def _any_of(names: tuple[str, ...]) -> str:
+def any_of(names: tuple[str, ...]) -> str:
     return "|".join(map(re.escape, names)) or NEVER

@@ -38,9 +38,12 @@ HARMONY_END = r"<\|(?:end|call|start)\|>|(?=assistant(?:analysis|commentary|fina
 
 REASONING = (
     # DeepSeek, Qwen, GLM, Kimi K2, MiniMax, Seed, EXAONE and most others
-    _element("think|thinking|thoughts?|思考"),
+    _element(
+        "(?:inner_|internal_|chain_of_)?(?:think|thinking|thoughts?)"
+        "(?:_process|_never_used_[0-9a-f]{32})?|思考(?:过程)?"
+    ),
     *map(_element, ("reason(?:ing)?", "reflection", "analysis", "scratch_?pad", "inner_monologue")),
-    _tokens("[THINK]", "[/THINK]"),  # Mistral
+    Markers(r"\[THINK\]", r"\[/(?i:think|thinking)\]"),  # Mistral
     _tokens("◁think▷", "◁/think▷"),  # Kimi VL
     _tokens("<|open|>think<|sep|>", "<|close|>think<|sep|>"),  # Kimi K3
     _tokens("<|START_THINKING|>", "<|END_THINKING|>"),  # Command
@@ -49,6 +52,10 @@ REASONING = (
     _tokens("<unused94>", "<unused95>"),  # MedGemma
     Markers(rf"<\|channel>|{_START}thought\n", r"<channel\|>"),  # Gemma 4
     Markers(_START + "Here are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),  # Apriel
+    Markers(_START + "## Thinking\n", ending="## Final Response"),  # HuatuoGPT
+    Markers(_START + r"\*Thinking\.\.\.\*\n\n>", ending="\n\n(?=[^>])"),  # Poe
+    Markers('<details type="reasoning"', ending="</details>"),  # Open WebUI
+    Markers("```think(?:ing)?\n", ending="\n```"),
     Markers(  # Granite
         _START + "Here(?: is|'s) my thought process:", ending="Here(?: is|'s) my response:"
     ),
@@ -66,6 +73,7 @@ CALLS = (
     _element("(?:longcat_)?tool_?calls|function_calls"),
     _element("(?:longcat_)?tool_?call|function_call|tool_use|tool_code"),
     _element("invoke"),
+    Markers("<tool name=", ending="</tool>"),
     Markers(r"<tools>(?=\s{0,20}[\[{])", ending="</tools>"),  # Qwen 2.5 Coder
     Markers(r"<function(?:=| name=)", "</function>"),  # Llama 3.1, and Qwen without its wrapper
     Markers(r"<\|python_tag\|>", ending=r"<\|eo[mt]_id\|>"),  # Llama 3
@@ -101,5 +109,7 @@ MENTION = (
     rf"(?<![!-')+-~])`{_TAGS}`|“{_TAGS}”"
     rf"|(?<=\w ){_TAG_OR_TWO} (?:(?:tag|block|token|marker)s?\b|标签|标记)"
     rf"|\b(?:an?|the|in|inside|with|between|[Uu]ses?|writes?) (?!./){_TAG_OR_TWO}(?=[ ,.?])"
+    r"|(?<=\S )<reason>(?![^<]{0,4000}+</)"
 )
-"""A marker that is only spoken of: quoted by itself, or a part of a sentence: "a <think> tag"."""
+"""A marker that is only spoken of: quoted by itself, a part of a sentence ("a <think> tag"), or a
+placeholder ("cancel <reason>")."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bridge.companions.output import markers
-from bridge.companions.output.calls import TextCall, read_calls, split_unmarked_calls
+from bridge.companions.output.calls import TextCall, any_of, read_calls, split_unmarked_calls
 from bridge.companions.output.markers import Markers
 from bridge.companions.protocol import Tool
 
@@ -56,14 +56,27 @@ def _calls_in(blocks: list[str], names: tuple[str, ...]) -> tuple[TextCall, ...]
 def _without_calls(text: str, names: tuple[str, ...]) -> tuple[str, list[str]]:
     marked = _split(text, _call_markers(names), drops_earlier_text=False)
     rest, unmarked = split_unmarked_calls(marked.public, names)
-    return rest, marked.private + unmarked
+    prose = _split(rest, _prose_markers(names), drops_earlier_text=False)
+    return prose.public, marked.private + unmarked + prose.private
 
 
 @functools.cache
 def _call_markers(names: tuple[str, ...]) -> tuple[Markers, ...]:
     """Some models use the name of the tool as a tag."""
-    own = (Markers(f"<{name}(?=[ >])", f"</{name}>", "/>") for name in map(re.escape, names))
+    own = (
+        Markers(f"<{name}(?=[ >])|<function>{name}</function>", f"</{name}>", "/>")
+        for name in map(re.escape, names)
+    )
     return (*markers.CALLS, *own)
+
+
+@functools.cache
+def _prose_markers(names: tuple[str, ...]) -> tuple[Markers, ...]:
+    """Small models write `tool: words` or `tool note=words`. That ends with its paragraph."""
+    before = r"[\[(*`]{0,3}(?:(?:Calling|Action:) )?"
+    after = r"[*`]{0,3}(?:[:：]|[\s(]{1,3}(?:with |Action )?\w{1,20}[:=])"
+    call = f"{before}(?:{any_of(names)}){after}"
+    return (Markers(call, ending="(?=\n\n)"),)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,12 @@
 REASONING = [
     *(f"<{tag}>\n$\n</{tag}>\n\n" for tag in ("think", "THINKING", "thought", "reasoning")),
     *(f"<{tag}>$</{tag}>" for tag in ("seed:think", "mm:think", "think:opensource", "scratchpad")),
+    *(f"<{tag}>$</{tag}>" for tag in ("thought_process", "inner_thoughts", "chain_of_thought")),
+    *(f"<{tag}>$</{tag}>" for tag in ("思考过程", "reason", f"think_never_used_{'5b' * 16}")),
+    '<details type="reasoning" done="true"><summary>Thought for 2 s</summary>$</details>',
+    "```thinking\n$\n```\n",
+    "## Thinking\n\n$\n\n## Final Response\n\n",
+    "*Thinking...*\n\n> $\n>\n> $\n\n",
     '<think type="deep">$</think >',
     "<think><think>$</think>",
     "<thinking>$</think>",
@@ -28,6 +34,7 @@ REASONING = [
 UNOPENED_REASONING = [
     *(f"${closing}" for closing in ("\n</think>\n\n", "</seed:think>", "[/THINK]", "<channel|>")),
     "$<|close|>think<|sep|>",
+    "[thinking]$[/thinking]",
     "$\n[BEGIN FINAL RESPONSE]\n",
     "$<|end|><|start|>assistant<|channel|>final<|message|>",
     "$ I could try <tool_call> here. $</think>",
@@ -77,6 +84,7 @@ CALLS = [
     "<|call|>",
     "<notify_owner><note>$</note></notify_owner>",
     '<notify_owner note="$"/>',
+    '<tool name="notify_owner"><note>$</note></tool>',
     _JSON,
     f"functools[{_JSON}]",
     f'```json\n{{"type": "function", "function": {_JSON}}}\n```',
@@ -88,7 +96,20 @@ CALLS = [
     "call:notify_owner{note:$}",
 ]
 
+PROSE_CALLS = [
+    "notify_owner: $",
+    "[notify_owner: $]",
+    "**notify_owner**: $",
+    'notify_owner note="$"',
+    'notify_owner (note="$")',
+    '[Calling notify_owner with note: "$"]',
+    "notify_owner\nnote: $",
+    "Action: notify_owner\nAction Input: $",
+]
+
 UNCLOSED_CALLS = [
+    *PROSE_CALLS,
+    '<function>notify_owner</function>{"note": "$"}',
     f"[TOOL_CALLS][{_JSON}]",
     '[TOOL_CALLS]notify_owner[ARGS]{"note": "$"}',
     f"<|tool_call|>[{_JSON}]",

@@ -4,7 +4,13 @@ import pytest
 
 from bridge.companions.output import parse_output
 from bridge.relay.turns.host import NOTIFY_OWNER
-from tests.companions.output.samples import CALLS, REASONING, UNCLOSED_CALLS, UNOPENED_REASONING
+from tests.companions.output.samples import (
+    CALLS,
+    PROSE_CALLS,
+    REASONING,
+    UNCLOSED_CALLS,
+    UNOPENED_REASONING,
+)
 
 NOTE = "Bob is pushy, 很急 (again)"
 
@@ -34,6 +40,7 @@ def test_reasoning_that_is_never_closed_reaches_to_the_end(reasoning):
     "text",
     [
         "<think>$</think>\n<answer>\nShe is busy.\n</answer>",
+        "She is busy. <reason>$</reason>",
         "She is <think>$</think>busy.<|im_end|>",
         "<think>$</think>$</think>She is busy.",
         "<|channel|>final<|message|>She is busy.<|return|>",
@@ -55,6 +62,11 @@ def test_a_call_is_for_the_owner_and_the_words_around_it_for_the_visitor(form):
 @pytest.mark.parametrize("form", UNCLOSED_CALLS)
 def test_a_call_that_is_never_closed_reaches_to_the_end(form):
     assert parsed(f"One moment. {form}") == ("One moment.", [NOTE])
+
+
+@pytest.mark.parametrize("form", PROSE_CALLS)
+def test_a_call_in_prose_ends_with_its_paragraph(form):
+    assert parsed(f"{form}\n\nShe knows.") == ("She knows.", [NOTE])
 
 
 @pytest.mark.parametrize("note", ['He said "no", twice', "a\nb\\n 🙂 <b> } ]", "use notify_owner"])
@@ -113,6 +125,8 @@ def test_a_call_between_the_channels_of_gpt_oss_is_made():
         "analysis of it, and a thought\non that",
         "Here is my response: no.",
         "<answer>42</answer>",
+        "She can come, but only if <reason> is filled in. Otherwise not.",
+        "Write: cancel <booking> <reason>\nShe gives no refund.",
         "Models write `<think>`, and then `</think>`.",
         "It looks like `<think>...</think>`, or `[THINK]`; `<|im_end|>` ends it.",
         "The <think> and </think> tags, or a <tool_call> block.",
