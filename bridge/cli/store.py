@@ -59,6 +59,8 @@ def copy_database(
     typer.echo(f"Copied {rows:,} rows from {source or target.file} to {target}. Start the bridge.")
     if source is None:
         typer.echo(f"Once it runs well, delete {target.file}: nothing prunes or erases it now.")
+    else:
+        typer.echo("Answering is now off for every owner. Each is told, and starts again with !on.")
     if target.url and settings.secret_key is None:
         typer.echo(f"Keep {_whereabouts(settings)}. Other replicas need it as their secret_key.")
 

@@ -35,7 +35,7 @@ def test_a_backup_beside_a_bridge_is_restored_by_the_command_that_it_names(fille
 
     shutil.rmtree("data")
     filled.configure(database=filled.config.database and postgres.new_database())
-    dailiao(*shlex.split(said.splitlines()[-1])[1:])
+    assert "starts again with !on" in dailiao(*shlex.split(said.splitlines()[-1])[1:])
 
     assert filled.contents() == before
     assert filled.in_store(add_room) == 4, "the number of an erased room is not used again"

@@ -88,6 +88,8 @@ async def test_an_operator_starts_it_and_it_answers_through_all_its_upkeep(
     await container.follow("Back up")
     await chat.ask("two")
     await container.follow("Restore")
+    await chat.control.hears("restored from a backup")
+    await chat.control.command("!on", "Answering is on")
     await chat.ask("three")
 
     database = container.environment["DAILIAO_DATABASE"] = postgres.new_database()
