@@ -72,6 +72,10 @@ async def test_before_the_first_run_each_fault_is_named_and_no_device_is_left(st
     assert "@absent" in await tried(
         stage, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
     )
+    stage.bridge.config["access"] = {"owners": [other.id]}
+    assert "wider" in await tried(
+        stage, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
+    )
 
     assert await devices(as_bot) == before
     assert [each.name for each in stage.bridge.directory.iterdir()] == ["tried.yaml"]

@@ -193,12 +193,19 @@ class MatrixTrial:
                 "The token is known, but access.owners is not set, so its registration may cover "
                 f"every account. List who may link there. {mend}"
             )
+        client = self._login.client(token)
         for user in self._sample_of_owners():
-            if not await inspection.may_act_as(self._login.client(token), user):
+            if not await inspection.may_act_as(client, user):
                 return note(
                     f"The token is known, but cannot act as {user}. If that account exists, the "
                     f"registration is narrower than access.owners. {mend}"
                 )
+        bot = self._matrix.user_id
+        if not self._config.may_enrol(bot) and await inspection.may_act_as(client, bot):
+            return note(
+                f"The token can act as {bot}, so its registration is wider than access.owners and "
+                f"may cover every account. {mend}"
+            )
         return ok("The homeserver knows the token, so `!link` needs no sign-in.")
 
     def _link_page(self) -> Finding:
