@@ -79,6 +79,13 @@ class Site:
     def contents(self):
         return self.in_store(contents)
 
+    def assert_restored(self, before):
+        """Every row is back, but the store knows of the restore and each owner is off."""
+        now, off = self.contents(), {"is_on": False, "is_restored": True}
+        assert [row.restored_at is not None for row in now["generation"]] == [True]
+        owners = {tuple((row._asdict() | off).values()) for row in before["owners"]}
+        assert now == before | {"generation": now["generation"], "owners": owners}
+
 
 async def contents(database):
     """Every row, unsealed."""

@@ -37,7 +37,7 @@ def test_a_backup_beside_a_bridge_is_restored_by_the_command_that_it_names(fille
     filled.configure(database=filled.config.database and postgres.new_database())
     assert "starts again with !on" in dailiao(*shlex.split(said.splitlines()[-1])[1:])
 
-    assert filled.contents() == before
+    filled.assert_restored(before)
     assert filled.in_store(add_room) == 4, "the number of an erased room is not used again"
     assert list(Path().glob("*dailiao-*")) == [backup]
 
@@ -57,7 +57,7 @@ def test_a_backup_is_of_one_moment_and_holds_up_no_writer(filled, postgres):
 
 def test_replicas_and_leases_stay_behind(site):
     site.fill()
-    execute(STORE, "INSERT INTO replicas VALUES ('r', 1, '')")
+    execute(STORE, "INSERT INTO replicas VALUES ('r', 1, '', 0)")
     execute(STORE, "INSERT INTO leases VALUES ('bot', 'r')")
     dailiao("backup", "b.db")
     assert execute("b.db", "SELECT id FROM replicas UNION SELECT account FROM leases") == []
@@ -151,7 +151,7 @@ def test_a_restore_that_is_interrupted_leaves_no_store(site, monkeypatch):
 def test_a_store_that_was_renamed_in_place_is_restored(site):
     before = site.fill().contents()
     dailiao("copy-database", "--from", STORE.rename("data/dailiao.bak"))
-    assert site.contents() == before
+    site.assert_restored(before)
 
 
 def test_long_work_shows_its_progress(site, monkeypatch):

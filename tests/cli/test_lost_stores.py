@@ -104,7 +104,7 @@ def test_a_missing_store_is_refused_until_it_is_restored_or_given_up(site, loss)
     lose()
     assert RESTORE in refusal(site)
     dailiao("copy-database", "--from", "b.db")
-    assert site.contents() == before
+    site.assert_restored(before)
 
     lose()
     delete_what_is_named(refusal(site))
@@ -153,7 +153,7 @@ def test_after_the_way_back_postgresql_is_the_stale_one(site, postgres):
     dailiao("backup", "b.db")
     site.configure(database=None)
     dailiao("copy-database", "--from", "b.db")
-    assert site.contents() == before
+    site.assert_restored(before)
 
     site.configure(database=url)
     delete_what_is_named(refusal(site))

@@ -14,9 +14,9 @@ def test_the_list_shows_each_owner_and_no_token(filled):
     with filled.running():
         table, as_json = dailiao("owners", "list"), dailiao("owners", "list", "--json")
     assert table.splitlines() == [
-        "OWNER    BACKEND  STATE     MODE  LINKED  CHATS  TURNS_24H",
-        "@ann:hs  pouchy   on        auto  no      1      0",
-        "@ben:hs  gone     shut_out  auto  no      1      1",
+        "OWNER    BACKEND  STATE            MODE  LINKED  CHATS  TURNS_24H",
+        "@ann:hs  pouchy   no_control_room  auto  no      1      0",
+        "@ben:hs  gone     shut_out         auto  no      1      1",
     ]
     assert [(row["owner"], row["turns_24h"]) for row in json.loads(as_json)] == [(ANN, 0), (BEN, 1)]
     assert "canary" not in as_json

@@ -186,7 +186,7 @@ def test_a_backup_of_two_rotations_ago_is_restored_under_todays_key(filled, post
 
     dailiao("copy-database", "--from", "b.db")
 
-    assert filled.contents() == before
+    filled.assert_restored(before)
     assert set(data_keys(filled).values()).isdisjoint(old_keys.values())
     assert Path("b.db").read_bytes() == backup
 
@@ -207,7 +207,7 @@ def test_a_retired_key_that_is_kept_elsewhere_is_named(site, postgres, monkeypat
     assert "--old-key-file" in dailiao("copy-database", "--from", "b.db", status=2)
     dailiao("copy-database", "--from", "b.db", "--old-key-file", "old.key")
 
-    assert site.contents() == before
+    site.assert_restored(before)
 
 
 def test_no_key_is_replaced_that_cannot_be_kept(site, monkeypatch):

@@ -127,8 +127,9 @@ async def test_beside_a_running_bridge_a_check_passes_and_an_owner_is_removed(st
     await control.command("!status", "!login")
     await control.hears("operator has removed you")
     await control.command(f"!login {control.token}", "is connected")
-    await chat.ask("Back again")
-    assert chat.answers() == ["Still there?", "Back again"]
+    new_chat = await stage.chat(control, bob)
+    await new_chat.ask("Back again")
+    assert (chat.answers(), new_chat.answers()) == (["Still there?"], ["Back again"])
 
     await stage.bridge.stop()
     await as_bot.call("POST", "/logout/all", {})
