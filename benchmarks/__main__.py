@@ -23,6 +23,7 @@ from benchmarks import report, results
 from benchmarks.arena import Arena, say
 from benchmarks.chart import chart
 from benchmarks.measures import (
+    distance,
     failover,
     flood,
     latency,
@@ -33,6 +34,7 @@ from benchmarks.measures import (
     soak,
     store,
     throughput,
+    transactions,
 )
 
 _ROOT = Path(__file__).parent.parent
@@ -41,6 +43,9 @@ _MEASURES: dict[str, Callable[[Arena], Awaitable[dict[str, Any]]]] = {
     "latency": latency.run,
     "throughput": throughput.on_synapse,
     "ceiling": throughput.on_stand_in,
+    "postgresql": throughput.on_postgresql,
+    "distance": distance.run,
+    "transactions": transactions.run,
     "share": share.run,
     "requests": requests.run,
     "flood": flood.run,
@@ -69,7 +74,7 @@ def main() -> int:
 
 
 def _parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="make bench", description="See docs/performance.md.")
+    parser = argparse.ArgumentParser(prog="make bench", description="See benchmarks/README.md.")
     parser.add_argument(
         "measures", nargs="*", help=f"of {', '.join(_MEASURES)}; by default all but the soak"
     )

@@ -48,7 +48,7 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def _ratio(title: str, ours: float, theirs: float, unit: str, target: Target) -> Row:
+def _ratio(title: str, ours: float, theirs: float, unit: str, target: Target | None) -> Row:
     detail = f"{figure(ours)} against {figure(theirs)} {unit}"
     return Row(title, ours / theirs if theirs > 0 else math.inf, "×", target, detail)
 
@@ -79,20 +79,48 @@ def rates(raw: Raw, per: str = "seconds") -> dict[str, float]:
     }
 
 
-def _throughput(raw: Raw) -> Iterator[Row]:
-    each = rates(raw)
-    title = f"Replies per second against the floor, {raw['rooms']} busy rooms"
-    row = _ratio(title, each.pop("bridge"), each.pop("floor"), "a second", Target("at least", 0.9))
-    pairs = zip(raw["rounds"]["bridge"], raw["rounds"]["floor"], strict=True)
+def _race(raw: Raw, title: str, rival: str, target: Target | None) -> Row:
+    each, title = rates(raw), f"Replies per second {title}, {raw['rooms']} busy rooms"
+    row = _ratio(title, each["bridge"], each[rival], "a second", target)
+    pairs = zip(raw["rounds"]["bridge"], raw["rounds"][rival], strict=True)
     ratios = [theirs["seconds"] / ours["seconds"] for ours, theirs in pairs]
     spread = f"{figure(min(ratios))} to {figure(max(ratios))}× by round"
-    yield replace(row, detail=f"{row.detail}; {spread}")
-    for name, rate in each.items():
-        yield Row(f"Replies per second of the {name}", rate, "")
+    return replace(row, detail=f"{row.detail}; {spread}")
+
+
+def _processor_times(raw: Raw) -> Iterator[Row]:
     for whose, key in (("Own", "cpu_seconds"), ("The homeserver's", "homeserver_cpu_seconds")):
         ours, theirs = (1000 / rates(raw, key)[name] for name in ("bridge", "floor"))
         detail = f"the floor: {figure(theirs)} ms"
         yield Row(f"{whose} processor time per reply", ours, " ms", detail=detail)
+
+
+def _throughput(raw: Raw) -> Iterator[Row]:
+    yield _race(raw, "against the floor", "floor", Target("at least", 0.9))
+    yield from _processor_times(raw)
+
+
+def _ceiling(raw: Raw) -> Iterator[Row]:
+    yield _race(raw, "against the pushing reference", "reference, pushing", Target("at least", 1))
+    yield _race(raw, "against the floor", "floor", None)
+    yield Row("Replies per second of the reference, polling", rates(raw)["reference, polling"], "")
+    yield from _processor_times(raw)
+
+
+def _postgresql(raw: Raw) -> Iterator[Row]:
+    yield _race(raw, "on PostgreSQL against SQLite", "SQLite", Target("at least", 0.5))
+
+
+def _distance(raw: Raw) -> Iterator[Row]:
+    far, near = (percentile(raw["milliseconds"][name], 50) for name in ("far", "near"))
+    title = f"{raw['chats']} chats at once, PostgreSQL {raw['round_trip']} ms away against 0, p50"
+    yield _ratio(title, far, near, "ms", Target("at most", 1.5))
+
+
+def _transactions(raw: Raw) -> Iterator[Row]:
+    title, count = "Transactions for one warm message, echo and typing included", raw["messages"]
+    detail = f"{raw['busy']} during {count} messages, less {raw['idle']} in as long a silence"
+    yield Row(title, (raw["busy"] - raw["idle"]) / count, "", Target("at most", 7), detail)
 
 
 def _share(raw: Raw) -> Iterator[Row]:
@@ -179,7 +207,10 @@ def _soak(raw: Raw) -> Iterator[Row]:
 _READERS: dict[str, tuple[str, Callable[[Raw], Iterator[Row]]]] = {
     "latency": ("Synapse", _latency),
     "throughput": ("Synapse", _throughput),
-    "ceiling": ("stand-in", _throughput),
+    "ceiling": ("stand-in", _ceiling),
+    "postgresql": ("stand-in", _postgresql),
+    "distance": ("stand-in", _distance),
+    "transactions": ("Synapse", _transactions),
     "share": ("stand-in", _share),
     "requests": ("stand-in", _requests),
     "flood": ("stand-in", _flood),

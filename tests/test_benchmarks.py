@@ -35,13 +35,30 @@ def test_each_latency_is_held_against_its_own_floor_and_allowance():
     assert judged("latency", milliseconds=samples) == expected
 
 
-def test_throughput_counts_every_round_by_its_time():
-    def rounds(*times):
-        used = {"cpu_seconds": 1, "homeserver_cpu_seconds": 1}
-        return [{"replies": 100, "seconds": seconds, **used} for seconds in times]
+def rounds(*times):
+    used = {"cpu_seconds": 1, "homeserver_cpu_seconds": 1}
+    return [{"replies": 100, "seconds": seconds, **used} for seconds in times]
 
+
+def test_throughput_counts_every_round_by_its_time():
     raw = {"bridge": rounds(1, 1, 8), "floor": rounds(2, 2, 2)}
     assert judged("throughput", rooms=200, rounds=raw) == [(0.6, False)]
+
+
+def test_each_race_is_judged_against_its_own_rival():
+    times = {"bridge": 4, "floor": 1, "reference, pushing": 5, "reference, polling": 9, "SQLite": 1}
+    raw = {name: rounds(seconds) for name, seconds in times.items()}
+    assert judged("ceiling", rooms=200, rounds=raw) == [(1.25, True)]
+    assert judged("postgresql", rooms=200, rounds=raw) == [(0.25, False)]
+
+
+def test_distance_is_far_against_near():
+    samples = {"near": [100, 100, 900], "far": [160, 160, 160]}
+    assert judged("distance", chats=16, round_trip=5, milliseconds=samples) == [(1.6, False)]
+
+
+def test_what_an_idle_bridge_does_is_not_counted_against_a_message():
+    assert judged("transactions", messages=10, busy=85, idle=15) == [(7, True)]
 
 
 def test_growth_is_linear_only_if_an_added_conversation_costs_no_more_than_before():

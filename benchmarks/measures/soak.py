@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import sys
 import time
 from itertools import chain, cycle
 from typing import Any
@@ -18,8 +17,8 @@ _SAMPLES = 120
 
 async def run(arena: Arena) -> dict[str, Any]:
     seconds, window, idle = arena.size((1200, 45, 60), quick=(24, 2, 4))
-    venue, command = await arena.stand_in(), [sys.executable, "-m", counted.__name__]
-    bridge = await arena.bridge(venue, command=command, sessions={"idle": f"{idle}s"})
+    venue = await arena.stand_in()
+    bridge = await arena.bridge(venue, command=counted.COMMAND, sessions={"idle": f"{idle}s"})
     bridge.pouchy.settings.window = window
     # At a turn a second for each kind, a regular's session stays open and a rare one's does not.
     regulars = await warm_chats(bridge, idle * 3 // 4)

@@ -1,11 +1,13 @@
-"""Replies per second with many rooms busy at once: on Synapse, and on the stand-in."""
+"""Replies per second with many rooms busy at once: on Synapse, on the stand-in, on PostgreSQL."""
 
+import secrets
 import time
 from typing import Any
 
 from benchmarks.arena import Arena, Bridge, Contestant, for_each, warm_chats
 from benchmarks.turns import interleaved
 from benchmarks.usage import cpu_seconds, until_quiet
+from tests.support.postgres import Postgres
 
 _TURNS_PER_ROOM = 2
 
@@ -24,6 +26,13 @@ async def on_stand_in(arena: Arena) -> dict[str, Any]:
         "reference, polling": await arena.reference(venue, polls=True),
     }
     return await _race(arena, "ceiling", await arena.bridge(venue), baselines, 200, quick=50)
+
+
+async def on_postgresql(arena: Arena) -> dict[str, Any]:
+    venue, database = await arena.stand_in(), arena.stack.enter_context(Postgres()).new_database()
+    bridge = await arena.bridge(venue, database=database, secret_key=secrets.token_hex())
+    baselines = {"SQLite": await arena.bridge(venue)}
+    return await _race(arena, "postgresql", bridge, baselines, 200, quick=50)
 
 
 async def _race(
