@@ -4,9 +4,12 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from weakref import WeakKeyDictionary
 
+import structlog
 from sqlalchemy import BigInteger, Dialect, Integer, LargeBinary, Text, TypeDecorator
 
-from bridge.store.sealing import Sealer
+from bridge.store.sealing import BrokenSeal, Sealer
+
+log = structlog.get_logger()
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -19,14 +22,18 @@ Serial = BigInteger().with_variant(Integer(), "sqlite")
 
 
 class Sealed(TypeDecorator[str]):
-    """Text that is sealed on its way in, so that no query can forget to."""
+    """Text that is sealed on its way in, so that no query can forget to.
+
+    A damaged value raises `BrokenSeal`, which stops whoever reads it. A column that one sync reads
+    for many people must not do that, and names a harmless value to read instead: `if_damaged`.
+    """
 
     impl = LargeBinary
     cache_ok = True
 
-    def __init__(self, purpose: str) -> None:
+    def __init__(self, purpose: str, if_damaged: str | None = None) -> None:
         super().__init__()
-        self.purpose = purpose
+        self.purpose, self.if_damaged = purpose, if_damaged
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
         if value is None:
@@ -34,7 +41,13 @@ class Sealed(TypeDecorator[str]):
         return SEALERS[dialect].seal(value.encode(errors="replace"), self.purpose)
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
-        return None if value is None else SEALERS[dialect].open(value, self.purpose).decode()
+        try:
+            return None if value is None else SEALERS[dialect].open(value, self.purpose).decode()
+        except BrokenSeal:
+            if self.if_damaged is None:
+                raise
+            log.error("a stored value is damaged", what=self.purpose, mend="Run `dailiao check`.")
+            return self.if_damaged
 
 
 class Moment(TypeDecorator[datetime]):

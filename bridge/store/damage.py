@@ -1,17 +1,28 @@
-"""Refusing a SQLite file that is cut short or damaged."""
+"""Finding damage: a SQLite file that is cut short or unsound, and values that do not open."""
 
 import os
+from collections import Counter
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, LargeBinary, select, type_coerce
 
+from bridge.store.columns import SEALERS, Sealed
 from bridge.store.errors import StoreError
 from bridge.store.places import Location
+from bridge.store.sealing import BrokenSeal
+from bridge.store.tables import metadata
 
 NO_TABLES = "it has none of dailiao's tables"
 _RESTORE = (
     "Move it away, with any -wal and -shm beside it, and restore a backup with "
     "`dailiao copy-database --from BACKUP`."
 )
+SEALED_COLUMNS = [
+    (column, column.type.purpose)
+    for table in metadata.sorted_tables
+    for column in table.columns
+    if isinstance(column.type, Sealed)
+]
+_VALUES_PER_FETCH = 1000
 _SMALLEST_PAGE = 512
 _PAGE_SIZE, _PAGE_COUNT = slice(16, 18), slice(28, 32)  # Fields of SQLite's header.
 
@@ -40,9 +51,22 @@ def refuse_if_cut(location: Location) -> bool:
 
 
 def refuse_if_unsound(connection: Connection, location: Location) -> None:
-    """Reads every page. Otherwise SQLite notices a missing one only when a query needs it."""
-    if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+    """Reads every page and index. Otherwise SQLite notices a bad one only when a query needs it."""
+    if connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
         raise Damaged(location, "some of its pages are unreadable")
+
+
+def count_broken_seals(connection: Connection) -> Counter[str]:
+    """How many values of each purpose do not open. A database cannot notice a bit that flips."""
+    sealer, broken = SEALERS[connection.dialect], Counter[str]()
+    for column, purpose in SEALED_COLUMNS:
+        query = select(type_coerce(column, LargeBinary)).where(column.is_not(None))
+        for sealed in connection.scalars(query.execution_options(yield_per=_VALUES_PER_FETCH)):
+            try:
+                sealer.open(sealed, purpose)
+            except BrokenSeal:
+                broken[purpose] += 1
+    return broken
 
 
 def is_damage(error: BaseException | None) -> bool:

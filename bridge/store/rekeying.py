@@ -28,17 +28,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bridge.core.progress import Progress
 from bridge.store import keyring
-from bridge.store.columns import Sealed
+from bridge.store.damage import SEALED_COLUMNS
 from bridge.store.sealing import BrokenSeal, Sealer, new_data_key, number_after
 from bridge.store.tables import metadata
 
 VALUES_PER_BATCH = 200
-_SEALED = [
-    (column, column.type.purpose)
-    for table in metadata.sorted_tables
-    for column in table.columns
-    if isinstance(column.type, Sealed)
-]
 
 
 @dataclass(slots=True)
@@ -73,10 +67,10 @@ class Rekeying:
         data_keys = await self._unwrap(secret_key)
         sealer, tally, total = Sealer(data_keys), Tally(), 0
         async with self._connection.begin():
-            for column, _ in _SEALED:
+            for column, _ in SEALED_COLUMNS:
                 stale = select(func.count()).where(_is_stale(column, sealer))
                 total += await self._connection.scalar(stale) or 0
-        for column, purpose in _SEALED:
+        for column, purpose in SEALED_COLUMNS:
             after: Sequence[Any] | None = ()
             while after is not None:
                 async with self._connection.begin():

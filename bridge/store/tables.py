@@ -123,16 +123,16 @@ owners = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("backend", Text, nullable=False),
-    Column("token", Sealed("backend token"), nullable=False),
+    Column("token", Sealed("backend token", if_damaged="damaged"), nullable=False),
     Column("can_pair", Boolean, nullable=False),
     Column("is_on", Boolean, nullable=False),
     Column("fault", Word(Reason)),
     Column("held_until", Moment),
     Column("answers_strangers", Boolean, nullable=False, server_default=false()),
     Column("answers_bridged", Boolean, nullable=False, server_default=false()),
-    Column("rules", Sealed("rules")),
+    Column("rules", Sealed("rules", if_damaged='{"mode": "watch"}')),
     Column("digested_at", Moment),
-    Column("companion_name", Sealed("companion's name")),
+    Column("companion_name", Sealed("companion's name", if_damaged="")),
     Column("portrait_url", Text),
     Column("away_since", Moment),
     Column("origin", Text),
@@ -174,10 +174,10 @@ rooms = Table(
     Column("pause", Word(Reason)),
     Column("checkpoint", Sealed("checkpoint")),
     Column("successor", Text),
-    Column("visitor_name", Sealed("name")),
+    Column("visitor_name", Sealed("name", if_damaged="")),
     Column("owner_wrote_at", Moment),
     Column("hold", Word(Reason)),
-    Column("profile", Sealed("profile")),
+    Column("profile", Sealed("profile", if_damaged="")),
     Column("unread_since", Moment),
     Column("resumed_at", Moment),
     Column("awaits_person", Boolean, nullable=False, server_default=false()),
@@ -185,6 +185,9 @@ rooms = Table(
     Index(None, "person", "role"),
     sqlite_autoincrement=True,
 )
+
+UNSEEN = "(NOT was_shown OR finished_at IS NULL OR outcome = 'unreadable')"
+"""The rows that an owner's next message changes. A query finds their index by these very words."""
 
 inbox = Table(
     "inbox",
@@ -205,6 +208,7 @@ inbox = Table(
     Column("emptied_at", Moment),  # It is past `retention`, and stays until a digest shows it.
     UniqueConstraint("room", "event"),
     _open("inbox_open", "room", "number"),
+    _where("inbox_unseen", UNSEEN, "room"),
     _where("inbox_finished", "finished_at IS NOT NULL AND emptied_at IS NULL", "finished_at"),
     _where("inbox_emptied", "emptied_at IS NOT NULL", "finished_at"),
     sqlite_autoincrement=True,

@@ -1,6 +1,7 @@
 """Opening the store for an operator's command. Nothing is created and nothing is migrated."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -70,6 +71,11 @@ class Visit:
         if not self.location.url:
             async with self.engine.begin() as connection:
                 await connection.run_sync(damage.refuse_if_unsound, self.location)
+
+    async def count_broken_seals(self) -> Counter[str]:
+        """For use after `unlock`."""
+        async with self.engine.begin() as connection:
+            return await connection.run_sync(damage.count_broken_seals)
 
     def require_up_to_date(self) -> None:
         if not self.is_up_to_date:

@@ -71,6 +71,8 @@ def upgrade() -> None:
         "inbox_finished", "inbox", "finished_at", "finished_at IS NOT NULL AND emptied_at IS NULL"
     )
     _index("inbox_emptied", "inbox", "finished_at", "emptied_at IS NOT NULL")
+    unseen = "(NOT was_shown OR finished_at IS NULL OR outcome = 'unreadable')"
+    _index("inbox_unseen", "inbox", "room", unseen)
 
     # A person who walked out of one control room may never have joined the next. If they did, the
     # first notice finds them there.

@@ -35,7 +35,7 @@ def _has_messages(_intake, batch):
     return any(hasattr(event, "text") for each in batch.activities for event in each.events)
 
 
-def _is_reply(_account, _room, content, _part):
+def _is_reply(_account, _room, content, *_):
     return ON_BEHALF_OF in content
 
 

@@ -1,9 +1,16 @@
 """`dailiao check`, but for what takes a homeserver: tests/e2e/test_check.py has that."""
 
 import socket
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import LargeBinary, type_coerce, update
 
 from bridge.demo.pouchy import Simulator
 from bridge.operating.check import Verdict, check, findings
+from bridge.store.places import location_of
+from bridge.store.tables import inbox
 from tests.cli.site import dailiao
 from tests.support.neko import NekoSimulator
 from tests.support.openai import OpenAiSimulator
@@ -50,6 +57,37 @@ def test_a_store_is_read_and_left_as_it_was(filled):
     assert database_line().startswith("FAILED database This secret_key is not the one")
     filled.configure(secret_key=None)
     assert "secret_key is missing" in database_line()
+
+
+def test_a_damaged_value_is_counted_and_a_restore_is_advised(filled):
+    async def damage(database):
+        garbled = update(inbox).values(text=type_coerce(b"\1garbled", LargeBinary))
+        async with database.engine.begin() as connection:
+            await connection.execute(garbled.where(inbox.c.number == 7))
+
+    filled.in_store(damage)
+    line = database_line()
+    assert line.startswith("FAILED database The store has damaged values (message: 1)")
+    assert "restore a backup" in line
+
+
+@pytest.mark.parametrize("name", ["inbox", "turns_by_owner_started_at"])
+def test_a_zeroed_page_is_found_and_a_restore_is_advised(site, name):
+    file = location_of(site.fill().config).file
+    with closing(sqlite3.connect(file)) as store:
+        query = "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = ?"
+        page, size = store.execute(query, [name]).fetchone()
+    with file.open("r+b") as pages:
+        pages.seek((page - 1) * size)
+        pages.write(bytes(size))
+    line = database_line()
+    assert line.startswith("FAILED database")
+    assert "restore a backup" in line
+
+
+def test_a_sqlite_that_is_too_old_is_named(site, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    assert "needs 3.35 or later" in database_line()
 
 
 def test_each_fault_of_postgresql_has_its_mend(site, postgres):

@@ -31,6 +31,26 @@ async def try_database(config: Config, bot: StoredBot) -> Finding:
     return _try_rights(config) or finding
 
 
+async def try_integrity(config: Config) -> Finding | None:
+    """Reads the whole store, so it has no deadline. None if all is sound."""
+    try:
+        async with visit(location_of(config), Access.READ) as store:
+            await store.require_sound()
+            await store.unlock(secret_key_of(config))
+            broken = await store.count_broken_seals() if store.is_up_to_date else None
+    except NoStore:
+        return None
+    except (StoreError, StoreUnavailable) as error:
+        return failed(str(error))
+    if not broken:
+        return None
+    counts = ", ".join(f"{purpose}: {count}" for purpose, count in broken.items())
+    return failed(
+        f"The store has damaged values ({counts}). Check its disk, and restore a backup with "
+        "`dailiao copy-database --from BACKUP`."
+    )
+
+
 async def _open(config: Config, bot: StoredBot) -> Finding:
     location = location_of(config)
     try:
@@ -43,7 +63,6 @@ async def _open(config: Config, bot: StoredBot) -> Finding:
 
 
 async def _read(config: Config, store: Visit, bot: StoredBot) -> Finding:
-    await store.require_sound()
     key = secret_key_of(config)
     is_rotating = await store.unlock(key)
     opens = f"The secret key opens the store in {location_of(config)}"

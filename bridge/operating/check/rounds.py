@@ -9,8 +9,8 @@ from bridge.config import Config
 from bridge.matrix.login import Login
 from bridge.operating.check import findings
 from bridge.operating.check.backends import try_backend, try_transcription
-from bridge.operating.check.database import StoredBot, try_database
-from bridge.operating.check.findings import Finding
+from bridge.operating.check.database import StoredBot, try_database, try_integrity
+from bridge.operating.check.findings import Finding, Verdict
 from bridge.operating.check.homeserver import MatrixTrial
 
 
@@ -30,9 +30,10 @@ async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
         if config.transcription.base_url:
             later["transcription"] = tasks.create_task(try_transcription(config.transcription))
         bot, mend = StoredBot(), "Check that it runs, and that nothing has it locked."
-        report(
-            "database", await findings.within(findings.DEADLINE, try_database(config, bot), mend)
-        )
+        database = await findings.within(findings.DEADLINE, try_database(config, bot), mend)
+        if database.verdict is not Verdict.FAILED:
+            database = await try_integrity(config) or database
+        report("database", database)
         async for subject, finding in MatrixTrial(config, Login(config.matrix, pool), bot).run():
             report(subject, finding)
         for subject, task in later.items():

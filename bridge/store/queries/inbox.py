@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 
 from pydantic import TypeAdapter
-from sqlalchemy import Insert, Update, bindparam, false, func, null, select, update
+from sqlalchemy import Insert, Update, bindparam, false, func, null, select, text, update
 
 from bridge import metrics
 from bridge.core.conversations import Waiting
@@ -18,7 +18,7 @@ from bridge.core.limits import MAX_MESSAGES_PER_TURN
 from bridge.core.media import MessageExtras
 from bridge.core.reasons import Reason
 from bridge.store.queries import Queries, insert_into
-from bridge.store.tables import inbox, rooms
+from bridge.store.tables import UNSEEN, inbox, rooms
 
 _EXTRAS = TypeAdapter(MessageExtras)
 _OPEN = inbox.c.finished_at.is_(None)
@@ -34,8 +34,8 @@ _WAITING = (
 _CHANGE = update(inbox).where(inbox.c.number == bindparam("message"))
 _IN_ROOM = update(inbox).where(inbox.c.room == bindparam("within"))
 _LISTED = _IN_ROOM.where(inbox.c.event.in_(bindparam("events")))
-_ALL_UNSETTLED = _IN_ROOM.where(_UNSETTLED)
-_ALL_UNSHOWN = _IN_ROOM.where(~inbox.c.was_shown)
+_ALL_UNSETTLED = _IN_ROOM.where(text(UNSEEN), _UNSETTLED)
+_ALL_UNSHOWN = _IN_ROOM.where(text(UNSEEN), ~inbox.c.was_shown)
 _IF_UNSETTLED, _IF_OPEN, _IF_LOCKED = (_LISTED.where(each) for each in (_UNSETTLED, _OPEN, _LOCKED))
 
 
