@@ -60,6 +60,7 @@ class Stage:
         replica = BridgeProcess(
             directory, {k: v for k, v in self.bridge.config.items() if k not in own}
         )
+        replica.command = self.bridge.command
         self.stack.push_async_callback(replica.kill)
         await replica.start()
         return replica
