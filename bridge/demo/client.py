@@ -16,8 +16,8 @@ from nio.store import SqliteMemoryStore
 
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.ids import EventId, RoomId, UserId
+from bridge.core.wire import Json, text_at, texts_at
 from bridge.demo.scene import DemoError, NotSent
-from bridge.matrix.wire import Json, text_at, texts_at
 
 Found = TypeVar("Found")
 

@@ -11,6 +11,7 @@ from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART, Event
 from bridge.core.ids import DeviceId, EventId, RoomId, UserId
 from bridge.core.media import Attachment, File
 from bridge.core.rooms import Roster
+from bridge.core.wire import Json, object_at, text_at
 from bridge.matrix import media
 from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
@@ -19,7 +20,6 @@ from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import Denied
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.typing import Typing
-from bridge.matrix.wire import Json, object_at, text_at
 
 # These also stand outside the ciphertext, so that the bridge knows its own replies, and other
 # bridges know them for replies, without a key that a restored backup or a new device would lack.

@@ -19,8 +19,8 @@ from bridge import http, metrics
 from bridge.core.backoff import requested_wait
 from bridge.core.clock import system_clock
 from bridge.core.ids import UserId
+from bridge.core.wire import Json, number_at, parse_json, parse_object, text_at
 from bridge.matrix.errors import BadAddress, Denied, MatrixError, SignedOut, Unreachable
-from bridge.matrix.wire import Json, number_at, object_at, parse_json, text_at
 
 REQUEST_SECONDS = 60.0
 MAX_BYTES = 256 * 1024 * 1024
@@ -140,7 +140,7 @@ def _parse(response: http.Response) -> Json:
 
 
 def _failure(response: http.Response) -> MatrixError:
-    body = object_at(parse_json(response.body))
+    body = parse_object(response.body)
     code = text_at(body, "errcode")
     cause = f"{response.status} {code[:40] or 'not a Matrix answer'}"
     if response.status == 429:

@@ -24,6 +24,7 @@ from bridge.core.devices import Device
 from bridge.core.events import Batch
 from bridge.core.failures import PassingFault
 from bridge.core.vault import Vault
+from bridge.core.wire import Json
 from bridge.matrix.client import Client
 from bridge.matrix.credentials import Credentials, DeviceStore, Loss, SignInError
 from bridge.matrix.crypto.machine import LostKeys, Machine
@@ -32,7 +33,6 @@ from bridge.matrix.errors import MatrixError, SignedOut, Unreachable
 from bridge.matrix.gaps import Gaps
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.sync import Sync
-from bridge.matrix.wire import Json
 
 log = structlog.get_logger()
 

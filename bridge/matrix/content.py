@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from bridge.core.ids import EventId
 from bridge.core.media import Attachment, Medium, MessageExtras
 from bridge.core.syntax import parse_command
-from bridge.matrix.wire import Json, object_at, objects_at, text_at
+from bridge.core.wire import Json, object_at, objects_at, text_at
 
 _PILL = re.compile(
     r"""<a href=["']https://matrix\.to/#/([@!%][^"'?/<>]{0,800}+)[^<>]{0,800}+>([^<>]{1,800}+)</a>"""

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from nio import Api
 
 from bridge.core.ids import RoomId, UserId
+from bridge.core.wire import Json, object_at, objects_at, texts_at
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
 from bridge.matrix.rosters import Rosters
-from bridge.matrix.wire import Json, object_at, objects_at, texts_at
 
 DIRECT = "m.direct"
 _SURELY_A_GROUP = 5

@@ -18,8 +18,8 @@ from bridge.core.events import (
     Redaction,
 )
 from bridge.core.ids import EventId, UserId
+from bridge.core.wire import Json, id_at, is_id, number_at, object_at, text_at, texts_at
 from bridge.matrix.content import DESCRIPTIONS, extras_of, poll_question, text_of
-from bridge.matrix.wire import Json, id_at, is_id, number_at, object_at, text_at, texts_at
 
 _NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
 _POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")

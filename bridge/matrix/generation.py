@@ -1,7 +1,7 @@
 """The store's generation, as the bot's account data has it."""
 
+from bridge.core.wire import number_at
 from bridge.matrix.client import Client
-from bridge.matrix.wire import number_at
 
 _TYPE = "dailiao.generation"
 

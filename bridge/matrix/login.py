@@ -12,9 +12,9 @@ from nio import Api
 from bridge.config.models import Matrix
 from bridge.core.devices import Device
 from bridge.core.ids import DeviceId, UserId
+from bridge.core.wire import Json, objects_at, text_at
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied, SignedOut, Unreachable
-from bridge.matrix.wire import Json, objects_at, text_at
 
 log = structlog.get_logger()
 

@@ -10,9 +10,9 @@ from nio.exceptions import EncryptionError
 
 from bridge.core.media import MAX_FILE_BYTES, Attachment, File
 from bridge.core.names import tidy_name
+from bridge.core.wire import Json
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
-from bridge.matrix.wire import Json
 
 _PAYLOAD = "dailiao.payload"
 """In the outbox only: the file itself, since it is uploaded as the event is sent."""

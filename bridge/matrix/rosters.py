@@ -8,9 +8,9 @@ from nio import Api
 from bridge.core.ids import RoomId, UserId
 from bridge.core.names import tidy_name
 from bridge.core.rooms import Roster
+from bridge.core.wire import Json, object_at, objects_at, text_at, texts_at
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
-from bridge.matrix.wire import Json, object_at, objects_at, text_at, texts_at
 
 _BRIDGE_EVENTS = ("m.bridge", "uk.half-shot.bridge")
 

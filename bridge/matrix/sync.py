@@ -11,6 +11,7 @@ from bridge.core.clock import Clock
 from bridge.core.events import Activity, Batch, Event, Invitation
 from bridge.core.ids import RoomId, UserId
 from bridge.core.rooms import Roster
+from bridge.core.wire import Json, object_at, objects_at, text_at, texts_at
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.machine import Machine
 from bridge.matrix.direct import DIRECT, DirectChats
@@ -19,7 +20,6 @@ from bridge.matrix.events import sent_at
 from bridge.matrix.gaps import Gap, Gaps
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.timelines import across_gap, is_arrival, whole_timeline
-from bridge.matrix.wire import Json, object_at, objects_at, text_at, texts_at
 
 log = structlog.get_logger()
 

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 from nio import Api, MessageDirection
 
 from bridge.core.ids import RoomId, UserId
+from bridge.core.wire import Json, object_at, objects_at, text_at
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
 from bridge.matrix.gaps import Gap
-from bridge.matrix.wire import Json, object_at, objects_at, text_at
 
 _PAGE = 100
 

@@ -12,8 +12,8 @@ from bridge import http
 from bridge.companions.errors import Misconfigured, Unavailable, network_errors
 from bridge.companions.neko.master import require_blank_master
 from bridge.companions.neko.timing import Timing
-from bridge.companions.wire import Json, as_object, parse_object, string
 from bridge.config.models import NekoBackend
+from bridge.core.wire import Json, object_at, parse_object, text_at
 
 MAX_FRAME_BYTES = 4 * 1024 * 1024
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -38,7 +38,7 @@ class Api:
 
     async def characters(self) -> Mapping[str, Json]:
         profiles = await self._profiles(_CHARACTERS)
-        return {name: as_object(fields) for name, fields in profiles.items()}
+        return {name: object_at(fields) for name, fields in profiles.items()}
 
     async def names_with_a_history(self) -> list[str]:
         """Read from the server's disk, so the list includes characters that were deleted."""
@@ -51,7 +51,7 @@ class Api:
     async def create(self, name: str, fields: Json) -> str:
         """The name that the server gave it."""
         answer = await self._request("POST", "/api/characters/catgirl", {**fields, _NAME: name})
-        return string(_require_success(*answer), "character_name")
+        return text_at(_require_success(*answer), "character_name")
 
     async def rewrite(self, name: str, fields: Json) -> None:
         _require_success(*await self._request("PUT", _path_of(name), {**fields, _NAME: name}))
@@ -96,7 +96,7 @@ class Api:
                 f"cannot check that N.E.K.O's agent is off ({status}); start its agent server, "
                 "and make sure that base_url is its main server, on a host in NEKO_TRUSTED_HOSTS"
             )
-        switches = as_object(body.get("agent_flags"))
+        switches = object_at(body.get("agent_flags"))
         if main_switch or any(on for name, on in switches.items() if name.endswith("_enabled")):
             raise Misconfigured("N.E.K.O's agent is on; turn it off, with each of its switches")
 
@@ -105,7 +105,7 @@ class Api:
         status, body = await self._request("GET", "/api/characters?language=zh-CN")
         if status != HTTPStatus.OK or not isinstance(body.get(section), dict):
             raise Unavailable(f"{status} without the profiles")
-        return as_object(body[section])
+        return object_at(body[section])
 
     async def _request(self, method: str, path: str, body: Json | None = None) -> tuple[int, Json]:
         async with self._client() as client:

@@ -20,8 +20,8 @@ from bridge.companions.neko.wire import (
     text_input,
 )
 from bridge.companions.protocol import Question, Reply
-from bridge.companions.wire import Json
 from bridge.core.limits import MAX_REPLY_LENGTH
+from bridge.core.wire import Json
 
 _PROVIDER_ERRORS = (Code.UPSTREAM_ERROR, Code.UNREACHABLE, Code.ARREARS, Code.REQUEST_FAILED)
 

@@ -21,9 +21,9 @@ from bridge.companions.neko.framing import ROLE_FIELD, role
 from bridge.companions.neko.master import NICKNAME_FIELDS
 from bridge.companions.neko.timing import Timing
 from bridge.companions.protocol import Seat
-from bridge.companions.wire import Json, string
 from bridge.config.models import NekoBackend
 from bridge.core.ids import UserId
+from bridge.core.wire import Json, text_at
 
 log = structlog.get_logger()
 
@@ -73,7 +73,7 @@ class Characters:
             # Only for a new role, because a rewrite costs the character its recent history.
             elif characters[name].get(ROLE_FIELD) != fields[ROLE_FIELD]:
                 await self._api.rewrite(name, fields)
-            voice = string(template, VOICE_FIELD)
+            voice = text_at(template, VOICE_FIELD)
             if voice and voice != characters.get(name, {}).get(VOICE_FIELD):
                 await self._api.give_voice(name, voice)
             return name
@@ -139,7 +139,7 @@ class Characters:
         return characters[self._template]
 
     def _nickname_in(self, template: Json) -> str:
-        nicknames = (string(template, field).strip() for field in NICKNAME_FIELDS)
+        nicknames = (text_at(template, field).strip() for field in NICKNAME_FIELDS)
         return next(filter(None, nicknames), self._template)
 
 

@@ -23,7 +23,7 @@ from bridge.companions.neko.wire import (
     Stopped,
     parse_frame,
 )
-from bridge.companions.wire import Json
+from bridge.core.wire import Json
 
 
 class Displaced(Unavailable):

@@ -1,7 +1,7 @@
 """The master's profile, which the server puts into the prompt of every character."""
 
 from bridge.companions.errors import Misconfigured
-from bridge.companions.wire import Json
+from bridge.core.wire import Json
 
 # A new server names the same fields in the language that it was first started in.
 NICKNAME_FIELDS = (

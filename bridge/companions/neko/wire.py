@@ -4,8 +4,8 @@ import base64
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from bridge.companions.wire import Json, parse_object, string
 from bridge.core.media import File
+from bridge.core.wire import Json, parse_object, text_at
 
 START_SESSION: Json = {"action": "start_session", "input_type": "text", "new_session": False}
 PING: Json = {"action": "ping"}
@@ -111,8 +111,8 @@ def parse_frame(data: str | bytes) -> Frame | None:
     if isinstance(data, bytes):
         return Sound(data)
     body = parse_object(data)
-    request = string(body, "request_id")
-    match kind := string(body, "type"):
+    request = text_at(body, "request_id")
+    match kind := text_at(body, "type"):
         case "session_started":
             return Started()
         case "session_failed" | "session_ended_by_server" | "reload_page":
@@ -121,20 +121,20 @@ def parse_frame(data: str | bytes) -> Frame | None:
             return Pong()
         case "gemini_response":
             is_new = body.get("isNewMessage") is True
-            return Text(request, string(body, "turn_id"), is_new, string(body, "text"))
+            return Text(request, text_at(body, "turn_id"), is_new, text_at(body, "text"))
         case "response_discarded":
             return Discarded(request, body.get("will_retry") is True, _nested_code(body))
         case "status" if code := _nested_code(body):
             return Status(code)
-        case "system" if (ending := string(body, "data")) in list(Ending):
+        case "system" if (ending := text_at(body, "data")) in list(Ending):
             return End(request, Ending(ending))
         case "audio_chunk":
-            return SoundFollows(string(body, "speech_id"))
+            return SoundFollows(text_at(body, "speech_id"))
         case "audio_done":
-            return SoundDone(string(body, "speech_id"))
+            return SoundDone(text_at(body, "speech_id"))
     return None
 
 
 def _nested_code(body: Json) -> Code | None:
-    code = string(parse_object(string(body, "message")), "code")
+    code = text_at(parse_object(text_at(body, "message")), "code")
     return Code(code) if code in list(Code) else None

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from bridge.companions.errors import AgentFailed, Unavailable
 from bridge.companions.openai.endings import has_ended
 from bridge.companions.openai.transport import Response
-from bridge.companions.wire import (
+from bridge.core.wire import (
     Json,
-    child,
-    children,
+    object_at,
+    objects_at,
     parse_object,
-    raw_string,
-    string,
+    raw_text_at,
+    text_at,
     well_formed,
 )
 
@@ -68,13 +68,13 @@ class _Assembly:
         self._place_of_index: dict[int | None, int] = {}
 
     def add(self, body: Json, key: str) -> None:
-        for choice in children(body, "choices")[:1]:
-            message = child(choice, key)
+        for choice in objects_at(body, "choices")[:1]:
+            message = object_at(choice, key)
             self._pieces.append(piece := _text(message))
             self._length += len(piece)
             if self._length > MAX_CHARACTERS:
                 raise AgentFailed("the reply is too long")
-            for fragment in children(message, "tool_calls"):
+            for fragment in objects_at(message, "tool_calls"):
                 self._add_call(fragment)
             if any(map(message.get, _OUTPUT_KEYS)):
                 self._on_output(piece)
@@ -85,19 +85,19 @@ class _Assembly:
         return Completion(well_formed("".join(self._pieces)).strip(), calls)
 
     def _add_call(self, fragment: Json) -> None:
-        function = child(fragment, "function")
+        function = object_at(fragment, "function")
         arguments = function.get("arguments") or ""
         place = self._place_of(fragment)
         call = self._calls[place]
         self._calls[place] = Call(
             call.id,
-            call.name or string(function, "name"),
+            call.name or text_at(function, "name"),
             call.arguments + (arguments if isinstance(arguments, str) else json.dumps(arguments)),
         )
 
     def _place_of(self, fragment: Json) -> int:
         """Some servers give every call the same index, or none, so a new id starts a call too."""
-        given, id = fragment.get("index"), string(fragment, "id")
+        given, id = fragment.get("index"), text_at(fragment, "id")
         index = given if isinstance(given, int) else None
         place = self._place_of_index.get(index)
         if place is None or id not in ("", self._calls[place].id):
@@ -116,9 +116,9 @@ def _mended(call: Call, place: int) -> Call:
 
 def _text(message: Json) -> str:
     """Content may be a list of parts, with reasoning as a type of its own."""
-    parts = (part for part in children(message, "content") if part.get("type") == "text")
+    parts = (part for part in objects_at(message, "content") if part.get("type") == "text")
     return (
-        raw_string(message, "content")
-        or "".join(raw_string(part, "text") for part in parts)
-        or raw_string(message, "refusal")
+        raw_text_at(message, "content")
+        or "".join(raw_text_at(part, "text") for part in parts)
+        or raw_text_at(message, "refusal")
     )

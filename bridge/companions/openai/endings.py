@@ -6,7 +6,7 @@ mistake would send half a reply.
 
 from bridge.companions.errors import Moderated, Unavailable
 from bridge.companions.openai.failures import OutOfTokens
-from bridge.companions.wire import Json, string
+from bridge.core.wire import Json, text_at
 
 _NOT_YET = {"", "null", "none"}
 _WHOLE = {
@@ -26,9 +26,9 @@ _BROKEN_OFF = {"error", "network_error", "abort", "insufficient_system_resource"
 
 def has_ended(choice: Json) -> bool:
     """Whether the choice says that its text is whole. Raises if it reports a failure."""
-    reason = string(choice, "finish_reason").strip().lower()
+    reason = text_at(choice, "finish_reason").strip().lower()
     # A router such as OpenRouter may say `stop`, and keep its provider's own word beside that.
-    reasons = {reason, string(choice, "native_finish_reason").lower()}
+    reasons = {reason, text_at(choice, "native_finish_reason").lower()}
     if reasons & _MODERATED:
         raise Moderated("content_filter")
     if reasons & _TOO_LONG:

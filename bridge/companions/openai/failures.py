@@ -11,8 +11,8 @@ import httpx
 
 from bridge import http
 from bridge.companions import errors
-from bridge.companions.wire import Json, child, string
 from bridge.core.backoff import requested_wait
+from bridge.core.wire import Json, object_at, text_at
 
 _MODERATION = re.compile(r"content.(filter|policy|management)|moderation")
 _CONTEXT = re.compile(r"context.(length|size|window)|maximum model length|prompt is too long")
@@ -82,15 +82,15 @@ def _status(response: httpx.Response, body: Json) -> int:
     """An error in the middle of a stream comes after a 200, and may name its own status."""
     if not response.is_success:
         return response.status_code
-    code = child(body, "error").get("code")
+    code = object_at(body, "error").get("code")
     if code == "content_filter":
         return 400
     return code if isinstance(code, int) and 400 <= code < 600 else 502
 
 
 def _prose(body: Json) -> str:
-    error = child(body, "error") or body
-    fields = (string(error, key) for key in ("code", "type", "message", "error", "detail"))
+    error = object_at(body, "error") or body
+    fields = (text_at(error, key) for key in ("code", "type", "message", "error", "detail"))
     return " ".join(fields)[:_LONGEST_PROSE].lower()
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 from bridge.companions.protocol import Checkpoint, ToolCall
-from bridge.companions.wire import child, children, parse_object, string
+from bridge.core.wire import object_at, objects_at, parse_object, text_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,16 +24,16 @@ class History:
 
     @classmethod
     def read(cls, checkpoint: Checkpoint | None, server: str) -> Self:
-        stored = child(parse_object(checkpoint or ""), "openai")
-        if string(stored, "server") != server:
+        stored = object_at(parse_object(checkpoint or ""), "openai")
+        if text_at(stored, "server") != server:
             return cls(server)
         exchanges = (
-            Exchange(string(each, "question"), string(each, "reply"))
-            for each in children(stored, "exchanges")
+            Exchange(text_at(each, "question"), text_at(each, "reply"))
+            for each in objects_at(stored, "exchanges")
         )
         calls = (
-            ToolCall(string(each, "id"), string(each, "name"), child(each, "arguments"))
-            for each in children(stored, "calls")
+            ToolCall(text_at(each, "id"), text_at(each, "name"), object_at(each, "arguments"))
+            for each in objects_at(stored, "calls")
         )
         return cls(server, tuple(exchanges), tuple(calls))
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from bridge.companions.openai.completion import Call
 from bridge.companions.openai.history import Exchange, History
 from bridge.companions.protocol import Checkpoint, Host, Seat, ToolCall, ToolResult
-from bridge.companions.wire import parse_object
 from bridge.config.models import OpenAiBackend
 from bridge.core.ids import TurnId
+from bridge.core.wire import parse_object
 
 
 class Memory:

@@ -9,8 +9,8 @@ from bridge.companions.errors import CompanionError, Rejected
 from bridge.companions.openai.completion import Completion, read_completion
 from bridge.companions.openai.failures import Feature
 from bridge.companions.openai.transport import Key, Transport
-from bridge.companions.wire import Json, children, string
 from bridge.config.models import OpenAiBackend
+from bridge.core.wire import Json, objects_at, text_at
 
 log = structlog.get_logger()
 
@@ -51,7 +51,7 @@ class Model:
     async def _is_listed(self, key: Key) -> bool:
         try:
             async with self._transport.get(key, "/models") as response:
-                listed = children(await response.read(), "data")
+                listed = objects_at(await response.read(), "data")
         except CompanionError:
             return False  # Not every server has the list. A real fault fails the probe too.
-        return any(string(model, "id") == self._name for model in listed)
+        return any(text_at(model, "id") == self._name for model in listed)

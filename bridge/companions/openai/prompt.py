@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from bridge.companions.openai.completion import Call, Completion
 from bridge.companions.openai.history import Exchange
 from bridge.companions.protocol import Question, Seat, Tool, ToolResult
-from bridge.companions.wire import Json
 from bridge.core.media import File
+from bridge.core.wire import Json
 
 # The task comes last, or a small model recites the rules in place of an answer.
 _BRIEF = """\

@@ -2,9 +2,9 @@
 
 from bridge.companions.errors import Misconfigured, Rejected, Unavailable
 from bridge.companions.openai.transport import Key, Timing, Transport, deadline
-from bridge.companions.wire import well_formed
 from bridge.config.models import Transcription
 from bridge.core.media import MAX_FILE_BYTES, File
+from bridge.core.wire import well_formed
 
 _VOICE_NOTE = "audio/ogg"
 _EXTENSIONS = {

@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from bridge import http
 from bridge.companions.errors import AgentFailed, CompanionError, Unavailable, network_errors
 from bridge.companions.openai.failures import TimedOut, failure, refusal
-from bridge.companions.wire import Json, parse_object, parse_object_or_none
+from bridge.core.wire import Json, object_at, parse_json, parse_object
 
 MAX_BYTES = 16 * 1024 * 1024
 """The limit on one response. A stream spends some 250 bytes on each token, reasoning included."""
@@ -59,9 +59,9 @@ class Response:
         self._key = key
 
     async def read(self) -> Json:
-        body = parse_object_or_none(await http.read(self._response.aiter_bytes(), MAX_BYTES))
+        body = parse_json(await http.read(self._response.aiter_bytes(), MAX_BYTES))
         if not self._response.is_success:
-            raise self._failure(body or {})
+            raise self._failure(object_at(body))
         return self._checked(body)
 
     async def events(self) -> AsyncGenerator[Json | None, None]:
@@ -71,10 +71,10 @@ class Response:
                 if event.event == "error":
                     raise self._failure(parse_object(event.data))
                 if data := event.data.strip():
-                    yield None if data == "[DONE]" else self._checked(parse_object_or_none(data))
+                    yield None if data == "[DONE]" else self._checked(parse_json(data))
 
-    def _checked(self, body: Json | None) -> Json:
-        if body is None:
+    def _checked(self, body: object) -> Json:
+        if not isinstance(body, dict):
             raise Unavailable("a malformed response")
         if body.get("error") or body.get("object") == "error":
             raise self._failure(body)

@@ -21,7 +21,7 @@ from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key
 from bridge.companions.output import parse_output
 from bridge.companions.protocol import Question, Reply, Seat, Tool
-from bridge.companions.wire import Json
+from bridge.core.wire import Json
 
 MAX_TOOL_ROUNDS = 3
 

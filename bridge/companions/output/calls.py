@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bridge.companions.output.markers import NEVER
-from bridge.companions.wire import well_formed
+from bridge.core.wire import well_formed
 
 # Models forget to escape the quotes within a string, so only one before more syntax ends it.
 _SYNTAX = r"""\s*+(?:[})\]<>]|/>|\Z|,\s*+["'{}\[\]\d]|,?\s*+\w{1,64}=|,\s*+\w{1,64}:)"""

@@ -17,8 +17,8 @@ from bridge.companions.protocol import (
     Tool,
     ToolCall,
 )
-from bridge.companions.wire import well_formed
 from bridge.core.ids import RoomKey, TurnId, UserId
+from bridge.core.wire import well_formed
 
 MAX_CALLS = 8
 _MAY_OPEN_A_MARKER = re.compile(r"[<\[{◁]")

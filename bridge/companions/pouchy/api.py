@@ -23,9 +23,9 @@ from bridge.companions.pouchy.timing import Timing
 from bridge.companions.pouchy.transport import MAX_BYTES, Transport, read_object
 from bridge.companions.pouchy.wire import Ack, Avatar, Done, Frame
 from bridge.companions.protocol import Question, Seat, Tool, ToolResult
-from bridge.companions.wire import Json, parse_object, string
 from bridge.core.ids import UserId, visitor_id
 from bridge.core.media import MAX_FILE_BYTES
+from bridge.core.wire import Json, parse_object, text_at
 
 _APP_CONTEXT = {"name": "dailiao", "description": "Matrix direct message"}
 
@@ -154,7 +154,7 @@ async def _done_frame(response: httpx.Response, on_progress: Callable[[str], Non
             if event.event == "done":
                 return parse_object(event.data)
             if on_progress and event.event in ("delta", "reset"):
-                delta = string(parse_object(event.data), "text")
+                delta = text_at(parse_object(event.data), "text")
                 so_far = "" if event.event == "reset" else (so_far + delta)[:MAX_BYTES]
                 on_progress(so_far)
     raise Unavailable("the answer ended before its done frame")

@@ -7,8 +7,8 @@ import httpx
 
 from bridge import http
 from bridge.companions import errors
-from bridge.companions.wire import Json, integer, string
 from bridge.core.backoff import backoff, requested_wait
+from bridge.core.wire import Json, count_at, text_at
 
 REQUIRED_SCOPES = ("chat", "events.subscribe", "represent")
 PAIR_SCOPE = "represent:pair"
@@ -44,10 +44,10 @@ class Conflict(errors.Unavailable):
 
 def failure(response: httpx.Response, body: Json, scope: str) -> errors.CompanionError:
     """The error that `body` reports. `scope` is the one that the request needed."""
-    code = string(body, "code")
+    code = text_at(body, "code")
     status = response.status_code
     if response.is_success:
-        status = integer(body, "status") or _STATUS_OF_CODE.get(code, 502)
+        status = count_at(body, "status") or _STATUS_OF_CODE.get(code, 502)
     cause = f"{status} {code}" if code in _STATUS_OF_CODE else str(status)
     match status:
         case _ if 300 <= status < 400:
@@ -59,7 +59,7 @@ def failure(response: httpx.Response, body: Json, scope: str) -> errors.Companio
         case 401:
             return errors.BadToken(cause)
         case 403:
-            return errors.MissingScopes(_scopes_named(string(body, "error")) or [scope])
+            return errors.MissingScopes(_scopes_named(text_at(body, "error")) or [scope])
         case 404:
             return NotFound(cause)
         case 409:

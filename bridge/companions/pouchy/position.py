@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from bridge.companions.pouchy.wire import Ack
 from bridge.companions.protocol import Checkpoint, Host, Seat
-from bridge.companions.wire import integer, parse_object, string
+from bridge.core.wire import count_at, parse_object, text_at, texts_at
 
 REMEMBERED_IDS = 256
 
@@ -44,10 +44,9 @@ class StreamPosition:
         """A checkpoint that cannot be read, such as another backend's, counts as none."""
         self._saved = await self._host.load_checkpoint(self._seat)
         state = parse_object(self._saved or "")
-        self.session = string(state, "session")
-        self.cursor = integer(state, "cursor") or 0
-        seen = state.get("seen")
-        self.seen.extend(map(str, seen) if isinstance(seen, list) else ())
+        self.session = text_at(state, "session")
+        self.cursor = count_at(state, "cursor") or 0
+        self.seen.extend(texts_at(state, "seen"))
         self.expects_refusal = state.get("expects_refusal") is True
         self.is_at_rest = state.get("is_at_rest") is True
 

@@ -8,7 +8,7 @@ import httpx
 
 from bridge import http
 from bridge.companions.errors import BadToken, Unavailable, network_errors
-from bridge.companions.wire import Json, parse_object
+from bridge.core.wire import Json, parse_object
 
 MAX_BYTES = 1024 * 1024
 """The limit on one body or one event."""

@@ -9,7 +9,7 @@ from httpx_sse import ServerSentEvent
 
 from bridge.companions.errors import Unavailable
 from bridge.companions.protocol import ToolCall
-from bridge.companions.wire import Json, array, child, children, integer, parse_object, string
+from bridge.core.wire import Json, count_at, list_at, object_at, objects_at, parse_object, text_at
 
 _VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")
 _FIRST_WITH_REPLY_TO = (1, 1)
@@ -105,30 +105,30 @@ class Done:
 
 
 def parse_ack(body: Json, api_version: str) -> Ack:
-    if not (session := string(body, "session")):
+    if not (session := text_at(body, "session")):
         raise Unavailable("a handshake without a session")
     scopes, version = body.get("grantedScopes"), _VERSION.match(api_version)
     return Ack(
         session=session,
-        resume_cursor=integer(body, "resumeCursor") or 0,
+        resume_cursor=count_at(body, "resumeCursor") or 0,
         scopes=frozenset(map(str, scopes)) if isinstance(scopes, list) else None,
         is_representative=body.get("representative") is True,
         labels_replies=version is not None
         and (int(version[1]), int(version[2])) >= _FIRST_WITH_REPLY_TO,
-        speaks="voice" in array(body, "modalities"),
-        owed=_calls(children(body, "pendingToolCalls")),
+        speaks="voice" in list_at(body, "modalities"),
+        owed=_calls(objects_at(body, "pendingToolCalls")),
     )
 
 
 def parse_avatar(body: Json) -> Avatar:
-    return Avatar(string(body, "name").strip(), string(body, "imageUrl"))
+    return Avatar(text_at(body, "name").strip(), text_at(body, "imageUrl"))
 
 
 def parse_done(body: Json) -> Done:
-    message = _event(child(body, "envelope"))
+    message = _event(object_at(body, "envelope"))
     return Done(
         message=message if isinstance(message, Message) and not message.is_empty else None,
-        owed=_calls(children(body, "toolCalls")),
+        owed=_calls(objects_at(body, "toolCalls")),
         is_blocked=body.get("blocked") is True,
         is_duplicate=body.get("duplicate") is True,
     )
@@ -138,29 +138,29 @@ def parse_frame(sse: ServerSentEvent) -> Frame | None:
     match sse.event:
         case "open":
             # Its `resumeCursor` is not taken: that could skip the backlog which follows.
-            payload = child(parse_object(sse.data), "payload")
-            return Frame(CallsOwed(_calls(children(payload, "pendingToolCalls"))))
+            payload = object_at(parse_object(sse.data), "payload")
+            return Frame(CallsOwed(_calls(objects_at(payload, "pendingToolCalls"))))
         case "companion":
             return Frame(
                 _event(parse_object(sse.data)),
                 int(sse.id) if sse.id.isdecimal() and len(sse.id) < 20 else None,
             )
         case "reconnect":
-            return Frame(cursor=integer(parse_object(sse.data), "cursor"), ends_window=True)
+            return Frame(cursor=count_at(parse_object(sse.data), "cursor"), ends_window=True)
     return None
 
 
 def _event(envelope: Json) -> Event | None:
-    payload = child(envelope, "payload")
+    payload = object_at(envelope, "payload")
     match envelope.get("type"):
         case "companion.message":
-            reply_to = string(payload, "replyTo") or None
-            attachments = _attachments(children(payload, "attachments"))
-            return Message(_id(envelope), string(payload, "text"), reply_to, attachments)
+            reply_to = text_at(payload, "replyTo") or None
+            attachments = _attachments(objects_at(payload, "attachments"))
+            return Message(_id(envelope), text_at(payload, "text"), reply_to, attachments)
         case "companion.audio":
-            return Clip(string(payload, "url"))
+            return Clip(text_at(payload, "url"))
         case "companion.confirm_request":
-            return Confirmation(_id(envelope), string(payload, "summary"))
+            return Confirmation(_id(envelope), text_at(payload, "summary"))
         case "companion.tool_call":
             return CallsOwed(_calls([payload]))
         case "control.error" if payload.get("code") == "agent_error":
@@ -170,12 +170,14 @@ def _event(envelope: Json) -> Event | None:
 
 
 def _id(envelope: Json) -> str:
-    return string(envelope, "id") or hashlib.sha256(json.dumps(envelope).encode()).hexdigest()[:32]
+    return text_at(envelope, "id") or hashlib.sha256(json.dumps(envelope).encode()).hexdigest()[:32]
 
 
 def _attachments(rows: list[Json]) -> tuple[Attachment, ...]:
     return tuple(
-        Attachment(string(row, "fileName") or "file", string(row, "mimeType"), string(row, "url"))
+        Attachment(
+            text_at(row, "fileName") or "file", text_at(row, "mimeType"), text_at(row, "url")
+        )
         for row in rows
         if row
     )
@@ -183,7 +185,7 @@ def _attachments(rows: list[Json]) -> tuple[Attachment, ...]:
 
 def _calls(rows: list[Json]) -> tuple[ToolCall, ...]:
     return tuple(
-        ToolCall(call_id, string(row, "name"), parse_object(string(row, "args")))
+        ToolCall(call_id, text_at(row, "name"), parse_object(text_at(row, "args")))
         for row in rows
-        if (call_id := string(row, "callId") or string(row, "id"))
+        if (call_id := text_at(row, "callId") or text_at(row, "id"))
     )

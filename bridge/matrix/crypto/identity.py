@@ -7,13 +7,13 @@ from unpaddedbase64 import encode_base64
 
 from bridge.core.devices import Trust
 from bridge.core.vault import Vault
+from bridge.core.wire import Json, object_at, text_at
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.peers import Flush
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault, self_signing_seed
 from bridge.matrix.crypto.signatures import is_signed, public_key, signed
 from bridge.matrix.errors import Denied
-from bridge.matrix.wire import Json, object_at, text_at
 
 SEEDS = "identity"
 _USAGES = ("master", "self_signing", "user_signing")

@@ -6,6 +6,7 @@ from bridge.core.clock import Clock
 from bridge.core.devices import Device, Trust
 from bridge.core.ids import UserId
 from bridge.core.vault import Vault
+from bridge.core.wire import Json, number_at, objects_at, text_at, texts_at
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.olm import Olm
@@ -14,7 +15,6 @@ from bridge.matrix.crypto.reading import Reader
 from bridge.matrix.crypto.room_keys import RoomKeys
 from bridge.matrix.crypto.sending import Sender
 from bridge.matrix.crypto.verification import PREFIX, Show, Verification
-from bridge.matrix.wire import Json, number_at, objects_at, text_at, texts_at
 
 _BETWEEN_REPAIRS = timedelta(hours=1)
 _BETWEEN_PRUNES = timedelta(days=1)

@@ -15,7 +15,7 @@ from nio.crypto import DeviceStore, GroupSessionStore, OlmAccount, OlmDevice, Se
 
 from bridge.core.devices import Device
 from bridge.core.vault import Vault
-from bridge.matrix.wire import Json, text_at
+from bridge.core.wire import Json, text_at
 
 log = structlog.get_logger()
 

@@ -9,11 +9,11 @@ from uuid import uuid4
 from nio.crypto import OlmDevice
 
 from bridge.core.ids import UserId, server_of
+from bridge.core.wire import Json, object_at, text_at
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.signatures import is_signed
 from bridge.matrix.errors import Unreachable
-from bridge.matrix.wire import Json, object_at, text_at
 
 Flush = Callable[[], Awaitable[None]]
 """Saves the vault. It must come before anything leaves that depends on what has changed."""

@@ -14,9 +14,9 @@ from bridge.core.clock import Clock
 from bridge.core.events import Event, Locked, Unlocked
 from bridge.core.ids import RoomId, UserId
 from bridge.core.vault import Changes, Record, Vault
+from bridge.core.wire import Json, text_at
 from bridge.matrix.crypto.room_keys import RoomKeys
 from bridge.matrix.events import parse_event
-from bridge.matrix.wire import Json, text_at
 
 KEY_WAIT = timedelta(seconds=30)
 """How long a key may take before its message is reported, and later ones go ahead of it."""

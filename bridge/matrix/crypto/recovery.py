@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from unpaddedbase64 import decode_base64
 
+from bridge.core.wire import Json, object_at, text_at
 from bridge.matrix.client import Client
-from bridge.matrix.wire import Json, object_at, text_at
 
 _PREFIX = b"\x8b\x01"
 _TYPED_LENGTH = 48

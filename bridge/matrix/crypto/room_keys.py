@@ -10,8 +10,8 @@ from nio.crypto import InboundGroupSession
 from bridge.core.clock import Clock
 from bridge.core.ids import RoomId
 from bridge.core.vault import Record, Vault
+from bridge.core.wire import Json, object_at, text_at
 from bridge.matrix.crypto.olm import MEGOLM
-from bridge.matrix.wire import Json, object_at, text_at
 
 KEPT_UNUSED = timedelta(days=90)
 _KEY = "megolm:"

@@ -15,7 +15,7 @@ from canonicaljson import encode_canonical_json
 from nio.crypto import Sas
 from unpaddedbase64 import encode_base64
 
-from bridge.matrix.wire import Json, object_at, text_at, texts_at
+from bridge.core.wire import Json, object_at, text_at, texts_at
 
 METHOD = "m.sas.v1"
 _AGREEMENT, _HASH, _MAC = "curve25519-hkdf-sha256", "sha256", "hkdf-hmac-sha256.v2"

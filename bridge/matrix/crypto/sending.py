@@ -10,10 +10,10 @@ from nio.crypto import OlmDevice, OutboundGroupSession
 from bridge.core.events import ON_BEHALF_OF
 from bridge.core.ids import DeviceId, RoomId, UserId
 from bridge.core.rooms import Roster
+from bridge.core.wire import Json
 from bridge.matrix.crypto.olm import MEGOLM, Olm
 from bridge.matrix.crypto.peers import Peers
 from bridge.matrix.errors import Unreachable
-from bridge.matrix.wire import Json
 
 
 class Sender:

@@ -8,7 +8,7 @@ from signedjson.key import (
 )
 from signedjson.sign import SignatureVerifyException, sign_json, verify_signed_json
 
-from bridge.matrix.wire import Json, text_at
+from bridge.core.wire import Json, text_at
 
 
 def public_key(seed: str) -> str:

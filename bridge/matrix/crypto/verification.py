@@ -10,10 +10,10 @@ from uuid import uuid4
 
 from bridge.core.clock import Clock
 from bridge.core.ids import UserId
+from bridge.core.wire import Json, number_at, object_at, text_at, texts_at
 from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.peers import Peers
 from bridge.matrix.crypto.sas import METHOD, Comparison, Stage
-from bridge.matrix.wire import Json, number_at, object_at, text_at, texts_at
 
 PREFIX = "m.key.verification."
 _LIFETIME = timedelta(minutes=10)

@@ -193,4 +193,4 @@ async def test_an_attempt_has_a_deadline(rig):
 
 
 async def test_half_a_surrogate_pair_can_be_sent_and_is_never_returned(rig, either_format):
-    assert await rig.say("a\ud83db") == "You said: a?b"
+    assert await rig.say("a\ud83db") == "You said: a\ufffdb"
