@@ -1,6 +1,6 @@
 """Every outgoing connection: its proxy, its CAs, the addresses that it may reach, and its limits.
 
-    streaming_client (httpx) ─┐
+    stream (httpx) ───────────┐
     fetch, WebSockets ────────┼─► session (aiohttp) ─► choose the proxy ─► check the address
     download ─► fetch ────────┘
 
@@ -24,6 +24,7 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -39,7 +40,7 @@ from yarl import URL
 
 from bridge.core.tokens import scrub
 
-CONNECT_SECONDS = 20.0
+_CONNECT_SECONDS = 20.0
 _KEEPALIVE_SECONDS = 15.0
 _MOST_REDIRECTS = 5
 _USER_AGENT = {"User-Agent": "dailiao"}
@@ -100,22 +101,29 @@ def session(
 
 
 def streaming_client() -> httpx.AsyncClient:
-    """An httpx client on a `session`, since httpx's own pool slows down with each open stream.
-
-    It limits only the time to connect. The caller limits the rest, with `timeout` or a deadline.
-    """
+    """A client for `stream`. It runs on a `session`: httpx's own pool slows with each stream."""
     return httpx.AsyncClient(
         transport=AiohttpTransport(verify=_system_cas(), client=session),
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         # Events are measured before httpx decodes them, so they must not be compressed.
         headers={**_USER_AGENT, "Accept-Encoding": "identity"},
-        timeout=timeout(silence=None),
     )
 
 
-def timeout(*, silence: float | None) -> httpx.Timeout:
-    """Fails a request after `silence` seconds without a byte."""
-    return httpx.Timeout(silence, connect=CONNECT_SECONDS)
+@asynccontextmanager
+async def stream(
+    client: httpx.AsyncClient, method: str, url: str, *, silence: float | None, **options: Any
+) -> AsyncIterator[httpx.Response]:
+    """Fails after `silence` seconds without a byte. Without that, the caller needs a deadline."""
+    timeout = httpx.Timeout(silence, connect=_CONNECT_SECONDS)
+    request = client.build_request(method, url, timeout=timeout, **options)
+    response = await client.send(request, stream=True)
+    try:
+        yield response
+    finally:
+        await response.aclose()
+        # httpx ties a response and its stream into a cycle, which only a full collection frees.
+        response.stream = httpx.ByteStream(b"")
 
 
 def fits_in_a_header(token: str) -> bool:

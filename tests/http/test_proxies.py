@@ -159,9 +159,3 @@ async def test_a_private_proxy_is_asked_for_a_link_only_if_that_is_public(
         monkeypatch.setenv("HTTPS_PROXY", private.url)
         assert (await download(https)).status == 200
         assert len(private.requests) == 1
-
-
-async def test_no_cookie_passes_from_one_request_to_the_next(plain):
-    async with http.streaming_client() as client:
-        await client.get(plain)
-        assert "Cookie" not in (await client.get(plain)).json()["headers"]

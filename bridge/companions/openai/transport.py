@@ -117,7 +117,9 @@ class Transport:
         with network_errors(self._config_key):
             async with (
                 http.streaming_client() as client,
-                client.stream(method, self._root + path, headers=headers, **body) as raw,
+                http.stream(
+                    client, method, self._root + path, silence=None, headers=headers, **body
+                ) as raw,
             ):
                 response = Response(raw, key)
                 try:

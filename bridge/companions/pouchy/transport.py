@@ -36,12 +36,13 @@ class Transport:
             "Accept": "application/json, text/event-stream",
         }
         with network_errors():
-            async with self._client.stream(
+            async with http.stream(
+                self._client,
                 "GET" if body is None else "POST",
                 f"{self.base_url}/api/companion{path}",
                 headers=headers if body is None else headers | {"Content-Type": "application/json"},
                 content=None if body is None else json.dumps(body),
-                timeout=http.timeout(silence=silence),
+                silence=silence,
             ) as response:
                 yield response
 
