@@ -70,14 +70,14 @@ class Account:
         `last_check` comes after the upload and the key share, which can be slow. It may raise.
         """
         roster = await self.rosters.get(room)
-        if self.user not in roster.joined:  # Its state is unknown, encryption included.
+        if self.user not in roster.joined:  # The room may be encrypted, and we cannot tell.
             raise Denied("not in the room")
         content = {**content, PART: part}
         content = await media.with_upload(self._client, content, is_encrypted=roster.is_encrypted)
         if roster.is_encrypted:
-            sealed = await self.connection.crypto.sender.encrypt(room, roster, kind, content)
+            encrypted = await self.connection.crypto.sender.encrypt(room, roster, kind, content)
             marks = {key: content[key] for key in _IN_THE_CLEAR if key in content}
-            kind, content = "m.room.encrypted", sealed | marks
+            kind, content = "m.room.encrypted", encrypted | marks
         if last_check:
             await last_check()
         sent = await self._client.call(Api.room_send, room, kind, content, part)
@@ -95,7 +95,7 @@ class Account:
         )
 
     async def devices_of(self, user: UserId) -> set[DeviceId]:
-        """Those that have published keys."""
+        """The user's devices that have published keys."""
         answer = await self._client.call(Api.keys_query, [user])
         return set(map(DeviceId, object_at(answer, "device_keys", user)))
 
@@ -106,7 +106,7 @@ class Account:
         return await media.upload(self._client, file.data, file.mime)
 
     async def set_room_profile(self, room: RoomId, name: str, picture: str | None) -> None:
-        """Take a name and a picture in one room alone."""
+        """Set the account's name and picture in this room only."""
         member = {"membership": "join", "displayname": name} | (
             {"avatar_url": picture} if picture else {}
         )
@@ -118,7 +118,7 @@ class Account:
         await self._client.call(Api.room_redact, room, event, uuid4())
 
     async def time_zone_of(self, person: UserId) -> str:
-        """What their client has put in their profile. Empty if nothing."""
+        """The time zone in the person's profile, or an empty string."""
         profile = await self._client.request("GET", f"/profile/{quote(person, safe='')}")
         return text_at(profile, "m.tz") or text_at(profile, "us.cloke.msc4175.tz")
 

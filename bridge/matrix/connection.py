@@ -37,7 +37,7 @@ from bridge.matrix.sync import Sync
 log = structlog.get_logger()
 
 _LAG_SECONDS = 2.0
-"""While a sync takes longer than this to store, an owner's word may be waiting behind it."""
+"""While a sync takes longer than this to store, an owner's command may be waiting behind it."""
 _REFRESH_SECONDS = 10
 """A sync that waits for nothing and takes longer than this has probably met a dead connection."""
 
@@ -91,12 +91,12 @@ class Connection:
         self._crypto: Machine | None = None
         self.gaps = Gaps(Vault(), clock)
         self._is_settled = asyncio.Event()
-        self._has_chores = asyncio.Event()
+        self._needs_upkeep = asyncio.Event()
         client.renew = self._renew
 
     @property
     def is_caught_up(self) -> bool:
-        """Whether all that the homeserver has for us is in the store, bar the last instant."""
+        """Whether the store has every event that the homeserver had a moment ago."""
         return self.state is State.SYNCING
 
     @property
@@ -132,7 +132,7 @@ class Connection:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(beside())
-                tasks.create_task(self._do_chores())
+                tasks.create_task(self._keep_up_crypto())
                 await self._stay_connected()
         except* SignInError as refusals:
             raise refusals.exceptions[0] from None
@@ -180,7 +180,7 @@ class Connection:
         flush = partial(self._store.save_vault, device.id, vault)
         crypto = Machine(device, self._client, vault, flush, self._listener.show_emoji, self._clock)
         await crypto.publish()
-        await self._credentials.vouch(crypto.identity)
+        await self._credentials.cross_sign(crypto.identity)
         await crypto.refresh_trust()
         self.gaps = Gaps(vault, self._clock)
         return crypto
@@ -197,15 +197,15 @@ class Connection:
         self.crypto.committed()
         self.gaps.committed()
         self.has_synced, self.last_sync, self._synced_at = True, times, time.monotonic()
-        self._has_chores.set()
+        self._needs_upkeep.set()
         self._report_progress()
-        # Having fallen behind, it takes one more sync to know what happened meanwhile.
+        # An account that fell behind needs one more sync to learn what happened meanwhile.
         if self.is_caught_up == was_caught_up:
             self._enter(State.SYNCING)
         return batch.cursor
 
     async def _fetch(self, sync: Sync, cursor: str | None) -> tuple[float, Json]:
-        """When it was asked for, and the answer."""
+        """The time of the request, and its response."""
         if self.is_caught_up and self.last_sync.asked_at >= self._wanted_since:
             try:
                 with suppress(TimeoutError):
@@ -223,16 +223,16 @@ class Connection:
         self._progress.set()
         self._progress.clear()
 
-    async def _do_chores(self) -> None:
-        """Apart from the sync loop, since some of them wait for other homeservers."""
-        while await self._has_chores.wait():
-            self._has_chores.clear()
+    async def _keep_up_crypto(self) -> None:
+        """This runs beside the sync loop, since it may wait for other homeservers."""
+        while await self._needs_upkeep.wait():
+            self._needs_upkeep.clear()
             try:
-                await self.crypto.do_chores()
+                await self.crypto.run_upkeep()
             except (MatrixError, PassingFault) as error:  # The next sync brings another chance.
-                log.warning("encryption chores failed", cause=str(error))
+                log.warning("encryption upkeep failed", cause=str(error))
             except Exception:
-                log.exception("encryption chores failed")
+                log.exception("encryption upkeep failed")
 
     async def _renew(self) -> str | None:
         try:

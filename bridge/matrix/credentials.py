@@ -1,4 +1,4 @@
-"""How each kind of account comes by its device: the bot from the config, an owner from a link."""
+"""How each kind of account gets its device: the bot from the config, an owner from a link."""
 
 import asyncio
 from enum import Enum, auto
@@ -23,7 +23,7 @@ class SignInError(Exception):
 
 
 class Loss(Enum):
-    """What became of the last device."""
+    """What the account has lost, which decides how it signs in again."""
 
     TOKEN = auto()
     DEVICE = auto()
@@ -46,8 +46,8 @@ class DeviceStore(Protocol):
 class Credentials(Protocol):
     async def device(self, loss: Loss | None) -> Device: ...
 
-    async def vouch(self, identity: Identity) -> None:
-        """Have the device cross-signed, if that is in our own hands."""
+    async def cross_sign(self, identity: Identity) -> None:
+        """Cross-sign the device, if the bridge may do that itself."""
 
 
 async def _check_address(login: Login) -> None:
@@ -81,7 +81,7 @@ class BotCredentials:
             await self._store.save_device(device)
         return await self._by_password(device)
 
-    async def vouch(self, identity: Identity) -> None:
+    async def cross_sign(self, identity: Identity) -> None:
         trust = (await identity.published()).trust
         try:
             if trust is Trust.NO_IDENTITY:
@@ -110,7 +110,9 @@ class BotCredentials:
                 "store. Give the token of a new, unused sign-in, or a password."
             )
         try:
-            return await self._kept(await self._login.by_access_token(token), "access_token")
+            return await self._save_if_ours(
+                await self._login.by_access_token(token), "access_token"
+            )
         except Denied:
             raise SignInError(
                 "matrix.access_token: the homeserver refuses it. Give a new one, or a password."
@@ -126,9 +128,9 @@ class BotCredentials:
                 f"matrix.password: {self._config.homeserver} refuses to sign {device.user} in "
                 f"({error}). Check that the account exists, and its password."
             ) from None
-        return await self._kept(device, "password")
+        return await self._save_if_ours(device, "password")
 
-    async def _kept(self, device: Device, key: str) -> Device:
+    async def _save_if_ours(self, device: Device, key: str) -> Device:
         if device.user != self._config.user_id:
             raise SignInError(
                 f"matrix.{key} signs in as {device.user}, but matrix.user_id is "
@@ -142,10 +144,10 @@ class LinkedCredentials:
     def __init__(self, login: Login, store: DeviceStore) -> None:
         self._login = login
         self._store = store
-        self._turnstile = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def device(self, loss: Loss | None) -> Device:
-        async with self._turnstile:  # Of two refreshes with one token, the second undoes the first.
+        async with self._lock:  # A second refresh with the same token would undo the first.
             return await self._device(loss)
 
     async def _device(self, loss: Loss | None) -> Device:
@@ -163,5 +165,5 @@ class LinkedCredentials:
         await self._store.save_tokens(device)  # The old refresh token lasts until the new is used.
         return device
 
-    async def vouch(self, identity: Identity) -> None:
+    async def cross_sign(self, identity: Identity) -> None:
         """An owner's identity is theirs alone: they sign the device, by emoji or recovery key."""

@@ -29,7 +29,7 @@ class DirectChats:
         self._listed: set[str] | None = None
         self._groups: set[RoomId] = set()
 
-    async def take(self, sync: Json) -> None:
+    async def receive_sync(self, sync: Json) -> None:
         for event in objects_at(sync, "account_data", "events"):
             if event.get("type") == DIRECT:
                 self._list(object_at(event, "content"))
@@ -58,7 +58,7 @@ class DirectChats:
             await self._client.set_account_data(DIRECT, listing | {person: [*rooms, room]})
 
     async def _is_small(self, room: RoomId) -> bool:
-        # The join rule first: a public room's state can run to many megabytes.
+        # The join rule is read first: a public room's state can run to many megabytes.
         if self._rosters.known(room) is None:
             try:
                 rule = await self._client.call(Api.room_get_state_event, room, "m.room.join_rules")

@@ -50,7 +50,7 @@ def parse_event(
         key = hashlib.sha256(ascii(content.get("session_id")).encode()).hexdigest()[:16]
         is_talk = not is_aside and ON_BEHALF_OF not in content
         return Locked(event, sender, sent_at(source, now), key, is_talk)
-    # The homeserver vouches for a redaction's right to redact, which it cannot for a sealed one.
+    # The homeserver checks the right to redact only for a redaction that is not encrypted.
     if kind == "m.room.redaction" and not was_encrypted:
         return Redaction(EventId(id_at(source, "redacts") or id_at(content, "redacts")))
     relation = object_at(content, "m.relates_to")
@@ -93,9 +93,9 @@ def parse_event(
 
 
 def sent_at(source: Json, now: datetime) -> datetime:
-    """By our own clock where the two differ: a homeserver's may be wrong, but its `age` is not.
+    """When the event was sent, by our clock. A server's clock may be wrong, but not `age`.
 
-    Where they agree its date is taken, which keeps the order of events in different syncs.
+    If the clocks agree, the event's date is used, which keeps the order of events in different syncs.
     """
     dated, age = _dated(source, now), number_at(source, "unsigned", "age")
     if age is None:

@@ -23,12 +23,12 @@ class Gap:
 
     @property
     def deadline(self) -> float:
-        """It grows, since a long gap may simply need longer."""
+        """The deadline grows with each failure, since a long gap may simply need longer."""
         return min(_FIRST_DEADLINE * (self.failures + 1), _LONGEST_DEADLINE)
 
 
 class Gaps:
-    """They are stored with the batch that opens or closes them, and only then take effect."""
+    """A gap is stored with the batch that opens or closes it, and only then takes effect."""
 
     def __init__(self, vault: Vault, clock: Clock) -> None:
         self._clock = clock
@@ -39,7 +39,7 @@ class Gaps:
         return self._open.get(room)
 
     def begin(self) -> list[RoomId]:
-        """Start a batch. These rooms are due for another try."""
+        """Start a batch. Returns the rooms that are due for another try."""
         self._staged, now = {}, self._clock()
         return [room for room, gap in self._open.items() if (gap.retry_at or now) <= now]
 
@@ -52,7 +52,7 @@ class Gaps:
             self._staged[room] = None
 
     def opened(self) -> list[RoomId]:
-        """By this batch."""
+        """The rooms whose gap this batch has opened."""
         return [room for room, gap in self._staged.items() if gap and room not in self._open]
 
     def soonest_retry(self) -> datetime | None:

@@ -1,4 +1,4 @@
-"""Questions to the homeserver whose answers change nothing there."""
+"""Read-only checks of an account, for `dailiao check`."""
 
 from dataclasses import dataclass
 from urllib.parse import quote

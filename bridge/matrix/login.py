@@ -28,7 +28,7 @@ def new_device(user: UserId) -> Device:
 
 
 class Login:
-    """The homeserver's ways in and out. Each raises `Denied` if it is refused."""
+    """Signs devices in and out. Each method raises `Denied` if the homeserver refuses."""
 
     def __init__(self, config: Matrix, pool: aiohttp.ClientSession) -> None:
         self._config = config
@@ -44,29 +44,29 @@ class Login:
         return {text_at(flow, "type") for flow in objects_at(answer, "flows")}
 
     async def by_password(self, device: Device, password: str, *, expiring: bool) -> Device:
-        way = {"type": "m.login.password", "password": password, "refresh_token": expiring}
-        return await self._sign_in(self.client(), device, way | _identifier(device))
+        flow = {"type": "m.login.password", "password": password, "refresh_token": expiring}
+        return await self._sign_in(self.client(), device, flow | _identifier(device))
 
     async def by_login_token(self, device: Device, token: str) -> Device:
-        """The end of single sign-on. The device is of whoever signed in, who may be anyone."""
-        way = {"type": "m.login.token", "token": token, "refresh_token": True}
-        return await self._sign_in(self.client(), device, way)
+        """Finish single sign-on. The device belongs to whoever signed in, who may be anyone."""
+        flow = {"type": "m.login.token", "token": token, "refresh_token": True}
+        return await self._sign_in(self.client(), device, flow)
 
     async def by_appservice(self, device: Device) -> Device:
         if self._config.appservice_token is None:
             raise Denied("no appservice token")
         client = self.client(self._config.appservice_token.get_secret_value())
-        way = {"type": "m.login.application_service"} | _identifier(device)
-        return await self._sign_in(client, device, way)
+        flow = {"type": "m.login.application_service"} | _identifier(device)
+        return await self._sign_in(client, device, flow)
 
     async def by_access_token(self, token: str) -> Device:
-        answer = await _denying(self.client(token).call(Api.whoami))
+        answer = await _signed_out_as_denied(self.client(token).call(Api.whoami))
         user, device = text_at(answer, "user_id"), text_at(answer, "device_id")
         return Device(UserId(user), DeviceId(device), token)
 
     async def refresh(self, device: Device) -> Device:
         body = {"refresh_token": device.refresh_token}
-        answer = await _denying(self.client().request("POST", "/refresh", body))
+        answer = await _signed_out_as_denied(self.client().request("POST", "/refresh", body))
         log.debug("token refreshed", account=device.user)
         return _with_tokens(device, answer)
 
@@ -96,15 +96,15 @@ class Login:
                 return True
         return False
 
-    async def _sign_in(self, client: Client, device: Device, way: Json) -> Device:
+    async def _sign_in(self, client: Client, device: Device, flow: Json) -> Device:
         naming = {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}
-        answer = await _denying(client.request("POST", "/login", way | naming))
+        answer = await _signed_out_as_denied(client.request("POST", "/login", flow | naming))
         device = replace(device, user=UserId(text_at(answer, "user_id")))
         log.info("signed in", account=device.user, device=device.id)
         return _with_tokens(device, answer)
 
 
-async def _denying(request: Awaitable[Json]) -> Json:
+async def _signed_out_as_denied(request: Awaitable[Json]) -> Json:
     try:
         return await request
     except SignedOut as error:

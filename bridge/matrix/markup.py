@@ -40,12 +40,12 @@ _SANITISER = nh3.Cleaner(
 
 class _Renderer(RendererHTML):
     def image(self, tokens: Sequence[Token], idx: int, *_: object) -> str:
-        """A link instead, so that no client fetches an address merely by showing a reply."""
+        """A picture becomes a link, so that showing a reply makes no client fetch anything."""
         address = str(tokens[idx].attrs["src"])
         return f'<a href="{escape(address)}">{escape(tokens[idx].content or address)}</a>'
 
     def softbreak(self, *_: object) -> str:
-        """In a chat, a line break is meant."""
+        """A line break in a chat is deliberate, so it is kept."""
         return "<br>"
 
     def hardbreak(self, *_: object) -> str:

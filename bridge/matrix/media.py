@@ -15,7 +15,7 @@ from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
 
 _PAYLOAD = "dailiao.payload"
-"""In the outbox only: the file itself, since it is uploaded as the event is sent."""
+"""This key holds the file while it is in the outbox. It is uploaded when the event is sent."""
 _MXC = re.compile(r"mxc://([A-Za-z0-9\[][A-Za-z0-9.:\[\]-]*/[A-Za-z0-9_-]+)")
 _MIME = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,100}", re.ASCII)
 _SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -42,7 +42,7 @@ async def upload(client: Client, data: bytes, mime: str) -> str:
 
 
 def file_content(file: File, label: str, *, is_voice: bool = False) -> dict[str, Any]:
-    """The label is its caption."""
+    """A file's message, with the label as its caption."""
     name, mime = tidy_name(file.name, 120) or "file", _tidy(file.mime)
     info: Json = {"mimetype": mime, "size": len(file.data)}
     length = {} if file.seconds is None else {"duration": round(file.seconds * 1000)}
@@ -67,8 +67,8 @@ async def with_upload(client: Client, content: Json, *, is_encrypted: bool) -> J
     content = {key: value for key, value in content.items() if key != _PAYLOAD}
     if not is_encrypted:
         return content | {"url": await upload(client, data, content["info"]["mimetype"])}
-    sealed, keys = await asyncio.to_thread(encrypt_attachment, data)
-    return content | {"file": keys | {"url": await upload(client, sealed, _BYTES)}}
+    encrypted, keys = await asyncio.to_thread(encrypt_attachment, data)
+    return content | {"file": keys | {"url": await upload(client, encrypted, _BYTES)}}
 
 
 def _tidy(mime: str) -> str:

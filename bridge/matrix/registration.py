@@ -10,14 +10,14 @@ from bridge.core.ids import UserId, matches, server_of
 
 
 def registration(config: Config, token: str) -> str:
-    """It covers those who may enrol and nobody else, claims no user and receives no event."""
+    """The YAML. It covers those who may enrol and nobody else, and receives no event."""
     server = server_of(config.matrix.user_id)
     patterns = config.access.owners
     if patterns is None or any(matches(each, UserId(f"@:{server}")) for each in patterns):
         users = [f"@.*:{re.escape(server)}"]
     else:
         local = [each for each in patterns if matches(f"*:{server}", UserId(each))]
-        users = [f"(?i:{re.escape(each)})" for each in local]  # In any case, as for enrolling.
+        users = [f"(?i:{re.escape(each)})" for each in local]  # Enrolling ignores case too.
     return yaml.safe_dump(
         {
             "id": "dailiao",

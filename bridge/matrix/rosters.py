@@ -35,7 +35,7 @@ class Rosters:
             roster = parse_roster(objects_at(state, "chunk"))
         except Denied:
             roster = Roster()
-        if changes == self._changes.get(room):  # Else it may be stale already.
+        if changes == self._changes.get(room):  # Otherwise the roster may be stale.
             self._known[room] = roster
         return roster
 

@@ -64,7 +64,7 @@ class Sync:
         )
 
     async def _usual_filter(self) -> str:
-        """By its id, since Synapse spends milliseconds validating one that is spelt out."""
+        """The filter's id. Synapse spends milliseconds validating a filter that is sent whole."""
         if not self._filter_id:
             path = f"/user/{quote(self._client.user_id, safe='')}/filter"
             stored = await self._client.request(
@@ -85,9 +85,9 @@ class Sync:
         )
         for room in [*invited, *left, *(room for room in joined if _changes_state(joined[room]))]:
             self._rosters.forget(room)
-        await self._crypto.take(answer)
+        await self._crypto.receive_sync(answer)
         if self._direct:
-            await self._direct.take(answer)
+            await self._direct.receive_sync(answer)
         late = self._crypto.reader.begin(has_new_keys=self._crypto.has_new_keys)
         activities = await self._activities(joined, late, since, cursor) if since else []
         invitations = [self._invitation(room, entry) for room, entry in invited.items()]
@@ -107,7 +107,7 @@ class Sync:
     async def _activities(
         self, joined: dict[RoomId, Json], late: dict[RoomId, list[Event]], since: str, cursor: str
     ) -> list[Activity]:
-        turnstile, due = asyncio.Semaphore(_ROOMS_AT_ONCE), self._gaps.begin()
+        slots, due = asyncio.Semaphore(_ROOMS_AT_ONCE), self._gaps.begin()
 
         async def read(room: RoomId) -> Activity | None:
             entry, gap = joined.get(room, {}), self._gaps.get(room)
@@ -117,10 +117,10 @@ class Sync:
                 return None
             unread = gap or Gap(since, is_arrival(entry, self._client.user_id))
             try:
-                async with turnstile, asyncio.timeout(unread.deadline):
+                async with slots, asyncio.timeout(unread.deadline):
                     found = await self._fetch_room(room, entry, unread, cursor)
             except (Unreachable, TimeoutError) as error:
-                if room in late:  # Those leave the vault with this batch, so it must not go on.
+                if room in late:  # The batch would remove the late events from the vault.
                     raise Unreachable("a room with late keys cannot be read") from None
                 log.warning("a room cannot be read for now", cause=str(error) or "timeout")
                 self._gaps.fail(room, unread)
@@ -167,7 +167,7 @@ class Sync:
         return None if self._typing.get(room) == before else self._typing[room]
 
     def _invitation(self, room: RoomId, entry: Json) -> Invitation | None:
-        # The last one: the homeserver appends the real event to what the inviter's server wrote.
+        # The last event counts: the homeserver appends the real one to the inviter's.
         for event in reversed(objects_at(entry, "invite_state", "events")):
             if (
                 event.get("type") == "m.room.member"

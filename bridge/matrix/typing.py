@@ -1,4 +1,4 @@
-"""Typing notifications. They are a courtesy: nothing waits for them, and they may fail."""
+"""Typing notifications. Nothing waits for them, and they may fail."""
 
 import asyncio
 from contextlib import suppress
@@ -39,7 +39,7 @@ class Typing:
             self._stopped[room].set()
 
     async def _show(self, room: RoomId, stopped: asyncio.Event) -> None:
-        """One task for each room, so that a "stopped" cannot overtake the "typing" before it."""
+        """Each room has one task, so that a "stopped" cannot overtake the "typing" before it."""
         while True:
             await self._announce(room, is_typing=True)
             with suppress(TimeoutError):

@@ -139,7 +139,7 @@ class Api:
 async def _reject_redirect_or_refusal(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """A middleware, because `ws_connect` has no other way to decline a redirect."""
+    """This is a middleware because `ws_connect` has no other way to decline a redirect."""
     response = await send(request)
     if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         response.close()

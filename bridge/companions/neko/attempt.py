@@ -35,10 +35,10 @@ class Attempt:
         self.is_sent = False
         self.is_answered = False
         self.may_be_answered = False
-        """The last word was an ending without an id, which can be ours or an earlier turn's."""
+        """The last frame was an ending without an id, which can be ours or an earlier turn's."""
         self._question = question
         self._wording = wording(question)
-        # Not the turn's id, or the stragglers of an earlier attempt would pass for this one's.
+        # Each attempt has its own id, so that an earlier attempt's late frames are ignored.
         self._request = uuid.uuid4().hex
         self._text = ""
         self._has_had_text = False

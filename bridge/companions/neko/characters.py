@@ -1,6 +1,6 @@
 """The bridge's characters: one for each owner and visitor, since each is one memory.
 
-    dailiao-<hash of the owner>-<hash of the owner and the visitor><two random signs>
+    dailiao-<hash of the owner>-<hash of the owner and the visitor><two random symbols>
 
 The names say whose a character is, so the server's own lists are the only record.
 
@@ -70,7 +70,7 @@ class Characters:
             if (name := min(theirs, default=None)) is None:
                 self._require_room(characters)
                 name = await self._create(stem + _random_ending(), fields)
-            # Only for a new role, because a rewrite costs the character its recent history.
+            # A rewrite erases the character's recent history, so only a new role causes one.
             elif characters[name].get(ROLE_FIELD) != fields[ROLE_FIELD]:
                 await self._api.rewrite(name, fields)
             voice = text_at(template, VOICE_FIELD)
@@ -80,7 +80,7 @@ class Characters:
 
     async def erase(self, stem: str) -> None:
         """Returns once the server is seen to have no character and no history of such a name."""
-        if not (names := await self._traces(stem)):
+        if not (names := await self._remaining_names(stem)):
             return
         await asyncio.sleep(self._timing.saving)
         for _ in range(_ERASURE_ATTEMPTS):
@@ -93,20 +93,20 @@ class Characters:
                 # The server gives up, with a 500, if it writes to a folder that it is removing.
                 log.info("character not deleted", cause=str(error))
             await asyncio.sleep(self._timing.saving)
-            if not (names := await self._traces(stem)):
+            if not (names := await self._remaining_names(stem)):
                 return
         raise Unavailable("N.E.K.O still has the memory")
 
     async def sweep(self) -> None:
         """Delete what the server has written for characters that were erased before."""
-        # In this order, so that a character that is made meanwhile is not taken for erased.
+        # Histories are listed first, so that a character made meanwhile is not taken for erased.
         histories = await self._api.names_with_a_history()
         characters = await self._api.characters()
         for name in {*histories, *characters}:
             if name.startswith(PREFIX) and not _is_in_use(name, characters):
                 await self._delete(name)
 
-    async def _traces(self, stem: str) -> list[str]:
+    async def _remaining_names(self, stem: str) -> list[str]:
         """Characters come first: they are deleted even if the histories cannot be listed."""
         names = [name for name in await self._api.characters() if name.startswith(stem)]
         return names or [

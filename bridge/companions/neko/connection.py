@@ -39,7 +39,7 @@ class Connection:
         self._has_heard_an_ending = False
         self._owes_pong = False
         self._fault: CompanionError | None = None
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
         self._reader = tasks.create_task(self._read(api, character))
 
     @property
@@ -77,8 +77,8 @@ class Connection:
                 while not condition():
                     if self._fault:
                         raise self._fault
-                    self._news.clear()
-                    await self._news.wait()
+                    self._changed.clear()
+                    await self._changed.wait()
         return condition()
 
     def abort(self) -> None:
@@ -100,7 +100,7 @@ class Connection:
         except CompanionError as error:
             self._fail(error)
         except Exception as error:
-            # One socket's surprise must not end the task group that all of them share.
+            # One socket's unexpected error must not end the task group that all of them share.
             self._fail(Unavailable(type(error).__name__))
 
     async def _listen(self, websocket: aiohttp.ClientWebSocketResponse) -> CompanionError:
@@ -110,7 +110,7 @@ class Connection:
                     break
                 if frame := parse_frame(message.data):
                     self._take(frame)
-                    self._news.set()
+                    self._changed.set()
         except CompanionError as error:
             return error
         kind = Displaced if websocket.close_code == aiohttp.WSCloseCode.OK else Unavailable
@@ -131,4 +131,4 @@ class Connection:
 
     def _fail(self, fault: CompanionError) -> None:
         self._fault = self._fault or fault
-        self._news.set()
+        self._changed.set()

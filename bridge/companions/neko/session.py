@@ -1,4 +1,4 @@
-"""The one session to a character, which all the rooms of its owner and visitor take turns on.
+"""A character's one socket, which all the rooms of its owner and visitor share.
 
     connect, or ping ─► is it dedicated? ──► pictures, text ─► the reply ─► its speech
           ▲                                                                     │
@@ -44,7 +44,7 @@ class CharacterSession:
                 connection = await self._connect(seat)
                 if self._has_failed or attempt.is_repeat:
                     await connection.wait_for_a_late_ending(self._timing.aftermath)
-                await self._converse(connection, attempt)
+                await self._run_turn(connection, attempt)
             except BaseException:
                 self._has_failed = True
                 self.abort()
@@ -90,20 +90,20 @@ class CharacterSession:
             return False
         return True
 
-    async def _converse(self, connection: Connection, attempt: Attempt) -> None:
+    async def _run_turn(self, connection: Connection, attempt: Attempt) -> None:
         await self._api.require_dedicated()
         connection.attempt = attempt
         try:
             for frame in attempt.inputs():
                 await connection.send(frame)
             attempt.is_sent = True
-            await self._hear_text(connection, attempt)
+            await self._wait_for_text(connection, attempt)
             if attempt.wants_speech:
-                await self._hear_speech(connection, attempt.recording)
+                await self._wait_for_speech(connection, attempt.recording)
         finally:
             connection.attempt = None
 
-    async def _hear_text(self, connection: Connection, attempt: Attempt) -> None:
+    async def _wait_for_text(self, connection: Connection, attempt: Attempt) -> None:
         while not attempt.is_answered:
             if attempt.may_be_answered:
                 if not await connection.until(
@@ -113,18 +113,18 @@ class CharacterSession:
             elif not await connection.until(
                 lambda: attempt.is_answered or attempt.may_be_answered, self._timing.ping
             ):
-                # A socket that has lost its character is closed only when it next speaks.
+                # A socket that has lost its character is closed only when it next sends.
                 await connection.send(PING)
 
-    async def _hear_speech(self, connection: Connection, recording: Recording) -> None:
-        """The text is in hand, so whatever goes wrong from here on costs only the speech."""
+    async def _wait_for_speech(self, connection: Connection, recording: Recording) -> None:
+        """The text has arrived, so a failure from here on loses only the speech."""
         with contextlib.suppress(TimeoutError, Unavailable):
             async with asyncio.timeout(self._timing.speech):
                 while not recording.is_over:
-                    if not await self._hear_more(connection, recording):
+                    if not await self._wait_for_more_sound(connection, recording):
                         recording.is_over = True
 
-    async def _hear_more(self, connection: Connection, recording: Recording) -> bool:
+    async def _wait_for_more_sound(self, connection: Connection, recording: Recording) -> bool:
         heard = recording.size
         patience = self._timing.quiet if heard else self._timing.first_sound
         return await connection.until(lambda: recording.is_over or recording.size > heard, patience)

@@ -1,4 +1,4 @@
-"""The operator's model: how it is asked, and what has been learnt of its ways."""
+"""The operator's model: how it is asked, and which features it turned out to lack."""
 
 import contextlib
 from collections.abc import Callable

@@ -97,7 +97,7 @@ class Listener:
                 await self._give_up(error)
                 return
             except Exception as error:
-                # The host's failures too: the cursor has not moved, so the event comes again.
+                # This covers the host's failures too. The cursor stays, so the event comes again.
                 log.info("stream broke", cause=describe(error))
                 has_worked = self._is_awaiting_frame and not self._was_brief(opened)
                 failures = 1 if has_worked else failures + 1
@@ -119,7 +119,7 @@ class Listener:
         raise Unavailable("the stream ended without a reconnect")
 
     async def _give_up(self, error: CompanionError) -> None:
-        """The next turn shakes hands anew; until then an expired session has nothing to say."""
+        """Stop listening until the next turn makes a new handshake."""
         log.info("stream ended", cause=describe(error))
         self._failure = error
         self._changed.set()

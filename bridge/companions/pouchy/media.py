@@ -1,4 +1,4 @@
-"""Fetches what Pouchy's answers link to. A link that fails never costs the words beside it."""
+"""Fetches what Pouchy's answers link to. A link that fails does not fail the reply."""
 
 import asyncio
 

@@ -28,7 +28,7 @@ class EventRouter:
 
     async def route(self, frame: Frame, ack: Ack, turn: Turn | None) -> None:
         if ack.speaks and isinstance(frame.event, Message):
-            # Even one that is known from its done frame: only the stream shows the order.
+            # A message known from its done frame counts too: only the stream shows the order.
             self.clips.hear_message(frame.event.id)
         match event := frame.event:
             case None:
@@ -68,7 +68,7 @@ class EventRouter:
             await self._pass_unprompted(message)
 
     async def _pass_unprompted(self, message: Message) -> None:
-        """Its attachments are only named: the owner has them in Pouchy."""
+        """Attachments are only named: the owner has them in Pouchy."""
         if not message.is_empty:
             lines = [message.text, *(f"📎 {file.name}" for file in message.attachments)]
             await self._pass_to_owner(message.id, AsideKind.UNPROMPTED, "\n".join(lines).strip())

@@ -40,7 +40,7 @@ _MOST_EXPIRIES = 2
 
 class Session:
     _ack: Ack
-    """The latest handshake's. The listener runs only once there is one."""
+    """The answer to the latest handshake. The listener runs only once there is one."""
 
     def __init__(self, api: Api, host: Host, seat: Seat, background: Background) -> None:
         self._api = api
@@ -48,7 +48,7 @@ class Session:
         self._seat = seat
         self._turn: Turn | None = None
         self._is_ready = False
-        self._position = StreamPosition(host, seat, may_save=self._has_no_reply_at_stake)
+        self._position = StreamPosition(host, seat, may_save=self._may_save_position)
         self._tools = ToolRunner(api, host, seat, self._position, background)
         self._router = EventRouter(host, seat, self._position, self._tools)
         report_refusal = functools.partial(host.report_refusal, seat)
@@ -71,7 +71,7 @@ class Session:
         turn = self._turn
         turn.is_asked_anew = False
         if turn.reply is None and not turn.is_blocked:
-            await self._see_through(turn, question)
+            await self._run_turn(turn, question)
         if turn.is_blocked:
             # No reply will carry this checkpoint, and a restart must not meet the canned text.
             await self._position.save()
@@ -91,7 +91,7 @@ class Session:
         self._listener.stop()
         self._tools.stop()
         # `/end` would abandon an unfinished turn, which a later session can still finish.
-        if not (self._position.session and self._has_no_reply_at_stake()):
+        if not (self._position.session and self._may_save_position()):
             return
         self._position.is_at_rest = True
         try:
@@ -101,7 +101,7 @@ class Session:
         except Exception as error:
             log.info("session not ended", cause=describe(error))
 
-    async def _see_through(self, turn: Turn, question: Question) -> None:
+    async def _run_turn(self, turn: Turn, question: Question) -> None:
         is_in_doubt = question.is_repeat or turn.may_be_running
         conflicts = expiries = 0
         while turn.reply is None:
@@ -109,9 +109,9 @@ class Session:
                 if conflicts:
                     await self._wait_for_pending_turn(conflicts)
                 if turn.reply is None and (is_in_doubt or not self._is_warm()):
-                    await self._shake_hands(turn, is_in_doubt)
+                    await self._handshake(turn, is_in_doubt)
                 if turn.reply is None:
-                    await self._take(turn, question)
+                    await self._get_reply(turn, question)
                 return
             except Conflict:
                 conflicts += 1
@@ -129,7 +129,7 @@ class Session:
             and not self._position.expects_refusal
         )
 
-    async def _shake_hands(self, turn: Turn, is_in_doubt: bool) -> None:
+    async def _handshake(self, turn: Turn, is_in_doubt: bool) -> None:
         # A cursor that moved during the handshake would seem to be ahead of the server's.
         self._listener.stop()
         self._is_ready = False
@@ -147,8 +147,8 @@ class Session:
         await self._position.save()
         self._is_ready = True
 
-    async def _take(self, turn: Turn, question: Question) -> None:
-        done = await self._offer(turn, question)
+    async def _get_reply(self, turn: Turn, question: Question) -> None:
+        done = await self._post_with_pictures(turn, question)
         self._tools.answer(done.owed)
         if done.message and not done.message.reply_to:
             # The stream's copy of it must not pass for an unprompted message.
@@ -162,15 +162,15 @@ class Session:
                 self._ack.labels_replies or turn.reply or done.is_duplicate
             )
         elif done.is_duplicate and turn.reply is None:
-            await self._shake_hands(turn, is_in_doubt=True)
+            await self._handshake(turn, is_in_doubt=True)
             if turn.reply is None:
                 turn.start_over()
-                await self._take(turn, question)
+                await self._get_reply(turn, question)
         else:
             await self._listener.wait_for(lambda: turn.is_over)
 
-    async def _offer(self, turn: Turn, question: Question) -> Done:
-        """Pictures that the token or the server will not take must not cost the visitor a reply."""
+    async def _post_with_pictures(self, turn: Turn, question: Question) -> Done:
+        """Post the question, and without its pictures if the token or the server refuses them."""
         if not question.pictures:
             return await self._post(turn, question)
         if self._ack.may_have("files"):
@@ -209,7 +209,7 @@ class Session:
         if not (self._seat.wants_speech and self._ack.speaks and reply.text.strip()):
             return None
         clips, seconds = self._router.clips, self._api.timing.speech
-        # The reply is in hand, so a stream that has ended costs only its sound.
+        # The text has arrived, so a stream that has ended loses only the audio.
         with contextlib.suppress(CompanionError):
             await self._listener.wait_for(lambda: reply.id in clips.links, seconds)
         return clips.links.get(reply.id)
@@ -217,7 +217,7 @@ class Session:
     async def _route(self, frame: Frame) -> None:
         await self._router.route(frame, self._ack, self._turn)
 
-    def _has_no_reply_at_stake(self) -> bool:
+    def _may_save_position(self) -> bool:
         return self._turn is None or not self._turn.holds_checkpoint
 
 

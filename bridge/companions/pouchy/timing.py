@@ -29,7 +29,7 @@ class Timing:
     """After so long without a byte, a stream is dead."""
 
     shortest_window: float = 0.2
-    """A stream that ends sooner has failed, however politely."""
+    """A stream that ends sooner counts as failed, even if it ends cleanly."""
 
     first_retry: float = 0.5
 

@@ -41,11 +41,11 @@ class Turn:
             self.fail()
         elif self.reply is None:
             self.reply = message
-            self._hurry()
+            self._limit_the_post()
 
     def fail(self) -> None:
         self.has_failed, self.may_be_running = True, False
-        self._hurry()
+        self._limit_the_post()
 
     def start_over(self) -> None:
         """The server remembers the id but not the reply, so only another id gets an answer."""
@@ -73,6 +73,6 @@ class Turn:
         finally:
             self._post = None
 
-    def _hurry(self) -> None:
+    def _limit_the_post(self) -> None:
         if self._post and self._post.when() is None:
             self._post.reschedule(asyncio.get_running_loop().time() + self._grace)

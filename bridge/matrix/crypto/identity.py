@@ -1,4 +1,4 @@
-"""Cross-signing: whether the account's identity vouches for our device, and making it do so."""
+"""Cross-signing: whether the account's identity has signed our device, and signing it."""
 
 import os
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class Identity:
         return Published(key, self_signing, trust)
 
     async def create(self) -> None:
-        """Give the account its first identity. Never for an owner, whose identity is theirs."""
+        """Give the account its first identity. Only the bot does this, never an owner."""
         if self._vault.get(SEEDS) is None:
             self._vault.put(SEEDS, {usage: encode_base64(os.urandom(32)) for usage in _USAGES})
         await self._flush()

@@ -1,4 +1,4 @@
-"""One device's encryption: its parts, and the chores that each sync leaves for them."""
+"""One device's encryption: its parts, and the upkeep that follows each sync."""
 
 from datetime import datetime, timedelta
 
@@ -18,7 +18,7 @@ from bridge.matrix.crypto.verification import PREFIX, Show, Verification
 
 _BETWEEN_REPAIRS = timedelta(hours=1)
 _BETWEEN_PRUNES = timedelta(days=1)
-_MOST_CHORES = 100
+_MOST_QUEUED = 100
 
 
 class LostKeys(Exception):
@@ -33,7 +33,7 @@ class Machine:
         self.vault = vault
         self.trust = Trust.NO_IDENTITY
         self.has_new_keys = True
-        """Since the last commit; and at the start, since a crash may have come between."""
+        """Keys have come since the last commit. It starts true, in case a crash intervened."""
         self._client, self._flush, self._clock = client, flush, clock
         self._olm = Olm(device, vault)
         self._peers = Peers(client, self._olm, flush)
@@ -61,13 +61,13 @@ class Machine:
     async def refresh_trust(self) -> None:
         self.trust = (await self.identity.published()).trust
 
-    async def take(self, sync: Json) -> None:
-        """Take in a sync's keys and device news. Repeating it is harmless."""
+    async def receive_sync(self, sync: Json) -> None:
+        """Read a sync's keys and device changes. Repeating it is harmless."""
         changed = texts_at(sync, "device_lists", "changed") + texts_at(sync, "device_lists", "left")
         for user in changed:
             self._peers.forget(UserId(user))
         for event in objects_at(sync, "to_device", "events"):
-            self._take_to_device(event)
+            self._receive_to_device(event)
         # An absent count means none; nio takes it for "unchanged", and never recovers from zero.
         self._keys_on_server = (
             number_at(sync, "device_one_time_keys_count", "signed_curve25519") or 0
@@ -77,16 +77,16 @@ class Machine:
 
     def committed(self) -> None:
         # A client that gets a new Olm session shares its room keys again with its next message.
-        self._broken.update(self.reader.lacking()[:_MOST_CHORES])
+        self._broken.update(self.reader.lacking()[:_MOST_QUEUED])
         self.reader.committed()
         self.has_new_keys = False
 
-    def _take_to_device(self, event: Json) -> None:
+    def _receive_to_device(self, event: Json) -> None:
         if event.get("type") == "m.room.encrypted":
             payload = self._olm.decrypt_payload(event)
             if payload is None:
                 peer = UserId(text_at(event, "sender")), text_at(event, "content", "sender_key")
-                if len(self._broken) < _MOST_CHORES:
+                if len(self._broken) < _MOST_QUEUED:
                     self._broken.add(peer)
                 return
             if payload["type"] == "m.room_key":
@@ -95,9 +95,9 @@ class Machine:
             event = payload
         is_own = event.get("sender") == self.device.user
         if is_own and text_at(event, "type").startswith(PREFIX):
-            self._verification_events = [*self._verification_events, event][-_MOST_CHORES:]
+            self._verification_events = [*self._verification_events, event][-_MOST_QUEUED:]
 
-    async def do_chores(self) -> None:
+    async def run_upkeep(self) -> None:
         on_server, self._keys_on_server = self._keys_on_server, None
         if on_server is not None:
             await self._upload({}, on_server)
@@ -115,12 +115,12 @@ class Machine:
             await self._flush()
             body = body | {"one_time_keys": one_time_keys}
             await self._client.request("POST", "/keys/upload", body)
-            self._olm.published()
+            self._olm.mark_published()
             self._keys_on_server = None  # A count that came meanwhile is out of date.
             await self._flush()
 
     async def _repair(self, user: UserId, curve25519: str) -> None:
-        """Our Olm session with a device is broken. A first message on a new one moves it over."""
+        """Replace a broken Olm session. The device switches once it gets a message on ours."""
         if self._repaired.get(curve25519, self._clock()) > self._clock():
             return
         devices = [d for d in await self._peers.devices_of([user]) if d.curve25519 == curve25519]

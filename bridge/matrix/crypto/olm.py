@@ -72,7 +72,7 @@ class Olm(nio.crypto.Olm):  # type: ignore[misc]
         super().__init__(device.user, device.id, _Store(vault, device))
         self.ed25519: str = self.account.identity_keys["ed25519"]
         self.curve25519: str = self.account.identity_keys["curve25519"]
-        # These may come from a backup, and repeat message keys that the peer has used up.
+        # Stored sessions may come from a backup, and repeat keys that the peer has used up.
         self._inherited = {session.id for session in self.session_store}
 
     def decrypt_payload(self, event: Json) -> Json | None:
@@ -88,14 +88,14 @@ class Olm(nio.crypto.Olm):  # type: ignore[misc]
 
     def encrypt_for(self, peer: OlmDevice, kind: str, content: Json) -> Json:
         session = self._fresh_session(peer) or self.session_store.get(peer.curve25519)
-        sealed: Json = self._olm_encrypt(session, peer, kind, content)
-        return sealed
+        encrypted: Json = self._olm_encrypt(session, peer, kind, content)
+        return encrypted
 
     def has_session(self, peer: OlmDevice) -> bool:
         return self.session_store.get(peer.curve25519) is not None
 
     def has_fresh_session(self, peer: OlmDevice) -> bool:
-        """On a session that was opened since the start, and so cannot have been wound back."""
+        """Whether a session was opened since the start, and so cannot come from a backup."""
         return self._fresh_session(peer) is not None
 
     def connect(self, peer: OlmDevice, one_time_key: str) -> None:
@@ -121,13 +121,13 @@ class Olm(nio.crypto.Olm):  # type: ignore[misc]
         unpublished = len(self.account.one_time_keys["curve25519"])
         self.account.generate_one_time_keys(max(0, stock - on_server - unpublished))
         self.save_account()
-        # Named after the key and not by its counter, which a restored backup would repeat.
+        # A key's id comes from the key, since a restored backup would repeat a counter.
         return {
             f"signed_curve25519:{key[:16].encode().hex()}": self._signed({"key": key})
             for key in self.account.one_time_keys["curve25519"].values()
         }
 
-    def published(self) -> None:
+    def mark_published(self) -> None:
         self.mark_keys_as_published()
         self.save_account()
 

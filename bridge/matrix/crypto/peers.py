@@ -16,7 +16,7 @@ from bridge.matrix.crypto.signatures import is_signed
 from bridge.matrix.errors import Unreachable
 
 Flush = Callable[[], Awaitable[None]]
-"""Saves the vault. It must come before anything leaves that depends on what has changed."""
+"""Saves the vault. Call it before sending anything that depends on the changes."""
 
 _DEVICES_PER_REQUEST = 20
 
@@ -43,7 +43,7 @@ class Peers:
             _require_servers(answer, unknown)
             for user, changes in unknown.items():
                 lists[user] = self._parse(user, object_at(answer, "device_keys", user))
-                if changes == self._changes[user]:  # Else it may be stale already.
+                if changes == self._changes[user]:  # Otherwise the list may be stale.
                     self._devices[user] = lists[user]
         return [device for devices in lists.values() for device in devices]
 

@@ -72,7 +72,7 @@ class Comparison:
                     self.stage = Stage.CANCELLED
                 case "start", Stage.READY:
                     self._accept(content)
-                case "start", Stage.STARTED if self.theirs < self._ours:  # Both began: least wins.
+                case "start", Stage.STARTED if self.theirs < self._ours:  # The lower id wins a tie.
                     self._accept(content)
                 case "accept", Stage.STARTED:
                     self._commitment, self.stage = text_at(content, "commitment"), Stage.ACCEPTED

@@ -1,6 +1,6 @@
 """Encrypting for a room, once every member can read it.
 
-Our own room keys live in memory only: a restart begins new ones, so none is ever wound back.
+Our own room keys live in memory only: a restart begins new ones, so no key is used twice.
 """
 
 import json

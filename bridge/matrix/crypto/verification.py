@@ -53,7 +53,7 @@ class Verification:
             await self._send("request", devices, self._hello(transaction) | {"timestamp": sent_at})
 
     async def answer(self, *, is_match: bool) -> bool:
-        """Pass on the owner's word. False if no emoji are waiting for it."""
+        """Pass on the owner's answer. False if no emoji are waiting for it."""
         async with self._one_at_a_time:
             comparison = self._comparison
             is_fresh = self._clock() < self._began + _LIFETIME
@@ -67,7 +67,7 @@ class Verification:
             return True
 
     async def receive(self, event: Json) -> None:
-        if event.get("sender") != self._user:  # Nobody else's word could sign the device.
+        if event.get("sender") != self._user:  # Only the owner can sign the device.
             return
         step, content = text_at(event, "type").removeprefix(PREFIX), object_at(event, "content")
         transaction = text_at(content, "transaction_id")

@@ -59,7 +59,7 @@ class Handset:
         self._server = server
         self.restart()
         self.one_time_keys = self.olm.one_time_keys(on_server=0)
-        self.olm.published()
+        self.olm.mark_published()
         self.commit()
 
     def restart(self):
