@@ -95,7 +95,7 @@ def parse_event(
 def sent_at(source: Json, now: datetime) -> datetime:
     """When the event was sent, by our clock. A server's clock may be wrong, but not `age`.
 
-    If the clocks agree, the event's date is used, which keeps the order of events in different syncs.
+    If the clocks agree, the event's date is used, which keeps events in order across syncs.
     """
     dated, age = _dated(source, now), number_at(source, "unsigned", "age")
     if age is None:

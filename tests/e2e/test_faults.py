@@ -119,7 +119,7 @@ async def test_a_soft_logout_signs_in_again_on_the_same_device(stage):
     await chat.ask("one")
     await chat.ask("two")
 
-    assert proxy.paths.count("/_matrix/client/v3/login") == 2
+    assert len(stage.bridge.logged("signed in")) == 2
     assert len({each["device"] for each in stage.bridge.logged("signed in")}) == 1
 
 
