@@ -50,6 +50,9 @@ class Synapse:
                 await asyncio.sleep(0.02)
         return room
 
+    async def show_typing(self, room: str, *, is_typing: bool) -> None:
+        _checked(await self._visitor.room_typing(room, is_typing))
+
     async def ask(self, room: str) -> float:
         question = f"Are you free on day {next(self._numbers)}?"
         reply: asyncio.Future[Any] = asyncio.Future()

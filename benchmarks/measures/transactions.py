@@ -20,6 +20,9 @@ async def run(arena: Arena) -> dict[str, Any]:
 
     async def converse(count: int) -> None:
         for _ in range(count):
+            for is_typing in (True, False):
+                await venue.show_typing(room, is_typing=is_typing)
+                await asyncio.sleep(_TAIL_SECONDS / 2)
             await venue.ask(room)
             await asyncio.sleep(_TAIL_SECONDS)
 
