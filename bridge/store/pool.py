@@ -8,7 +8,7 @@ COMMITTED, a plain read sees the same outside a transaction as inside one.
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 from sqlalchemy import QueuePool
@@ -71,10 +71,14 @@ class PostgresExecutor(Executor):
 
     async def roll_back(self) -> None:
         """SQLAlchemy sends it, so that a dead connection makes it replace the whole pool."""
-        if not self._connection.invalidated:
-            with suppress(DBAPIError), ending_if_silent(self._driver, ANSWER_SECONDS):
-                if self._has_begun or self._driver.is_closed():
-                    await self._connection.exec_driver_sql("ROLLBACK")
+        if self._connection.invalidated or not (self._has_begun or self._driver.is_closed()):
+            return
+        try:
+            with ending_if_silent(self._driver, ANSWER_SECONDS):
+                await self._connection.exec_driver_sql("ROLLBACK")
+        except DBAPIError:  # The next transaction must not inherit what this one has written.
+            self._driver.terminate()
+            await self._connection.invalidate()
 
     async def _execute(self, statement: Statement, values: Parameters) -> Result:
         if statement.is_dml:

@@ -63,6 +63,21 @@ async def test_an_address_works_as_a_provider_gives_it(tmp_path, url, options):
     await assert_serves(tmp_path, f"{url}?{options}")
 
 
+async def test_connections_that_the_server_has_ended_fail_one_transaction(database, postgres, url):
+    async def save():
+        async with database.transaction() as tx:
+            await tx.owners.save_language("@a:hs", "zh")
+
+    await asyncio.gather(*(save() for _ in range(10)))
+    others = "datname = current_database() AND pid <> pg_backend_pid()"
+    postgres.query(
+        url, f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE {others}"
+    )
+    with pytest.raises(StoreUnavailable):
+        await save()
+    await asyncio.gather(*(save() for _ in range(10)))
+
+
 async def test_an_option_that_nobody_knows_is_named(tmp_path, url):
     with pytest.raises(StoreError, match="sslmod"):
         await open_store(tmp_path, f"{url}?sslmod=require").__aenter__()
