@@ -79,7 +79,7 @@ def test_every_reason_that_an_owner_hears_of_has_its_words():
         *(Reason.ANSWERED, Reason.OWNER_WROTE, Reason.REDACTED, Reason.WITHHELD),
         *(Reason.COMMAND_PENDING, Reason.MINUTE_LIMIT, Reason.RATE_LIMITED, Reason.RETRYING),
         *(Reason.NOT_TALK, Reason.AWAITING_KEY, Reason.UNSIGNED, Reason.AUTOMATED),
-        *(Reason.CALL, Reason.CALLED_FOR_OWNER, Reason.TAKEOVER, Reason.WATCHED),
+        *(Reason.CALL, Reason.TAKEOVER, Reason.WATCHED),
         *(Reason.DRAFT_DROPPED, Reason.DRAFT_PENDING, Reason.GRACE, Reason.TYPING),
         Reason.HISTORY,
     }

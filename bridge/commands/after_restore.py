@@ -6,16 +6,18 @@ from bridge.commands.linking import stray_devices
 from bridge.commands.request import Services
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
-from bridge.core.recap import clip
+from bridge.core.limits import clip
 from bridge.core.rooms import Role
 from bridge.core.stops import asks_to_stop
 from bridge.core.syntax import parse_command
-from bridge.relay.notices.queue import visitor_link
+from bridge.relay import notices
+from bridge.relay.notices import visitor_link
 from bridge.store import Transaction
-from bridge.store.queries.commands import Said
+from bridge.store.queries.commands import QueuedCommand
 from bridge.texts import Phrase, lines
 
-MOST_LISTED = 30
+MOST_LISTED = 200
+_ONLY_READ = ("status", "help", "why", "backends")
 _LONGEST_LISTED = 100
 
 
@@ -38,12 +40,12 @@ async def tell_of_restore(
             told.append(Phrase("restore.commands"))
             if len(listed) > MOST_LISTED:
                 told.append(Phrase("digest.earlier", count=len(listed) - MOST_LISTED))
-        await services.notices.tell(tx, person, lines(*told, *listed[-MOST_LISTED:], *strays))
+        await notices.tell(tx, person, lines(*told, *listed[-MOST_LISTED:], *strays))
         await tx.owners.change(person, is_restored=False)
 
 
 async def _line_for(
-    tx: Transaction, services: Services, owner: Owner | None, said: Said
+    tx: Transaction, services: Services, owner: Owner | None, said: QueuedCommand
 ) -> Phrase | None:
     """None for small talk, and for what they said as someone else's visitor."""
     room = await tx.rooms.get(said.room)
@@ -51,7 +53,8 @@ async def _line_for(
         return None
     if not said.text:
         return Phrase("restore.unreadable")
-    if not (parse_command(said.text) or asks_to_stop(said.text)):
+    command = parse_command(said.text)
+    if command.name in _ONLY_READ if command else not asks_to_stop(said.text):
         return None
     text = clip(" ".join(services.keys(owner).scrub(said.text).split()), _LONGEST_LISTED)
     if room.role is Role.CONVERSATION:

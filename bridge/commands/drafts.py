@@ -4,8 +4,9 @@ import re
 
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
-from bridge.core.conversations import Approval, Turn
-from bridge.relay.notices.queue import visitor_link
+from bridge.core.cards import Approval, Card
+from bridge.relay import notices
+from bridge.relay.notices import visitor_link
 from bridge.relay.turns.replies import marked, render
 from bridge.texts import Phrase, Quotation, lines
 
@@ -18,15 +19,15 @@ async def send(request: Request) -> Phrase:
     if offer and not request.words:
         return await _rewrite(request, [], offer)
     draft, tx = await _pending(request, request.words), await request.transaction()
-    number, notices = draft.draft_number or 0, await tx.outbox.notices_of(draft.id)
-    is_named = _number(request.words) is not None or (request.said.draft and not request.words)
+    number, shown = draft.number, await tx.outbox.notices_of(draft.id)
+    is_named = _number(request.words) is not None or (request.said.card and not request.words)
     if offer == "":
         raise Refusal(Phrase("draft.no_offer", number=number))
-    if offer or (not is_named and any(notice.offer for notice in notices)):
+    if offer or (not is_named and any(notice.offer for notice in shown)):
         raise Refusal(Phrase("draft.which_text", number=number))
-    if any(notice.offer is None and notice.event is None for notice in notices):
+    if any(notice.offer is None and notice.event is None for notice in shown):
         raise Refusal(Phrase("draft.unseen", number=number))
-    await tx.turns.judge(draft, Approval.APPROVED)
+    await tx.cards.judge(draft, Approval.APPROVED)
     return Phrase("draft.approved", number=number)
 
 
@@ -34,18 +35,18 @@ async def drop(request: Request) -> Phrase:
     draft, tx = await _pending(request, request.words), await request.transaction()
     if not request.words and (offer := await _offer(request, draft)):
         await tx.outbox.discard_offer(draft.id, offer)
-        return Phrase("draft.discarded", number=draft.draft_number or 0)
-    await tx.turns.judge(draft, Approval.DROPPED)
-    return Phrase("draft.dropped", number=draft.draft_number or 0)
+        return Phrase("draft.discarded", number=draft.number)
+    await tx.cards.judge(draft, Approval.DROPPED)
+    return Phrase("draft.dropped", number=draft.number)
 
 
 async def say(request: Request) -> Phrase:
     """The number is required, since the text might itself begin with one."""
     number = _number(request.words[:1])
-    if request.said.draft:
+    if request.said.card:
         async with request:  # Which ends its transaction, before the rendering.
             draft = await _pending(request, [])
-        if number != draft.draft_number:
+        if number != draft.number:
             return await _rewrite(request, [], request.invocation.rest)
     text = request.invocation.rest.split(maxsplit=1)[1:]
     if not text or number is None:
@@ -59,22 +60,22 @@ async def reply_to_draft(request: Request) -> None:
     _check(text)
     draft, tx = await _pending(request, []), await request.transaction()
     room = await tx.rooms.get(draft.room)
-    assert room, "an open turn has a room"
+    assert room, "an open card has a room"
     shown = Phrase(
         "draft.confirm",
         who=visitor_link(room),
         text=Quotation(text),
-        number=draft.draft_number or 0,
+        number=draft.number,
     )
-    await request.services.notices.tell(tx, request.sender, shown, draft.id, offer=text)
+    await notices.tell(tx, request.sender, shown, draft.id, offer=text)
 
 
-async def _offer(request: Request, draft: Turn) -> str | None:
-    """The `DraftNotice.offer` of the message that the command is on. None if it is on none."""
-    if request.said.draft != draft.id or request.said.about is None:
+async def _offer(request: Request, draft: Card) -> str | None:
+    """The `CardNotice.offer` of the message that the command is on. None if it is on none."""
+    if request.said.card != draft.id or request.said.about is None:
         return None
-    notices = await (await request.transaction()).outbox.notices_of(draft.id)
-    return next((each.offer for each in notices if each.event == request.said.about), "")
+    shown = await (await request.transaction()).outbox.notices_of(draft.id)
+    return next((each.offer for each in shown if each.event == request.said.about), "")
 
 
 def _check(text: str) -> None:
@@ -86,46 +87,45 @@ async def _rewrite(request: Request, words: list[str], text: str) -> Phrase:
     _check(text)
     parts = await render(text, Phrase("own_label", owner=request.name).plain(request.language))
     draft, tx = await _pending(request, words), await request.transaction()
-    answered = [each for each in await tx.inbox.waiting(draft.room) if each.turn == draft.id]
+    answered = [each for each in await tx.inbox.waiting(draft.room) if each.turn == draft.turn]
     parts = marked(parts, request.sender, answered)
-    await tx.outbox.withdraw(draft.id, request.now)
-    await tx.outbox.add_reply(draft.room, draft.id, parts, request.now, version="own")
-    await tx.turns.judge(draft, Approval.REWRITTEN, own_text=text)
-    return Phrase("draft.rewritten", number=draft.draft_number or 0)
+    await tx.outbox.withdraw(draft.turn, request.now)
+    await tx.outbox.add_reply(draft.room, draft.turn, parts, request.now, version="own")
+    await tx.turns.record_own_text(draft.turn, text)
+    await tx.cards.judge(draft, Approval.REWRITTEN)
+    return Phrase("draft.rewritten", number=draft.number)
 
 
-async def _pending(request: Request, words: list[str]) -> Turn:
+async def _pending(request: Request, words: list[str]) -> Card:
     owner, tx = request.owner, await request.transaction()
     if (number := _number(words)) is not None:
-        draft = await tx.turns.draft(owner.id, number)
-    elif request.said.draft and not words:
-        draft = await tx.turns.get(request.said.draft)
+        draft = await tx.cards.numbered(owner.id, number)
+    elif request.said.card and not words:
+        draft = await tx.cards.get(request.said.card)
     else:
         draft = await _only_one(request, words)
     if draft is None:
         raise Refusal(Phrase("draft.none"))
     if draft.outcome:
         why = Phrase(f"why.{draft.outcome}")
-        raise Refusal(Phrase("draft.closed", number=draft.draft_number or 0, why=why))
+        raise Refusal(Phrase("draft.closed", number=draft.number, why=why))
     if draft.approval is not Approval.PENDING:
-        raise Refusal(Phrase("draft.decided", number=draft.draft_number or 0))
+        raise Refusal(Phrase("draft.decided", number=draft.number))
     return draft
 
 
-async def _only_one(request: Request, words: list[str]) -> Turn | None:
+async def _only_one(request: Request, words: list[str]) -> Card | None:
     visitor = await find_person(request, words) if words else None
     rooms = {room.key: room for room in await conversations(request, visitor)}
     drafts = [
         draft
-        for draft in await (await request.transaction()).turns.pending_drafts(request.sender)
+        for draft in await (await request.transaction()).cards.pending(request.sender)
         # One made since the command was typed is one that the owner has not seen.
-        if draft.room in rooms and draft.drafted_at and draft.drafted_at <= request.said.sent_at
+        if draft.room in rooms and draft.created_at <= request.said.sent_at
     ]
     if len(drafts) > 1:
         listed = [
-            Phrase(
-                "draft.listed", number=each.draft_number or 0, who=visitor_link(rooms[each.room])
-            )
+            Phrase("draft.listed", number=each.number, who=visitor_link(rooms[each.room]))
             for each in drafts
         ]
         raise Refusal(lines(Phrase("draft.which", name=request.invocation.name), *listed))

@@ -9,7 +9,7 @@ from bridge.commands.linking import sign_out, stray_devices
 from bridge.commands.pausing import describe_pause
 from bridge.commands.request import Refusal, Request
 from bridge.companions import errors
-from bridge.companions.protocol import Companion, Grant
+from bridge.companions.protocol import Companion, Grant, HasPortrait, Portrait
 from bridge.core.backoff import backoff
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
@@ -17,8 +17,8 @@ from bridge.core.names import tidy_name
 from bridge.core.tokens import find_token
 from bridge.matrix.errors import MatrixError
 from bridge.relay.accounts.admission import origin_for
-from bridge.relay.notices.queue import LEFT
-from bridge.relay.turns.finish import retract_previews
+from bridge.relay.erasing import erase_owner
+from bridge.relay.notices import LEFT
 from bridge.texts import Phrase, Quotation, lines
 
 _CHECK_ATTEMPTS = 3
@@ -75,10 +75,7 @@ async def logout(request: Request) -> Phrase:
     remains = await erase_at_backends(request, request.enrolment, None)
     remains += await stray_devices(request.services, request.sender)
     await sign_out(request)
-    tx = await request.transaction()
-    await retract_previews(tx, request.sender, request.now)
-    await tx.owners.remove(request.sender)
-    await tx.upkeep.erase_owner(request.sender, request.now)
+    await erase_owner(await request.transaction(), request.sender)
     return lines(Phrase("logout.done"), *remains)
 
 
@@ -116,7 +113,9 @@ async def _portrait(
     """The companion's name and the address of its picture. Neither is worth failing for."""
     name = picture = None
     with suppress(errors.CompanionError, MatrixError):
-        portrait = await companion.portrait(token)
+        portrait = (
+            await companion.portrait(token) if isinstance(companion, HasPortrait) else Portrait()
+        )
         name = tidy_name(portrait.name or "") or None
         if portrait.picture:
             picture = await request.services.bot.upload(portrait.picture)

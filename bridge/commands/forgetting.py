@@ -5,7 +5,7 @@ from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
-from bridge.relay.turns.finish import retract_previews
+from bridge.relay.erasing import erase_chats
 from bridge.texts import Phrase, lines
 
 
@@ -18,9 +18,7 @@ async def forget(request: Request) -> Phrase:
         if not await conversations(request, visitor):
             return Phrase("forget.nothing", who=visitor)
     remains = await erase_at_backends(request, owner, visitor)
-    tx = await request.transaction()
-    await retract_previews(tx, owner.id, request.now, visitor)
-    await tx.upkeep.erase_conversations(owner.id, request.now, visitor)
+    await erase_chats(await request.transaction(), owner.id, visitor, request.said.sent_at)
     return lines(Phrase("forget.done", who=visitor), *remains)
 
 

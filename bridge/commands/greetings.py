@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 
 from bridge.commands.request import Request, Services
-from bridge.core.clock import Clock
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.rooms import Presence, Role, Room
+from bridge.relay import notices
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -15,9 +15,8 @@ _DELAY = timedelta(seconds=1.5)
 
 
 class Greeter:
-    def __init__(self, services: Services, clock: Clock) -> None:
+    def __init__(self, services: Services) -> None:
         self._services = services
-        self._clock = clock
 
     async def greet_if_new(self, person: UserId, owner: Owner | None) -> datetime | None:
         """Make a control room of a quiet new room, for a person who has none.
@@ -32,20 +31,21 @@ class Greeter:
         for room in rooms:
             if room.role is Role.CONTROL or room.presence is not Presence.PRESENT:
                 continue
-            if self._clock() < room.changed_at + _DELAY:
+            if self._services.database.clock() < room.changed_at + _DELAY:
                 return room.changed_at + _DELAY
             if (await services.bot.rosters.get(room.id)).is_private(room):
                 async with services.database.transaction() as tx:
+                    await tx.locks.rooms(room.key)
                     if await tx.rooms.get(room.key) == room:
                         await tx.rooms.change(room, role=Role.CONTROL)
                         greeting = await self._greeting(tx, person, owner)
-                        await services.notices.answer(tx, person, room.key, greeting)
+                        await notices.answer(tx, person, room.key, greeting)
                 return None
         return None
 
     async def small_talk(self, request: Request) -> Phrase:
         tx = await request.transaction()
-        if await tx.turns.pending_drafts(request.sender):
+        if await tx.cards.pending(request.sender):
             return Phrase("greeting.drafts")
         return await self._greeting(tx, request.sender, request.enrolment)
 

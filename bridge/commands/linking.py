@@ -70,7 +70,7 @@ async def verify(request: Request) -> Phrase | None:
     if is_match is None:
         raise Refusal(Phrase("verify.usage"))
     step = Verifying.MATCH if is_match else Verifying.MISMATCH
-    await (await request.transaction()).accounts.leave_errand(owner.id, step)
+    await (await request.transaction()).accounts.request_verification(owner.id, step)
     return None  # The device's own replica answers.
 
 
@@ -110,7 +110,7 @@ async def _verification_offer(request: Request) -> list[Phrase]:
     tx = await request.transaction()
     if await tx.accounts.trust(request.sender) is not Trust.UNSIGNED:
         return []
-    await tx.accounts.leave_errand(request.sender, Verifying.ASK)
+    await tx.accounts.request_verification(request.sender, Verifying.ASK)
     return [Phrase("verify.asked"), await _page(request, "verify.page")]
 
 

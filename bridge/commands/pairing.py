@@ -7,16 +7,19 @@ from datetime import datetime, timedelta
 from bridge.commands.people import find_person
 from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError, VisitorTokenRejected
-from bridge.core.conversations import Approval, Owner
+from bridge.companions.protocol import CanPair
+from bridge.core.cards import Approval
+from bridge.core.conversations import Owner
 from bridge.core.ids import UserId, is_user_id
 from bridge.core.limits import MINUTE
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Role, Roster
+from bridge.core.rooms import Role
 from bridge.core.rules import Mode
 from bridge.core.syntax import parse_switch
 from bridge.core.tokens import find_token
+from bridge.relay import notices
 from bridge.relay.accounts.admission import as_admitted
-from bridge.relay.notices.queue import visitor_link
+from bridge.relay.notices import visitor_link
 from bridge.relay.turns.plan import seat_in
 from bridge.store import Transaction
 from bridge.store.queries.pairings import Pairing
@@ -48,7 +51,7 @@ async def _ask(request: Request) -> Phrase | None:
         answer = await _obstacle(request, tx, owner, pairing) or _explanation(request, pairing)
     else:
         answer = Phrase("pair.unavailable", owner=room.person)
-    is_news = await services.notices.is_news(
+    is_news = await notices.is_news(
         tx, request.sender, f"{answer.key}:{room.key}", min(MINUTE, expiry)
     )
     return answer if is_news else None
@@ -71,7 +74,7 @@ async def _obstacle(
         assert room, "a pairing is deleted with its room"
         await _record(request, tx, pairing, Approval.PENDING)
         question = Phrase("pair.approve", who=visitor_link(room), visitor=pairing.visitor)
-        await request.services.notices.tell(tx, owner.id, question)
+        await notices.tell(tx, owner.id, question)
     return Phrase("pair.awaiting", owner=owner.id)
 
 
@@ -95,7 +98,7 @@ async def _judge(request: Request, *, is_approved: bool) -> Phrase:
         pairing = await _record(request, tx, asked[visitor], approval)
         declined = Phrase("pair.declined", owner=owner.id)
         news = _explanation(request, pairing) if is_approved else declined
-        await request.services.notices.tell(tx, visitor, news)
+        await notices.tell(tx, visitor, news)
     if is_approved:
         return Phrase("pair.approved", visitor=visitor)
     return Phrase("pair.refused", visitor=visitor)
@@ -122,18 +125,20 @@ async def _complete(request: Request) -> Phrase:
     async with services.database.transaction() as tx:
         pairing = _chosen(await tx.pairings.pending(request.sender, request.now), request.words)
         owner = await tx.owners.get(pairing.owner)
-        room = await tx.rooms.get(pairing.room)
+        conversation = await tx.conversations.get(pairing.room)
         if owner is None or not _can_pair(request, owner):
             raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
         obstacle = await _obstacle(request, tx, owner, pairing)  # The mode may have changed.
     if obstacle:
         return obstacle
-    assert room, "a pairing is deleted with its room"
+    companion = services.companions[owner.backend]
+    if not (conversation and isinstance(companion, CanPair)):
+        raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
     token = find_token(" ".join(request.words))
     if token is None:
         raise Refusal(Phrase("pair.usage"))
     try:
-        await services.companions[owner.backend].pair(seat_in(room, Roster(), owner), token)
+        await companion.pair(seat_in(conversation, owner), token)
     except VisitorTokenRejected:
         raise Refusal(Phrase("pair.bad_token")) from None
     except CompanionError as error:
@@ -141,7 +146,7 @@ async def _complete(request: Request) -> Phrase:
 
     tx = await request.transaction()
     await tx.pairings.remove(pairing)
-    await services.notices.tell(tx, owner.id, Phrase("pair.done_for_owner", visitor=request.sender))
+    await notices.tell(tx, owner.id, Phrase("pair.done_for_owner", visitor=request.sender))
     return Phrase("pair.done", owner=owner.id)
 
 

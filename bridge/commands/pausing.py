@@ -14,7 +14,7 @@ from bridge.core.moments import FOREVER, names_an_end, needs_zone, parse_end
 from bridge.core.rooms import Role
 from bridge.core.rules import Rules
 from bridge.core.syntax import parse_switch
-from bridge.relay.notices.queue import LEFT
+from bridge.relay.notices import LEFT
 from bridge.texts import Phrase, lines
 from bridge.texts.times import duration_phrase, end_phrase
 
@@ -58,9 +58,18 @@ async def _pause_all(request: Request) -> Phrase:
 
 
 async def resume(request: Request) -> Phrase:
-    """Lift every kind of pause: the owner's own, a takeover, and a loop's."""
+    """Lift every kind of pause: the owner's own, a takeover, and a loop's.
+
+    The one that ends a pause of all answers leaves each chat's own pause, which was another "no".
+    """
     rules, visitor = request.owner.rules, await _whom(request, request.words)
-    for pattern in [visitor] if visitor else list(rules.contacts):
+    own = [
+        who
+        for who, each in rules.contacts.items()
+        if (each.paused_until or request.now) > request.now
+    ]
+    kept = own if not visitor and describe_pause(rules, request.now) else []
+    for pattern in [visitor] if visitor else rules.contacts.keys() - kept:
         rules = rules.with_contact(pattern, replace(rules.contact(pattern), paused_until=None))
     rules = rules if visitor else replace(rules, paused_until=None)
     await request.save(rules)
@@ -71,6 +80,7 @@ async def resume(request: Request) -> Phrase:
     if visitor and rules.is_paused(visitor, request.now):
         return Phrase("resume.still_paused", who=visitor)
     done = Phrase("resume.one", who=visitor) if visitor else Phrase("resume.all")
+    done = Phrase("resume.others", people=", ".join(kept)) if kept else done
     return done if request.owner.is_on else lines(done, Phrase("status.off"))
 
 
@@ -114,7 +124,8 @@ async def _is_a_name(request: Request) -> bool:
 async def _split_off_end(request: Request) -> tuple[list[str], datetime | None]:
     """The end is None if it depends on a zone that is not known."""
     words = request.words
-    for count in range(min(len(words), 8)):
+    # In a chat there is no name to come first, and "!off see you in 10 min" names no end.
+    for count in range(min(len(words), 1 if request.room.role is Role.CONVERSATION else 8)):
         text = " ".join(words[count:])
         if needs_zone(text, request.now) and not await learn_zone(request):
             return words[:count], None

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from bridge.commands.request import Refusal, Request
 from bridge.core.ids import SERVER_NAME, UserId, is_user_id
-from bridge.core.recap import clip
+from bridge.core.limits import clip
 from bridge.core.rooms import Role, Room
 from bridge.texts import Phrase
 

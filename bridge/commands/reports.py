@@ -12,8 +12,8 @@ from bridge.core.lanes import DigestLane
 from bridge.core.limits import DAY
 from bridge.core.moments import next_daily
 from bridge.core.syntax import parse_switch
+from bridge.relay.notices import visitor_link
 from bridge.relay.notices.digest import compose_digest, empty_digest, why_phrase
-from bridge.relay.notices.queue import visitor_link
 from bridge.texts import Phrase
 from bridge.texts.times import moment_phrase
 
@@ -49,7 +49,7 @@ async def why(request: Request) -> Phrase:
     """Without a name, it explains the last message from anyone."""
     visitor = await find_person(request, request.words) if request.words else None
     rooms = {room.key: room for room in await conversations(request, visitor)}
-    entry = await (await request.transaction()).history.last_from_visitor(rooms)
+    entry = await (await request.transaction()).digests.last_from_visitor(rooms)
     if entry is None:
         return Phrase("explain.nothing")
     room, at = rooms[entry.room], moment_phrase(entry.sent_at, request.owner.rules.zone)

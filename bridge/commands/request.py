@@ -12,7 +12,8 @@ from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.rooms import Room
 from bridge.core.rules import MAX_CONTACTS, Rules
-from bridge.core.syntax import Invocation, parse_command, parse_switch
+from bridge.core.stops import asks_to_stop
+from bridge.core.syntax import STOPS, Invocation, parse_command, parse_switch
 from bridge.core.tokens import Keys
 from bridge.matrix.account import Account
 from bridge.matrix.login import Login
@@ -20,9 +21,8 @@ from bridge.relay.accounts.admission import keys_of
 from bridge.relay.accounts.linking import Links
 from bridge.relay.accounts.restores import Restores
 from bridge.relay.accounts.unlinking import Unlinking
-from bridge.relay.notices.queue import Notices
 from bridge.store import Database, Transaction
-from bridge.store.queries.commands import Said
+from bridge.store.queries.commands import QueuedCommand
 from bridge.texts import Phrase
 
 
@@ -35,7 +35,6 @@ class Services:
     links: Links
     unlinking: Unlinking
     companions: Mapping[str, Companion]
-    notices: Notices
     restores: Restores
 
     def keys(self, owner: Owner | None) -> Keys:
@@ -52,7 +51,7 @@ class Refusal(Exception):
 
 @dataclass(slots=True)
 class Request:
-    said: Said
+    said: QueuedCommand
     room: Room
     name: str
     """The sender's display name."""
@@ -93,7 +92,10 @@ class Request:
     @property
     def owner(self) -> Owner:
         """The sender's enrolment. Asking for it is what makes a command an owner's."""
-        if not self.services.config.may_enrol(self.sender):
+        # Someone who is shut out may be admitted again, and then their "no" has to stand.
+        name = self.invocation.name
+        is_a_no = self.enrolment and (name in STOPS if name else asks_to_stop(self.said.text))
+        if not (is_a_no or self.services.config.may_enrol(self.sender)):
             raise Refusal(Phrase("command.not_allowed", user=self.sender))
         if self.enrolment is None:
             raise Refusal(Phrase("command.needs_login"))

@@ -13,7 +13,7 @@ from bridge.core.devices import Trust
 from bridge.core.hours import format_time
 from bridge.core.rooms import Presence, Room
 from bridge.core.rules import Rules
-from bridge.relay.notices.queue import visitor_link
+from bridge.relay.notices import visitor_link
 from bridge.relay.turns.failures import fault_phrase
 from bridge.relay.turns.replies import label_for
 from bridge.texts import Phrase, lines
@@ -24,7 +24,7 @@ async def status(request: Request) -> Phrase:
     owner, tx = request.owner, await request.transaction()
     rooms = [room for room in await conversations(request) if room.presence is Presence.PRESENT]
     waiting = sum((await tx.inbox.waiting_for(owner.id)).values())
-    drafts = len(await tx.turns.pending_drafts(owner.id))
+    drafts = len(await tx.cards.pending(owner.id))
     usage = await tx.turns.usage(owner.id, None, request.now)
     limit = request.services.config.limits.turns_per_owner_per_day
     return lines(

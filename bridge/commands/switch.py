@@ -3,7 +3,7 @@
 from bridge.commands.pausing import describe_pause
 from bridge.commands.request import Request
 from bridge.core.reasons import Reason
-from bridge.relay.notices.queue import LEFT
+from bridge.relay.notices import LEFT
 from bridge.relay.turns.failures import fault_phrase
 from bridge.texts import Phrase, lines
 

@@ -1,6 +1,6 @@
 """A person's worker: it runs what they say, in order."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from difflib import get_close_matches
 
 import structlog
@@ -11,18 +11,18 @@ from bridge.commands.drafts import reply_to_draft
 from bridge.commands.greetings import Greeter
 from bridge.commands.registry import COMMANDS, SYNONYMS
 from bridge.commands.request import Command, Refusal, Request, Services
-from bridge.core.clock import Clock
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.limits import MINUTE
 from bridge.core.rooms import Role, Roster
-from bridge.core.stops import asks_to_stop
+from bridge.core.stops import asks_to_stop, is_bare_stop
 from bridge.core.syntax import command_for_thumb, is_conversation_command
 from bridge.matrix.crypto.reading import KEY_WAIT
 from bridge.matrix.errors import Denied
+from bridge.relay import notices
 from bridge.relay.accounts.admission import as_admitted
-from bridge.relay.notices.queue import visitor_link
+from bridge.relay.notices import visitor_link
 from bridge.store import StoreUnavailable, Transaction
 from bridge.texts import Phrase, lines
 
@@ -30,44 +30,60 @@ log = structlog.get_logger()
 
 _LONGEST_NAME = 30
 _TAKE_A_KEY = ("login", "pair")
+_MAY_UNDO_A_NO = (
+    "on",
+    "resume",
+    "mode",
+    "allow",
+    "unlist",
+    "audience",
+    "hours",
+    "away",
+    "recap",
+    "strangers",
+    "bridged",
+)
+"""These are not run after something that was said later, as happens when a key comes late."""
+_SAME_TIME = timedelta(seconds=1)
 
 
 class CommandWorker:
-    def __init__(self, services: Services, clock: Clock) -> None:
+    def __init__(self, services: Services) -> None:
         self._services = services
-        self._clock = clock
-        self._greeter = Greeter(services, clock)
+        self._greeter = Greeter(services)
 
     async def step(self, person: UserId) -> datetime | None:
-        services = self._services
+        services, clock = self._services, self._services.database.clock
         await services.bot.caught_up()
         async with services.database.transaction() as tx:
             said, owner = await tx.commands.next(person), await tx.owners.get(person)
             room = await tx.rooms.get(said.room) if said else None
             restored_at = await tx.generation.restored_at()
-            language = await services.notices.language(tx, person)
+            language = await tx.language_of(person)
+            is_late = said and await tx.commands.has_run_later(said, said.sent_at + _SAME_TIME)
             if said is None:
                 await _wake_chats(tx, person)
         if restored_at and (
             (owner and owner.is_restored) or (said and said.sent_at <= restored_at)
         ):
-            await tell_of_restore(services, person, restored_at, self._clock())
-            return self._clock()
+            await tell_of_restore(services, person, restored_at, clock())
+            return clock()
         if said is None or room is None:
             return await self._greeter.greet_if_new(person, owner)
-        if not said.text and self._clock() < room.changed_at + KEY_WAIT:
+        if not said.text and clock() < room.changed_at + KEY_WAIT:
             return room.changed_at + KEY_WAIT
 
         await services.restores.advance()  # A backup from before this command is now an old one.
         roster = await services.bot.rosters.get(room.id) if room.role is Role.CONTROL else Roster()
         owner = as_admitted(owner, services.config) or owner
-        request = Request(
-            said, room, roster.name_of(person), language, owner, services, self._clock()
-        )
+        request = Request(said, room, roster.name_of(person), language, owner, services, clock())
         has_key = _holds_a_key(request)
         remarks = [await self._delete(request)] if has_key else []
+        command = _command_for(request, has_key=has_key)
+        if is_late and request.invocation.name in _MAY_UNDO_A_NO:
+            command = _saying(Phrase("command.late", name=request.invocation.name))
         try:
-            await self._run(_command_for(request, has_key=has_key), request, remarks)
+            await self._run(command, request, remarks)
         except Refusal as refusal:
             await self._run(_saying(refusal.phrase), request, remarks)
         except StoreUnavailable:
@@ -75,10 +91,10 @@ class CommandWorker:
         except Exception:
             log.exception("command failed")
             await self._run(_saying(Phrase("command.failed")), request, remarks)
-        return self._clock()
+        return clock()
 
     async def _run(self, command: Command | None, request: Request, remarks: list[Phrase]) -> None:
-        notices, sender, room = self._services.notices, request.sender, request.room
+        sender, room = request.sender, request.room
         async with request:
             answer = await (command or self._greeter.small_talk)(request)
             tx = await request.transaction()
@@ -137,11 +153,11 @@ def _command_for(request: Request, *, has_key: bool) -> Command | None:
             else Phrase("command.unknown", name=name)
         )
     if has_key and name not in (*_TAKE_A_KEY, "off", "stop"):
-        is_bare = not (name or said.draft)
+        is_bare = not (name or said.card)
         return _saying(Phrase("command.bare_token") if is_bare else Phrase("command.has_key"))
     if name:
         return COMMANDS[name]
-    if said.draft:
+    if said.card and not is_bare_stop(said.text):
         thumb = command_for_thumb(said.text)
         return COMMANDS[thumb.removeprefix("!")] if thumb else reply_to_draft
     return pausing.stop if request.enrolment and asks_to_stop(said.text) else None

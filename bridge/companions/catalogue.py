@@ -7,17 +7,13 @@ from typing import cast
 
 from bridge.companions.neko import NekoCompanion
 from bridge.companions.openai import OpenAiCompanion
-from bridge.companions.output import FilteredCompanion
 from bridge.companions.pouchy import PouchyCompanion
 from bridge.companions.protocol import Companion, Host
 from bridge.config import Backend, Config, NekoBackend, OpenAiBackend, PouchyBackend
 
 
 def build_companions(config: Config, host: Host) -> dict[str, Companion]:
-    return {
-        name: FilteredCompanion(_build(backend, config, host), host)
-        for name, backend in config.backends.items()
-    }
+    return {name: _build(backend, config, host) for name, backend in config.backends.items()}
 
 
 @asynccontextmanager

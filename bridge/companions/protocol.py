@@ -3,14 +3,24 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NewType, Protocol
+from typing import NewType, Protocol, runtime_checkable
 
 from bridge.companions.errors import Refused
+from bridge.core.context import Exchange
 from bridge.core.ids import RoomId, RoomKey, TurnId, UserId
 from bridge.core.media import File, PictureLimits
+from bridge.core.turns import ToolCall, ToolResult
 
 Checkpoint = NewType("Checkpoint", str)
 """What a backend needs to resume one conversation. The relay stores it sealed and unread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, object]
+    """A JSON Schema."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +38,8 @@ class Seat:
     persona: str = field(default="", repr=False)
     """All that the owner has told a backend without a memory of its own."""
     wants_speech: bool = False
+    tools: Sequence[Tool] = ()
+    """Those that are offered in this turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +52,9 @@ class Question:
     """JPEGs within the backend's `PictureLimits`."""
     on_progress: Callable[[str], None] | None = field(default=None, repr=False, compare=False)
     """Told the whole of the reply so far, as it grows or starts afresh. A backend passes on the
-    model's raw text, for `FilteredCompanion` to filter."""
+    model's raw text, for `OutputFilter`."""
+    history: Sequence[Exchange] = ()
+    """Within the backend's `history_length`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,27 +84,6 @@ class Aside:
 
 
 @dataclass(frozen=True, slots=True)
-class Tool:
-    name: str
-    description: str
-    parameters: Mapping[str, object]
-    """A JSON Schema."""
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    id: str
-    name: str
-    arguments: Mapping[str, object] = field(repr=False)
-
-
-@dataclass(frozen=True, slots=True)
-class ToolResult:
-    ok: bool
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
 class Grant:
     """What a checked token allows beyond answering."""
 
@@ -113,6 +106,8 @@ class Abilities:
     takes_persona: bool = False
     can_speak: bool = False
     pictures: PictureLimits | None = None
+    history_length: int | None = None
+    """How many characters of the past it is given. None if it has a memory of its own."""
     remembers_turns: bool = False
     """A turn that is asked again under the same id is not billed again, unless it had failed."""
 
@@ -120,11 +115,8 @@ class Abilities:
 class Host(Protocol):
     """The relay, as a backend sees it. Every call is safe to repeat."""
 
-    @property
-    def tools(self) -> Sequence[Tool]: ...
-
     async def use_tool(self, seat: Seat, call: ToolCall) -> ToolResult:
-        """Run a tool. A name that the host does not know gives a result that is not `ok`."""
+        """Run a tool. One that is not offered gives a result that is not `ok`."""
 
     async def load_checkpoint(self, seat: Seat) -> Checkpoint | None: ...
 
@@ -149,19 +141,25 @@ class Companion(Protocol):
     async def check(self, owner: UserId, token: str) -> Grant:
         """Prove that the backend can answer for this owner, with this token if it takes one."""
 
-    async def portrait(self, token: str) -> Portrait: ...
-
     async def ask(self, seat: Seat, question: Question) -> Reply:
         """One attempt at a turn. The relay retries, with the same turn id."""
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         """The relay has stored the turn's reply, or given the turn up."""
 
-    async def pair(self, seat: Seat, visitor_token: str) -> None:
-        """Introduce the visitor's own companion to the owner's."""
-
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
         """Erase the backend's memory of one visitor, or of all. False if it keeps that anyway."""
 
     def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
         """Close the owner's sessions, with one visitor or with all, in the background."""
+
+
+@runtime_checkable
+class HasPortrait(Protocol):
+    async def portrait(self, token: str) -> Portrait: ...
+
+
+@runtime_checkable
+class CanPair(Protocol):
+    async def pair(self, seat: Seat, visitor_token: str) -> None:
+        """Introduce the visitor's own companion to the owner's."""

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
 
-from bridge.core.ids import EventId, RoomKey, TurnId, UserId
+from bridge.core.cards import Card
+from bridge.core.ids import EventId, TurnId, UserId
 from bridge.core.media import MessageExtras
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
 from bridge.core.rules import Mode, Rules
+from bridge.core.turns import Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,20 @@ class PastRules:
 
 
 @dataclass(frozen=True, slots=True)
+class Waiting:
+    """A visitor's message whose fate is open."""
+
+    number: int
+    event: EventId
+    text: str = field(repr=False)
+    """Empty while its key is awaited."""
+    sent_at: datetime
+    turn: TurnId | None = None
+    """The last turn to have taken it."""
+    extras: MessageExtras = field(default_factory=MessageExtras)
+
+
+@dataclass(frozen=True, slots=True)
 class Conversation:
     room: Room
     roster: Roster
@@ -63,6 +78,15 @@ class Conversation:
     has_control_room: bool = True
     past: Sequence[PastRules] = ()
     """Those that ended after its oldest open message was sent, the oldest first."""
+    language: str | None = None
+    """The owner's, if they have chosen one."""
+    has_retractions: bool = False
+    waiting: Sequence[Waiting] = ()
+    """The oldest open messages. Those of the open turn come first."""
+    turn: Turn | None = None
+    """The open turn."""
+    draft: Card | None = None
+    """The card on which the owner has been shown its reply."""
 
     @property
     def rules(self) -> Rules:
@@ -72,58 +96,7 @@ class Conversation:
     def mode(self) -> Mode:
         return self.rules.mode_for(self.visitor)
 
-
-@dataclass(frozen=True, slots=True)
-class Waiting:
-    """A visitor's message whose fate is open."""
-
-    number: int
-    event: EventId
-    text: str = field(repr=False)
-    """Empty while its key is awaited."""
-    sent_at: datetime
-    turn: TurnId | None = None
-    was_asked: bool = False
-    """The companion has seen it, in a turn whose draft was overtaken."""
-    extras: MessageExtras = field(default_factory=MessageExtras)
-
-
-class Approval(StrEnum):
-    """The owner's word on a draft, or on a request to pair."""
-
-    PENDING = "pending"
-    APPROVED = "approved"
-    REWRITTEN = "rewritten"
-    DROPPED = "dropped"
-
-
-@dataclass(frozen=True, slots=True)
-class Turn:
-    id: TurnId
-    room: RoomKey
-    started_at: datetime
-    has_reply: bool = False
-    failures: int = 0
-    retry_at: datetime | None = None
-    recap: str | None = field(default=None, repr=False)
-    reply: str | None = field(default=None, repr=False)
-    approval: Approval | None = None
-    """None unless the reply has been made a draft."""
-    draft_number: int | None = None
-    drafted_at: datetime | None = None
-    own_text: str | None = field(default=None, repr=False)
-    """What the owner sent in the draft's place."""
-    outcome: Reason | None = None
-    bills: int = 1
-    """How many of its attempts count against the limits."""
-    is_billed: bool = False
-    """Its last attempt may have been billed, so that another would be billed again."""
-
-
-@dataclass(frozen=True, slots=True)
-class Exchange:
-    """A turn, with all that belongs to it."""
-
-    conversation: Conversation
-    turn: Turn
-    messages: Sequence[Waiting]
+    @property
+    def messages(self) -> list[Waiting]:
+        """Those that the open turn answers."""
+        return [each for each in self.waiting if self.turn and each.turn == self.turn.id]

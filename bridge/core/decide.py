@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate, takewhile
 
-from bridge.core.conversations import Approval, Conversation, Turn, Waiting
+from bridge.core.cards import Approval
+from bridge.core.conversations import Conversation, Waiting
 from bridge.core.limits import (
     BURST_WAIT,
     LAST_WORD_WAIT,
@@ -18,8 +19,8 @@ from bridge.core.limits import (
     utf16_length,
 )
 from bridge.core.reasons import Reason
-from bridge.core.recap import without_imitations
 from bridge.core.rules import Mode
+from bridge.core.turns import Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +92,7 @@ def burst_hold(
     # Typing that ends with a message was the typing of that message.
     if typing_until is None or typing_until <= min(messages[-1].sent_at + LAST_WORD_WAIT, now):
         return None
-    first_new = next((each for each in messages if not each.was_asked), messages[-1])
+    first_new = next((each for each in messages if not each.turn), messages[-1])
     until = min(typing_until + LAST_WORD_WAIT, first_new.sent_at + BURST_WAIT)
     return Hold(Reason.TYPING, until) if now < until else None
 
@@ -112,21 +113,31 @@ def decide_again(
 
 
 def decide_draft(
-    turn: Turn, conversation: Conversation, limits: Limits, now: datetime, *, is_overtaken: bool
+    turn: Turn, conversation: Conversation, limits: Limits, now: datetime
 ) -> Decision | Propose:
     """Whether a reply, none of which has been sent, needs the owner's word, and has it."""
-    if turn.approval is None and conversation.mode is not Mode.DRAFT:
+    draft = conversation.draft
+    if draft is None and not needs_approval(turn, conversation):
         return Proceed()
-    if turn.approval is Approval.DROPPED:
+    if draft and draft.approval is Approval.DROPPED:
         return Leave(Reason.DRAFT_DROPPED)
-    if is_overtaken:
+    if len(conversation.waiting) > len(conversation.messages):
         return Leave(Reason.OVERTAKEN)
-    if turn.drafted_at is None:
+    if draft is None:
         return Propose()
-    expiry = turn.drafted_at + limits.draft_lifetime
+    expiry = draft.created_at + limits.draft_lifetime
     if now >= expiry:
         return Leave(Reason.DRAFT_EXPIRED)
-    return Hold(Reason.DRAFT_PENDING, expiry) if turn.approval is Approval.PENDING else Proceed()
+    return Hold(Reason.DRAFT_PENDING, expiry) if draft.approval is Approval.PENDING else Proceed()
+
+
+def needs_approval(turn: Turn, conversation: Conversation) -> bool:
+    """In draft mode; and for a message that came in draft mode, and was not read until after."""
+    earlier = replace(
+        conversation, past=[p for p in conversation.past if p.until <= turn.started_at]
+    )
+    then = (_as_it_was(earlier, message.sent_at) for message in conversation.messages[-1:])
+    return any(each.mode is Mode.DRAFT for each in (conversation, *then))
 
 
 def _objection(
@@ -197,21 +208,10 @@ def _backend_hold(
 
 def one_turn(messages: Sequence[Waiting], limits: Limits) -> Sequence[Waiting]:
     """The leading messages that fit in one question, and can be answered in one thread."""
-    thread = next((each for each in messages if not each.was_asked), messages[0]).extras.thread
-    messages = list(
-        takewhile(lambda each: each.was_asked or each.extras.thread == thread, messages)
-    )
-    lengths = accumulate(0 if each.was_asked else utf16_length(each.text) + 1 for each in messages)
+    thread = next((each for each in messages if not each.turn), messages[0]).extras.thread
+    messages = list(takewhile(lambda each: each.turn or each.extras.thread == thread, messages))
+    lengths = accumulate(utf16_length(each.text) + 1 for each in messages)
     return messages[: sum(length - 1 <= limits.max_length for length in lengths)]
-
-
-def question_text(messages: Sequence[Waiting], recap: str | None = None) -> str:
-    """`recap` is None if the owner gives none, and empty if there is nothing to tell."""
-    new = [message for message in messages if not message.was_asked] or messages
-    text = "\n".join(message.text for message in new)
-    if recap is None:
-        return text
-    return f"{recap}\n{without_imitations(text)}" if recap else without_imitations(text)
 
 
 def flaw_of_reply(text: str) -> Reason | None:

@@ -10,6 +10,7 @@ RoomId = NewType("RoomId", str)
 EventId = NewType("EventId", str)
 DeviceId = NewType("DeviceId", str)
 TurnId = NewType("TurnId", str)
+CardId = NewType("CardId", str)
 RoomKey = NewType("RoomKey", int)
 """The store's number for one room as one account sees it."""
 

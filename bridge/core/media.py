@@ -38,6 +38,7 @@ class Attachment:
 
     medium: Medium
     url: str
+    """Empty once a sound has turned out to say nothing."""
     mime: str
     secret: tuple[str, str, str] | None = field(default=None, repr=False)
     """The key, hash and initialisation vector of an encrypted one."""

@@ -18,15 +18,17 @@ _ENGLISH = re.compile(
     r"|(?:turn|switch|shut) (?:it |yourself )?off)"
     r"(?: (?:stop|it|that|this|all|everything|right now|now|for now|please|pls|plz|immediately"
     r"|already|for a (?:bit|moment|while)|the (?:bot|ai|companion|answers|replies)))*"
+    r"|(?:sto+p+|pause) (?!(?:by|at|in|over|off|on|signs?|loss)\b).*"
+    r"|(?:turn|switch|shut) off (?:the )?(?:auto ?)?(?:repl|answer|bot|ai\b|companion).*"
     rf"|(?:stop|pause|quit|don'?t|do not|no more) (?:auto ?)?(?:{_SPEAKING}|answers|replies)\b.*"
     r"|(?:i'?ll|i will|let me) (?:take (?:it from here|over)"
     r"|(?:answer|reply|handle|do) (?:\w+ )?myself))"
 )
 _CHINESE = re.compile(
     r"(?:请|請|麻烦|你|先|快|赶紧|马上|立刻|立即|现在|暂时|暫時|给我|都|全部)*"
-    r"(?:(?:停|停止|停下|暂停|暫停|打住|住口|闭嘴|閉嘴|关掉|关闭)+(?:回复|回覆|代聊)?"
+    r"(?:(?:停|停止|停下|打住|住口|闭嘴|閉嘴|关掉|关闭)+(?:回复|回覆|代聊)?|(?:暂停|暫停).*"
     r"|(?:停止|别|別|不要|不用|不许|不准|甭)(?:再|帮我|幫我|替我|代我|自动|自動)*"
-    r"(?:(?:回复|回覆|回答|代聊|代回).*|(?:回|答|说|說|聊)(?:他|她|他们|消息|信息|话|話)?)"
+    r"(?:(?:回复|回覆|回答|代聊|代回).*|(?:回|答|说|說|聊|发|發)(?:他|她|他们|消息|信息|话|話|[@a-z]+)?(?:了.*)?)"
     r"|(?:让|讓)?我自己(?:来|來)?(?:回|回复|回覆|处理|處理|聊|来|來))"
     r"(?:一下|一停|下来|了|啦|吧|啊|呀)*"
 )
@@ -37,6 +39,11 @@ def asks_to_stop(text: str) -> bool:
     text = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
     clauses = (" ".join(_UNSPOKEN.sub(" ", each).split()) for each in _BETWEEN_CLAUSES.split(text))
     return any(map(_is_a_stop, filter(None, clauses)))
+
+
+def is_bare_stop(text: str) -> bool:
+    """In a reply to a draft, any more words might be meant for the visitor."""
+    return len(text.split()) == 1 and len(text) <= len("stooop!!") and asks_to_stop(text)
 
 
 def _is_a_stop(clause: str) -> bool:

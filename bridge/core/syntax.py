@@ -19,6 +19,12 @@ _COMMAND = re.compile(
     r"(?:(?:[:：`]*\s|(?=[\d\u4e00-\u9fff]))(.*)|[`.。!！?？]*)",
     re.DOTALL,
 )
+# Nobody who wants it to stop should have to mind what follows the word.
+_STOP = re.compile(
+    rf"(?:{_ADDRESS})?[\s`]*[!！][ \u3000]?((?i:off|stop)(?![a-zA-Z])|暂停|暫停|停止|停(?!\w))(.*)",
+    re.DOTALL,
+)
+STOPS = ("off", "stop", "pause")
 _THUMB = re.compile("[👍👎][\U0001f3fb-\U0001f3ff\ufe0f]*")
 
 
@@ -36,7 +42,8 @@ class Invocation:
 
 
 def parse_command(text: str) -> Invocation | None:
-    found = _COMMAND.fullmatch(text.translate(_INVISIBLE).strip())
+    text = text.translate(_INVISIBLE).strip()
+    found = _COMMAND.fullmatch(text) or _STOP.fullmatch(text)
     if found is None:
         return None
     name = unicodedata.normalize("NFKC", found[1]).lower()

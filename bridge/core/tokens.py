@@ -83,9 +83,18 @@ class Keys:
         is_named = bool(words) and words[0][0].strip(_WRAPPERS).lower() in self.backends
         if is_named:
             key = words[1] if words[1:] and (found["sign"] or not words[2:]) else None
-        elif found["sign"]:  # Words of letters alone are talk, or the name of some backend.
+        elif found["sign"] and _opens_a_command(
+            found
+        ):  # Words of letters alone are talk, or the name of some backend.
             key = next((word for word in words[:2] if re.search(r"[\d_-]", word[0])), None)
             key = words[1] if len(words) == 2 else key
         else:
             return None
         return None if key and REMOVED.startswith(key[0]) else key
+
+
+def _opens_a_command(found: re.Match[str]) -> bool:
+    """The sign in "Hi! Logan here" ends a sentence, and the one in an address is part of it."""
+    before = found.string[max(found.start() - 1, 0) : found.start()]
+    is_attached = found.start("name") == found.end("sign")
+    return before in ("", "\n") or (is_attached and not (before.isascii() and before.isalnum()))

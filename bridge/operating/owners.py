@@ -15,10 +15,10 @@ from bridge.matrix.errors import MatrixError
 from bridge.matrix.generation import PublishedGeneration
 from bridge.matrix.login import Login
 from bridge.operating.errors import Outage, Refusal
+from bridge.relay import notices
 from bridge.relay.accounts.restores import Restores
 from bridge.relay.accounts.unlinking import Unlinking
-from bridge.relay.notices.queue import Notices
-from bridge.relay.turns.finish import retract_previews
+from bridge.relay.erasing import erase_owner
 from bridge.store import Database, StoreUnavailable
 from bridge.store.census import Entry, census
 from bridge.store.places import location_of, secret_key_of
@@ -46,10 +46,9 @@ async def find_owner(config: Config, typed: str) -> Entry:
 
 async def remove_owner(config: Config, owner: Owner) -> list[str]:
     """Returns what remains of them at the backends, in sentences."""
-    notices = Notices(config.language, system_clock)
     async with _opened(config) as database, http.session() as pool:
-        login = Login(config.matrix, pool)
-        unlinking = Unlinking(database, login, notices, system_clock)
+        login, database.language = Login(config.matrix, pool), config.language
+        unlinking = Unlinking(database, login)
         try:
             await unlinking.sign_out(owner.id)
         except MatrixError as error:
@@ -59,17 +58,15 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
             ) from None
         async with database.transaction() as tx:
             await tx.locks.owner(owner.id)
-            language = await notices.language(tx, owner.id)
+            language = await tx.language_of(owner.id)
             await unlinking.erase(tx, owner.id)
-            await retract_previews(tx, owner.id, system_clock())
-            await tx.owners.remove(owner.id)
-            await tx.upkeep.erase_owner(owner.id, system_clock())
+            await erase_owner(tx, owner.id)
             await notices.answer(tx, owner.id, None, Phrase("logout.by_operator"), language)
             bot = await tx.accounts.device(config.matrix.user_id)
         if bot:  # A backup that still has them is now an old one.
             client = login.client(bot.access_token)
             client.user_id = bot.user
-            restores = Restores(bot.user, database, PublishedGeneration(client), system_clock)
+            restores = Restores(bot.user, database, PublishedGeneration(client))
             with suppress(MatrixError):  # Then the bridge does it, as it sends their notice.
                 await restores.check()
                 await restores.advance()

@@ -1,6 +1,6 @@
 """One worker for each queue that has work, so that order holds and none delays another.
 
-    wake(work) ──► step ──► None: done, unless woken meanwhile
+    wake(lane) ──► step ──► None: done, unless woken meanwhile
                     ▲ ├───► a moment: sleep until then, or until woken
                     │ └───► an exception: back off
                     └─┘
@@ -38,40 +38,40 @@ class Lanes:
         self._woken: dict[Lane, asyncio.Event] = {}
         self._tasks: asyncio.TaskGroup | None = None
 
-    def wake(self, work: Lane) -> None:
-        if work not in self._woken:
-            self._woken[work] = asyncio.Event()
-            self._start(work)
-        self._woken[work].set()
+    def wake(self, lane: Lane) -> None:
+        if lane not in self._woken:
+            self._woken[lane] = asyncio.Event()
+            self._start(lane)
+        self._woken[lane].set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as self._tasks:
             try:
-                for work in self._woken:
-                    self._start(work)
+                for lane in self._woken:
+                    self._start(lane)
                 await asyncio.Future()
             finally:
                 self._tasks = None
 
-    def _start(self, work: Lane) -> None:
+    def _start(self, lane: Lane) -> None:
         if self._tasks:
-            self._tasks.create_task(self._drive(work), context=contextvars.Context())
+            self._tasks.create_task(self._drive(lane), context=contextvars.Context())
 
-    async def _drive(self, work: Lane) -> None:
-        structlog.contextvars.bind_contextvars(lane=str(work))
-        woken, failures, due = self._woken[work], 0, None
+    async def _drive(self, lane: Lane) -> None:
+        structlog.contextvars.bind_contextvars(lane=str(lane))
+        woken, failures, due = self._woken[lane], 0, None
         while True:
             woken.clear()
             was_due = due
             try:
-                due = await self._step(work, woken)
+                due = await self._step(lane, woken)
             except Exception as error:
                 failures += 1
                 await asyncio.sleep(_pause_after(innermost(error), failures))
                 continue
             failures = 0
             if due is None and not woken.is_set():
-                del self._woken[work]
+                del self._woken[lane]
                 return
             if due is not None and (delay := (due - self._clock()).total_seconds()) > 0:
                 with suppress(TimeoutError):

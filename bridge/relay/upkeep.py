@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import structlog
 
-from bridge.core.clock import Clock
 from bridge.store import Database, StoreUnavailable
 
 log = structlog.get_logger()
@@ -16,7 +15,7 @@ _PRUNE_SECONDS = 600
 
 
 async def sweep(database: Database) -> None:
-    """The net under the wake-up calls, which an outage or another process's writes can bypass."""
+    """Finds work whose wake-up call was lost, in an outage or because another process wrote it."""
     while True:
         is_thorough = database.is_sweep_due.is_set()
         database.is_sweep_due.clear()
@@ -32,14 +31,11 @@ async def sweep(database: Database) -> None:
                 await database.is_sweep_due.wait()
 
 
-async def prune(database: Database, retention: timedelta, clock: Clock) -> None:
+async def prune(database: Database, retention: timedelta) -> None:
     while True:
         with suppress(StoreUnavailable):
-            while await _prune_some(database, retention, clock):
-                pass
+            has_more = True
+            while has_more:
+                async with database.transaction() as tx:
+                    has_more = await tx.upkeep.prune(finished_before=tx.now - retention, now=tx.now)
         await asyncio.sleep(_PRUNE_SECONDS)
-
-
-async def _prune_some(database: Database, retention: timedelta, clock: Clock) -> bool:
-    async with database.transaction() as tx:
-        return await tx.upkeep.prune(finished_before=clock() - retention, now=clock())

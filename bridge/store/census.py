@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncEngine
 
+from bridge.core.clock import system_clock
 from bridge.core.conversations import Owner
 from bridge.core.devices import Trust
 from bridge.core.rooms import Presence, Role
@@ -33,11 +34,13 @@ async def census(engine: AsyncEngine, turns_since: datetime) -> list[Entry]:
     query = select(owners.c.id, chats.scalar_subquery(), recent.scalar_subquery())
     entries = []
     async with engine.begin() as connection:
-        tx = Transaction(PlainExecutor(connection), wake=lambda _work: None)
+        tx = Transaction(PlainExecutor(connection), lambda _lane: None, system_clock())
         for user, chat_count, turn_count in sorted((await connection.execute(query)).all()):
             if owner := await tx.owners.get(user):
                 is_linked = await tx.accounts.is_linked(user)
                 trust = await tx.accounts.trust(user) if is_linked else None
-                is_there = bool(await tx.rooms.joined_control_rooms(user))
+                is_there = any(
+                    not room.awaits_person for room in await tx.rooms.of(user, Role.CONTROL)
+                )
                 entries.append(Entry(owner, is_linked, trust, chat_count, turn_count, is_there))
     return entries

@@ -5,20 +5,25 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from datetime import datetime
 from itertools import product
 
 from sqlalchemy.exc import DataError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from bridge import metrics
+from bridge.core.clock import Clock, system_clock
+from bridge.core.ids import UserId
 from bridge.core.lanes import Lane
 from bridge.store.errors import OUTAGES, Conflict, Fenced, StoreUnavailable, cause_of
 from bridge.store.executor import Executor
 from bridge.store.pool import Pool
 from bridge.store.queries.accounts import Accounts
+from bridge.store.queries.cards import Cards
 from bridge.store.queries.commands import Commands
+from bridge.store.queries.conversations import Conversations
+from bridge.store.queries.digests import Digests
 from bridge.store.queries.generation import Generation
-from bridge.store.queries.history import History
 from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.leases import Leases
 from bridge.store.queries.locks import Locks
@@ -28,6 +33,8 @@ from bridge.store.queries.pairings import Pairings
 from bridge.store.queries.rooms import Rooms
 from bridge.store.queries.tickets import Tickets
 from bridge.store.queries.told import Told
+from bridge.store.queries.tool_calls import ToolCalls
+from bridge.store.queries.transcripts import Transcripts
 from bridge.store.queries.turns import Turns
 from bridge.store.queries.upkeep import Upkeep
 from bridge.store.replica import Replica
@@ -45,12 +52,16 @@ _CONFLICTS = ("40001", "40P01")
 class Transaction:
     """The queries, by topic. Never hold one across a network call."""
 
-    def __init__(self, executor: Executor, wake: Callable[[Lane], None]) -> None:
-        self.wake = wake
+    def __init__(
+        self, executor: Executor, wake: Callable[[Lane], None], now: datetime, language: str = "en"
+    ) -> None:
+        self.wake, self.now, self.default_language = wake, now, language
         self.accounts = Accounts(executor, wake)
+        self.cards = Cards(executor, wake)
         self.commands = Commands(executor, wake)
+        self.conversations = Conversations(executor, wake)
         self.generation = Generation(executor, wake)
-        self.history = History(executor, wake)
+        self.digests = Digests(executor, wake)
         self.inbox = Inbox(executor, wake)
         self.leases = Leases(executor, wake)
         self.locks = Locks(executor, wake)
@@ -60,8 +71,13 @@ class Transaction:
         self.rooms = Rooms(executor, wake)
         self.tickets = Tickets(executor, wake)
         self.told = Told(executor, wake)
+        self.tool_calls = ToolCalls(executor, wake)
+        self.transcripts = Transcripts(executor, wake)
         self.turns = Turns(executor, wake)
         self.upkeep = Upkeep(executor, wake)
+
+    async def language_of(self, person: UserId | None) -> str:
+        return (person and await self.owners.language(person)) or self.default_language
 
 
 class Database:
@@ -75,6 +91,9 @@ class Database:
         self._transactions = transactions
         self.replica = replica
         """Set only where this process is one of several that may run accounts."""
+        self.clock: Clock = system_clock
+        self.language = "en"
+        """For those who have chosen none."""
         self.is_sweep_due = asyncio.Event()
         self._has_failed_at = -math.inf
         self._subscribers: list[Callable[[Lane], None]] = []
@@ -110,7 +129,7 @@ class Database:
     async def run(self, own_bot_state: Callable[[], str]) -> None:
         """Keep up a replica's membership. Raises `StoreUnavailable` once it is lost."""
         if self.replica:
-            await self.replica.stay(own_bot_state, self._wake)
+            await self.replica.stay(own_bot_state, self.wake)
 
     @asynccontextmanager
     async def transaction(self, *, announce: bool = True) -> AsyncIterator[Transaction]:
@@ -120,19 +139,19 @@ class Database:
         try:
             with self._noting_outages():
                 async with self._begin(woken if announce else ()) as executor:
-                    yield Transaction(executor, woken.setdefault)
+                    yield Transaction(executor, woken.setdefault, self.clock(), self.language)
                     due = woken  # A commit that is cut short may have happened all the same.
         finally:
-            self._wake(*due)
+            self.wake(*due)
 
     def _begin(self, announced: Collection[Lane]) -> AbstractAsyncContextManager[Executor]:
         if self.replica and isinstance(self._transactions, Pool):
             return _fenced(self._transactions, self.replica, announced)
         return self._transactions.begin()
 
-    def _wake(self, *works: Lane) -> None:
-        for work, subscriber in product(works, self._subscribers):
-            subscriber(work)
+    def wake(self, *lanes: Lane) -> None:
+        for lane, subscriber in product(lanes, self._subscribers):
+            subscriber(lane)
 
     @contextmanager
     def _noting_outages(self) -> Iterator[None]:

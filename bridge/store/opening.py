@@ -105,12 +105,12 @@ def _prepare(connection: Connection, location: Location, key: SecretKey) -> Seal
             raise damage.Damaged(location, damage.NO_TABLES)
         require_first_start(location, key)
         _create(connection, key)
-    data_keys = keyring.unwrap(connection, key.read())
+    sealer = Sealer(keyring.unwrap(connection, key.read()))
     if schema.revision(connection) != schema.latest():
         if location.url and inspect(connection).has_table("replicas"):
             _fence_every_replica(connection)
-        schema.migrate(connection)
-    return Sealer(data_keys)
+        schema.migrate(connection, sealer=sealer)
+    return sealer
 
 
 def _fence_every_replica(connection: Connection) -> None:

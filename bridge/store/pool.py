@@ -33,7 +33,6 @@ class Pool:
         assert isinstance(engine.pool, QueuePool)
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
         size = engine.pool.size() - 1  # A replica keeps one connection for its lease.
-        size = 1  # One transaction at a time, until the relay locks all that it changes.
         self._free = asyncio.Semaphore(size)
 
     @asynccontextmanager

@@ -9,6 +9,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from bridge.store.errors import StoreError
+from bridge.store.sealing import Sealer
 
 # The wheel carries the migrations inside this package; a checkout has them at its root.
 _PACKAGED = Path(__file__).with_name("migrations")
@@ -40,5 +41,8 @@ def refuse_if_newer(connection: Connection) -> None:
         )
 
 
-def migrate(connection: Connection, to: str = "head") -> None:
-    command.upgrade(alembic_config(connection), to)
+def migrate(connection: Connection, to: str = "head", sealer: Sealer | None = None) -> None:
+    """An empty store needs no `sealer`."""
+    config = alembic_config(connection)
+    config.attributes["sealer"] = sealer
+    command.upgrade(config, to)

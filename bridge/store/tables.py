@@ -18,10 +18,11 @@ from sqlalchemy import (
     text,
 )
 
-from bridge.core.conversations import Approval
+from bridge.core.cards import Approval, CardKind
 from bridge.core.devices import Trust, Verifying
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
+from bridge.core.turns import Cause
 from bridge.store.columns import Moment, Sealed, Serial, Word
 
 metadata = MetaData(
@@ -202,13 +203,16 @@ inbox = Table(
     Column("outcome", Word(Reason)),
     Column("finished_at", Moment),
     Column("setting", Sealed("setting")),
-    Column("was_asked", Boolean, nullable=False, server_default=false()),
+    Column("edit", Text),  # The event that its text comes from, if it has been edited.
+    Column("called_for_owner", Boolean, nullable=False, server_default=false()),
     # A digest has shown it to the owner, or the owner has written in the chat since.
     Column("was_shown", Boolean, nullable=False, server_default=false()),
     Column("emptied_at", Moment),  # It is past `retention`, and stays until a digest shows it.
     UniqueConstraint("room", "event"),
+    Index(None, "room", "number"),
     _open("inbox_open", "room", "number"),
     _where("inbox_unseen", UNSEEN, "room"),
+    _where("inbox_edited", "edit IS NOT NULL", "edit"),
     _where("inbox_finished", "finished_at IS NOT NULL AND emptied_at IS NULL", "finished_at"),
     _where("inbox_emptied", "emptied_at IS NOT NULL", "finished_at"),
     sqlite_autoincrement=True,
@@ -224,7 +228,7 @@ commands = Table(
     Column("text", Sealed("command")),
     Column("finished_at", Moment),
     Column("sent_at", Moment, nullable=False, server_default=text("1")),
-    Column("draft", Text),
+    Column("card", Text),
     Column("about", Text),
     UniqueConstraint("room", "event"),
     _open("commands_open", "sender", "number"),
@@ -245,21 +249,54 @@ turns = Table(
     Column("retry_at", Moment),
     Column("outcome", Word(Reason)),
     Column("finished_at", Moment),
-    Column("recap", Sealed("recap")),
     Column("reply", Sealed("reply")),
-    Column("approval", Word(Approval)),
-    Column("draft_number", Integer),
-    Column("drafted_at", Moment),
     Column("own_text", Sealed("own reply")),
     Column("bills", Integer, nullable=False, server_default=text("1")),
     Column("is_billed", Boolean, nullable=False, server_default=false()),
+    Column("cause", Word(Cause), nullable=False, server_default=text("'messages'")),
+    Column("server", Text),
+    Column("is_redacted", Boolean, nullable=False, server_default=false()),
     Index(None, "owner", "started_at"),
+    Index(None, "room", "started_at"),
     _open("turns_open", "room"),
     _finished("turns_finished"),
 )
 
-# A row is a part of a reply (it has a turn) or a notice (it has a recipient, and may show a
-# turn's draft).
+# Cards name no room row either, so that an erasure frees no number.
+cards = Table(
+    "cards",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Word(CardKind), nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("room", Serial, nullable=False),
+    Column("turn", Text, nullable=False, index=True),
+    Column("created_at", Moment, nullable=False),
+    Column("approval", Word(Approval), nullable=False),
+    Column("outcome", Word(Reason)),
+    Column("finished_at", Moment),
+    UniqueConstraint("owner", "number"),
+    _finished("cards_finished"),
+)
+
+tool_calls = Table(
+    "tool_calls",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    _room(),
+    Column("id", Text, nullable=False),
+    Column("turn", Text),
+    Column("message", BigInteger),  # The number in `inbox` of the message that led to it.
+    Column("name", Text, nullable=False),
+    Column("arguments", Sealed("tool's arguments"), nullable=False),
+    Column("is_ok", Boolean, nullable=False),
+    Column("result", Sealed("tool's result"), nullable=False),
+    Column("finished_at", Moment, nullable=False, index=True),
+    UniqueConstraint("room", "id"),
+)
+
+# A row is a part of a reply (it has a turn) or a notice (it has a recipient, and may show a card).
 outbox = Table(
     "outbox",
     metadata,
@@ -272,11 +309,12 @@ outbox = Table(
     Column("created_at", Moment, nullable=False),
     Column("event", Text),
     Column("finished_at", Moment),
-    Column("draft", Text),
+    Column("card", Text),
     Column("offer", Sealed("offered text")),
     Column("retracted_at", Moment),  # Its event is to be redacted, as soon as that is known.
     _where("outbox_retracted", "retracted_at IS NOT NULL", "room"),
-    _where("outbox_drafts", "draft IS NOT NULL", "event"),
+    _where("outbox_sent", "event IS NOT NULL", "event"),
+    _where("outbox_cards", "card IS NOT NULL", "card"),
     _open("outbox_open_replies", "turn", "number"),
     _open("outbox_open_notices", "recipient", "number"),
     _finished("outbox_finished"),

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncEngine
 
+from bridge.core.clock import system_clock
 from bridge.store import damage, keyring, markers, schema
 from bridge.store.columns import SEALERS
 from bridge.store.database import Database, Transaction
@@ -89,7 +90,7 @@ class Visit:
         """For use after `unlock`."""
         self.require_up_to_date()
         async with self.engine.begin() as connection:
-            yield Transaction(PlainExecutor(connection), wake=lambda _work: None)
+            yield Transaction(PlainExecutor(connection), lambda _lane: None, system_clock())
 
     @asynccontextmanager
     async def database(self) -> AsyncIterator[Database]:

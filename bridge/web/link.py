@@ -13,14 +13,13 @@ from aiohttp import web
 
 from bridge.config import Config
 from bridge.config.values import is_safe_for_passwords
-from bridge.core.clock import Clock
 from bridge.core.devices import Device, Trust, Verifying
 from bridge.core.ids import UserId
 from bridge.matrix.crypto.recovery import RecoveryError
 from bridge.matrix.errors import Denied, MatrixError
 from bridge.matrix.login import Login, new_device
+from bridge.relay import notices
 from bridge.relay.accounts.linking import Links
-from bridge.relay.notices.queue import Notices
 from bridge.store import Database
 from bridge.texts import Phrase, lines
 from bridge.web.pages import Page, redirect
@@ -40,17 +39,9 @@ def link_url(config: Config, ticket: str) -> str:
 
 
 class LinkPage:
-    def __init__(
-        self,
-        config: Config,
-        database: Database,
-        login: Login,
-        links: Links,
-        notices: Notices,
-        clock: Clock,
-    ) -> None:
+    def __init__(self, config: Config, database: Database, login: Login, links: Links) -> None:
         self._config, self._database, self._login = config, database, login
-        self._links, self._notices, self._clock = links, notices, clock
+        self._links = links
         self._under_way: dict[str, asyncio.Future[str]] = {}
         """For each ticket with a sign-in in progress, the ticket to which that leads."""
 
@@ -61,7 +52,7 @@ class LinkPage:
         # A form posts to its page's address, which may still hold a spent login token.
         login_token = request.query.get("loginToken") if request.method == "GET" else None
         async with self._database.transaction() as tx:
-            owner = await tx.tickets.holder(ticket, self._clock())
+            owner = await tx.tickets.holder(ticket, tx.now)
             is_linked = owner is not None and await tx.accounts.is_linked(owner)
             if owner and (form or login_token):  # Counted first, so that a flood gains nothing.
                 await tx.tickets.count_attempt(owner)
@@ -129,10 +120,10 @@ class LinkPage:
             return redirect(ticket)
         async with self._database.transaction() as tx:
             if is_asked := await tx.accounts.trust(owner) is Trust.UNSIGNED:
-                await tx.accounts.leave_errand(owner, Verifying.ASK)
+                await tx.accounts.request_verification(owner, Verifying.ASK)
             news = [Phrase("link.done"), *([Phrase("verify.asked")] if is_asked else [])]
-            await self._notices.tell(tx, owner, lines(*news))
-            return redirect(await tx.tickets.issue(owner, self._clock()))
+            await notices.tell(tx, owner, lines(*news))
+            return redirect(await tx.tickets.issue(owner, tx.now))
 
     async def _sign_device(self, owner: UserId, ticket: str, recovery_key: str) -> web.Response:
         identity, problem = await self._links.identity(owner), None
@@ -162,12 +153,12 @@ class LinkPage:
 
     async def _page(self, owner: UserId | None, title: Phrase) -> Page:
         async with self._database.transaction() as tx:
-            return Page(title, await self._notices.language(tx, owner))
+            return Page(title, await tx.language_of(owner))
 
     async def _is_spent(self, ticket: str) -> bool:
         """After the last attempt, another form would only take a secret for nothing."""
         async with self._database.transaction() as tx:
-            return await tx.tickets.holder(ticket, self._clock()) is None
+            return await tx.tickets.holder(ticket, tx.now) is None
 
 
 def _has_come_safely(request: web.Request, public_url: str | None) -> bool:

@@ -17,7 +17,7 @@ from bridge.matrix.account import Account
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.peers import Peers
 from bridge.relay.intake.batches import Intake
-from bridge.relay.intake.events import Sorting
+from bridge.relay.intake.events import EventSorter
 from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.outbox import Outbox
 from bridge.store.queries.turns import Turns
@@ -95,7 +95,7 @@ def _plant(trigger, step, when, owner, name, applies):
 def switch_dedupe_off():
     """Each attempt gets a new turn id and a new transaction id, and echoes are not heeded."""
     # Reading each first makes a rename fail here, instead of leaving the dedupe on.
-    begin_turn, room_send, _ = Turn.__init__, Client.room_send, Sorting._echo
+    begin_turn, room_send, _ = Turn.__init__, Client.room_send, EventSorter._echo
 
     def begin_anew(turn, question, *rest):
         begin_turn(turn, replace(question, turn=uuid4().hex), *rest)
@@ -106,7 +106,7 @@ def switch_dedupe_off():
     async def ignore(*_):
         pass
 
-    Turn.__init__, Client.room_send, Sorting._echo = begin_anew, send_anew, ignore
+    Turn.__init__, Client.room_send, EventSorter._echo = begin_anew, send_anew, ignore
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from bridge.companions.protocol import ToolCall
 from bridge.core.limits import HOUR
+from bridge.core.turns import ToolCall
 from tests.relay.fakes import FakeCompanion
 from tests.relay.rig import ALICE, BOB, CAROL, TOKEN
 from tests.support.metrics import since_now
@@ -16,8 +16,8 @@ async def leave_canaries(rig, chat):
     await chat.change(names={BOB: "canary name"})
     await chat.write("canary answered")
     note = ToolCall("call", "notify_owner", {"note": "canary note"})
-    await rig.hosting.use_tool(rig.companion.seat, note)
-    await rig.hosting.save_checkpoint(rig.companion.seat, "canary checkpoint")
+    await rig.host.use_tool(rig.companion.seat, note)
+    await rig.host.save_checkpoint(rig.companion.seat, "canary checkpoint")
     await rig.command(f"!mode draft {BOB}")
     await chat.write("canary rewritten")
     await rig.command("!say 1 canary own text")

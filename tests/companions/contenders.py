@@ -3,17 +3,19 @@
 import asyncio
 import base64
 import contextlib
+from collections import defaultdict
 from dataclasses import replace
 from uuid import uuid4
 
 from bridge.companions import neko
 from bridge.companions.openai import OpenAiCompanion
-from bridge.companions.output import FilteredCompanion
+from bridge.companions.output import OutputFilter
 from bridge.companions.pouchy import PouchyCompanion
 from bridge.companions.protocol import Question, Seat
 from bridge.config import NekoBackend, OpenAiBackend
+from bridge.core.context import Exchange
 from bridge.demo.pouchy import Failed, Simulator
-from tests.companions.rig import BRISK, MemoryHost, cancel
+from tests.companions.rig import BRISK, TOOLS, MemoryHost, cancel
 from tests.support.neko import NekoSimulator
 from tests.support.openai import MODEL, Failure, OpenAiSimulator
 from tests.support.waiting import PATIENCE
@@ -26,6 +28,7 @@ class Contender:
 
     def __init__(self):
         self.host = MemoryHost()
+        self.histories = defaultdict(list)
         self._seats = {}
         self._stack = contextlib.AsyncExitStack()
 
@@ -49,19 +52,24 @@ class Contender:
     def seat(self, visitor="bob", owner="alice"):
         key = self._seats.setdefault((owner, visitor), len(self._seats) + 1)
         ids = (f"@{name}:example.org" for name in (owner, visitor))
-        return Seat(key, f"!{key}:example.org", *ids, visitor, self.token(owner), owner)
+        return Seat(
+            key, f"!{key}:example.org", *ids, visitor, self.token(owner), owner, tools=TOOLS
+        )
 
     def token(self, owner):
         return ""
 
     async def attempt(self, text, seat=None, turn="turn", **details):
-        return await self.companion.ask(seat or self.seat(), Question(turn, text, **details))
+        seat = seat or self.seat()
+        question = Question(turn, text, history=[*self.histories[seat.conversation]], **details)
+        return await self._filter.ask(self.companion, seat, question)
 
     async def say(self, text, seat=None, turn=None, **details):
         """A whole turn: ask, store, settle."""
         seat, turn = seat or self.seat(), turn or uuid4().hex
         reply = await self.attempt(text, seat, turn, **details)
         self.host.checkpoints[seat.conversation] = reply.checkpoint
+        self.histories[seat.conversation].append(Exchange(turn, text, reply.text))
         self.companion.settle(seat.conversation, turn)
         return reply
 
@@ -73,7 +81,7 @@ class Contender:
         return turn.images
 
     def _start(self):
-        self.companion = FilteredCompanion(self.build(), self.host)
+        self.companion, self._filter = self.build(), OutputFilter(self.host)
         self._running = asyncio.create_task(self.companion.run())
 
 

@@ -6,11 +6,13 @@ import dataclasses
 import itertools
 
 from bridge.companions.pouchy import PouchyCompanion, Timing
-from bridge.companions.protocol import Question, Seat, Tool, ToolResult
+from bridge.companions.protocol import Question, Seat, Tool
+from bridge.core.turns import ToolResult
 from bridge.demo.pouchy import echo
 
 OWNER = "@alice:example.org"
 VISITOR = "@bob:example.org"
+TOOLS = (Tool("clock", "Tells the time", {"type": "object"}),)
 BRISK = Timing(turn=10, grace=0.1, quiet=0.15, shortest_window=0.02, first_retry=0.02)
 
 
@@ -21,8 +23,6 @@ async def until(condition):
 
 
 class MemoryHost:
-    tools = (Tool("clock", "Tells the time", {"type": "object"}),)
-
     def __init__(self):
         self.checkpoints = {}
         self.saves = 0
@@ -86,7 +86,9 @@ class Rig:
             await until(lambda: not self.pouchy.streams)
 
     def seat(self, room=1, **changes):
-        seat = Seat(room, f"!room{room}:example.org", OWNER, VISITOR, "Bob", self.token)
+        seat = Seat(
+            room, f"!room{room}:example.org", OWNER, VISITOR, "Bob", self.token, tools=TOOLS
+        )
         return dataclasses.replace(seat, **changes)
 
     async def ask(self, text, turn="t1", *, is_repeat=False, pictures=(), on_progress=None, **seat):

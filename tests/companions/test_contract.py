@@ -7,7 +7,8 @@ from typing import get_args
 
 import pytest
 
-from bridge.companions.errors import Rejected, Unavailable
+from bridge.companions.errors import Unavailable
+from bridge.companions.protocol import CanPair, HasPortrait
 from bridge.config import Backend
 from bridge.core.media import File
 from bridge.demo.pouchy import Rich
@@ -53,7 +54,8 @@ async def test_a_check_starts_no_turn(backend):
     seat = backend.seat()
     assert bool(seat.token) == backend.companion.abilities.needs_token
     await backend.companion.check(seat.owner, seat.token)
-    await backend.companion.portrait(seat.token)
+    if isinstance(backend.companion, HasPortrait):
+        await backend.companion.portrait(seat.token)
     assert backend.server.ledger == []
 
 
@@ -196,7 +198,7 @@ async def test_it_claims_to_have_forgotten_only_what_is_gone(backend):
 
     backend.companion.dismiss(bob.owner)
     is_erased = await backend.companion.forget(bob.owner, bob.visitor)
-    del backend.host.checkpoints[bob.conversation]
+    del backend.host.checkpoints[bob.conversation], backend.histories[bob.conversation]
 
     await backend.say("what is my pin?", bob)
     assert knew(backend, SECRET)[-1] is not is_erased
@@ -207,10 +209,7 @@ async def test_it_claims_to_have_forgotten_only_what_is_gone(backend):
 async def test_it_pairs_only_if_its_check_said_so(backend):
     seat = backend.seat()
     grant = await backend.companion.check(seat.owner, seat.token)
-    pairing = backend.companion.pair(seat, backend.token("bob"))
+    assert isinstance(backend.companion, CanPair) == grant.can_pair
     if grant.can_pair:
-        await pairing
+        await backend.companion.pair(seat, backend.token("bob"))
         assert len(backend.server.pairs) == 1
-    else:
-        with pytest.raises(Rejected):
-            await pairing

@@ -4,7 +4,8 @@ from itertools import combinations
 
 import pytest
 
-from bridge.core.conversations import Approval, Conversation, Owner, Turn, Waiting
+from bridge.core.cards import Approval, Card, CardKind
+from bridge.core.conversations import Conversation, Owner, Waiting
 from bridge.core.decide import (
     Hold,
     Leave,
@@ -16,7 +17,6 @@ from bridge.core.decide import (
     decide_draft,
     flaw_of_reply,
     one_turn,
-    question_text,
 )
 from bridge.core.hours import parse_hours
 from bridge.core.limits import (
@@ -33,6 +33,7 @@ from bridge.core.moments import FOREVER
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room, Roster
 from bridge.core.rules import Contact, Mode, Rules
+from bridge.core.turns import Turn
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
@@ -165,9 +166,9 @@ def test_a_stored_reply_does_not_wait_for_the_backend(facts):
     assert again(facts | {"has_reply": True}) == Proceed()
 
 
-SHOWN = {"approval": Approval.PENDING, "drafted_at": NOW}
+SHOWN = {"approval": Approval.PENDING, "created_at": NOW}
 APPROVED = SHOWN | {"approval": Approval.APPROVED}
-LAPSED = {"drafted_at": NOW - LIMITS.draft_lifetime}
+LAPSED = {"created_at": NOW - LIMITS.draft_lifetime}
 
 
 @pytest.mark.parametrize(
@@ -186,9 +187,11 @@ LAPSED = {"drafted_at": NOW - LIMITS.draft_lifetime}
     ],
 )
 def test_a_draft_goes_only_if_approved_fresh_and_not_overtaken(facts, is_overtaken, decision):
-    turn = having(facts, Turn("turn", ROOM.key, NOW))
-    decided = decide_draft(turn, conversation(facts), LIMITS, NOW, is_overtaken=is_overtaken)
-    assert decided == decision
+    turn = Turn("turn", ROOM.key, NOW)
+    draft = having(facts, Card("card", CardKind.DRAFT, 1, ROOM.key, turn.id, NOW))
+    waiting = [replace(message(), turn=turn.id), *[message()] * is_overtaken]
+    state = {"turn": turn, "waiting": waiting, "draft": draft if "approval" in facts else None}
+    assert decide_draft(turn, replace(conversation(facts), **state), LIMITS, NOW) == decision
 
 
 @pytest.mark.parametrize(
@@ -206,14 +209,6 @@ def test_a_draft_goes_only_if_approved_fresh_and_not_overtaken(facts, is_overtak
 def test_a_typist_is_waited_for_up_to_a_bound(ages, typing_until, until):
     messages = [replace(message(), sent_at=NOW - age * SECOND) for age in ages]
     assert burst_hold(messages, typing_until, NOW) == (until and Hold(Reason.TYPING, until))
-
-
-@pytest.mark.parametrize(
-    ("recap", "question"), [(None, "[recap]"), ("", "(recap]"), ("news", "news\n(recap]")]
-)
-def test_a_question_is_its_new_messages_after_any_recap(recap, question):
-    messages = [replace(message("old"), was_asked=True), message("[recap]")]
-    assert question_text(messages, recap) == question
 
 
 def time_to_trip(writes_at):
@@ -263,7 +258,8 @@ def test_the_loop_breaker_spares_a_lively_visitor(writes_at):
     ],
 )
 def test_a_turn_merges_the_leading_messages_that_fit(texts, question):
-    assert question_text(one_turn([message(text) for text in texts], LIMITS)) == question
+    taken = one_turn([message(text) for text in texts], LIMITS)
+    assert "\n".join(each.text for each in taken) == question
 
 
 def test_only_an_empty_or_endless_reply_is_flawed():

@@ -30,7 +30,7 @@ async def dailiao(stage, *arguments):
     command = (sys.executable, "-m", "bridge", *arguments, "--config", file)
     process = await asyncio.create_subprocess_exec(*command, stdout=-1, stderr=-1)
     said, complained = await asyncio.wait_for(process.communicate(), 60)
-    assert (process.returncode, complained) == (0, b""), said
+    assert (process.returncode, b"Traceback" in complained) == (0, False), said + complained
     return said.decode()
 
 

@@ -48,10 +48,13 @@ async def test_only_allowed_people_get_the_bot_to_join(stage):
 
 
 async def test_logging_out_ends_the_answers(stage, chat):
+    async def has_left(user):
+        members = await chat.visitor.call("GET", f"/rooms/{chat.room}/joined_members")
+        return user not in members["joined"]
+
     await chat.ask("one")
     await chat.control.command("!logout", "I have erased")
-    await chat.write("two")
-    await chat.control.hears("Nobody is answering")
+    await eventually(lambda: has_left(stage.bot))
 
     assert stage.questions() == ["one"]
 

@@ -1,7 +1,6 @@
 """Signing a linked device out while its account is refreshing the same tokens."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from uuid import uuid4
 
 import pytest
@@ -85,5 +84,5 @@ async def test_tokens_that_the_account_has_replaced_are_read_again(login, device
             return await sign_out(stale)
 
         login.sign_out = overtaken
-        await Unlinking(database, login, None, lambda: datetime.now(UTC)).sign_out(device.user)
+        await Unlinking(database, login).sign_out(device.user)
     assert not await exists(login, device)

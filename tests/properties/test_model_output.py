@@ -1,14 +1,15 @@
 """However a model's text is cut into chunks, a visitor sees only its answer."""
 
 import asyncio
+from functools import partial
 from itertools import accumulate
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bridge.companions.output import FilteredCompanion, filtered, parse_output
+from bridge.companions.output import OutputFilter, filtered, parse_output
 from bridge.companions.protocol import Question, Reply
-from tests.companions.openai.rig import BOB, Rig
+from tests.companions.openai.rig import BOB
 from tests.companions.output.samples import CALLS, REASONING, UNCLOSED_CALLS, UNOPENED_REASONING
 from tests.properties.strategies import seeded
 
@@ -18,8 +19,6 @@ sizes = st.lists(st.integers(1, 12), min_size=1, max_size=5)
 
 class Backend:
     """Streams its question back, in chunks of the given sizes. It is its own host."""
-
-    tools = Rig.tools
 
     def __init__(self, sizes):
         self.sizes, self.calls = sizes, []
@@ -38,10 +37,10 @@ class Backend:
 def streamed(text, sizes, *, is_first_reply=False):
     """The previews, the reply and the calls."""
     backend, shown = Backend(sizes), []
-    companion = FilteredCompanion(backend, backend)
+    ask = partial(OutputFilter(backend).ask, backend)
     if not is_first_reply:
-        asyncio.run(companion.ask(BOB, Question("earlier", "Hello", on_progress=[].append)))
-    reply = asyncio.run(companion.ask(BOB, Question("turn", text, on_progress=shown.append)))
+        asyncio.run(ask(BOB, Question("earlier", "Hello", on_progress=[].append)))
+    reply = asyncio.run(ask(BOB, Question("turn", text, on_progress=shown.append)))
     return shown, reply.text, backend.calls
 
 
@@ -64,7 +63,7 @@ def test_no_preview_and_no_reply_holds_private_words(reasoning, call, sizes):
 def test_damaged_markers_raise_nothing_and_add_nothing(forms, data):
     text = "".join(form[data.draw(st.slices(len(form)))] for form in forms)
     rest = iter(text)
-    assert all(character in rest for character in parse_output(text, Rig.tools).answer)
+    assert all(character in rest for character in parse_output(text, BOB.tools).answer)
 
 
 def test_the_work_for_a_stream_grows_in_line_with_its_length(monkeypatch):

@@ -76,7 +76,7 @@ def test_a_command_inside_other_text_is_talk(opening, rest):
 @seeded
 @given(st.sampled_from(["!pause ", "!resume ", "!pair ", "!off ", "!"]), gibberish)
 def test_in_a_conversation_each_side_has_only_its_own_commands(opening, rest):
-    for from_owner, names in ((True, ("pause", "resume")), (False, ("pair",))):
+    for from_owner, names in ((True, ("pause", "resume", "off", "stop")), (False, ("pair",))):
         if is_conversation_command(opening + rest, from_owner=from_owner):
             assert parse_command(opening + rest).name in names
 

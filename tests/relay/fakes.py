@@ -137,6 +137,8 @@ class FakeAccount:
 
 
 class FakeAccounts:
+    holds_bot = True
+
     def __init__(self, bot, *linked):
         self.bot = bot
         self.all = {account.user: account for account in (bot, *linked)}
@@ -189,6 +191,7 @@ class FakeCompanion:
         self.script = lambda text: f"You said: {text}"
         self.turns = defaultdict(list)
         self.seat = None
+        self.history = None
         self.dismissed = []
 
     @property
@@ -201,11 +204,14 @@ class FakeCompanion:
     async def portrait(self, token):
         return Portrait()
 
+    async def pair(self, seat, visitor_token):
+        pass
+
     async def forget(self, owner, visitor):
         return False
 
     async def ask(self, seat, question):
-        self.seat = seat
+        self.seat, self.history = seat, question.history
         self.turns[question.turn].append(question.text)
         await self.gate.go_through()
         return Reply(self.script(question.text), checkpoint="checkpoint")

@@ -9,35 +9,20 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import select
 
+from bridge.app import lane_workers
 from bridge.commands.request import Services
-from bridge.commands.worker import CommandWorker
 from bridge.config import Config
 from bridge.core.devices import Device, Trust
 from bridge.core.events import Activity, Batch, Invitation
-from bridge.core.lanes import CommandLane, ConversationLane, DigestLane, MembershipLane, NoticeLane
-from bridge.core.limits import DAY, Limits
 from bridge.core.rooms import Roster
 from bridge.core.vault import Vault
 from bridge.matrix.events import parse_event
-from bridge.relay.accounts.admission import Admission, keys_of
-from bridge.relay.accounts.membership import MembershipWorker
+from bridge.relay.accounts.admission import Admission
+from bridge.relay.accounts.building import AccountBuilder
 from bridge.relay.accounts.restores import Restores
 from bridge.relay.accounts.unlinking import Unlinking
-from bridge.relay.intake.batches import Intake
-from bridge.relay.intake.bot_roles import BotRoles
-from bridge.relay.intake.events import Sorting
-from bridge.relay.intake.linked_roles import LinkedRoles
 from bridge.relay.intake.typists import Typists
-from bridge.relay.notices.digest import DigestWorker
-from bridge.relay.notices.queue import Notices
-from bridge.relay.notices.sender import NoticeWorker
-from bridge.relay.turns.ask import Asking
-from bridge.relay.turns.attachments import Questions
-from bridge.relay.turns.failures import Faults
-from bridge.relay.turns.gate import Gate
 from bridge.relay.turns.host import RelayHost
-from bridge.relay.turns.plan import Planner
-from bridge.relay.turns.worker import ConversationWorker
 from bridge.store.tables import metadata
 from tests.relay.fakes import (
     FakeAccount,
@@ -56,7 +41,6 @@ SECOND = timedelta(seconds=1)
 TOKEN = "pchy_alices_token"
 MATRIX = {"homeserver": "http://127.0.0.1", "user_id": BOT, "password": "unused"}
 CONFIG = Config.model_validate({"matrix": MATRIX})
-LIMITS = Limits(visitor_per_minute=10, visitor_per_day=100, owner_per_day=500, max_age=DAY)
 DEVICE = Device(BOT, "DEVICE", "access token")
 _TICK = timedelta(milliseconds=1)
 
@@ -76,16 +60,14 @@ async def open_rig(directory):
 class Rig:
     def __init__(self, database):
         self.database = database
-        self.workers = Workers(self._step, MONDAY_NOON)
+        self.workers = Workers(lambda lane, woken: self._step(lane, woken), MONDAY_NOON)
+        database.clock = self.clock
         self.advance = self.workers.advance
         self.companion = FakeCompanion(self.workers.gate())
         self.companions = {"pouchy": self.companion}
         self.config = CONFIG
-        self.limits = LIMITS
         self.freshness = FakeFreshness(self._take_in)
         self.generation = FakeGeneration()
-        self.max_edits = 0
-        self.transcribe = None
         self.rooms = {}
         self._first_sync = self.workers.gate()
         self.accounts = FakeAccounts(
@@ -101,59 +83,18 @@ class Rig:
         return self.workers.now
 
     def _assemble(self):
-        database, accounts, clock = self.database, self.accounts, self.clock
-        companions, config = self.companions, self.config
-        notices, typists = Notices("en", clock), Typists()
-        sorting, faults = Sorting(keys_of(config), typists, notices, clock), Faults(notices, clock)
-        roles = {
-            BOT: BotRoles(BOT, config.may_enrol, notices, clock),
-            ALICE: LinkedRoles(ALICE, BOT, notices, clock),
-        }
-        planner = Planner(companions, self.limits, config, typists, notices)
-        gate = Gate(database, planner, self.freshness, clock)
-        self.hosting = RelayHost(database, notices, faults, clock)
-        self._intakes = [
-            (user, Intake(user, database, roles[user], sorting, notices, clock)) for user in roles
-        ]
-        questions = Questions(database, keys_of(config), self.transcribe)
-        asking = Asking(database, gate, questions, notices, self.max_edits, clock)
-        self._attendance = MembershipWorker(database, accounts)
-        self.restores = Restores(BOT, database, self.generation, clock)
-        self._answering = ConversationWorker(
-            database, accounts, companions, planner, asking, gate, notices, clock
+        database, config, typists = self.database, self.config, Typists()
+        builder, unlinking = (
+            AccountBuilder(config, database, None, typists),
+            Unlinking(database, None),
         )
-        self._digests = DigestWorker(database, accounts.bot, notices, clock)
-        self._herald = NoticeWorker(database, accounts.bot, roles[BOT], notices, clock)
-        unlinking = Unlinking(database, None, notices, clock)
-        self.admission = Admission(config, database, unlinking, notices, clock)
-        self._runner = CommandWorker(
-            Services(
-                config,
-                database,
-                None,
-                accounts.bot,
-                None,
-                unlinking,
-                companions,
-                notices,
-                self.restores,
-            ),
-            clock,
-        )
-
-    async def _step(self, work, woken):
-        match work:
-            case ConversationLane(room):
-                return await self._answering.step(room, woken)
-            case MembershipLane(room):
-                return await self._attendance.step(room)
-            case CommandLane(person):
-                return await self._runner.step(person)
-            case NoticeLane(person):
-                return await self._herald.step(person)
-            case DigestLane(person):
-                return await self._digests.step(person)
-        return None
+        self._intakes = [(user, builder.intake(user)) for user in (BOT, ALICE)]
+        self.host = RelayHost(database)
+        self.restores = Restores(BOT, database, self.generation)
+        self.admission = Admission(config, database, unlinking)
+        bot, companions = self.accounts.bot, self.companions
+        services = Services(config, database, None, bot, None, unlinking, companions, self.restores)
+        self._step = lane_workers(services, self.accounts, self.freshness, typists)
 
     def add_room(self, name, reader, *people, **state):
         names = {user: user[1:].partition(":")[0].title() for user in people}
@@ -291,6 +232,16 @@ class Chat:
 
     async def owner_writes(self, text, **content):
         return await self.rig.say(self.room, ALICE, text, **content)
+
+    async def edit(self, event, text, sender=None):
+        relation = {"rel_type": "m.replace", "event_id": event}
+        content = {"m.new_content": {"msgtype": "m.text", "body": text}, "m.relates_to": relation}
+        return await self.rig.say(self.room, sender or self.visitor, f"* {text}", **content)
+
+    async def delete(self, event, sender=None):
+        await self.rig.post(
+            self.room, sender or self.visitor, {"redacts": event}, "m.room.redaction"
+        )
 
     async def types(self, *, is_typing=True):
         self.room.typing = frozenset([self.visitor] if is_typing else [])

@@ -60,8 +60,7 @@ async def test_an_attempt_that_a_crash_cut_short_counts_unless_the_backend_remem
 
 
 async def test_a_billed_repeat_stays_within_the_daily_limit(rig, chat, plain_model):
-    async with rig.down():
-        rig.limits = replace(rig.limits, owner_per_day=4)
+    await rig.reconfigure(limits={"turns_per_owner_per_day": 4})
     rig.companion.script = failing(may_be_billed=True)
     for text in ("one", "two", "three"):
         await chat.write(text)

@@ -6,7 +6,7 @@ from bridge.companions.protocol import Reply
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.limits import HOUR, MAX_MESSAGES_PER_TURN
 from bridge.core.media import File
-from tests.relay.rig import ALICE, BOB, CAROL, LIMITS, SECOND, TOKEN
+from tests.relay.rig import ALICE, BOB, CAROL, CONFIG, SECOND, TOKEN
 from tests.support.metrics import since_now
 
 
@@ -212,13 +212,13 @@ async def test_among_several_drafts_a_bare_command_asks_which(rig, chat, draft):
 
 
 async def test_a_draft_can_be_sent_until_it_expires(rig, chat, draft):
-    await rig.advance(LIMITS.draft_lifetime - SECOND)
+    await rig.advance(CONFIG.limits.max_draft_age - SECOND)
     await rig.react(draft, "👍")
     assert chat.answers() == ["lunch?"]
 
 
 async def test_an_expired_draft_is_reported_and_never_sent(rig, chat, draft):
-    await rig.advance(LIMITS.draft_lifetime)
+    await rig.advance(CONFIG.limits.max_draft_age)
     assert rig.notices("expired unsent")
     await rig.react(draft, "👍")
     await rig.reply(draft, "mine")
@@ -234,7 +234,7 @@ async def test_an_approval_during_an_outage_is_obeyed_once(rig, chat, draft):
 
 
 async def test_a_draft_that_expires_during_an_outage_is_not_sent(rig, chat, draft):
-    async with rig.down(LIMITS.draft_lifetime):
+    async with rig.down(CONFIG.limits.max_draft_age):
         await rig.react(draft, "👍")
     assert chat.answers() == []
     assert rig.notices("expired unsent")
@@ -247,7 +247,7 @@ async def test_a_further_message_overtakes_it_and_the_next_draft_covers_both(rig
     assert "> lunch?\n> or dinner?" in rig.drafts()[1].body
 
     await rig.react(rig.drafts()[1], "👍")
-    assert rig.companion.questions == ["lunch?", "or dinner?"]
+    assert rig.companion.questions[1].endswith("\nlunch?\nor dinner?")
     assert [len(reply.content[ANSWERS]) for reply in chat.replies()] == [2]
 
 
@@ -321,7 +321,8 @@ async def test_an_edit_overtakes_a_draft(rig, chat):
 
     assert "no longer waiting" in await rig.command("!send 1")
     await rig.command("!send 2")
-    assert chat.answers() == ["no lunch"]
+    [answer] = chat.answers()
+    assert answer.endswith("\nno lunch")
     assert overtaken() == 1
 
 

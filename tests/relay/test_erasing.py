@@ -4,9 +4,10 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from bridge.companions.protocol import Aside, AsideKind, ToolCall
+from bridge.companions.protocol import Aside, AsideKind
 from bridge.core.limits import HOUR
-from tests.relay.rig import BOB, CAROL
+from bridge.core.turns import ToolCall
+from tests.relay.rig import ALICE, BOB, BOT, CAROL, TOKEN
 
 
 @pytest.mark.parametrize("command", [f"!forget {BOB}", "!logout"])
@@ -14,7 +15,7 @@ async def test_a_turn_in_flight_stores_nothing_after_an_erasure(rig, chat, comma
     async with rig.turn_in_flight():
         await chat.write("the secret")
         await rig.command(command)
-        seat, hosting = rig.companion.seat, rig.hosting
+        seat, hosting = rig.companion.seat, rig.host
         result = await hosting.use_tool(seat, ToolCall("1", "notify_owner", {"note": "the secret"}))
         await hosting.save_checkpoint(seat, "the secret")
         await hosting.pass_to_owner(seat, Aside("1", AsideKind.UNPROMPTED, "the secret"))
@@ -60,3 +61,31 @@ async def test_what_came_while_an_owner_was_shut_out_is_left_to_them(rig, any_ch
     await any_chat.write("afterwards")
     assert rig.notices("admits you again")
     assert any_chat.answers() == ["afterwards"]
+
+
+async def test_forgetting_spares_a_message_that_came_after_it(rig, chat):
+    await chat.write("old")
+    async with rig.down(HOUR):
+        await rig.command("!forget bob")
+        await chat.write("new")
+    assert chat.answers() == ["old", "new"]
+    assert "'old'" not in await rig.stored()
+
+
+@pytest.mark.parametrize(("command", "answers"), [(f"!login {TOKEN}", ["urgent"]), ("!help", [])])
+async def test_a_message_is_kept_only_if_a_waiting_command_is_a_login(rig, command, answers):
+    await rig.command("!logout")
+    chat = await rig.chat()
+    async with rig.down(HOUR):
+        await rig.command(command)
+        await chat.write("urgent")
+    assert chat.answers() == answers
+    stored = await rig.stored()
+    assert ("urgent" in stored, "'Bob'" in stored) == (bool(answers), False)
+
+
+async def test_logging_out_leaves_a_room_that_might_yet_become_a_chat(rig):
+    room = rig.add_room("!crowd", BOT, ALICE, BOB, CAROL)
+    await rig.sync()
+    await rig.command("!logout")
+    assert BOT not in room.roster.joined

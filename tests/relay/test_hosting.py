@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from bridge.companions.protocol import ToolCall
 from bridge.core.ids import link_to
 from bridge.core.limits import HOUR
-from bridge.relay.turns.host import CALLS_PER_CHAT_PER_HOUR, CALLS_PER_OWNER_PER_HOUR
+from bridge.core.turns import ToolCall
+from bridge.relay.tools.notify_owner import CALLS_PER_CHAT_PER_HOUR, CALLS_PER_OWNER_PER_HOUR
 from tests.relay.rig import CAROL
 
 BELL = "calls for you"
@@ -24,8 +24,8 @@ async def seat(chat):
 
 
 async def call(rig, seat, name="call", **arguments):
-    tool_call = ToolCall(str(name), "notify_owner", arguments or {"note": "Bob is at the door"})
-    result = await rig.hosting.use_tool(seat, tool_call)
+    tool_call = ToolCall(str(name), "notify_owner", arguments or {"note": f"Bob is at door {name}"})
+    result = await rig.host.use_tool(seat, tool_call)
     await rig.workers.settle()
     return result.ok
 
@@ -69,7 +69,7 @@ async def test_many_chats_together_meet_the_owners_limit(rig):
 
 async def test_a_note_under_another_name_counts_but_a_blank_one_does_not(rig, seat):
     assert await call(rig, seat, message="urgent")
-    assert not await call(rig, seat, note=" ")
+    assert not await call(rig, seat, "blank", note=" ")
 
 
 async def test_nobody_is_called_for_an_unknown_chat_or_after_a_logout(rig, seat):

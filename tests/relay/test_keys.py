@@ -86,3 +86,12 @@ async def test_a_key_from_before_keys_were_bound_is_bound_at_the_first_start(rig
     await rig.reconfigure(backends=backends("https://two.example/v1"))
     await chat.write("one")
     assert rig.companion.questions == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Hi! Logan here, 555-1234", "Great! login works now", "go to example.org/login at 5pm"],
+)
+async def test_talk_is_not_taken_for_a_key(rig, chat, text):
+    await chat.write(text)
+    assert rig.companion.questions == [text]

@@ -23,15 +23,15 @@ async def _streaming_with_speech(rig, monkeypatch):
     async def ask(seat, question):
         for text in ("half", "half and", "half and h"):
             shown.clear()
-            question.on_progress(text)
+            question.on_progress(f"<think></think>{text}")  # Else a first reply is not shown.
             await shown.wait()
         await rig.companion.gate.go_through()
         return Reply("half and half", speech=File("voice.wav", "audio/wav", b"RIFF"))
 
     monkeypatch.setattr(previews, "_FIRST_PAUSE_SECONDS", 0.001)
     monkeypatch.setattr(previews.Preview, "_show", show_and_tell)
-    rig.companion.ask, rig.max_edits = ask, 3
-    await rig.restart()
+    rig.companion.ask = ask
+    await rig.reconfigure(streaming={"enabled": True, "max_edits": 3})
 
 
 def assert_all_is_redacted(chat, count):
@@ -68,7 +68,7 @@ async def test_an_event_whose_send_seemed_to_fail_is_redacted_too(rig, chat, los
 
     async def ask(seat, question):
         while not timed_out.is_set():
-            question.on_progress(f"half {len(chat.replies())}")
+            question.on_progress(f"<think></think>half {len(chat.replies())}")
             await asyncio.sleep(0)
         raise Rejected("no")
 

@@ -9,9 +9,10 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from bridge.companions.errors import Moderated
-from bridge.companions.protocol import Aside, AsideKind, ToolCall
+from bridge.companions.protocol import Aside, AsideKind
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.limits import HOUR, MINUTE
+from bridge.core.turns import ToolCall
 from tests.relay.rig import ALICE, BOB, TOKEN, open_rig
 
 LABEL = "🤖 Alice's AI companion: "
@@ -66,8 +67,8 @@ class Story:
     async def aside(self, _):
         if (seat := self.rig.companion.seat) and not self._is_down:
             name = str(next(self._numbers))
-            await self.rig.hosting.use_tool(seat, ToolCall(name, "notify_owner", {"note": "psst"}))
-            await self.rig.hosting.pass_to_owner(seat, Aside(name, AsideKind.UNPROMPTED, "psst"))
+            await self.rig.host.use_tool(seat, ToolCall(name, "notify_owner", {"note": "psst"}))
+            await self.rig.host.pass_to_owner(seat, Aside(name, AsideKind.UNPROMPTED, "psst"))
             await self.rig.sync()
 
     async def backend(self, is_prompt):

@@ -1,10 +1,13 @@
 """What is added to a visitor's words gives way, so that the backend takes the question."""
 
 import json
+from unittest.mock import AsyncMock
 
 import pytest
 
-from bridge.core.limits import utf16_length
+from bridge.companions.errors import Unavailable
+from bridge.companions.openai import Transcriber
+from bridge.core.limits import MINUTE, utf16_length
 from tests.relay.fakes import FakeAccount, FakeCompanion
 
 LONGEST = FakeCompanion.abilities.max_question_length
@@ -23,13 +26,13 @@ async def media(rig, monkeypatch):
     async def download(self, attachment):
         return b"a voice"
 
-    async def transcribe(sound):
+    async def transcribe(self, sound):
         return "🎤" * LONGEST
 
     monkeypatch.setattr(FakeAccount, "look_up", look_up, raising=False)
     monkeypatch.setattr(FakeAccount, "download", download, raising=False)
-    rig.transcribe = transcribe
-    await rig.restart()
+    monkeypatch.setattr(Transcriber, "transcribe", transcribe)
+    await rig.reconfigure(transcription={"base_url": "http://127.0.0.1", "model": "any"})
 
 
 def in_reply_to(event):
@@ -82,3 +85,26 @@ async def test_the_owners_words_are_quoted_only_with_a_recap(rig, any_chat, reca
     await rig.command(f"!recap {recap}")
     await any_chat.write("still?", **in_reply_to(quoted))
     assert ("1234" in rig.companion.questions[0]) == is_passed_on
+
+
+async def test_a_voice_note_that_says_nothing_is_paid_for_once(rig, chat, monkeypatch):
+    def refuse(_):
+        raise Unavailable("refused")
+
+    monkeypatch.setattr(Transcriber, "transcribe", transcribe := AsyncMock(return_value=""))
+    await rig.restart()
+    rig.companion.script = refuse
+    await chat.write("voice.ogg", **VOICE)
+    await rig.advance(MINUTE)
+
+    [attempts] = rig.companion.turns.values()
+    assert len(attempts) > 3
+    assert all("cannot hear" in attempt for attempt in attempts)
+    assert transcribe.await_count == 1
+
+
+async def test_a_quotation_shows_the_message_as_edited(rig, chat):
+    quoted = await chat.write("on Tuesday")
+    await chat.edit(quoted, "on Friday")
+    await chat.write("well?", **in_reply_to(quoted))
+    assert rig.companion.questions[-1] == '[In reply to their own message: "on Friday"]\nwell?'

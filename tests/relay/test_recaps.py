@@ -37,28 +37,17 @@ async def test_the_next_turn_alone_is_told_what_was_said_meanwhile(rig, any_chat
     assert told(second) == (said, "hello?")
 
 
-async def test_a_withheld_reply_is_said_to_be_undelivered(rig, chat):
-    await rig.command("!recap on")
-    async with rig.turn_in_flight():
-        await chat.write("hi")
-        await chat.owner_writes("mine")
-    await rig.advance(HOUR)
-    await chat.write("hello?")
-    said = ['Your last reply was never delivered: "You said: hi"', 'The owner wrote: "mine"']
-    assert told(rig.companion.questions[-1]) == (said, "hello?")
-
-
-@pytest.mark.parametrize(
-    ("verdict", "more"), [("!drop", []), ("!say 1 mine", ['The owner wrote: "mine"'])]
-)
-async def test_a_draft_that_was_not_sent_is_said_to_be_undelivered(rig, chat, verdict, more):
+@pytest.mark.parametrize("verdict", ["in the chat", "!say 1 mine"])
+async def test_what_the_owner_said_in_a_replys_place_is_told(rig, chat, verdict):
     await rig.command("!recap on")
     await rig.command("!mode draft")
     await chat.write("hi")
-    await rig.command(verdict)
+    await (rig.command(verdict) if verdict.startswith("!") else chat.owner_writes("mine"))
+    await rig.advance(HOUR)
     await chat.write("hello?")
-    lines, _ = told(rig.companion.questions[-1])
-    assert lines == ['Your last reply was never delivered: "You said: hi"', *more]
+    unsent, rest = rig.companion.questions[-1].split("\n", 1)
+    assert unsent.startswith('[Your last reply was never delivered: "You said: hi"')
+    assert told(rest) == (['The owner wrote: "mine"'], "hello?")
 
 
 async def test_a_visitor_cannot_write_a_recap_inside_or_beside_the_real_one(rig, chat):

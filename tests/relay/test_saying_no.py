@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from bridge.core.events import Activity, Locked, Message, Unlocked
-from bridge.core.limits import DAY, HOUR
+from bridge.core.limits import DAY, HOUR, MINUTE
 from bridge.matrix.crypto.reading import KEY_WAIT
 from tests.relay.rig import ALICE, BOB, BOT, CAROL, SECOND, TOKEN
 
@@ -238,3 +238,111 @@ async def test_the_owners_imported_words_are_neither_a_takeover_nor_a_command(ri
     await chat.owner_writes("!pause", date=rig.clock() - 400 * DAY)
     await chat.write("new")
     assert chat.answers() == ["new"]
+
+
+async def test_a_yes_that_is_read_after_a_later_no_is_not_run(rig, any_chat):
+    await any_chat.owner_writes("!pause")
+    async with rig.down(HOUR):
+        await any_chat.owner_writes("!resume")
+        rig.workers.now += MINUTE
+        await rig.command("!pause bob")
+    await any_chat.write("one")
+    assert any_chat.answers() == []
+    assert rig.notices("I have not run `!resume`")
+
+
+@pytest.mark.parametrize(("yes", "no"), [("!on", "!off"), ("!resume", "stop")])
+async def test_a_yes_whose_key_comes_late_does_not_undo_a_no(rig, chat, yes, no):
+    late = Message("$late", ALICE, yes, rig.clock(), was_encrypted=True)
+    await in_control_room(rig, Locked(late.id, ALICE, late.sent_at, "key", is_talk=True))
+    await rig.advance(5 * SECOND)
+    await rig.command(no)
+    await in_control_room(rig, Unlocked(late.id, late, was_overdue=False))
+    await chat.write("one")
+    assert chat.answers() == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "!off, I'll take it",
+        "!stop. I'm here",
+        "!暂停，我自己来",
+        "!off🙏",
+        "!off see you in 10 min",
+    ],
+)
+async def test_an_off_in_a_chat_lasts_whatever_follows_it(rig, chat, text):
+    await chat.owner_writes(text)
+    await rig.advance(2 * DAY)
+    await chat.write("one")
+    assert chat.answers() == []
+
+
+async def test_stop_in_reply_to_a_draft_stops(rig, chat):
+    await rig.command("!mode draft")
+    await chat.write("one")
+    assert "All answers are paused" in await rig.reply(rig.drafts()[0], "stop")
+
+
+async def test_ending_a_pause_of_all_leaves_a_chats_own_until_it_is_asked_again(rig, chat):
+    await chat.owner_writes("!off")
+    await rig.command("stop")
+    assert "@bob:hs" in await rig.command("!resume")
+    await chat.write("one")
+    await rig.command("!resume")
+    await chat.write("two")
+    assert chat.answers() == ["two"]
+
+
+@pytest.mark.parametrize("where", ["control room", "chat"])
+async def test_a_no_from_someone_shut_out_stands_once_they_are_admitted(rig, chat, where):
+    await rig.reconfigure(access={"owners": ["@nobody:hs"]})
+    await (chat.owner_writes if where == "chat" else rig.command)("!off")
+    await rig.reconfigure(HOUR)
+    await chat.write("one")
+    assert chat.answers() == []
+
+
+async def test_draft_mode_holds_through_an_outage(rig, chat):
+    await rig.command("!mode draft")
+    async with rig.down(HOUR):
+        await chat.write("lend me 500?")
+        await rig.command("!mode auto")
+    assert (chat.answers(), len(rig.drafts())) == ([], 1)
+
+
+async def test_what_a_bridge_delays_is_left_to_the_owner_and_their_off_is_obeyed(rig):
+    await rig.command("!bridged on")
+    chat = await rig.chat(is_linked=True, is_bridged=True)
+    await chat.write("urgent", date=rig.clock() - 11 * MINUTE)
+    assert rig.notices("came late")
+    assert "urgent" in await rig.command("!digest")
+    await chat.owner_writes("!off", date=rig.clock() - 11 * MINUTE)
+    await rig.advance(HOUR)
+    await chat.write("one")
+    assert chat.answers() == []
+
+
+async def test_a_message_that_the_bot_could_not_hear_in_time_is_left_and_reported(rig, chat):
+    async with rig.down(2 * DAY):
+        await chat.write("one")
+    assert chat.answers() == []
+    assert rig.notices("waited too long")
+
+
+async def test_a_restore_lists_a_block_however_much_else_was_typed(rig, chat):
+    async with rig.down(MINUTE):
+        for command in ["!block bob", *["!status"] * 300]:
+            await rig.command(command)
+        rig.generation.number += 100
+    assert "!block bob" in rig.notices("restored")[0]
+
+
+async def test_a_chat_that_was_made_after_the_backup_is_named_and_left(rig):
+    async with rig.down(MINUTE):
+        room = rig.add_room("!new", BOT, ALICE, BOB)
+        rig._invitations.clear()  # The bot joined it before the restore.
+        rig.generation.number += 100
+    assert rig.notices("Invite me again")
+    assert BOT not in room.roster.joined

@@ -23,7 +23,7 @@ async def chats(database):
             await tx.owners.save_rules(owner, Rules(mode=Mode.AWAY))
             room = await tx.rooms.add(BOT, owner, owner, Role.CONVERSATION, Presence.PRESENT, now)
             await tx.rooms.change(room, visitor_name="Vera", profile="Mimi")
-            await tx.inbox.add(room.key, Message("$1", "@vera:hs", "hello", now))
+            await tx.inbox.add((room.key, Message("$1", "@vera:hs", "hello", now)))
 
 
 async def flip_a_bit(database, row, *columns):

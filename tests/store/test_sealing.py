@@ -1,12 +1,14 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
-from bridge.core.conversations import Approval, Conversation, Owner
+from bridge.core.conversations import Owner
 from bridge.core.devices import Device
 from bridge.core.events import Message
-from bridge.core.rooms import Presence, Role, Roster
+from bridge.core.rooms import Presence, Role
 from bridge.core.rules import Rules
+from bridge.core.turns import Cause, ToolCall, ToolResult, ToolUse
 from bridge.store.columns import Sealed
 from bridge.store.sealing import BrokenSeal, Sealer, new_data_key
 from bridge.store.tables import metadata
@@ -64,11 +66,13 @@ async def test_no_file_holds_a_secret_or_a_message_in_the_clear(database, tmp_pa
         await tx.rooms.change(room, visitor_name="canary")
         await tx.owners.save_rules("@a:hs", Rules(label="canary"))
         turn = await tx.turns.start(
-            Conversation(room, Roster(), "@b:hs", None), "canary", now, is_billed=False
+            replace(room, visitor="@b:hs"), Cause.MESSAGES, "server", now, is_billed=False
         )
+        use = ToolUse(ToolCall("id", "tool", {"note": "canary"}), ToolResult(True, "canary"))
+        await tx.tool_calls.add(room.key, turn.id, None, use, now)
         await tx.turns.record_reply(turn, "canary")
-        await tx.turns.judge(turn, Approval.REWRITTEN, own_text="canary")
-        await tx.inbox.add(room.key, message)
+        await tx.turns.record_own_text(turn.id, "canary")
+        await tx.inbox.add((room.key, message))
         await tx.commands.add(room.key, message)
         await tx.outbox.add_notice("@a:hs", [{"body": "canary"}], now)
     stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())

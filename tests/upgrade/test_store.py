@@ -8,8 +8,8 @@ import pytest
 import yaml
 from sqlalchemy import select
 
-from bridge.companions.openai.history import Exchange, History
-from bridge.core.conversations import Approval
+from bridge.core.cards import Approval
+from bridge.core.context import build_context
 from bridge.core.devices import Trust
 from bridge.core.hours import Span
 from bridge.core.rooms import Presence, Role
@@ -23,7 +23,11 @@ BOT, ALICE, BOB, CAROL, ERIN = (
     f"@{name}:localhost" for name in ("bot", "alice", "bob", "carol", "erin")
 )
 
-MOVED_COLUMNS = {("rooms", "retraction")}
+MOVED_COLUMNS = {
+    *(("rooms", name) for name in ("retraction", "checkpoint")),
+    *(("turns", name) for name in ("approval", "draft_number", "drafted_at", "recap")),
+    *(("outbox", "draft"), ("commands", "draft"), ("inbox", "was_asked")),
+}
 """Those that a migration has replaced. A test below follows each to its new place."""
 
 
@@ -119,14 +123,15 @@ async def test_the_chat_of_someone_who_had_logged_out_is_erased_and_left(old):
 
 
 async def test_a_draft_still_waits_with_its_question_and_its_reply(tx):
-    [draft] = await tx.turns.pending_drafts(ALICE)
+    [draft] = await tx.cards.pending(ALICE)
     [question] = await tx.inbox.waiting((await chat_of(tx, ALICE)).key)
 
-    assert (draft.draft_number, draft.approval) == (1, Approval.PENDING)
-    assert (question.text, question.turn) == ("lunch on Friday?", draft.id)
-    assert (await tx.outbox.next_part(draft.id)).content["body"] == (
-        f"🤖 Alice's helper: {draft.reply}"
-    )
+    assert (draft.number, draft.approval) == (1, Approval.PENDING)
+    assert (question.text, question.turn) == ("lunch on Friday?", draft.turn)
+    reply = (await tx.turns.get(draft.turn)).reply
+    assert (await tx.outbox.next_part(draft.turn)).content["body"] == f"🤖 Alice's helper: {reply}"
+    [shown] = await tx.outbox.notices_of(draft.id)
+    assert await tx.outbox.card_shown_by(shown.event, ALICE) == draft.id
 
 
 async def test_what_the_homeserver_had_refused_is_still_to_be_done(old, tx):
@@ -137,15 +142,20 @@ async def test_what_the_homeserver_had_refused_is_still_to_be_done(old, tx):
     assert list(retracted.values()) == [old.seen["half_reply"]]
 
 
-async def test_companions_go_on_from_their_checkpoints(old, tx):
-    pouchys = await tx.rooms.checkpoint((await chat_of(tx, ALICE)).key)
-    models = await tx.rooms.checkpoint((await chat_of(tx, CAROL)).key)
-    server = yaml.safe_load(old.recorded_config)["backends"]["local"]["base_url"]
+async def test_pouchy_goes_on_from_its_checkpoint(tx):
+    assert json.loads(await tx.rooms.checkpoint((await chat_of(tx, ALICE)).key))["cursor"] > 0
 
-    assert json.loads(pouchys)["cursor"] > 0
-    assert History.read(models, server).exchanges[0] == Exchange(
-        "你好 Carol", "You said: 你好 Carol"
-    )
+
+async def test_a_models_history_is_in_the_transcript_without_the_reply_that_was_withheld(old, tx):
+    chat = await chat_of(tx, CAROL)
+    server = yaml.safe_load(old.recorded_config)["backends"]["local"]["base_url"]
+    transcript = await tx.transcripts.read(chat, 100)
+    context = build_context(transcript, server, with_recap=False, history_length=8000)
+
+    [exchange] = context.history
+    assert (exchange.question, exchange.reply) == ("你好 Carol", "You said: 你好 Carol")
+    assert "never delivered" in context.preface
+    assert await tx.rooms.checkpoint(chat.key) is None
 
 
 @pytest.mark.parametrize("user", [BOT, ALICE], ids=["bot", "linked"])

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 import structlog
 
-from bridge.companions.errors import CompanionError, Rejected
+from bridge.companions.errors import CompanionError
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
 from bridge.companions.neko.characters import Characters, stem_for
@@ -65,9 +65,6 @@ class NekoCompanion:
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._pool.settle(conversation, turn)
-
-    async def pair(self, seat: Seat, visitor_token: str) -> None:
-        raise Rejected("N.E.K.O cannot pair")
 
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
         stem = stem_for(owner, visitor)

@@ -1,14 +1,13 @@
 """An OpenAI-compatible server behind the `Companion` protocol."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bridge.companions.errors import BadToken, Rejected
-from bridge.companions.openai.memory import Memory
+from bridge.companions.errors import BadToken
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key, Timing, Transport, deadline
 from bridge.companions.openai.turn import Turn
-from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Question, Reply, Seat
+from bridge.companions.protocol import Abilities, Grant, Host, Question, Reply, Seat
 from bridge.config.models import OpenAiBackend
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import PictureLimits
@@ -29,12 +28,15 @@ class OpenAiCompanion:
             max_question_length=16_000,
             takes_persona=True,
             pictures=PictureLimits() if config.vision else None,
+            history_length=config.history_characters,
         )
         self._config = config
         self._host = host
         self._timing = timing or Timing()
         self._model = Model(config, Transport(config.base_url))
         self._unsettled: dict[tuple[RoomKey, TurnId], _Answered] = {}
+        self._too_old: dict[RoomKey, TurnId] = {}
+        """For a conversation that has overflowed the model, the last turn that had to go."""
 
     async def run(self) -> None:
         """Nothing outlives a request, so there is nothing to own."""
@@ -47,16 +49,20 @@ class OpenAiCompanion:
             await self._model.check(Key.choose(self._config.api_key, token))
         return Grant(can_pair=False)
 
-    async def portrait(self, token: str) -> Portrait:
-        return Portrait()
-
     async def ask(self, seat: Seat, question: Question) -> Reply:
         if answered := self._unsettled.get((seat.conversation, question.turn)):
             return answered.reply
         key = Key.choose(self._config.api_key, seat.token)
-        memory = Memory(self._config, self._host, seat, question.turn)
-        async with deadline(self._timing.turn):
-            reply = await Turn(self._model, key, memory, self._host.tools, seat, question).answer()
+        turns = [exchange.turn for exchange in question.history]
+        last_cut = self._too_old.get(seat.conversation)
+        history = question.history[turns.index(last_cut) + 1 if last_cut in turns else 0 :]
+        turn = Turn(self._model, key, self._host, seat, replace(question, history=history))
+        try:
+            async with deadline(self._timing.turn):
+                reply = await turn.answer()
+        finally:
+            if cut := len(history) - len(turn.history):
+                self._too_old[seat.conversation] = history[cut - 1].turn
         self._unsettled[seat.conversation, question.turn] = _Answered(seat, reply)
         if len(self._unsettled) > MAX_UNSETTLED:
             del self._unsettled[next(iter(self._unsettled))]
@@ -65,11 +71,8 @@ class OpenAiCompanion:
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._unsettled.pop((conversation, turn), None)
 
-    async def pair(self, seat: Seat, visitor_token: str) -> None:
-        raise Rejected("this backend cannot pair")
-
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
-        """The history is in the checkpoint, which the relay erases."""
+        """Its history is the transcript, which the relay erases."""
         self._drop_replies(owner, visitor)
         return True
 

@@ -5,9 +5,10 @@ import json
 from collections.abc import Iterable, Sequence
 
 from bridge.companions.openai.completion import Call, Completion
-from bridge.companions.openai.history import Exchange
-from bridge.companions.protocol import Question, Seat, Tool, ToolResult
+from bridge.companions.protocol import Question, Seat, Tool
+from bridge.core.context import Exchange
 from bridge.core.media import File
+from bridge.core.turns import ToolResult
 from bridge.core.wire import Json
 
 # The task comes last, or a small model recites the rules in place of an answer.
@@ -30,7 +31,6 @@ _WITH_TOOLS = "Say that you have told the owner something only after a tool has 
 _WITHOUT_TOOLS = "You cannot contact the owner, but they can read this chat later."
 
 PICTURE_UNSEEN = "[The visitor sent a picture that could not be shown to you.]"
-PICTURE_GONE = "[The visitor sent a picture, which is no longer shown.]"
 
 
 def system_message(seat: Seat, *, has_tools: bool) -> Json:
@@ -43,24 +43,24 @@ def system_message(seat: Seat, *, has_tools: bool) -> Json:
     return {"role": "system", "content": brief}
 
 
-def past_messages(exchanges: Iterable[Exchange]) -> list[Json]:
-    return [
-        {"role": role, "content": text}
-        for exchange in exchanges
-        for role, text in (("user", exchange.question), ("assistant", exchange.reply))
-    ]
+def past_messages(exchanges: Iterable[Exchange], *, has_tools: bool) -> list[Json]:
+    messages: list[Json] = []
+    for exchange in exchanges:
+        messages.append({"role": "user", "content": exchange.question})
+        for use in exchange.tool_uses if has_tools else ():
+            # Mistral takes no id but nine letters and digits.
+            call = Call(f"past{len(messages):05}", use.call.name, json.dumps(use.call.arguments))
+            messages += tool_messages(Completion("", (call,)), [use.result])
+        messages.append({"role": "assistant", "content": exchange.reply})
+    return messages
 
 
 def user_message(question: Question, *, shows_pictures: bool) -> Json:
     if not (question.pictures and shows_pictures):
-        return {"role": "user", "content": in_words(question, PICTURE_UNSEEN)}
+        lines = filter(None, [question.text, *(PICTURE_UNSEEN for _ in question.pictures)])
+        return {"role": "user", "content": "\n".join(lines)}
     text = [{"type": "text", "text": question.text}] if question.text else []
     return {"role": "user", "content": [*text, *map(_picture, question.pictures)]}
-
-
-def in_words(question: Question, stand_in: str) -> str:
-    """The question, with a line in place of each picture."""
-    return "\n".join(filter(None, [question.text, *(stand_in for _ in question.pictures)]))
 
 
 def tool_messages(completion: Completion, results: Sequence[ToolResult]) -> list[Json]:

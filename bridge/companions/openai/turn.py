@@ -1,6 +1,6 @@
 """One attempt at a turn.
 
-history + question ─► the model ─► text ─► the reply, with the new history
+history + question ─► the model ─► text ─► the reply
                        ▲   ▲  │
                        │   │  ├─► tool calls ─► the host ─┐
                        │   └──│──────── their results ◄───┘
@@ -9,49 +9,39 @@ history + question ─► the model ─► text ─► the reply, with the new h
 """
 
 import json
-from collections.abc import Sequence
 
 from bridge.companions.errors import AgentFailed, CompanionError, Moderated, Rejected
 from bridge.companions.openai import prompt
 from bridge.companions.openai.completion import MAX_CALLS, Call, Completion
 from bridge.companions.openai.failures import Declined, Feature, Overflow
-from bridge.companions.openai.history import Exchange
-from bridge.companions.openai.memory import Memory
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key
 from bridge.companions.output import parse_output
-from bridge.companions.protocol import Question, Reply, Seat, Tool
-from bridge.core.wire import Json
+from bridge.companions.protocol import Host, Question, Reply, Seat
+from bridge.core.turns import ToolCall, ToolResult
+from bridge.core.wire import Json, parse_object
 
 MAX_TOOL_ROUNDS = 3
 
 
 class Turn:
-    def __init__(
-        self,
-        model: Model,
-        key: Key,
-        memory: Memory,
-        tools: Sequence[Tool],
-        seat: Seat,
-        question: Question,
-    ) -> None:
+    def __init__(self, model: Model, key: Key, host: Host, seat: Seat, question: Question) -> None:
         self._model = model
         self._key = key
-        self._memory = memory
-        self._tools = tools
+        self._host = host
         self._seat = seat
         self._question = question
-        wanted = {Feature.TOOLS: tools, Feature.PICTURES: question.pictures}
+        wanted = {Feature.TOOLS: seat.tools, Feature.PICTURES: question.pictures}
         self._features = {feature for feature in model.features if wanted[feature]}
-        self._past: Sequence[Exchange] = ()
+        self.history = question.history
+        """What is left of it, once the model has found it too long."""
+        self._calls_made = 0
         self._tool_messages: list[Json] = []
         self._has_generated = False
         self._text_so_far: str | None = None
         """Of the current request, if it is shown. None until the model produces something."""
 
     async def answer(self) -> Reply:
-        self._past = (await self._memory.recall()).exchanges
         try:
             text = await self._converse()
         except CompanionError as error:
@@ -59,8 +49,7 @@ class Turn:
             raise
         if not text:
             raise AgentFailed("an empty reply")
-        exchange = Exchange(prompt.in_words(self._question, prompt.PICTURE_GONE), text)
-        return Reply(text, await self._memory.checkpoint(exchange, keeping=len(self._past)))
+        return Reply(text)
 
     async def _converse(self) -> str:
         """The model's last words. Some say all of theirs beside a call, and nothing after it."""
@@ -68,15 +57,23 @@ class Turn:
         for rounds in range(MAX_TOOL_ROUNDS + 1):
             completion = self._parsed(await self._complete(may_call=rounds < MAX_TOOL_ROUNDS))
             text = completion.text or text
-            results = [await self._memory.use_tool(call) for call in completion.calls]
+            results = [await self._use_tool(call) for call in completion.calls]
             if not results or Feature.TOOLS not in self._features:
                 break
             self._tool_messages += prompt.tool_messages(completion, results)
         return text
 
+    async def _use_tool(self, call: Call) -> ToolResult:
+        """A model words its calls anew when a turn is repeated, so they go by their order."""
+        self._calls_made += 1
+        id = f"{self._question.turn}:{self._calls_made}"
+        return await self._host.use_tool(
+            self._seat, ToolCall(id, call.name, parse_object(call.arguments))
+        )
+
     def _parsed(self, raw: Completion) -> Completion:
         """The model is shown no reasoning again, and gets the result of a call left in its text."""
-        output = parse_output(raw.text, self._tools)
+        output = parse_output(raw.text, self._seat.tools)
         in_text = (
             Call(f"text{number:05}", call.name, json.dumps(dict(call.arguments)))
             for number, call in enumerate(output.calls, start=len(self._tool_messages))
@@ -95,7 +92,6 @@ class Turn:
                 was_billed = error.may_be_billed or self._text_so_far is not None
                 if isinstance(error, Overflow) and was_billed:
                     # Another pass would be billed too, so it is left to the relay, which counts.
-                    await self._memory.shorten(keeping=len(self._past))
                     raise AgentFailed(str(error)) from None
                 if isinstance(error, Declined) and error.is_lasting:
                     lacking.add(error.feature)
@@ -109,8 +105,8 @@ class Turn:
         match error:
             case Moderated():
                 return False
-            case Overflow() if self._past:
-                self._past = self._past[(len(self._past) + 1) // 2 :]
+            case Overflow() if self.history:
+                self.history = self.history[(len(self.history) + 1) // 2 :]
             case Declined(feature=feature) if feature in self._features:
                 self._features.remove(feature)
             case _ if Feature.PICTURES in self._features:  # The likeliest cause of any other "no".
@@ -123,14 +119,14 @@ class Turn:
         has_tools = Feature.TOOLS in self._features
         messages = [
             prompt.system_message(self._seat, has_tools=has_tools),
-            *prompt.past_messages(self._past),
+            *prompt.past_messages(self.history, has_tools=has_tools),
             prompt.user_message(self._question, shows_pictures=Feature.PICTURES in self._features),
         ]
         if not has_tools:
             return {"messages": messages}
         return {
             "messages": messages + self._tool_messages,
-            "tools": [prompt.tool_definition(tool) for tool in self._tools],
+            "tools": [prompt.tool_definition(tool) for tool in self._seat.tools],
             **({} if may_call else {"tool_choice": "none"}),
         }
 

@@ -4,7 +4,7 @@ raw text ─► less its reasoning ─► less its tool calls ─► the answer,
                                            └───────────► the calls, for the host
 """
 
-from bridge.companions.output.filtered import FilteredCompanion
+from bridge.companions.output.filtered import OutputFilter
 from bridge.companions.output.parsing import parse_output
 
-__all__ = ["FilteredCompanion", "parse_output"]
+__all__ = ["OutputFilter", "parse_output"]

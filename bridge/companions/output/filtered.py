@@ -1,4 +1,4 @@
-"""A backend whose replies, previews and speech hold nothing but the model's answer."""
+"""Asking a backend so that replies, previews and speech hold nothing but the model's answer."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,82 +6,49 @@ from dataclasses import replace
 
 from bridge.companions.output.parsing import parse_output
 from bridge.companions.protocol import (
-    Abilities,
     Companion,
-    Grant,
     Host,
-    Portrait,
     Question,
     Reply,
     Seat,
     Tool,
-    ToolCall,
 )
-from bridge.core.ids import RoomKey, TurnId, UserId
+from bridge.core.ids import UserId
+from bridge.core.turns import ToolCall
 from bridge.core.wire import well_formed
 
 MAX_CALLS = 8
 _MAY_OPEN_A_MARKER = re.compile(r"[<\[{◁]")
 
 
-class FilteredCompanion:
-    def __init__(self, backend: Companion, host: Host) -> None:
-        self._backend = backend
+class OutputFilter:
+    def __init__(self, host: Host) -> None:
         self._host = host
-        self._marks_reasoning: dict[UserId, bool] = {}
+        self._marks_reasoning: dict[tuple[UserId, int], bool] = {}
         """Of each owner's model. Unknown until a streamed reply has ended; False is final."""
 
-    async def ask(self, seat: Seat, question: Question) -> Reply:
-        progress = None
+    async def ask(self, companion: Companion, seat: Seat, question: Question) -> Reply:
+        # An owner's model changes with their backend, and with their key.
+        model, tools, progress = (seat.owner, hash((id(companion), seat.token))), seat.tools, None
         if question.on_progress:
-            marks_reasoning = self._marks_reasoning.get(seat.owner, False)
-            progress = _Progress(
-                question.on_progress, self._host.tools, marks_reasoning=marks_reasoning
-            )
+            marks_reasoning = self._marks_reasoning.get(model, False)
+            progress = _Progress(question.on_progress, tools, marks_reasoning=marks_reasoning)
             question = replace(question, on_progress=progress.grow)
-        reply = await self._backend.ask(seat, question)
-        tools = self._host.tools
+        reply = await companion.ask(seat, question)
         output = parse_output(reply.text, tools)
         for number, call in enumerate(output.calls[:MAX_CALLS]):
-            id = f"{question.turn}:text:{number}"
-            await self._host.use_tool(seat, ToolCall(id, call.name, dict(call.arguments)))
+            name = f"{question.turn}:text:{number}"
+            await self._host.use_tool(seat, ToolCall(name, call.name, dict(call.arguments)))
         if progress:
             progress.show(output.answer)
             if output.began_unmarked or parse_output(progress.raw, tools).began_unmarked:
-                self._marks_reasoning[seat.owner] = False
+                self._marks_reasoning[model] = False
             elif progress.raw:
-                self._marks_reasoning.setdefault(seat.owner, True)
+                self._marks_reasoning.setdefault(model, True)
         if output.answer == reply.text:
             return reply
         # The backend made the speech from the raw text.
         return replace(reply, text=output.answer, speech=None)
-
-    @property
-    def abilities(self) -> Abilities:
-        return self._backend.abilities
-
-    async def run(self) -> None:
-        await self._backend.run()
-
-    async def check(self, owner: UserId, token: str) -> Grant:
-        return await self._backend.check(owner, token)
-
-    async def portrait(self, token: str) -> Portrait:
-        return await self._backend.portrait(token)
-
-    def settle(self, conversation: RoomKey, turn: TurnId) -> None:
-        self._backend.settle(conversation, turn)
-
-    async def pair(self, seat: Seat, visitor_token: str) -> None:
-        await self._backend.pair(seat, visitor_token)
-
-    async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
-        return await self._backend.forget(owner, visitor)
-
-    def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
-        if visitor is None:  # The owner may come back with another model.
-            self._marks_reasoning.pop(owner, None)
-        self._backend.dismiss(owner, visitor)
 
 
 class _Progress:

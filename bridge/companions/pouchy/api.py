@@ -22,9 +22,10 @@ from bridge.companions.pouchy.pictures import data_url
 from bridge.companions.pouchy.timing import Timing
 from bridge.companions.pouchy.transport import MAX_BYTES, Transport, read_object
 from bridge.companions.pouchy.wire import Ack, Avatar, Done, Frame
-from bridge.companions.protocol import Question, Seat, Tool, ToolResult
+from bridge.companions.protocol import Question, Seat, Tool
 from bridge.core.ids import UserId, visitor_id
 from bridge.core.media import MAX_FILE_BYTES
+from bridge.core.turns import ToolResult
 from bridge.core.wire import Json, parse_object, text_at
 
 _APP_CONTEXT = {"name": "dailiao", "description": "Matrix direct message"}
@@ -36,9 +37,13 @@ class Api:
     timing: Timing
     token: str = field(repr=False)
 
-    async def take_seat(self, seat: Seat, tools: Sequence[Tool]) -> Ack:
+    async def open_session(self, seat: Seat) -> Ack:
         return await self.handshake(
-            f"matrix:{seat.room}", seat.visitor, seat.visitor_name, tools, voice=seat.wants_speech
+            f"matrix:{seat.room}",
+            seat.visitor,
+            seat.visitor_name,
+            seat.tools,
+            voice=seat.wants_speech,
         )
 
     async def handshake(

@@ -90,7 +90,7 @@ class PouchyCompanion:
             raise VisitorTokenRejected("a project's key")
         # `/pair` does not say whose token it refuses, so the owner's is proved first.
         api = self._api(seat.token)
-        ack = await api.take_seat(seat, self._host.tools)
+        ack = await api.open_session(seat)
         if not ack.may_have(PAIR_SCOPE):
             raise MissingScopes([PAIR_SCOPE])
         try:

@@ -44,7 +44,6 @@ class Session:
 
     def __init__(self, api: Api, host: Host, seat: Seat, background: Background) -> None:
         self._api = api
-        self._host = host
         self._seat = seat
         self._turn: Turn | None = None
         self._is_ready = False
@@ -60,11 +59,8 @@ class Session:
         return self._turn is not None and self._turn.is_asked_anew and self._turn.may_be_running
 
     async def ask(self, seat: Seat, question: Question) -> Reply:
-        if (seat.visitor_name, seat.wants_speech) != (
-            self._seat.visitor_name,
-            self._seat.wants_speech,
-        ):
-            self._seat, self._is_ready = seat, False
+        if _declared(seat) != _declared(self._seat):
+            self._seat, self._tools.seat, self._is_ready = seat, seat, False
         if self._turn is None or self._turn.id != question.turn:
             self.settle()
             self._turn = Turn(question, self._api.timing.grace)
@@ -135,7 +131,7 @@ class Session:
         self._is_ready = False
         if not self._position.session:
             await self._position.load()
-        self._ack = await self._api.take_seat(self._seat, self._host.tools)
+        self._ack = await self._api.open_session(self._seat)
         if not self._position.follow(self._ack):
             turn.lose_track()
         self._listener.start()
@@ -219,6 +215,11 @@ class Session:
 
     def _may_save_position(self) -> bool:
         return self._turn is None or not self._turn.holds_checkpoint
+
+
+def _declared(seat: Seat) -> object:
+    """What only a handshake can tell the server."""
+    return seat.visitor_name, seat.wants_speech, seat.tools
 
 
 @contextlib.asynccontextmanager

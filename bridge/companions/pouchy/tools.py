@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 
 import structlog
 
@@ -11,7 +12,8 @@ from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
 from bridge.companions.pouchy.failures import describe, retry_pause
 from bridge.companions.pouchy.position import StreamPosition
-from bridge.companions.protocol import Host, Seat, ToolCall, ToolResult
+from bridge.companions.protocol import Host, Seat
+from bridge.core.turns import ToolCall, ToolResult
 
 log = structlog.get_logger()
 
@@ -24,7 +26,7 @@ class ToolRunner:
     ) -> None:
         self._api = api
         self._host = host
-        self._seat = seat
+        self.seat = seat
         self._position = position
         self._background = background
         self._in_hand: dict[str, asyncio.Task[None]] = {}
@@ -45,7 +47,9 @@ class ToolRunner:
 
     async def _answer(self, session: str, call: ToolCall) -> None:
         try:
-            await self._deliver(session, call, await self._use(call))
+            await self._deliver(
+                session, call, await self._use(replace(call, id=f"{session}/{call.id}"))
+            )
             self._position.remember(call.id)
         except CompanionError as error:
             log.warning("tool result refused", cause=describe(error))
@@ -54,7 +58,7 @@ class ToolRunner:
 
     async def _use(self, call: ToolCall) -> ToolResult:
         try:
-            return await self._host.use_tool(self._seat, call)
+            return await self._host.use_tool(self.seat, call)
         except Exception as error:
             log.warning("tool failed", cause=describe(error))
             return _FAILED

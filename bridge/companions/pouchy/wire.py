@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from httpx_sse import ServerSentEvent
 
 from bridge.companions.errors import Unavailable
-from bridge.companions.protocol import ToolCall
+from bridge.core.turns import ToolCall
 from bridge.core.wire import Json, count_at, list_at, object_at, objects_at, parse_object, text_at
 
 _VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")

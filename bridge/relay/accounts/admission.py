@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 import structlog
 
 from bridge.config import Config
-from bridge.core.clock import Clock
 from bridge.core.conversations import Owner
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
 from bridge.core.tokens import Keys, origin_of
 from bridge.matrix.errors import MatrixError
+from bridge.relay import notices
 from bridge.relay.accounts.unlinking import Unlinking
-from bridge.relay.notices.queue import Notices
 from bridge.relay.turns.failures import fault_phrase
 from bridge.store import Database, StoreUnavailable, Transaction
 from bridge.texts import Phrase
@@ -52,12 +51,11 @@ class Admission:
     config: Config
     database: Database
     unlinking: Unlinking
-    notices: Notices
-    clock: Clock
 
     async def review(self) -> None:
         """At each start, before any account runs."""
         async with self.database.transaction() as tx:
+            await tx.locks.count("admission")  # Of replicas that start together, one tells.
             for owner in await tx.owners.all():
                 await self._review_access(tx, owner)
                 await self._review_origin(tx, owner)
@@ -70,7 +68,7 @@ class Admission:
 
     async def sign_out_the_barred(self) -> None:
         async with self.database.transaction() as tx:
-            overdue = await tx.accounts.barred_before(self.clock() - SIGN_OUT_AFTER)
+            overdue = await tx.accounts.barred_before(tx.now - SIGN_OUT_AFTER)
         for owner in overdue:
             try:
                 await self.unlinking.sign_out(owner)
@@ -83,13 +81,13 @@ class Admission:
     async def _review_access(self, tx: Transaction, owner: Owner) -> None:
         is_admitted = bool(self.config.backends_for(owner.id))
         if not is_admitted and not owner.barred_at:
-            await tx.owners.change(owner.id, barred_at=self.clock())
-            await self.notices.tell(tx, owner.id, Phrase("access.barred"))
+            await tx.owners.change(owner.id, barred_at=tx.now)
+            await notices.tell(tx, owner.id, Phrase("access.barred"))
         elif is_admitted and owner.barred_at:
             # Their linked device is about to read all that it has missed.
-            await tx.owners.keep_past(replace(owner, is_on=False), until=self.clock())
+            await tx.owners.keep_past(replace(owner, is_on=False), until=tx.now)
             await tx.owners.change(owner.id, barred_at=None)
-            await self.notices.tell(tx, owner.id, Phrase("access.admitted"))
+            await notices.tell(tx, owner.id, Phrase("access.admitted"))
 
     async def _review_origin(self, tx: Transaction, owner: Owner) -> None:
         if owner.backend not in self.config.backends:
@@ -99,4 +97,4 @@ class Admission:
             await tx.owners.change(owner.id, origin=origin)
         elif (admitted := as_admitted(owner, self.config)) and admitted != owner:
             moved = fault_phrase(Reason.BACKEND_MOVED)
-            await self.notices.tell_once(tx, owner.id, f"moved:{origin}", moved, per=7 * DAY)
+            await notices.tell_once(tx, owner.id, f"moved:{origin}", moved, per=7 * DAY)

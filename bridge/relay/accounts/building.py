@@ -1,9 +1,9 @@
 """Putting an account together from its Matrix parts and its intake."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from bridge.config import Config
-from bridge.core.clock import Clock
 from bridge.core.ids import UserId
 from bridge.matrix.account import Account
 from bridge.matrix.client import Client
@@ -13,61 +13,57 @@ from bridge.matrix.direct import DirectChats
 from bridge.matrix.generation import PublishedGeneration
 from bridge.matrix.login import Login
 from bridge.matrix.rosters import Rosters
+from bridge.relay.accounts.admission import keys_of
 from bridge.relay.accounts.devices import StoredDevice
 from bridge.relay.accounts.restores import Restores
 from bridge.relay.intake.batches import Intake, RoomRoles
-from bridge.relay.intake.events import Sorting
+from bridge.relay.intake.bot_roles import BotRoles
 from bridge.relay.intake.linked_roles import LinkedRoles
-from bridge.relay.notices.queue import Notices
+from bridge.relay.intake.typists import Typists
 from bridge.store import Database
 
 
+@dataclass(frozen=True, slots=True)
 class AccountBuilder:
-    def __init__(
-        self,
-        config: Config,
-        database: Database,
-        login: Login,
-        sorting: Sorting,
-        notices: Notices,
-        clock: Clock,
-    ) -> None:
-        self._matrix = config.matrix
-        self._database = database
-        self._login = login
-        self._sorting = sorting
-        self._notices = notices
-        self._clock = clock
+    config: Config
+    database: Database
+    login: Login
+    typists: Typists
 
-    def bot(self, roles: RoomRoles) -> tuple[Account, Restores]:
-        user = self._matrix.user_id
-        client, store = self._client(user), StoredDevice(user, self._database)
-        credentials = BotCredentials(self._matrix, self._login, store)
-        restores = Restores(user, self._database, PublishedGeneration(client), self._clock)
-        return self._account(client, store, credentials, roles, restores.check), restores
+    def bot(self) -> tuple[Account, Restores]:
+        user = self.config.matrix.user_id
+        client, store = self._client(user), StoredDevice(user, self.database)
+        credentials = BotCredentials(self.config.matrix, self.login, store)
+        restores = Restores(user, self.database, PublishedGeneration(client))
+        return self._account(
+            client, store, credentials, self.intake(user, restores.check)
+        ), restores
 
     def linked(self, owner: UserId) -> Account:
-        client, store = self._client(owner), StoredDevice(owner, self._database)
-        roles = LinkedRoles(owner, self._matrix.user_id, self._notices, self._clock)
-        return self._account(client, store, LinkedCredentials(self._login, store), roles)
+        client, store = self._client(owner), StoredDevice(owner, self.database)
+        return self._account(
+            client, store, LinkedCredentials(self.login, store), self.intake(owner)
+        )
+
+    def intake(
+        self, user: UserId, before_sync: Callable[[], Awaitable[None]] | None = None
+    ) -> Intake:
+        bot = self.config.matrix.user_id
+        roles: RoomRoles = (
+            BotRoles(bot, self.config.may_enrol) if user == bot else LinkedRoles(user, bot)
+        )
+        return Intake(user, self.database, roles, keys_of(self.config), self.typists, before_sync)
 
     def _client(self, user: UserId) -> Client:
-        client = self._login.client()
-        client.user_id, client.holds_lease = user, self._database.holds_lease
+        client = self.login.client()
+        client.user_id, client.holds_lease = user, self.database.holds_lease
         return client
 
     def _account(
-        self,
-        client: Client,
-        store: StoredDevice,
-        credentials: Credentials,
-        roles: RoomRoles,
-        before_sync: Callable[[], Awaitable[None]] | None = None,
+        self, client: Client, store: StoredDevice, credentials: Credentials, intake: Intake
     ) -> Account:
-        user, bot, rosters = UserId(client.user_id), self._matrix.user_id, Rosters(client)
-        direct = None if user == bot else DirectChats(client, rosters, bot, store.is_conversation)
-        intake = Intake(
-            user, self._database, roles, self._sorting, self._notices, self._clock, before_sync
-        )
-        connection = Connection(client, credentials, store, intake, rosters, direct, self._clock)
+        bot, rosters, clock = self.config.matrix.user_id, Rosters(client), self.database.clock
+        is_bot = client.user_id == bot
+        direct = None if is_bot else DirectChats(client, rosters, bot, store.is_conversation)
+        connection = Connection(client, credentials, store, intake, rosters, direct, clock)
         return Account(client, connection, rosters, direct)

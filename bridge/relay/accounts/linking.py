@@ -4,16 +4,15 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bridge.core.clock import Clock
 from bridge.core.devices import Device, Trust, Verifying
 from bridge.core.ids import UserId
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.errors import MatrixError, Unreachable
 from bridge.matrix.login import Login
+from bridge.relay import notices
 from bridge.relay.accounts.leases import Leases
 from bridge.relay.accounts.running import Accounts
-from bridge.relay.notices.queue import Notices
 from bridge.store import Database
 from bridge.texts import Phrase
 
@@ -25,19 +24,18 @@ class Links:
     database: Database
     login: Login
     accounts: Accounts
-    notices: Notices
-    clock: Clock
 
     async def link(self, device: Device) -> bool:
         """Take on a device that has just signed in. False if its owner has left or linked since."""
         owner = device.user
         with self.accounts.using(owner):
             async with self.database.transaction() as tx:
+                await tx.locks.owner(owner)
                 is_wanted = bool(await tx.owners.get(owner)) and not await tx.accounts.is_linked(
                     owner
                 )
                 if is_wanted:
-                    await tx.accounts.save_device(replace(device, linked_at=self.clock()))
+                    await tx.accounts.save_device(replace(device, linked_at=tx.now))
                     await Leases(self.database).claim(tx, owner)
             if not is_wanted:
                 await self.login.sign_out(device)
@@ -62,7 +60,7 @@ class Links:
         client.user_id = owner
         return Identity(client, Olm(device, vault), vault, flush=lambda: asyncio.sleep(0))
 
-    async def run_errand(self, owner: UserId) -> None:
+    async def verify(self, owner: UserId) -> None:
         """Do the step of a verification that the owner asked for, if their account runs here."""
         account = self.accounts.get(owner)
         if account is None:
@@ -70,7 +68,8 @@ class Links:
         with self.accounts.using(owner):
             await account.caught_up()
             async with self.database.transaction() as tx:
-                step = await tx.accounts.take_errand(owner)
+                await tx.locks.owner(owner)
+                step = await tx.accounts.take_verification(owner)
             crypto, answer = account.connection.crypto, None
             try:
                 if step is Verifying.ASK and crypto.trust is Trust.UNSIGNED:
@@ -84,4 +83,4 @@ class Links:
                 answer = Phrase("link.unreachable", cause=str(error))
         if answer:
             async with self.database.transaction() as tx:
-                await self.notices.answer(tx, owner, None, answer)
+                await notices.answer(tx, owner, None, answer)

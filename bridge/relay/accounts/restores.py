@@ -10,7 +10,6 @@ from contextlib import suppress
 
 import structlog
 
-from bridge.core.clock import Clock
 from bridge.core.ids import UserId
 from bridge.matrix.errors import MatrixError
 from bridge.matrix.generation import PublishedGeneration
@@ -23,13 +22,10 @@ _PUBLISH_SECONDS = 3
 
 
 class Restores:
-    def __init__(
-        self, bot: UserId, database: Database, published: PublishedGeneration, clock: Clock
-    ) -> None:
+    def __init__(self, bot: UserId, database: Database, published: PublishedGeneration) -> None:
         self._bot = bot
         self._database = database
         self._published = published
-        self._clock = clock
         self._is_checked = asyncio.Event()
 
     async def check(self) -> None:
@@ -40,7 +36,7 @@ class Restores:
                 # A new store for an old bot account has nothing to be wrong about.
                 if await tx.accounts.cursor(self._bot) or await tx.owners.all():
                     log.warning("the store has been restored; each owner starts again with !on")
-                    await tx.generation.note_restore(self._clock())
+                    await tx.generation.note_restore(tx.now)
                 await tx.generation.set_number(published)
         self._is_checked.set()
 
@@ -59,8 +55,7 @@ class Restores:
     async def advance(self) -> bool:
         """Only after `check`. False if the homeserver has not taken the new number."""
         async with self._database.transaction() as tx:
-            number = await tx.generation.number() + 1
-            await tx.generation.set_number(number)
+            number = await tx.generation.advance()
         try:
             async with asyncio.timeout(_PUBLISH_SECONDS):
                 await self._published.write(number)

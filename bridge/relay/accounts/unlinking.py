@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from bridge.core.clock import Clock
 from bridge.core.ids import DeviceId, UserId
 from bridge.core.reasons import Reason
+from bridge.core.rooms import Role
 from bridge.matrix.errors import MatrixError
 from bridge.matrix.login import Login
-from bridge.relay.notices.queue import Notices
+from bridge.relay import notices
+from bridge.relay.turns.finish import finish_turns_in
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
 
@@ -16,8 +17,6 @@ from bridge.texts import Phrase
 class Unlinking:
     database: Database
     login: Login
-    notices: Notices
-    clock: Clock
 
     async def sign_out(self, owner: UserId) -> None:
         """Delete the owner's device on the homeserver, if they have one. `erase` must follow."""
@@ -36,17 +35,23 @@ class Unlinking:
 
     async def erase(self, tx: Transaction, owner: UserId) -> None:
         """Its keys go, and what it had yet to answer is left to the owner."""
+        await tx.locks.owner(owner)
         await tx.accounts.remove(owner)
+        theirs = {
+            room.key for room in await tx.rooms.of(owner, Role.CONVERSATION) if room.is_linked
+        }
+        await finish_turns_in(tx, theirs & {*await tx.turns.open_rooms(owner)}, Reason.UNLINKED)
         await tx.tickets.revoke(owner)
-        for key in await tx.upkeep.abandon_work(owner, self.clock()):
+        for key in await tx.upkeep.abandon_work(owner, tx.now):
             if room := await tx.rooms.get(key):
-                await self.notices.report(tx, room, Reason.UNLINKED)
+                await notices.report(tx, room, Reason.UNLINKED)
 
     async def signed_out(self, owner: UserId, device: DeviceId) -> None:
         """The homeserver no longer knows the device."""
         async with self.database.transaction() as tx:
+            await tx.locks.owner(owner)
             stored = await tx.accounts.device(owner)
             if stored and stored.id == device:
                 if not await tx.accounts.is_sign_out_expected(owner):
-                    await self.notices.tell(tx, owner, Phrase("link.signed_out"))
+                    await notices.tell(tx, owner, Phrase("link.signed_out"))
                 await self.erase(tx, owner)

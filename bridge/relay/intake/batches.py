@@ -1,20 +1,25 @@
 """From a sync to the store: a batch commits with its keys and its cursor, or not at all."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from bridge.core.clock import Clock
 from bridge.core.devices import Trust
-from bridge.core.events import Activity, Batch, Invitation
-from bridge.core.ids import UserId
+from bridge.core.events import Activity, Batch, Echo, Invitation, Message
+from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
+from bridge.core.tokens import Keys
 from bridge.matrix.credentials import SignInError
-from bridge.relay.intake.events import Sorting
-from bridge.relay.notices.queue import Notices
+from bridge.relay import notices
+from bridge.relay.intake.events import EventSorter
+from bridge.relay.intake.typists import Typists
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
+
+_MOST_ECHOES = 1000
+"""How many one statement looks up. Any more are dealt with one by one."""
 
 
 class RoomRoles(Protocol):
@@ -31,74 +36,79 @@ class RoomRoles(Protocol):
         """The room as it now stands, or None if its events are not to be taken in."""
 
 
+@dataclass(slots=True)
 class Intake:
-    def __init__(
-        self,
-        account: UserId,
-        database: Database,
-        roles: RoomRoles,
-        sorting: Sorting,
-        notices: Notices,
-        clock: Clock,
-        before_sync: Callable[[], Awaitable[None]] | None = None,
-    ) -> None:
-        self._account = account
-        self._database = database
-        self._roles = roles
-        self._notices = notices
-        self._clock = clock
-        self._sorting = sorting
-        self._before_sync = before_sync
-        self._trust: Trust | None = None
+    account: UserId
+    database: Database
+    roles: RoomRoles
+    keys: Keys
+    typists: Typists
+    before_sync: Callable[[], Awaitable[None]] | None = None
+    _trust: Trust | None = None
 
     async def load_cursor(self) -> str | None:
-        if self._before_sync:
-            await self._before_sync()
-        async with self._database.transaction() as tx:
-            self._trust = await tx.accounts.trust(self._account)
-            return await tx.accounts.cursor(self._account)
+        if self.before_sync:
+            await self.before_sync()
+        async with self.database.transaction() as tx:
+            self._trust = await tx.accounts.trust(self.account)
+            return await tx.accounts.cursor(self.account)
 
     async def receive(self, batch: Batch) -> None:
-        has_rooms = batch.activities or batch.invitations or batch.left or batch.unread
+        for each in batch.activities:
+            if each.typing is not None and (
+                waiting := self.typists.note(
+                    self.account, each.room, each.typing, self.database.clock()
+                )
+            ):
+                self.database.wake(ConversationLane(waiting))
+        has_rooms = (
+            batch.invitations or batch.left or batch.unread or any(map(_has_news, batch.activities))
+        )
         has_keys = batch.trust != self._trust or batch.staged or batch.vault.unsaved()
         if not (has_rooms or has_keys or batch.has_events):
             return  # The stored cursor is as good as this one.
-        async with self._database.transaction() as tx:
-            if not await tx.accounts.holds(batch.device.user, batch.device.id):
-                raise SignInError("the device was unlinked")
-            await self._take_rooms(tx, batch)
+        async with self.database.transaction() as tx:
+            await self._take_rooms(tx, batch, await _less_known_echoes(tx, batch.activities))
             if self._trust not in (None, batch.trust):
                 await self._take_trust(tx, batch.trust)
-            await tx.accounts.save_sync(batch.device, batch.cursor, batch.trust)
+            if not await tx.accounts.save_sync(batch.device, batch.cursor, batch.trust):
+                raise SignInError("the device was unlinked")
             changes = batch.vault.unsaved()
-            await tx.accounts.change_vault(self._account, {**changes, **batch.staged})
+            await tx.accounts.change_vault(self.account, {**changes, **batch.staged})
         batch.vault.saved(changes)
         self._trust = batch.trust
 
     async def show_emoji(self, emoji: Sequence[tuple[str, str]]) -> None:
         shown = "  ".join(f"{symbol} {name}" for symbol, name in emoji)
         phrase = Phrase("verify.compare", emoji=shown) if emoji else Phrase("verify.cancelled")
-        async with self._database.transaction() as tx:
-            if await tx.owners.get(self._account):
-                await self._notices.tell(tx, self._account, phrase)
+        async with self.database.transaction() as tx:
+            if await tx.owners.get(self.account):
+                await notices.tell(tx, self.account, phrase)
 
-    async def _take_rooms(self, tx: Transaction, batch: Batch) -> None:
-        for activity in batch.activities:
+    async def _take_rooms(self, tx: Transaction, batch: Batch, activities: list[Activity]) -> None:
+        ids = [*batch.left, *batch.unread, *(activity.room for activity in activities)]
+        await tx.locks.rooms_by_id(self.account, [*ids, *(i.room for i in batch.invitations)])
+        for activity in activities:
             if activity.state_changed and activity.roster.successor:
                 await self._follow_upgrade(tx, activity)
-        ids = [*batch.left, *batch.unread, *(activity.room for activity in batch.activities)]
-        rooms = await tx.rooms.by_id(self._account, ids)
+        rooms = await tx.rooms.by_id(self.account, ids)
         for left in rooms.keys() & batch.left:
-            await self._roles.removed(tx, rooms[left])
-        for each in rooms.values():
-            if each.role is Role.CONTROL:
-                await self._note_unread(tx, each, is_unread=each.id in batch.unread)
+            await self.roles.removed(tx, rooms[left])
+        control_rooms = {room.id for room in rooms.values() if room.role is Role.CONTROL}
+        for each in control_rooms:
+            await self._note_unread(tx, rooms[each], is_unread=each in batch.unread)
         for invitation in batch.invitations:
-            await self._roles.invited(tx, invitation)
-        for activity in batch.activities:
-            known = rooms.get(activity.room) or await self._roles.adopt(tx, activity)
-            if known and (room := await self._roles.review(tx, known, activity)):
-                await self._sorting.sort(tx, room, activity)
+            await self.roles.invited(tx, invitation)
+        owners = await tx.owners.some({room.person for room in rooms.values()})
+        arrivals: list[tuple[RoomKey, Message]] = []
+        # Commands come first, since one of them may be the `!login` that a message needs.
+        for activity in sorted(activities, key=lambda each: each.room not in control_rooms):
+            known = rooms.get(activity.room) or await self.roles.adopt(tx, activity)
+            if known and (room := await self.roles.review(tx, known, activity)):
+                owner = owners.get(room.person) or await tx.owners.get(room.person)
+                sorter = EventSorter(tx, room, activity.roster, owner, self.keys, arrivals)
+                await sorter.sort(activity.events)
+        await tx.inbox.add(*arrivals)
 
     async def _note_unread(self, tx: Transaction, room: Room, *, is_unread: bool) -> None:
         """What cannot be fetched from a control room may be an `!off`."""
@@ -112,13 +122,13 @@ class Intake:
 
     async def _follow_upgrade(self, tx: Transaction, activity: Activity) -> None:
         """Carry a conversation over to the room that replaces it, once."""
-        old = (await tx.rooms.by_id(self._account, [activity.room])).get(activity.room)
+        old = (await tx.rooms.by_id(self.account, [activity.room])).get(activity.room)
         successor = activity.roster.successor
         if not (old and successor and old.role is Role.CONVERSATION) or old.successor == successor:
             return
         await tx.rooms.change(old, successor=successor)
         new = await tx.rooms.add(
-            self._account, successor, old.person, Role.UNDECIDED, Presence.EXPECTED, self._clock()
+            self.account, successor, old.person, Role.UNDECIDED, Presence.EXPECTED, tx.now
         )
         is_theirs = new.role is Role.UNDECIDED or new.visitor == old.visitor
         if new.person == old.person and is_theirs and new.key != old.key:
@@ -132,10 +142,27 @@ class Intake:
             )
 
     async def _take_trust(self, tx: Transaction, trust: Trust) -> None:
-        if await tx.owners.get(self._account) is None:  # The bot's device.
+        if await tx.owners.get(self.account) is None:  # The bot's device.
             return
         if trust is Trust.SIGNED:
-            await self._notices.tell(tx, self._account, Phrase("verify.signed"))
+            await notices.tell(tx, self.account, Phrase("verify.signed"))
         elif trust is Trust.UNSIGNED:
-            await self._notices.tell(tx, self._account, Phrase("verify.needed"))
-        await self._wake_chats(tx, self._account)
+            await notices.tell(tx, self.account, Phrase("verify.needed"))
+        await self._wake_chats(tx, self.account)
+
+
+def _has_news(activity: Activity) -> bool:
+    return bool(activity.events) or activity.state_changed
+
+
+async def _less_known_echoes(tx: Transaction, activities: Sequence[Activity]) -> list[Activity]:
+    """Most are on record by now, and then their rooms need not be locked or read."""
+    parts = [event.part for each in activities for event in each.events if isinstance(event, Echo)]
+    known = await tx.outbox.known_events(parts[:_MOST_ECHOES])
+    unknown = (
+        replace(
+            each, events=[e for e in each.events if not (isinstance(e, Echo) and e.id in known)]
+        )
+        for each in activities
+    )
+    return list(filter(_has_news, unknown))

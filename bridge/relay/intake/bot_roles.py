@@ -7,29 +7,25 @@ invitation ─► UNDECIDED
 
 from collections.abc import Callable
 
-from bridge.core.clock import Clock
 from bridge.core.events import Activity, Invitation
 from bridge.core.ids import UserId
 from bridge.core.lanes import CommandLane, ConversationLane, NoticeLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room, Roster, misfit
 from bridge.core.rules import Mode
-from bridge.relay.notices.queue import Notices, room_link, visitor_link
+from bridge.relay import notices
+from bridge.relay.notices import room_link, visitor_link
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
 
 class BotRoles:
-    def __init__(
-        self, bot: UserId, may_enrol: Callable[[UserId], bool], notices: Notices, clock: Clock
-    ) -> None:
+    def __init__(self, bot: UserId, may_enrol: Callable[[UserId], bool]) -> None:
         self._bot = bot
         self._may_enrol = may_enrol
-        self._notices = notices
-        self._clock = clock
 
     async def invited(self, tx: Transaction, invitation: Invitation) -> None:
-        now, inviter = self._clock(), invitation.inviter
+        now, inviter = tx.now, invitation.inviter
         room = await tx.rooms.add(
             self._bot, invitation.room, inviter, Role.UNDECIDED, Presence.INVITED, now
         )
@@ -54,10 +50,10 @@ class BotRoles:
         was_present = room.presence is Presence.PRESENT
         await tx.rooms.change(room, presence=Presence.GONE)
         if room.role is Role.CONTROL:
-            await tx.rooms.change(room, role=Role.ABANDONED, changed_at=self._clock())
+            await tx.rooms.change(room, role=Role.ABANDONED, changed_at=tx.now)
         elif room.role is Role.CONVERSATION and was_present:
             tx.wake(ConversationLane(room.key))
-            await self._notices.report(tx, room, Reason.REMOVED)
+            await notices.report(tx, room, Reason.REMOVED)
 
     async def adopt(self, tx: Transaction, activity: Activity) -> Room | None:
         """Take a room that the store has no record of for a control room, if it looks like one.
@@ -66,11 +62,22 @@ class BotRoles:
         """
         others = activity.roster.members - {self._bot}
         if len(others) != 1 or activity.roster.former or not activity.roster.is_closed:
+            await self._leave_unknown_chat(tx, activity)
             return None
         room = await tx.rooms.add(
-            self._bot, activity.room, min(others), Role.CONTROL, Presence.PRESENT, self._clock()
+            self._bot, activity.room, min(others), Role.CONTROL, Presence.PRESENT, tx.now
         )
         return await tx.rooms.change(room, awaits_person=room.person not in activity.roster.joined)
+
+    async def _leave_unknown_chat(self, tx: Transaction, activity: Activity) -> None:
+        """The bot joined it after the backup that was restored, and cannot tell for whom."""
+        if len(activity.roster.members) != 3 or not await tx.generation.restored_at():
+            return
+        for owner in await tx.owners.some(activity.roster.joined):
+            room = await tx.rooms.add(
+                self._bot, activity.room, owner, Role.UNDECIDED, Presence.LEAVING, tx.now
+            )
+            await notices.tell(tx, owner, Phrase("restore.unknown_chat", room=room_link(room)))
 
     async def review(self, tx: Transaction, room: Room, activity: Activity) -> Room | None:
         """Bring a room's role in line with who is in it."""
@@ -84,7 +91,7 @@ class BotRoles:
         if room.role is Role.UNDECIDED:
             return await self._review_undecided(tx, room, roster)
         if room.role is Role.CONTROL:
-            return await self.review_control(tx, room, roster)
+            return await review_control_room(tx, room, roster)
         if room.role is Role.CONVERSATION:
             tx.wake(ConversationLane(room.key))
             # Around an upgrade, people come and go one by one.
@@ -92,18 +99,7 @@ class BotRoles:
                 roster.predecessor and not roster.former and len(roster.guests(room)) < 2
             )
             if not is_moving and (reason := misfit(room, roster)):
-                await self._notices.report(tx, room, reason)
-        return room
-
-    async def review_control(self, tx: Transaction, room: Room, roster: Roster) -> Room:
-        tx.wake(NoticeLane(room.person))
-        if roster.is_private(room) and not roster.former:
-            return await tx.rooms.change(room, awaits_person=room.person not in roster.joined)
-        room = await tx.rooms.change(
-            room, role=Role.ABANDONED, presence=Presence.LEAVING, changed_at=self._clock()
-        )
-        if room.person in roster.joined and not roster.is_private(room):
-            await self._notices.tell(tx, room.person, Phrase("room.abandoned"))
+                await notices.report(tx, room, reason)
         return room
 
     async def _review_undecided(self, tx: Transaction, room: Room, roster: Roster) -> Room:
@@ -117,21 +113,32 @@ class BotRoles:
             return await self._begin_conversation(tx, room, roster)
         if guests:
             crowded = Phrase("room.crowded", room=room_link(room))
-            await self._notices.tell_once(tx, room.person, f"crowded:{room.key}", crowded)
+            await notices.tell_once(tx, room.person, f"crowded:{room.key}", crowded)
         else:
             tx.wake(CommandLane(room.person))  # It greets them, if they need a control room.
         return room
 
     async def _begin_conversation(self, tx: Transaction, room: Room, roster: Roster) -> Room:
         visitor = min(roster.guests(room))
-        room = await tx.rooms.change(
-            room, role=Role.CONVERSATION, visitor=visitor, visitor_name=roster.names.get(visitor)
-        )
         owner = await tx.owners.get(room.person)
+        name = roster.names.get(visitor) if owner else None
+        room = await tx.rooms.change(
+            room, role=Role.CONVERSATION, visitor=visitor, visitor_name=name
+        )
         if owner is None:
-            await self._notices.report(tx, room, Reason.NOT_ENROLLED)
+            await notices.report(tx, room, Reason.NOT_ENROLLED)
         elif owner.is_on and owner.rules.mode_for(visitor) is not Mode.WATCH:
-            await self._notices.tell(
-                tx, room.person, Phrase("room.answering", who=visitor_link(room))
-            )
+            await notices.tell(tx, room.person, Phrase("room.answering", who=visitor_link(room)))
         return room
+
+
+async def review_control_room(tx: Transaction, room: Room, roster: Roster) -> Room:
+    tx.wake(NoticeLane(room.person))
+    if roster.is_private(room) and not roster.former:
+        return await tx.rooms.change(room, awaits_person=room.person not in roster.joined)
+    room = await tx.rooms.change(
+        room, role=Role.ABANDONED, presence=Presence.LEAVING, changed_at=tx.now
+    )
+    if room.person in roster.joined and not roster.is_private(room):
+        await notices.tell(tx, room.person, Phrase("room.abandoned"))
+    return room

@@ -2,56 +2,51 @@
 
 from dataclasses import replace
 
-from bridge.core.clock import Clock
 from bridge.core.events import Edit, Event, Locked, Message, Reaction, Unlocked
 from bridge.core.limits import MINUTE
 from bridge.core.rooms import Room, Roster
 from bridge.core.syntax import command_for_reaction
-from bridge.relay.notices.queue import Notices
+from bridge.relay import notices
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
 
-class ControlIntake:
-    def __init__(self, notices: Notices, clock: Clock) -> None:
-        self._notices = notices
-        self._clock = clock
+async def take_from_control_room(
+    tx: Transaction, room: Room, roster: Roster, event: Event | None
+) -> None:
+    match event:
+        case Locked() if event.sender == room.person:
+            await tx.commands.add(room.key, event)
+            if not event.is_overdue:  # Its key is awaited from now on.
+                await tx.rooms.change(room, changed_at=tx.now)
+        case Unlocked():
+            # One that has been given up has been typed again.
+            if await tx.commands.unlock(room.key, event.id, room.person):
+                await take_from_control_room(tx, room, roster, event.event)
+        case Edit(message, target):
+            about = await tx.commands.about(room.key, target)
+            await take_from_control_room(tx, room, roster, replace(message, reply_to=about))
+        case Message(is_automated=False) if event.sender == room.person:
+            await _take_message(tx, room, roster, event)
+        # Clients send reactions unencrypted, so a plain one has to count.
+        case Reaction() if event.sender == room.person:
+            text = command_for_reaction(event.key)
+            if text and (card := await tx.outbox.card_shown_by(event.target, room.person)):
+                said = Message(event.id, event.sender, text, event.sent_at)
+                await tx.commands.add(room.key, replace(said, reply_to=event.target), card)
 
-    async def take(self, tx: Transaction, room: Room, roster: Roster, event: Event | None) -> None:
-        match event:
-            case Locked() if event.sender == room.person:
-                await tx.commands.add(room.key, event)
-                if not event.is_overdue:  # Its key is awaited from now on.
-                    await tx.rooms.change(room, changed_at=self._clock())
-            case Unlocked():
-                # One that has been given up has been typed again.
-                if await tx.commands.unlock(room.key, event.id, room.person):
-                    await self.take(tx, room, roster, event.event)
-            case Edit(message, target):
-                about = await tx.commands.about(room.key, target)
-                await self.take(tx, room, roster, replace(message, reply_to=about))
-            case Message(is_automated=False) if event.sender == room.person:
-                await self._take_message(tx, room, roster, event)
-            # Clients send reactions unencrypted, so a plain one has to count.
-            case Reaction() if event.sender == room.person:
-                text = command_for_reaction(event.key)
-                if text and (draft := await tx.outbox.draft_shown_by(event.target, room.person)):
-                    said = Message(event.id, event.sender, text, event.sent_at)
-                    await tx.commands.add(room.key, replace(said, reply_to=event.target), draft)
 
-    async def _take_message(
-        self, tx: Transaction, room: Room, roster: Roster, message: Message
-    ) -> None:
-        if could_be_forged(message, roster):
-            if await self._notices.is_news(tx, room.person, f"unencrypted:{room.key}", MINUTE):
-                await self._notices.answer(tx, room.person, room.key, Phrase("command.unencrypted"))
-            return
-        about = message.reply_to
-        draft = await tx.outbox.draft_shown_by(about, room.person) if about else None
-        if draft and message.is_attachment:  # Its description is no text to send.
-            message = replace(message, text="!say")
-        await tx.commands.add(room.key, message, draft)
-        await tx.rooms.change(room, changed_at=self._clock())
+async def _take_message(tx: Transaction, room: Room, roster: Roster, message: Message) -> None:
+    if could_be_forged(message, roster):
+        if await notices.is_news(tx, room.person, f"unencrypted:{room.key}", MINUTE):
+            await notices.answer(tx, room.person, room.key, Phrase("command.unencrypted"))
+        return
+    about = message.reply_to
+    card = await tx.outbox.card_shown_by(about, room.person) if about else None
+    if card and message.is_attachment:  # Its description is no text to send.
+        message = replace(message, text="!say")
+    await tx.commands.add(room.key, message, card)
+    await tx.rooms.change(room, changed_at=tx.now)
 
 
 def could_be_forged(message: Message, roster: Roster) -> bool:

@@ -1,23 +1,20 @@
 """Which of an owner's own direct chats become conversations. Their rooms stay their own affair:
 a linked account declines no invitation and leaves no room."""
 
-from bridge.core.clock import Clock
 from bridge.core.events import Activity, Invitation
 from bridge.core.ids import RoomId, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room, Roster, misfit
-from bridge.relay.notices.queue import Notices
+from bridge.relay import notices
 from bridge.store import Transaction
 
 
 class LinkedRoles:
-    def __init__(self, owner: UserId, bot: UserId, notices: Notices, clock: Clock) -> None:
+    def __init__(self, owner: UserId, bot: UserId) -> None:
         self._owner = owner
         self._bot = bot
-        self._notices = notices
-        self._clock = clock
 
     async def invited(self, tx: Transaction, invitation: Invitation) -> None:
         room = (await tx.rooms.by_id(self._owner, [invitation.room])).get(invitation.room)
@@ -50,7 +47,7 @@ class LinkedRoles:
         if activity.state_changed:
             tx.wake(ConversationLane(room.key))
             if reason is Reason.CROWDED:  # Once only, since it may well stay a group.
-                await self._notices.report(tx, room, reason, per=365 * DAY)
+                await notices.report(tx, room, reason, per=365 * DAY)
         is_fit = not reason and await self._may_answer_in(tx, activity.roster)
         return room if is_fit else None
 
@@ -64,6 +61,6 @@ class LinkedRoles:
         self, tx: Transaction, room: RoomId, visitor: UserId, presence: Presence
     ) -> Room:
         added = await tx.rooms.add(
-            self._owner, room, self._owner, Role.CONVERSATION, presence, self._clock()
+            self._owner, room, self._owner, Role.CONVERSATION, presence, tx.now
         )
         return await tx.rooms.change(added, visitor=visitor)

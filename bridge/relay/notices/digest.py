@@ -1,20 +1,21 @@
 """The digest: who wrote, what was answered, what is waiting, and the calls that were missed."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import zip_longest
 
-from bridge.core.clock import Clock
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
-from bridge.core.limits import DAY
+from bridge.core.limits import DAY, clip
 from bridge.core.moments import next_daily
 from bridge.core.reasons import Reason
-from bridge.core.recap import clip
 from bridge.core.rooms import Role, Room
 from bridge.matrix.account import Account
-from bridge.relay.notices.queue import Notices, visitor_link
+from bridge.relay import notices
+from bridge.relay.notices import visitor_link
+from bridge.relay.tools import notify_owner
 from bridge.store import Database, Transaction
-from bridge.store.queries.history import Entry, Tally
+from bridge.store.queries.digests import Entry, Tally
 from bridge.texts import Phrase, lines
 from bridge.texts.times import moment_phrase
 
@@ -25,21 +26,19 @@ _MOST_EARLIER_CALLS = 3
 _LONGEST_QUOTATION = 200
 
 
+@dataclass(frozen=True, slots=True)
 class DigestWorker:
     """Sends the digests that come unasked: each day, and when `!away` ends."""
 
-    def __init__(self, database: Database, bot: Account, notices: Notices, clock: Clock) -> None:
-        self._database = database
-        self._bot = bot
-        self._notices = notices
-        self._clock = clock
+    database: Database
+    bot: Account
 
     async def step(self, person: UserId) -> datetime | None:
         """One that fell due while the bridge was down is sent late."""
-        await self._bot.caught_up()
-        async with self._database.transaction() as tx:
+        await self.bot.caught_up()
+        async with self.database.transaction() as tx:
             await tx.locks.owner(person)
-            owner, now = await tx.owners.get(person), self._clock()
+            owner, now = await tx.owners.get(person), tx.now
             if owner is None:
                 return None
             due = [await self._after_away(tx, owner, now), await self._daily(tx, owner, now)]
@@ -52,7 +51,7 @@ class DigestWorker:
             return owner.rules.away_until
         digest = await compose_digest(tx, owner, owner.away_since, now)
         digest = digest or empty_digest(owner, owner.away_since)
-        await self._notices.tell(tx, owner.id, lines(Phrase("away.over"), digest))
+        await notices.tell(tx, owner.id, lines(Phrase("away.over"), digest))
         await tx.owners.change(owner.id, away_since=None)
         return None
 
@@ -64,7 +63,7 @@ class DigestWorker:
         if now < due:
             return due
         if digest := await compose_digest(tx, owner, min(owner.digested_at, due - DAY), now):
-            await self._notices.tell(tx, owner.id, digest)
+            await notices.tell(tx, owner.id, digest)
         await tx.owners.change(owner.id, digested_at=now)
         return now
 
@@ -74,7 +73,7 @@ async def compose_digest(
 ) -> Phrase | None:
     """What it names counts as shown, so it must be sent in the same transaction."""
     rooms = {room.key: room for room in await tx.rooms.of(owner.id, Role.CONVERSATION)}
-    tallies = [each for each in await tx.history.tallies(owner.id, since) if each.room in rooms]
+    tallies = [each for each in await tx.digests.tallies(owner.id, since) if each.room in rooms]
     if not tallies:
         return None
     tallies.sort(key=lambda each: (not each.unshown, not each.waiting, -each.last_number))
@@ -92,7 +91,7 @@ async def compose_digest(
     if cut:
         told.append(Phrase("digest.more_chats", count=len(cut)))
     for tally in named:
-        await tx.history.mark_shown(tally, since)
+        await tx.digests.mark_shown(tally, since)
     return lines(*told)
 
 
@@ -115,12 +114,17 @@ async def _section(
     tx: Transaction, owner: Owner, room: Room, tally: Tally, since: datetime, now: datetime
 ) -> Phrase:
     told = [_title(room, tally)]
-    shown = await tx.history.latest(tally, since, MOST_LINES_PER_CHAT)
+    shown = await tx.digests.latest(tally, since, MOST_LINES_PER_CHAT)
     if shown and tally.entries > len(shown):
         told.append(Phrase("digest.earlier", count=tally.entries - len(shown)))
-        shown = await tx.history.calls_before(tally, since, shown[0], _MOST_EARLIER_CALLS) + shown
+        shown = await tx.digests.calls_before(tally, since, shown[0], _MOST_EARLIER_CALLS) + shown
     for entry, following in zip_longest(shown, shown[1:]):
-        told.append(_line(entry, following, room, _time(entry.sent_at, owner, now)))
+        at = _time(entry.sent_at, owner, now)
+        told.append(_line(entry, following, room, at))
+        if entry.called_for_owner:
+            for call in await tx.tool_calls.about(room.key, entry.number, notify_owner.NAME):
+                note = _short(notify_owner.note_in(call.arguments))
+                told.append(Phrase("digest.called_for", at=at, text=note))
         is_last_of_turn = following is None or following.turn != entry.turn
         if entry.outcome is Reason.ANSWERED and entry.turn and is_last_of_turn:
             turn = await tx.turns.get(entry.turn)
@@ -137,9 +141,8 @@ def _line(entry: Entry, following: Entry | None, room: Room, at: str) -> Phrase:
         was_taken = following is not None and following.from_owner
         return Phrase("digest.call", at=at) if was_taken else Phrase("digest.missed_call", at=at)
     if entry.emptied_at:
-        return Phrase("digest.erased", at=at, why=why_phrase(entry, room))
-    if entry.outcome is Reason.CALLED_FOR_OWNER:
-        return Phrase("digest.called_for", at=at, text=text)
+        called = Phrase("digest.called_erased") if entry.called_for_owner else None
+        return Phrase("digest.erased", at=at, why=called or why_phrase(entry, room))
     if entry.outcome is Reason.ANSWERED:
         return Phrase("digest.said", at=at, text=text)
     return Phrase("digest.unanswered", at=at, text=text, why=why_phrase(entry, room))

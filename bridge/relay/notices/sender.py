@@ -1,18 +1,17 @@
 """Sending a person's notices, in order, to a room that is still theirs alone."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import structlog
 
-from bridge.core.clock import Clock
 from bridge.core.ids import UserId
 from bridge.core.limits import MINUTE
 from bridge.core.rooms import Presence, Role, Room
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied
-from bridge.relay.intake.bot_roles import BotRoles
+from bridge.relay.intake.bot_roles import review_control_room
 from bridge.relay.notices.drafts import forgo_file
-from bridge.relay.notices.queue import Notices
 from bridge.store import Database
 from bridge.store.queries.outbox import Outgoing
 
@@ -21,19 +20,14 @@ log = structlog.get_logger()
 _AFTER_REFUSAL = timedelta(hours=1)
 
 
+@dataclass(frozen=True, slots=True)
 class NoticeWorker:
-    def __init__(
-        self, database: Database, bot: Account, roles: BotRoles, notices: Notices, clock: Clock
-    ) -> None:
-        self._database = database
-        self._bot = bot
-        self._roles = roles
-        self._notices = notices
-        self._clock = clock
+    database: Database
+    bot: Account
 
     async def step(self, person: UserId) -> datetime | None:
-        await self._bot.caught_up()
-        async with self._database.transaction() as tx:
+        await self.bot.caught_up()
+        async with self.database.transaction() as tx:
             notices = await tx.outbox.unsent_notices(person, limit=1)
             if not notices:
                 return None
@@ -50,39 +44,41 @@ class NoticeWorker:
 
     async def _open_room(self, person: UserId) -> datetime:
         try:
-            room = await self._bot.open_private_room(person)
+            room = await self.bot.open_private_room(person)
         except Denied as error:
             log.warning("cannot open a control room", cause=str(error))
-            return self._clock() + _AFTER_REFUSAL
-        async with self._database.transaction() as tx:
-            if not await tx.rooms.by_id(self._bot.user, [room]):  # Else the sync came first.
+            return self.database.clock() + _AFTER_REFUSAL
+        async with self.database.transaction() as tx:
+            if not await tx.rooms.by_id(self.bot.user, [room]):  # Else the sync came first.
                 added = await tx.rooms.add(
-                    self._bot.user, room, person, Role.CONTROL, Presence.PRESENT, self._clock()
+                    self.bot.user, room, person, Role.CONTROL, Presence.PRESENT, tx.now
                 )
                 await tx.rooms.change(added, awaits_person=True)
-        return self._clock()
+        return self.database.clock()
 
     async def _send(self, room: Room, notice: Outgoing) -> datetime | None:
-        roster = await self._bot.rosters.fetch(room.id)  # The sync may lag; privacy cannot.
+        roster = await self.bot.rosters.fetch(room.id)  # The sync may lag; privacy cannot.
         has_come = room.awaits_person and room.person in roster.joined
         if not roster.is_private(room) or roster.former or has_come:
-            async with self._database.transaction() as tx:
+            async with self.database.transaction() as tx:
+                await tx.locks.rooms(room.key)
                 if (current := await tx.rooms.get(room.key)) and current.role is Role.CONTROL:
-                    await self._roles.review_control(tx, current, roster)
-            return self._clock()
+                    await review_control_room(tx, current, roster)
+            return self.database.clock()
         if room.person not in roster.joined:
             return None  # Their joining wakes us.
-        if not await self._bot.can_be_read_by(room.person, roster):
-            return self._clock() + MINUTE  # Or they open a plain room, which then comes first.
+        if not await self.bot.can_be_read_by(room.person, roster):
+            # They may also open a plain room, which then comes first.
+            return self.database.clock() + MINUTE
         try:
-            event = await self._bot.send(room.id, notice.content, notice.part)
+            event = await self.bot.send(room.id, notice.content, notice.part)
         except Denied as error:
             log.warning("a control room refuses our messages", room=room.key, cause=str(error))
             if notice.filename:  # It is likely too large, and must not hold up the other notices.
-                async with self._database.transaction() as tx:
-                    await forgo_file(tx, self._notices, room.person, notice, self._clock())
-                return self._clock()
-            return self._clock() + _AFTER_REFUSAL
-        async with self._database.transaction() as tx:
-            await tx.outbox.finish(notice.part, event, self._clock())
-        return self._clock()
+                async with self.database.transaction() as tx:
+                    await forgo_file(tx, room.person, notice)
+                return self.database.clock()
+            return self.database.clock() + _AFTER_REFUSAL
+        async with self.database.transaction() as tx:
+            await tx.outbox.finish(notice.part, event, tx.now)
+        return self.database.clock()

@@ -5,10 +5,9 @@ from datetime import timedelta
 from bridge.companions import errors
 from bridge.companions.protocol import Seat
 from bridge.core.backoff import backoff
-from bridge.core.clock import Clock
-from bridge.core.conversations import Turn
 from bridge.core.reasons import Reason
-from bridge.relay.notices.queue import Notices
+from bridge.core.turns import Turn
+from bridge.relay import notices
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -18,51 +17,45 @@ _BETWEEN_OUTAGE_NOTICES = timedelta(hours=6)
 _SHORTEST_HOLD = 0.5
 
 
-class Faults:
-    def __init__(self, notices: Notices, clock: Clock) -> None:
-        self._notices = notices
-        self._clock = clock
+async def record_failure(
+    tx: Transaction, seat: Seat, turn: Turn, error: errors.CompanionError
+) -> Reason | None:
+    """The turn's outcome if it is lost, or None if it will be tried again."""
+    await tx.turns.record_cost(turn, is_billed=error.may_be_billed)
+    match error:
+        case errors.Moderated():
+            return Reason.MODERATED
+        case errors.Rejected():
+            return Reason.REJECTED
+        case errors.Refused():
+            await record_refusal(tx, seat, error)
+        case _:
+            await _retry_later(tx, seat, turn, error)
+    return None
 
-    async def turn_failed(
-        self, tx: Transaction, seat: Seat, turn: Turn, error: errors.CompanionError
-    ) -> Reason | None:
-        """The turn's outcome if it is lost, or None if it will be tried again."""
-        await tx.turns.record_cost(turn, is_billed=error.may_be_billed)
-        match error:
-            case errors.Moderated():
-                return Reason.MODERATED
-            case errors.Rejected():
-                return Reason.REJECTED
-            case errors.Refused():
-                await self.refused(tx, seat, error)
-            case _:
-                await self._retry_later(tx, seat, turn, error)
-        return None
 
-    async def refused(self, tx: Transaction, seat: Seat, error: errors.Refused) -> None:
-        """Stop the owner's turns, and tell them once."""
-        owner = await tx.owners.get(seat.owner)
-        if owner is None or owner.token != seat.token or owner.fault:
-            return
+async def record_refusal(tx: Transaction, seat: Seat, error: errors.Refused) -> None:
+    """Stop the owner's turns, and tell them once."""
+    owner, fault = await tx.owners.get(seat.owner), _fault_of(error)
+    if owner and owner.token == seat.token and await tx.owners.note_fault(owner.id, fault):
         scopes = ", ".join(error.scopes) if isinstance(error, errors.MissingScopes) else ""
-        fault = _fault_of(error)
-        await tx.owners.change(owner.id, fault=fault)
-        await self._notices.tell(tx, owner.id, fault_phrase(fault, scopes))
+        await notices.tell(tx, owner.id, fault_phrase(fault, scopes))
 
-    async def _retry_later(
-        self, tx: Transaction, seat: Seat, turn: Turn, error: errors.CompanionError
-    ) -> None:
-        now, wait = self._clock(), backoff(turn.failures + 1)
-        if isinstance(error, errors.RateLimited) and error.wait is not None:
-            wait = max(error.wait, _SHORTEST_HOLD)
-        retry_at = now + timedelta(seconds=wait)
-        await tx.turns.record_failure(turn, retry_at)
-        if isinstance(error, errors.RateLimited):
-            await tx.owners.change(seat.owner, held_until=retry_at)
-        needs_operator = isinstance(error, errors.Misconfigured | errors.Redirected)
-        if needs_operator or (turn.failures and now - turn.started_at >= PATIENCE):
-            outage = Phrase("fault.unreachable", cause=str(error))
-            await self._notices.tell_once(tx, seat.owner, "outage", outage, _BETWEEN_OUTAGE_NOTICES)
+
+async def _retry_later(
+    tx: Transaction, seat: Seat, turn: Turn, error: errors.CompanionError
+) -> None:
+    wait = backoff(turn.failures + 1)
+    if isinstance(error, errors.RateLimited) and error.wait is not None:
+        wait = max(error.wait, _SHORTEST_HOLD)
+    retry_at = tx.now + timedelta(seconds=wait)
+    await tx.turns.record_failure(turn, retry_at)
+    if isinstance(error, errors.RateLimited):
+        await tx.owners.change(seat.owner, held_until=retry_at)
+    needs_operator = isinstance(error, errors.Misconfigured | errors.Redirected)
+    if needs_operator or (turn.failures and tx.now - turn.started_at >= PATIENCE):
+        outage = Phrase("fault.unreachable", cause=str(error))
+        await notices.tell_once(tx, seat.owner, "outage", outage, _BETWEEN_OUTAGE_NOTICES)
 
 
 def fault_phrase(fault: Reason, scopes: str = "") -> Phrase:

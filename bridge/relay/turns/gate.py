@@ -1,9 +1,9 @@
 """The one answer to "may this be sent now?", asked just before each event of a reply goes out."""
 
 import asyncio
+from dataclasses import dataclass
 
-from bridge.core.clock import Clock
-from bridge.core.conversations import Exchange
+from bridge.core.conversations import Conversation
 from bridge.core.decide import Decision, Proceed, Propose
 from bridge.matrix.account import Account
 from bridge.matrix.connection import SyncTimes
@@ -20,46 +20,37 @@ class NotNow(Exception):
     """The facts have changed, or cannot be had. The next plan says what becomes of the reply."""
 
 
+@dataclass(frozen=True, slots=True)
 class Gate:
-    def __init__(
-        self, database: Database, planner: Planner, freshness: Freshness, clock: Clock
-    ) -> None:
-        self._database = database
-        self._planner = planner
-        self._freshness = freshness
-        self._clock = clock
-
-    def heard(self, account: Account) -> SyncTimes:
-        """How fresh the store is. A plan that is made in this transaction rests on that."""
-        return self._freshness.heard(account)
+    database: Database
+    planner: Planner
+    freshness: Freshness
 
     async def check(
-        self, account: Account, exchange: Exchange, basis: SyncTimes | None = None
+        self, account: Account, conversation: Conversation, basis: SyncTimes | None = None
     ) -> None:
-        """Raises `NotNow`. If the plan's `basis` is still fresh, the plan stands as it is."""
-        room, roster = exchange.conversation.room, exchange.conversation.roster
-        if not (basis and self._freshness.is_fresh(basis)):
-            await self._refresh(account, exchange)
-            if await self.outlook(account, exchange) != Proceed():
+        """Raises `NotNow`. If the syncs behind the plan are still fresh, it stands as it is."""
+        room = conversation.room.id
+        if not (basis and self.freshness.is_fresh(basis)):
+            typing = asyncio.get_running_loop().call_later(
+                _TYPING_SECONDS, account.typing.stop, room
+            )
+            try:
+                await self.freshness.refresh(account)
+            except MatrixError:
+                raise NotNow from None
+            finally:
+                typing.cancel()
+            if await self.outlook(account, conversation) != Proceed():
                 raise NotNow
         # The room key has been shared with these members.
-        if account.has_gap(room.id) or account.rosters.known(room.id) != roster:
+        if account.has_gap(room) or account.rosters.known(room) != conversation.roster:
             raise NotNow
 
-    async def outlook(self, account: Account, exchange: Exchange) -> Decision | Propose:
-        """What would become of the turn's reply, by what the store holds now."""
-        known = exchange.conversation
-        async with self._database.transaction() as tx:
-            room = await tx.rooms.get(known.room.key) or known.room
-            roster = account.rosters.known(room.id) or known.roster
-            return await self._planner.outlook(tx, room, roster, exchange.turn, self._clock())
-
-    async def _refresh(self, account: Account, exchange: Exchange) -> None:
-        room = exchange.conversation.room.id
-        typing = asyncio.get_running_loop().call_later(_TYPING_SECONDS, account.typing.stop, room)
-        try:
-            await self._freshness.refresh(account)
-        except MatrixError:
-            raise NotNow from None
-        finally:
-            typing.cancel()
+    async def outlook(self, account: Account, conversation: Conversation) -> Decision | Propose:
+        """What would become of the open turn's reply, by what the store holds now."""
+        assert conversation.turn, "a reply belongs to a turn"
+        async with self.database.transaction() as tx:
+            await tx.locks.rooms(conversation.room.key)
+            roster = account.rosters.known(conversation.room.id) or conversation.roster
+            return await self.planner.outlook(tx, conversation.turn, roster)

@@ -1,4 +1,4 @@
-"""Applying the rules of `bridge.core.decide` to a conversation's rows, within one transaction."""
+"""Applying the rules of `bridge.core.decide` to a conversation, within one transaction."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +7,10 @@ from itertools import takewhile
 
 import structlog
 
-from bridge.companions.protocol import Companion, Question, Seat
+from bridge.companions.protocol import Companion, Seat
 from bridge.config import Config
-from bridge.core.conversations import Conversation, Exchange, Owner, Turn, Waiting
+from bridge.core.context import MOST_LINES
+from bridge.core.conversations import Conversation, Owner, Waiting
 from bridge.core.decide import (
     Decision,
     Hold,
@@ -22,47 +23,53 @@ from bridge.core.decide import (
     decide_again,
     decide_draft,
     one_turn,
-    question_text,
 )
-from bridge.core.devices import Trust
 from bridge.core.ids import EventId
-from bridge.core.limits import MAX_MESSAGES_PER_TURN, Limits, utf16_length
+from bridge.core.limits import MAX_MESSAGES_PER_TURN, Limits, Usage
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster, misfit
+from bridge.core.transcript import Transcript
+from bridge.core.turns import Cause, Turn
 from bridge.relay.accounts.admission import as_admitted
 from bridge.relay.intake.typists import Typists
 from bridge.relay.notices.drafts import propose
-from bridge.relay.notices.queue import Notices
-from bridge.relay.turns.finish import Endings
-from bridge.relay.turns.recaps import recap_for
+from bridge.relay.tools import tools_for
+from bridge.relay.turns.finish import finish_messages, finish_turn
 from bridge.relay.turns.replies import label_for
 from bridge.store import Transaction
 from bridge.store.queries.outbox import Outgoing
 
 log = structlog.get_logger()
 
+_SHORT_EXCHANGE = 20
+"""In characters. It says how many messages to read, to fill a history of a given length."""
+_NEAR_THE_LIMIT = 100
+"""More turns than can start at one moment, on all replicas together."""
+
 
 @dataclass(frozen=True, slots=True)
 class Rest:
+    room: Room
     until: datetime | None
+    has_ended_turn: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Ask:
-    exchange: Exchange
+    conversation: Conversation
+    turn: Turn
     companion: Companion
     seat: Seat
-    question: Question
+    transcript: Transcript
     label: str
-    recap: str | None
+    is_repeat: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Send:
-    exchange: Exchange
+    conversation: Conversation
+    turn: Turn
     outgoing: Outgoing
-    replaces: EventId | None = None
-    """The preview, of which this part is the last edit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,96 +78,60 @@ class Retract:
     """The preview of a reply that never came, and its edits, by their parts."""
 
 
-@dataclass(frozen=True, slots=True)
-class Settle:
-    """The turn has ended in the store; its companion is yet to hear of it."""
-
-    turn: Turn
-
-
-Plan = Rest | Ask | Send | Retract | Settle
+Plan = Rest | Ask | Send | Retract
 
 
 class Planner:
     def __init__(
-        self,
-        companions: Mapping[str, Companion],
-        limits: Limits,
-        config: Config,
-        typists: Typists,
-        notices: Notices,
+        self, config: Config, companions: Mapping[str, Companion], typists: Typists
     ) -> None:
-        self._companions = companions
-        self._limits = limits
-        self._config = config
-        self._typists = typists
-        self._notices = notices
-        self._endings = Endings(notices)
+        self._config, self._companions, self._typists = config, companions, typists
+        self._limits = Limits(
+            visitor_per_minute=config.limits.turns_per_visitor_per_minute,
+            visitor_per_day=config.limits.turns_per_visitor_per_day,
+            owner_per_day=config.limits.turns_per_owner_per_day,
+            max_age=config.limits.max_message_age,
+            draft_lifetime=config.limits.max_draft_age,
+        )
 
-    async def plan(self, tx: Transaction, room: Room, roster: Roster, now: datetime) -> Plan:
-        if room.account in roster.joined and (events := await tx.outbox.retracted(room.key)):
-            return Retract(events)
-        waiting = await tx.inbox.waiting(room.key)
-        turn = await tx.turns.open_in(room.key)
-        if not waiting and not turn:
-            return Rest(until=None)
-        conversation = await self._conversation(tx, room, roster, waiting)
-        if turn is None:
-            return await self._begin(tx, conversation, waiting[:MAX_MESSAGES_PER_TURN], now)
-        messages = [message for message in waiting if message.turn == turn.id]
-        exchange = Exchange(conversation, turn, messages)
-        return await self._continue(tx, exchange, now, is_overtaken=len(waiting) > len(messages))
+    async def plan(self, tx: Transaction, stored: Conversation, roster: Roster) -> Plan:
+        conversation, room = self._as_it_stands(stored, roster), stored.room
+        if conversation.has_retractions and room.account in roster.joined:
+            return Retract(await tx.outbox.retracted(room.key))
+        if conversation.turn:
+            return await self._continue(tx, conversation, conversation.turn)
+        return await self._begin(tx, conversation) if conversation.waiting else Rest(room, None)
 
-    async def outlook(
-        self, tx: Transaction, room: Room, roster: Roster, turn: Turn, now: datetime
-    ) -> Decision | Propose:
+    async def outlook(self, tx: Transaction, turn: Turn, roster: Roster) -> Decision | Propose:
         """What would become of the turn's reply, or of its next part. It changes nothing."""
-        waiting, stored = await tx.inbox.waiting(room.key), await tx.turns.open_in(room.key)
-        if stored is None or stored.id != turn.id:
+        stored = await tx.conversations.get(turn.room)
+        if not (stored and stored.turn and stored.turn.id == turn.id):
             return Leave(Reason.WITHHELD)
-        conversation = await self._conversation(tx, room, roster, waiting)
-        messages = [message for message in waiting if message.turn == turn.id]
-        unsent = await tx.outbox.next_part(turn.id)
-        is_unbegun = (not unsent or unsent.is_first) and not await tx.outbox.preview_of(turn.id)
-        return self._decide(
-            Exchange(conversation, replace(stored, has_reply=True), messages),
-            now,
-            is_unbegun=is_unbegun or not stored.has_reply,
-            is_overtaken=len(waiting) > len(messages),
+        unsent = await tx.outbox.next_part(turn.id) if stored.turn.has_reply else None
+        replied = replace(stored.turn, has_reply=True)
+        is_unbegun = not unsent or _is_unbegun(unsent)
+        return self._decide(self._as_it_stands(stored, roster), replied, tx.now, is_unbegun)
+
+    def _as_it_stands(self, stored: Conversation, roster: Roster) -> Conversation:
+        """With what the homeserver and the config say."""
+        return replace(
+            stored,
+            roster=roster,
+            owner=as_admitted(stored.owner, self._config),
+            misfit=misfit(stored.room, roster),
+            is_unsigned=stored.is_unsigned and roster.is_encrypted,
         )
 
-    async def _conversation(
-        self, tx: Transaction, room: Room, roster: Roster, waiting: Sequence[Waiting]
-    ) -> Conversation:
-        assert room.visitor, "only a conversation has a visitor"
-        owner = as_admitted(await tx.owners.get(room.person), self._config)
-        oldest = min((message.sent_at for message in waiting), default=None)
-        control_rooms = await tx.rooms.joined_control_rooms(room.person)
-        needs_signature = room.is_linked and roster.is_encrypted
-        return Conversation(
-            room,
-            roster,
-            room.visitor,
-            owner,
-            misfit(room, roster),
-            has_pending_command=any(each.hold for each in control_rooms)
-            or await tx.commands.has_any(room.person),
-            is_unsigned=needs_signature and await tx.accounts.trust(room.account) is Trust.UNSIGNED,
-            has_control_room=bool(control_rooms),
-            past=await tx.owners.past(owner, oldest) if owner and oldest else (),
-        )
-
-    async def _begin(
-        self, tx: Transaction, conversation: Conversation, waiting: Sequence[Waiting], now: datetime
-    ) -> Plan:
-        room, limits = conversation.room, self._limits
+    async def _begin(self, tx: Transaction, conversation: Conversation) -> Plan:
+        room, limits, now = conversation.room, self._limits, tx.now
+        waiting = conversation.waiting[:MAX_MESSAGES_PER_TURN]
         if conversation.owner:
             companion = self._companions[conversation.owner.backend]
             limits = replace(limits, max_length=companion.abilities.max_question_length)
-        usage = await tx.turns.usage(room.person, conversation.visitor, now)
+        usage = await self._usage(tx, conversation)
         decision = decide(waiting[0], conversation, usage, limits, now)
         if isinstance(decision, Hold):
-            return await _rest(tx, room, decision)
+            return await _hold(tx, room, decision)
 
         def goes_along(message: Waiting) -> bool:
             """Once the owner has let one grace period pass, later messages need none."""
@@ -172,116 +143,117 @@ class Planner:
         if isinstance(decision, Leave):
             if decision.reason is Reason.LOOP:
                 await tx.rooms.change(room, pause=decision.reason)
-            await self._endings.end_messages(tx, room, alike, decision.reason, now)
-            return Rest(until=now)
-        if len(alike) < len(waiting) and all(message.was_asked for message in alike):
+            await finish_messages(tx, room, alike, decision.reason)
+            return Rest(room, now)
+        messages = one_turn(alike, limits)
+        if len(messages) < len(conversation.waiting) and all(each.turn for each in messages):
             # What overtook their draft cannot join them in a new one.
-            await self._endings.end_messages(tx, room, alike, Reason.OVERTAKEN, now)
-            return Rest(until=now)
-        if hold := burst_hold(alike, self._typists.until(room.key), now):
-            return await _rest(tx, room, hold)
-        return await self._start(tx, conversation, one_turn(alike, limits), limits, now)
+            await finish_messages(tx, room, messages, Reason.OVERTAKEN)
+            return Rest(room, now)
+        if hold := burst_hold(alike, self._typists.until(room, conversation.visitor), now):
+            return await _hold(tx, room, hold)
+        return await self._ask(tx, conversation, messages)
 
-    async def _start(
-        self,
-        tx: Transaction,
-        conversation: Conversation,
-        messages: Sequence[Waiting],
-        limits: Limits,
-        now: datetime,
-    ) -> Ask:
-        recap = await recap_for(tx, conversation.room) if conversation.rules.recap else None
-        if recap and utf16_length(question_text(messages, recap)) > limits.max_length:
-            recap = ""
-        language = await self._notices.language(tx, conversation.room.person)
-        is_billed = self._bills_repeats(conversation)
-        turn = await tx.turns.start(conversation, recap, now, is_billed=is_billed)
-        await tx.inbox.assign(messages, turn.id)
-        log.info("turn started", turn=turn.id, messages=[each.event for each in messages])
-        return await self._ask(
-            tx, Exchange(conversation, turn, messages), language, is_repeat=False
-        )
-
-    async def _continue(
-        self, tx: Transaction, exchange: Exchange, now: datetime, *, is_overtaken: bool
-    ) -> Plan:
-        turn, conversation = exchange.turn, exchange.conversation
+    async def _continue(self, tx: Transaction, conversation: Conversation, turn: Turn) -> Plan:
         unsent = await tx.outbox.next_part(turn.id) if turn.has_reply else None
-        preview = await tx.outbox.preview_of(turn.id) if unsent and unsent.is_first else None
-        is_unbegun = bool(unsent and unsent.is_first and not preview)
-        decision = self._decide(exchange, now, is_unbegun=is_unbegun, is_overtaken=is_overtaken)
+        decision = self._decide(conversation, turn, tx.now, bool(unsent and _is_unbegun(unsent)))
         if turn.has_reply and not unsent:
             decision = Leave(Reason.ANSWERED)
         elif decision == Proceed() and not turn.has_reply and turn.is_billed:
-            usage = await tx.turns.usage(conversation.room.person, conversation.visitor, now)
-            decision = daily_limit(usage, self._limits) or decision
+            decision = daily_limit(await self._usage(tx, conversation), self._limits) or decision
         match decision:
             case Hold():
-                return await _rest(tx, conversation.room, decision)
+                return await _hold(tx, conversation.room, decision)
             case Leave(outcome):
-                await self._endings.end_turn(tx, exchange, outcome, now)
-                return Settle(turn)
+                has_more = len(conversation.waiting) > len(conversation.messages)
+                room = await finish_turn(tx, conversation, outcome)
+                return Rest(room, tx.now if has_more else None, has_ended_turn=True)
             case Propose():
-                await propose(tx, self._notices, exchange, now)
-                return Rest(until=now)
+                await propose(tx, conversation, turn)
+                return Rest(conversation.room, tx.now)
         if unsent:
-            return Send(exchange, unsent, preview)
-        language = await self._notices.language(tx, conversation.room.person)
-        await tx.turns.repeat(turn, is_billed=self._bills_repeats(conversation))
-        return await self._ask(tx, exchange, language, is_repeat=True)
+            return Send(conversation, turn, unsent)
+        return await self._ask(tx, conversation, conversation.messages)
 
     def _decide(
-        self, exchange: Exchange, now: datetime, *, is_unbegun: bool, is_overtaken: bool
+        self, conversation: Conversation, turn: Turn, now: datetime, is_unbegun: bool
     ) -> Decision | Propose:
-        """A reply `is_unbegun` while the visitor has seen none of it."""
-        turn, conversation, limits = exchange.turn, exchange.conversation, self._limits
-        if not exchange.messages:  # The owner wrote, or the visitor took it all back.
+        if not (messages := conversation.messages):  # The owner wrote, or they were all deleted.
             return Leave(Reason.WITHHELD)
-        decision = decide_again(turn, exchange.messages[-1], conversation, limits, now)
+        decision = decide_again(turn, messages[-1], conversation, self._limits, now)
         if decision == Proceed() and is_unbegun:
-            return decide_draft(turn, conversation, limits, now, is_overtaken=is_overtaken)
+            return decide_draft(turn, conversation, self._limits, now)
         return decision
 
-    def _bills_repeats(self, conversation: Conversation) -> bool:
-        """Whether an attempt whose end is never learnt has to be taken for billed."""
-        assert conversation.owner, "the rules let no turn proceed without an owner"
-        return not self._companions[conversation.owner.backend].abilities.remembers_turns
+    async def _usage(self, tx: Transaction, conversation: Conversation) -> Usage:
+        """An owner's chats start their turns side by side, until the daily limit is near."""
+        owner, visitor = conversation.room.person, conversation.visitor
+        await tx.locks.count(f"{owner} {visitor}")
+        usage = await tx.turns.usage(owner, visitor, tx.now)
+        if usage.owner_day + _NEAR_THE_LIMIT < self._limits.owner_per_day:
+            return usage
+        await tx.locks.count(owner)
+        return await tx.turns.usage(owner, visitor, tx.now)
 
     async def _ask(
-        self, tx: Transaction, exchange: Exchange, language: str, *, is_repeat: bool
+        self, tx: Transaction, conversation: Conversation, messages: Sequence[Waiting]
     ) -> Ask:
-        conversation, turn = exchange.conversation, exchange.turn
-        assert conversation.owner, "the rules let no turn proceed without an owner"
-        if conversation.room.hold:
-            await tx.rooms.change(conversation.room, hold=None)
-        recap = turn.recap if conversation.rules.recap else None
-        question = Question(turn.id, question_text(exchange.messages, recap), is_repeat)
-        seat = seat_in(conversation.room, conversation.roster, conversation.owner)
-        label = label_for(conversation.owner, seat.owner_name).plain(language)
-        return Ask(
-            exchange, self._companions[conversation.owner.backend], seat, question, label, recap
+        """Start a turn for the messages, or repeat the open one."""
+        room, owner, turn = conversation.room, conversation.owner, conversation.turn
+        assert owner, "the rules let no turn proceed without an owner"
+        companion, is_repeat = self._companions[owner.backend], turn is not None
+        server, abilities = self._config.backends[owner.backend].base_url, companion.abilities
+        # An attempt whose end is never learnt has to be taken for billed.
+        is_billed = not abilities.remembers_turns
+        if turn:
+            await tx.turns.repeat(turn, server, is_billed=is_billed)
+        else:
+            cause = Cause.REDRAFT if messages[0].turn else Cause.MESSAGES
+            turn = await tx.turns.start(room, cause, server, tx.now, is_billed=is_billed)
+            await tx.inbox.assign(messages, turn.id)
+            log.info(
+                "turn started", turn=turn.id, cause=cause, messages=[m.event for m in messages]
+            )
+        if room.hold:
+            await tx.rooms.change(room, hold=None)
+        turn = replace(turn, server=server)
+        taken = [replace(message, turn=turn.id) for message in messages]
+        conversation = replace(conversation, turn=turn, waiting=taken)
+        depth = (abilities.history_length or 0) // _SHORT_EXCHANGE
+        if abilities.history_length or owner.rules.recap:
+            depth += MOST_LINES + 1
+        seat = seat_in(conversation, owner)
+        label = label_for(owner, seat.owner_name).plain(
+            conversation.language or tx.default_language
         )
+        transcript = await tx.transcripts.read(room, depth)
+        return Ask(conversation, turn, companion, seat, transcript, label, is_repeat)
 
 
-def seat_in(room: Room, roster: Roster, owner: Owner) -> Seat:
-    assert room.visitor, "only a conversation has a visitor"
-    name = roster.name_of(room.visitor)
+def seat_in(conversation: Conversation, owner: Owner) -> Seat:
+    room, roster, visitor = conversation.room, conversation.roster, conversation.visitor
     return Seat(
         room.key,
         room.id,
         owner.id,
-        room.visitor,
-        name,
+        visitor,
+        roster.name_of(visitor),
         owner.token,
         roster.name_of(owner.id),
         owner.rules.persona,
         owner.rules.speaks,
+        tools_for(conversation),
     )
 
 
-async def _rest(tx: Transaction, room: Room, hold: Hold) -> Rest:
+def _is_unbegun(next_part: Outgoing) -> bool:
+    """Whether the visitor has seen none of the reply."""
+    return next_part.is_first and not next_part.replaces
+
+
+async def _hold(tx: Transaction, room: Room, hold: Hold) -> Rest:
     log.info("messages held", reason=hold.reason)
     # `!why` is itself a pending command, and is not to be its own answer.
     if hold.reason not in (room.hold, Reason.COMMAND_PENDING):
         await tx.rooms.change(room, hold=hold.reason)
-    return Rest(hold.until)
+    return Rest(room, hold.until)

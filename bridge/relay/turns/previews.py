@@ -9,7 +9,6 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from bridge.core.clock import Clock
 from bridge.core.ids import EventId
 from bridge.core.rooms import Room
 from bridge.matrix.account import Account
@@ -26,11 +25,9 @@ _LONGEST_PREVIEW = 2500
 
 
 class Preview:
-    def __init__(
-        self, database: Database, gate: Gate, account: Account, ask: Ask, clock: Clock
-    ) -> None:
-        self._database, self._account, self._ask, self._clock = database, account, ask, clock
-        self._check = partial(gate.check, account, ask.exchange)
+    def __init__(self, gate: Gate, account: Account, ask: Ask) -> None:
+        self._database, self._account, self._ask = gate.database, account, ask
+        self._check = partial(gate.check, account, ask.conversation)
         self._text = ""
         self._is_over = asyncio.Event()
 
@@ -59,25 +56,25 @@ class Preview:
                     event = event or sent
 
     async def _content(self, text: str) -> Content:
-        exchange = self._ask.exchange
+        conversation = self._ask.conversation
         parts = await render(f"{text} …", self._ask.label)
-        return marked(parts, exchange.conversation.room.person, exchange.messages)[0]
+        return marked(parts, conversation.room.person, conversation.messages)[0]
 
     async def _show(self, content: Content, preview: EventId | None, number: int) -> EventId | None:
         """Send the preview, or an edit of it. None if the chat has just been erased."""
-        room, turn = self._ask.exchange.conversation.room, self._ask.exchange.turn
+        room, turn = self._ask.conversation.room, self._ask.turn
         async with self._database.transaction() as tx:
-            await tx.locks.owner(room.person)
+            await tx.locks.rooms(room.key)
             if await tx.turns.open_in(room.key) is None:
                 return None
             if preview:
                 content = as_edit(content, preview)
-                part = await tx.outbox.add_preview_edit(room.key, turn.id, number, self._clock())
+                part = await tx.outbox.add_preview_edit(room.key, turn.id, number, tx.now)
             else:
-                part = await tx.outbox.add_preview(room.key, turn.id, content, self._clock())
+                part = await tx.outbox.add_preview(room.key, turn.id, content, tx.now)
         event = await self._account.send(room.id, content, part, self._check)
         async with self._database.transaction() as tx:
-            await tx.outbox.finish(part, event, self._clock())
+            await tx.outbox.finish(part, event, tx.now)
         return event
 
 

@@ -8,8 +8,8 @@ from bridge.companions.protocol import Reply
 from bridge.core.conversations import Owner, Waiting
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.ids import EventId, UserId
+from bridge.core.limits import clip
 from bridge.core.names import tidy_name
-from bridge.core.recap import clip
 from bridge.matrix.media import file_content
 from bridge.matrix.render import render_reply
 from bridge.texts import Phrase

@@ -1,133 +1,157 @@
-"""A conversation's worker: plan in the store, act outside it, record what came of it."""
+"""A conversation's worker: plan in the store, and act outside it.
+
+    [ plan ] ─► ask ─► [ record the result, plan ] ─► send ─► [ record the event, plan ] ─► rest
+
+What came of each act is recorded in the transaction that plans the next.
+"""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
 import structlog
+from structlog.contextvars import bound_contextvars
 
 from bridge import metrics
 from bridge.companions.protocol import Companion
 from bridge.core.backoff import backoff
-from bridge.core.clock import Clock
 from bridge.core.conversations import Conversation
-from bridge.core.ids import EventId, RoomKey, TurnId
+from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Role, Room, Roster
+from bridge.core.rooms import Room, Roster
+from bridge.core.turns import Turn
 from bridge.matrix.account import Account
 from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import Denied, MatrixError, Unreachable
 from bridge.matrix.login import DEVICE_NAME
+from bridge.relay import notices
 from bridge.relay.accounts.running import Accounts
-from bridge.relay.notices.queue import Notices, visitor_link
-from bridge.relay.turns.ask import Asking
-from bridge.relay.turns.finish import Endings
+from bridge.relay.turns.ask import Asker, record_result
+from bridge.relay.turns.finish import finish_turn
 from bridge.relay.turns.gate import Gate, NotNow
-from bridge.relay.turns.plan import Ask, Plan, Planner, Rest, Retract, Send, Settle
+from bridge.relay.turns.plan import Ask, Plan, Rest, Retract, Send
 from bridge.relay.turns.previews import retract
 from bridge.relay.turns.replies import as_edit
-from bridge.relay.turns.unread import mark_unread
-from bridge.store import Database
+from bridge.store import Database, Transaction
 from bridge.texts import Phrase
 
 log = structlog.get_logger()
+
+Record = Callable[[Transaction], Awaitable[object]]
 
 _SEND_FAILURES_BORNE = 10
 """About two minutes of them, after which the owner hears of it."""
 
 
+@dataclass(frozen=True, slots=True)
 class ConversationWorker:
-    def __init__(
-        self,
-        database: Database,
-        accounts: Accounts,
-        companions: Mapping[str, Companion],
-        planner: Planner,
-        asking: Asking,
-        gate: Gate,
-        notices: Notices,
-        clock: Clock,
-    ) -> None:
-        self._database = database
-        self._accounts = accounts
-        self._companions = companions
-        self._planner = planner
-        self._asking = asking
-        self._gate = gate
-        self._notices = notices
-        self._endings = Endings(notices)
-        self._clock = clock
+    database: Database
+    accounts: Accounts
+    companions: Mapping[str, Companion]
+    asker: Asker
+    gate: Gate
 
-    async def step(
-        self, key: RoomKey, woken: asyncio.Event, sent: tuple[str, EventId] | None = None
-    ) -> datetime | None:
-        """`sent` is a part that has just gone out. It shares a commit with what follows from it."""
+    async def step(self, lane: ConversationLane, woken: asyncio.Event) -> datetime | None:
+        account: Account | None = None
+        record, asked = None, None
         with ExitStack() as stack:
-            async with self._database.transaction() as tx:
-                await tx.locks.rooms(key)
-                if sent:
-                    await tx.outbox.finish(*sent, self._clock())
-                room = await tx.rooms.get(key)
-                account = self._accounts.get(room.account) if room else None
-                if room is None or account is None or room.role is not Role.CONVERSATION:
-                    return None
-                stack.enter_context(self._accounts.using(room.account))
-                roster, basis = self._current_roster(account, room), self._gate.heard(account)
-                plan = await self._planner.plan(tx, room, roster, self._clock()) if roster else None
-            if isinstance(plan, Ask | Send):
-                events = [message.event for message in plan.exchange.messages]
-                stack.enter_context(structlog.contextvars.bound_contextvars(messages=events))
-            try:
-                return await self._act(account, room, plan, basis, woken)
-            except BaseException:
-                account.typing.stop(room.id)
-                raise
+            while True:
+                woken.clear()
+                async with self.database.transaction() as tx:
+                    await tx.locks.rooms(lane.room)
+                    # The syncs that were stored before the reading are those that it rests on.
+                    basis = self.gate.freshness.heard(account) if account else None
+                    if record:
+                        await record(tx)
+                    stored = await tx.conversations.get(lane.room)
+                    account = self.accounts.get(stored.room.account) if stored else None
+                    if stored is None or account is None:
+                        return None
+                    stack.enter_context(self.accounts.using(account.user))
+                    roster = self._current_roster(account, stored.room)
+                    plan = await self.gate.planner.plan(tx, stored, roster) if roster else None
+                self._settle(asked or stored.turn, stored, plan)
+                try:
+                    if not isinstance(plan, Ask | Send):
+                        return await self._wait(account, stored.room, plan)
+                    asked = plan.turn if isinstance(plan, Ask) else None
+                    with bound_contextvars(messages=[m.event for m in plan.conversation.messages]):
+                        record = await self._act(account, plan, basis, woken)
+                except BaseException:
+                    account.typing.stop(stored.room.id)
+                    raise
+                if record is None:
+                    return self.database.clock()
 
     def _current_roster(self, account: Account, room: Room) -> Roster | None:
         """Plans rest on current facts alone: no event of the room, and no `!off`, may be unread."""
-        if account.is_caught_up and self._accounts.hears_commands and not account.has_gap(room.id):
+        if account.is_caught_up and self.accounts.hears_commands and not account.has_gap(room.id):
             return account.rosters.known(room.id)
         return None
 
+    def _settle(self, turn: Turn | None, stored: Conversation, plan: Plan | None) -> None:
+        """Tell the backends of a turn that they will not be asked again."""
+        is_awaited = (
+            turn and stored.turn and stored.turn.id == turn.id and not stored.turn.has_reply
+        )
+        if turn and (not is_awaited or (isinstance(plan, Rest) and plan.has_ended_turn)):
+            for companion in self.companions.values():  # The owner may have changed theirs since.
+                companion.settle(turn.room, turn.id)
+
     async def _act(
-        self,
-        account: Account,
-        room: Room,
-        plan: Plan | None,
-        basis: SyncTimes,
-        woken: asyncio.Event,
+        self, account: Account, plan: Ask | Send, basis: SyncTimes | None, woken: asyncio.Event
+    ) -> Record | None:
+        if isinstance(plan, Ask):
+            await self._set_profile(account, plan.conversation)
+            return partial(record_result, plan, await self.asker.attempt(account, plan, woken))
+        conversation, outgoing = plan.conversation, plan.outgoing
+        content = outgoing.content
+        if outgoing.replaces:
+            content = as_edit(content, outgoing.replaces)
+
+        async def last_check() -> None:
+            await self.gate.check(account, conversation, None if woken.is_set() else basis)
+
+        try:
+            event = await account.send(conversation.room.id, content, outgoing.part, last_check)
+        except NotNow:
+            return None
+        except MatrixError as error:
+            log.warning("reply not sent", turn=plan.turn.id, cause=str(error))
+            return partial(_record_unsent, plan, error)
+        if outgoing.is_first:
+            waited = self.database.clock() - conversation.messages[0].sent_at
+            metrics.REPLY_LATENCY.observe(waited.total_seconds())
+        log.info("reply sent", turn=plan.turn.id, reply=event)
+        return lambda tx: tx.outbox.finish(outgoing.part, event, tx.now)
+
+    async def _wait(
+        self, account: Account, room: Room, plan: Rest | Retract | None
     ) -> datetime | None:
+        """Do what is left when there is nothing to ask or send, and say when to plan again."""
         match plan:
+            case Rest(until=until) if not (until and plan.has_ended_turn):
+                account.typing.stop(room.id)
+                if plan.room.unread_since:
+                    await self._mark_unread(account, room)
+                return until
+            case Retract():
+                await retract(self.database, account, room, plan)
             case None if account.has_gap(room.id):
                 account.typing.stop(room.id)
                 return None  # Reading the room wakes us.
             case None:
-                if not (account.is_caught_up and self._accounts.hears_commands):
+                if not (account.is_caught_up and self.accounts.hears_commands):
                     account.typing.stop(room.id)
-                await self._accounts.commands_heard()
+                await self.accounts.commands_heard()
                 await account.caught_up()
                 await account.rosters.get(room.id)
-            case Rest(until):
-                account.typing.stop(room.id)
-                if room.unread_since:
-                    await mark_unread(self._database, account, room)
-                return until
-            case Ask():
-                await self._dress(account, plan.exchange.conversation)
-                if await self._asking.attempt(account, plan, woken):
-                    self._settle(room.key, plan.exchange.turn.id)
-            case Send():
-                if event := await self._send(account, plan, basis):
-                    return await self.step(room.key, woken, (plan.outgoing.part, event))
-            case Settle(turn):
-                self._settle(room.key, turn.id)
-            case Retract():
-                await retract(self._database, account, room, plan)
-        return self._clock()
+        return self.database.clock()
 
-    async def _dress(self, account: Account, conversation: Conversation) -> None:
+    async def _set_profile(self, account: Account, conversation: Conversation) -> None:
         """Give the bot the companion's name and portrait in this room. An owner keeps their own."""
         room, owner = conversation.room, conversation.owner
         if room.is_linked or owner is None or not (owner.companion_name or room.profile):
@@ -136,38 +160,29 @@ class ConversationWorker:
         if room.profile != (profile := f"{name} {owner.portrait_url}"):
             with suppress(MatrixError):  # It is a nicety, and gets one try.
                 await account.set_room_profile(room.id, name, owner.portrait_url)
-            async with self._database.transaction() as tx:
+            async with self.database.transaction() as tx:
                 await tx.rooms.change(room, profile=profile)
 
-    async def _send(self, account: Account, send: Send, basis: SyncTimes) -> EventId | None:
-        exchange, part, content = send.exchange, send.outgoing.part, send.outgoing.content
-        if send.replaces:
-            content = as_edit(content, send.replaces)
-        room = exchange.conversation.room
+    async def _mark_unread(self, account: Account, room: Room) -> None:
+        """A failure must not hold up the chat's next reply, so the retry is left to the sweep."""
         try:
-            last_check = partial(self._gate.check, account, exchange, basis)
-            event = await account.send(room.id, content, part, last_check)
-        except NotNow:
-            return None
+            await account.mark_unread(room.id)
         except MatrixError as error:
-            log.warning("reply not sent", turn=exchange.turn.id, cause=str(error))
-            requested = error.wait if isinstance(error, Unreachable) else None
-            wait = timedelta(seconds=requested or backoff(exchange.turn.failures + 1))
-            async with self._database.transaction() as tx:
-                if isinstance(error, Denied):
-                    await self._endings.end_turn(tx, exchange, Reason.UNDELIVERABLE, self._clock())
-                else:
-                    await tx.turns.record_failure(exchange.turn, self._clock() + wait)
-                    if exchange.turn.failures == _SEND_FAILURES_BORNE:
-                        stuck = Phrase("fault.unsent", who=visitor_link(room), cause=str(error))
-                        await self._notices.tell_once(tx, room.person, f"unsent:{room.key}", stuck)
-            return None
-        if send.outgoing.is_first:
-            waited = self._clock() - exchange.messages[0].sent_at
-            metrics.REPLY_LATENCY.observe(waited.total_seconds())
-        log.info("reply sent", turn=exchange.turn.id, reply=event)
-        return event
+            log.warning("chat not marked unread", room=room.key, cause=str(error))
+            if not isinstance(error, Denied):
+                return
+        async with self.database.transaction() as tx:
+            await tx.rooms.change(room, unread_since=None)
 
-    def _settle(self, key: RoomKey, turn: TurnId) -> None:
-        for companion in self._companions.values():  # The owner may have changed theirs since.
-            companion.settle(key, turn)
+
+async def _record_unsent(plan: Send, error: MatrixError, tx: Transaction) -> None:
+    room, turn = plan.conversation.room, plan.turn
+    if isinstance(error, Denied):
+        await finish_turn(tx, plan.conversation, Reason.UNDELIVERABLE)
+        return
+    requested = error.wait if isinstance(error, Unreachable) else None
+    wait = timedelta(seconds=requested or backoff(turn.failures + 1))
+    await tx.turns.record_failure(turn, tx.now + wait)
+    if turn.failures == _SEND_FAILURES_BORNE:
+        stuck = Phrase("fault.unsent", who=notices.visitor_link(room), cause=str(error))
+        await notices.tell_once(tx, room.person, f"unsent:{room.key}", stuck)

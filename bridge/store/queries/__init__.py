@@ -5,9 +5,11 @@ than running it.
 """
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import cache
+from typing import Any
 
-from sqlalchemy import Insert, Table
+from sqlalchemy import Column, Insert, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 from bridge.core.lanes import Lane
@@ -28,6 +30,11 @@ class Queries:
     async def _add_if_new(self, table: Table, **row: object) -> bool:
         result = await self._run(_insert_if_new(table, self._is_sqlite), row)
         return result.rowcount > 0
+
+
+def columns_for(kind: type, table: Table) -> list[Column[Any]]:
+    """The table's columns for a dataclass's fields, in their order."""
+    return [table.c[field.name] for field in fields(kind)]
 
 
 def insert_into(table: Table, is_sqlite: bool) -> sqlite.Insert | postgresql.Insert:

@@ -56,11 +56,11 @@ class Accounts(Queries):
     async def is_sign_out_expected(self, user: UserId) -> bool:
         return bool(await self._read(user, "is_leaving"))
 
-    async def leave_errand(self, user: UserId, step: Verifying) -> None:
+    async def request_verification(self, user: UserId, step: Verifying) -> None:
         self._wake(VerificationLane(user))
         await self._change(user, errand=step)
 
-    async def take_errand(self, user: UserId) -> Verifying | None:
+    async def take_verification(self, user: UserId) -> Verifying | None:
         step: Verifying | None = await self._read(user, "errand")
         if step:
             await self._change(user, errand=None)
@@ -99,9 +99,10 @@ class Accounts(Queries):
         await Locks(self._executor, self._wake).account(user)
         return bool(await self._run(_HELD_DEVICE, {"user": user, "device": device}))
 
-    async def save_sync(self, device: Device, cursor: str, trust: Trust) -> None:
+    async def save_sync(self, device: Device, cursor: str, trust: Trust) -> bool:
+        """False if the device has been unlinked."""
         values = {"user": device.user, "device": device.id, "sync_cursor": cursor, "trust": trust}
-        await self._write(_CHANGE_DEVICE, values)
+        return (await self._run(_CHANGE_DEVICE, values)).rowcount > 0
 
     async def vault(self, user: UserId) -> Vault:
         rows = await self._run(select(vaults).where(vaults.c.account == user))

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import bindparam, delete, select, update
 
 from bridge.core.events import Locked, Message
-from bridge.core.ids import EventId, RoomKey, TurnId, UserId
+from bridge.core.ids import CardId, EventId, RoomKey, UserId
 from bridge.core.lanes import CommandLane
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
@@ -14,16 +14,14 @@ from bridge.store.tables import commands
 
 _OPEN = commands.c.finished_at.is_(None)
 _LOCKED = commands.c.text.is_(None) & _OPEN
-_SAID = select(
-    *commands.c["number", "room", "event", "sender", "text", "sent_at", "draft", "about"]
-)
+_SAID = select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "card", "about"])
 _WAITING = _SAID.where(commands.c.sender == bindparam("sender"), _OPEN)
 _NEXT = _WAITING.order_by(commands.c.text.is_(None), commands.c.number).limit(1)
 _ANY = select(commands.c.number).where(commands.c.sender == bindparam("sender"), _OPEN).limit(1)
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class QueuedCommand:
     number: int
     room: RoomKey
     event: EventId
@@ -31,15 +29,15 @@ class Said:
     text: str = field(repr=False)
     """Empty while its key is awaited."""
     sent_at: datetime
-    draft: TurnId | None
-    """The draft that it replies or reacts to."""
+    card: CardId | None
+    """The card that it replies or reacts to."""
     about: EventId | None
     """The message that it replies or reacts to."""
 
 
 class Commands(Queries):
     async def add(
-        self, room: RoomKey, message: Message | Locked, draft: TurnId | None = None
+        self, room: RoomKey, message: Message | Locked, card: CardId | None = None
     ) -> None:
         """One without its key is queued too, since it may be an `!off`."""
         self._wake(CommandLane(message.sender))
@@ -50,7 +48,7 @@ class Commands(Queries):
             sender=message.sender,
             text=message.text if isinstance(message, Message) else None,
             sent_at=message.sent_at,
-            draft=draft,
+            card=card,
             about=message.reply_to if isinstance(message, Message) else None,
         )
 
@@ -69,21 +67,30 @@ class Commands(Queries):
     async def has_any(self, person: UserId) -> bool:
         return bool(await self._run(_ANY, {"sender": person}))
 
-    async def next(self, person: UserId) -> Said | None:
+    async def has_run_later(self, said: QueuedCommand, moment: datetime) -> bool:
+        """Whether something that its sender said after that moment has been dealt with."""
+        later = select(commands.c.number).where(
+            commands.c.sender == said.sender,
+            commands.c.finished_at > moment,
+            commands.c.sent_at > moment,
+        )
+        return bool(await self._run(later.limit(1)))
+
+    async def next(self, person: UserId) -> QueuedCommand | None:
         """Those that await their key come last."""
         return next(iter(await self._found(_NEXT, person)), None)
 
-    async def until(self, person: UserId, moment: datetime) -> list[Said]:
+    async def until(self, person: UserId, moment: datetime) -> list[QueuedCommand]:
         earlier = _WAITING.where(commands.c.sent_at <= moment).order_by(commands.c.number)
         return await self._found(earlier, person)
 
-    async def finish(self, said: Said, now: datetime) -> None:
+    async def finish(self, said: QueuedCommand, now: datetime) -> None:
         """The text is erased with it: it may hold a token that was meant for one use."""
         which = commands.c.room == said.room, commands.c.number == said.number
         if not said.text:  # One answer serves for all that cannot be read.
             which = commands.c.room == said.room, _LOCKED
         await self._run(update(commands).where(*which).values(text=None, finished_at=now))
 
-    async def _found(self, query: Statement, person: UserId) -> list[Said]:
+    async def _found(self, query: Statement, person: UserId) -> list[QueuedCommand]:
         rows = await self._run(query, {"sender": person})
-        return [Said(**{**row._asdict(), "text": row.text or ""}) for row in rows]
+        return [QueuedCommand(**{**row._asdict(), "text": row.text or ""}) for row in rows]

@@ -27,6 +27,12 @@ class Generation(Queries):
     async def set_number(self, number: int) -> None:
         await self._put(generation, id=_THE_ROW, number=number)
 
+    async def advance(self) -> int:
+        await self._add_if_new(generation, id=_THE_ROW)
+        raised = update(generation).values(number=generation.c.number + 1)
+        number: int = (await self._run(raised.returning(generation.c.number))).scalar()
+        return number
+
     async def restored_at(self) -> datetime | None:
         moment: datetime | None = (await self._run(select(generation.c.restored_at))).scalar()
         return moment

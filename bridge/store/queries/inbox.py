@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import datetime
 from functools import cache
 
@@ -11,7 +11,7 @@ from sqlalchemy import Insert, Update, bindparam, false, func, null, select, tex
 
 from bridge import metrics
 from bridge.core.conversations import Waiting
-from bridge.core.events import Call, Edit, Locked, Message
+from bridge.core.events import Call, Locked, Message
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.limits import MAX_MESSAGES_PER_TURN
@@ -26,7 +26,7 @@ _UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
 """An unreadable message opens again if its key comes after all."""
 _LOCKED = inbox.c.text.is_(None) & _UNSETTLED
 _WAITING = (
-    select(*inbox.c["number", "event", "text", "sent_at", "turn", "was_asked", "setting"])
+    select(*inbox.c["number", "event", "text", "sent_at", "turn", "setting"])
     .where(inbox.c.room == bindparam("room"), _OPEN)
     .order_by(inbox.c.number)
     .limit(MAX_MESSAGES_PER_TURN + 1)
@@ -40,11 +40,15 @@ _IF_UNSETTLED, _IF_OPEN, _IF_LOCKED = (_LISTED.where(each) for each in (_UNSETTL
 
 
 class Inbox(Queries):
-    async def add(self, room: RoomKey, message: Message) -> None:
-        """Queue a visitor's message; if it came locked, in the place that was kept for it."""
-        self._wake(ConversationLane(room))
-        said = {"text": message.text, "setting": _dump(message.extras)}
-        await self._write(_add_or_unlock(self._is_sqlite), _row(room, message) | said)
+    async def add(self, *arrivals: tuple[RoomKey, Message]) -> None:
+        """Queue visitors' messages; one that came locked, in the place that was kept for it."""
+        rows = []
+        for room, message in arrivals:
+            self._wake(ConversationLane(room))
+            rows.append(
+                _row(room, message) | {"text": message.text, "setting": _dump(message.extras)}
+            )
+        await self._write(_add_or_unlock(self._is_sqlite), *rows)
 
     async def add_locked(self, room: RoomKey, locked: Locked) -> None:
         self._wake(ConversationLane(room))
@@ -52,6 +56,7 @@ class Inbox(Queries):
 
     async def dismiss_locked(self, room: RoomKey, event: EventId, now: datetime) -> None:
         """Give up the place of an event that, once read, was nothing to answer."""
+        self._wake(ConversationLane(room))
         await self._finish(room, _IF_LOCKED, Reason.NOT_TALK, now, events=[event])
 
     async def add_finished(
@@ -70,25 +75,28 @@ class Inbox(Queries):
 
     async def settle(self, room: RoomKey, now: datetime) -> None:
         """The owner has written, which settles all that came before."""
+        self._wake(ConversationLane(room))
         await self._finish(room, _ALL_UNSETTLED, Reason.OWNER_WROTE, now)
         await self._write(_ALL_UNSHOWN, {"within": room, "was_shown": True})
 
-    async def has(self, room: RoomKey, event: EventId) -> bool:
-        query = select(inbox.c.number).where(inbox.c.room == room, inbox.c.event == event)
-        return (await self._run(query)).first() is not None
-
-    async def edit(self, room: RoomKey, edit: Edit) -> TurnId | None:
-        """Gives the turn that has taken the message as it was, if any."""
-        own = (inbox.c.event == edit.target, inbox.c.sender == edit.message.sender)
-        edited = update(inbox).where(inbox.c.room == room, *own, _OPEN).returning(inbox.c.turn)
-        rows = await self._run(edited.values(text=edit.message.text, was_asked=False))
-        turn: TurnId | None = rows.scalar()
-        return turn
-
-    async def redact(self, room: RoomKey, event: EventId, now: datetime) -> None:
+    async def withdraw(self, room: RoomKey, event: EventId, now: datetime) -> None:
+        """Its sender has deleted it, so it needs no answer."""
+        self._wake(ConversationLane(room))
         await self._finish(room, _IF_UNSETTLED, Reason.REDACTED, now, events=[event])
-        erased = {"within": room, "events": [event], "text": None, "setting": None}
-        await self._write(_LISTED, erased)
+
+    async def last_asked(self, room: RoomKey) -> int | None:
+        """The number of the newest message that a turn has taken."""
+        asked = select(inbox.c.number).where(inbox.c.room == room, inbox.c.turn.is_not(None))
+        number: int | None = (
+            await self._run(asked.order_by(inbox.c.number.desc()).limit(1))
+        ).scalar()
+        return number
+
+    async def mark_called_for_owner(self, message: int) -> None:
+        """It then waits for the owner, even once it is answered."""
+        await self._write(
+            _CHANGE, {"message": message, "called_for_owner": True, "was_shown": False}
+        )
 
     async def erase_words_of(self, owner: UserId) -> None:
         """In their own conversations; in another owner's they are a visitor."""
@@ -103,13 +111,7 @@ class Inbox(Queries):
         rows = await self._run(_WAITING, {"room": room})
         return [
             Waiting(
-                row.number,
-                row.event,
-                row.text or "",
-                row.sent_at,
-                row.turn,
-                row.was_asked,
-                _load(row.setting),
+                row.number, row.event, row.text or "", row.sent_at, row.turn, _load(row.setting)
             )
             for row in rows
         ]
@@ -117,17 +119,13 @@ class Inbox(Queries):
     async def assign(self, messages: Sequence[Waiting], turn: TurnId) -> None:
         await self._write(_CHANGE, *({"message": each.number, "turn": turn} for each in messages))
 
-    async def transcribed(self, message: Waiting, text: str) -> None:
-        setting = _dump(replace(message.extras, attachment=None))
-        await self._run(
-            update(inbox)
-            .where(inbox.c.number == message.number, _OPEN)
-            .values(text=text, setting=setting)
-        )
-
-    async def mark_asked(self, messages: Sequence[Waiting]) -> None:
-        numbers = [message.number for message in messages]
-        await self._run(update(inbox).where(inbox.c.number.in_(numbers)).values(was_asked=True))
+    async def save_heard(self, heard: Waiting, original: Waiting) -> None:
+        """Keep what a voice message has turned out to say, unless it was edited meanwhile."""
+        which = inbox.c.number == heard.number
+        if (await self._run(select(inbox.c.text).where(which, _OPEN))).scalar() == original.text:
+            await self._run(
+                update(inbox).where(which).values(text=heard.text, setting=_dump(heard.extras))
+            )
 
     async def finish(
         self, room: RoomKey, events: Sequence[EventId], outcome: Reason, now: datetime
@@ -149,7 +147,6 @@ class Inbox(Queries):
     async def _finish(
         self, room: RoomKey, which: Update, outcome: Reason, now: datetime, **values: object
     ) -> bool:
-        self._wake(ConversationLane(room))
         # With no owner, there is no digest to keep a text for.
         unkept = {"text": None, "setting": None} if outcome is Reason.NOT_ENROLLED else {}
         changes = {"outcome": outcome, "finished_at": now, **unkept}

@@ -1,7 +1,7 @@
 """Locks, which a transaction takes before it reads what it will change. They last until it ends.
 
-The order is always: an account, then owners, then rooms by ascending key. A transaction that breaks
-it may deadlock, which ends it with a `Conflict` after a second.
+The order is always: owners, then rooms by ascending key, then an account or a count. A transaction
+that breaks it may deadlock, which ends it with a `Conflict` after a second.
 
 An owner's lock is an advisory one. Unlike a row's, it exists before the owner has enrolled, and it
 is fair: a row's sharers pass whoever waits for it, so busy chats could keep an `!off` waiting.
@@ -36,6 +36,10 @@ class Locks(Queries):
         if ids:
             listed = ", ".join(map(literal, ids))
             await self._rooms(f"account = {literal(account)} AND id IN ({listed})")
+
+    async def count(self, name: str) -> None:
+        """Excludes other chats from reading this count and adding to it, as one step."""
+        await self._executor.lock(f"SELECT pg_advisory_xact_lock(1, hashtext({literal(name)}))")
 
     async def _rooms(self, condition: str) -> None:
         rooms, number = f"FROM rooms WHERE {condition}", _OWNER_LOCK.format("person")

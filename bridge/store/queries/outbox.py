@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from bridge.core.ids import EventId, RoomKey, TurnId, UserId
+from bridge.core.ids import CardId, EventId, RoomKey, TurnId, UserId
 from bridge.core.lanes import NoticeLane
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
@@ -21,8 +21,13 @@ _PREVIEW = "preview"
 """The version of a reply that shows it while it grows."""
 _OPEN = outbox.c.finished_at.is_(None)
 _UNSENT = select(outbox).where(_OPEN).order_by(outbox.c.number)
-_NEXT_PART = _UNSENT.where(outbox.c.turn == bindparam("turn")).limit(1)
 _EVENT = select(outbox.c.event).where(outbox.c.part == bindparam("part"))
+_NEXT_PART = (
+    _UNSENT.add_columns(_EVENT.correlate(None).scalar_subquery().label("preview"))
+    .where(outbox.c.turn == bindparam("turn"))
+    .limit(1)
+)
+_KNOWN_EVENTS = select(outbox.c.event).where(outbox.c.part.in_(bindparam("parts")))
 _RETRACTED = select(*outbox.c["part", "event"]).where(outbox.c.room == bindparam("room"), TO_REDACT)
 _ADD = insert(outbox)
 _CHANGE = update(outbox).where(outbox.c.part == bindparam("which"))
@@ -35,7 +40,9 @@ class Outgoing:
     room: RoomKey | None
     content: Content = field(repr=False)
     created_at: datetime
-    draft: TurnId | None = None
+    card: CardId | None = None
+    replaces: EventId | None = None
+    """The preview, of which this part is the last edit."""
 
     @property
     def is_first(self) -> bool:
@@ -48,7 +55,7 @@ class Outgoing:
 
 
 @dataclass(frozen=True, slots=True)
-class DraftNotice:
+class CardNotice:
     part: str
     event: EventId | None
     """None until it is sent."""
@@ -107,25 +114,25 @@ class Outbox(Queries):
         now: datetime,
         *,
         room: RoomKey | None = None,
-        draft: TurnId | None = None,
+        card: CardId | None = None,
         offer: str | None = None,
     ) -> None:
         """`room` is the control room to prefer, or the chat that the notice quotes."""
         self._wake(NoticeLane(person))
-        about = {"draft": draft, "offer": offer}
+        about = {"card": card, "offer": offer}
         await self._add(uuid4().hex, contents, room=room, recipient=person, created_at=now, **about)
 
-    async def draft_shown_by(self, event: EventId, person: UserId) -> TurnId | None:
-        shown = (outbox.c.event == event, outbox.c.draft.is_not(None), outbox.c.recipient == person)
-        draft: TurnId | None = (await self._run(select(outbox.c.draft).where(*shown))).scalar()
-        return draft
+    async def card_shown_by(self, event: EventId, person: UserId) -> CardId | None:
+        shown = (outbox.c.event == event, outbox.c.card.is_not(None), outbox.c.recipient == person)
+        card: CardId | None = (await self._run(select(outbox.c.card).where(*shown))).scalar()
+        return card
 
-    async def notices_of(self, draft: TurnId) -> list[DraftNotice]:
-        query = select(*outbox.c["part", "event", "offer"]).where(outbox.c.draft == draft)
-        return [DraftNotice(*row) for row in await self._run(query)]
+    async def notices_of(self, card: CardId) -> list[CardNotice]:
+        query = select(*outbox.c["part", "event", "offer"]).where(outbox.c.card == card)
+        return [CardNotice(*row) for row in await self._run(query)]
 
-    async def discard_offer(self, draft: TurnId, text: str) -> None:
-        for notice in await self.notices_of(draft):
+    async def discard_offer(self, card: CardId, text: str) -> None:
+        for notice in await self.notices_of(card):
             if notice.offer == text:
                 await self._write(_CHANGE, {"which": notice.part, "offer": ""})
 
@@ -133,11 +140,15 @@ class Outbox(Queries):
         return await self._found(_UNSENT.where(outbox.c.turn == turn))
 
     async def next_part(self, turn: TurnId) -> Outgoing | None:
-        return next(iter(await self._found(_NEXT_PART, turn=turn)), None)
+        row = (await self._run(_NEXT_PART, {"turn": turn, "part": _preview_part(turn)})).first()
+        if row is None:
+            return None
+        part = _outgoing(row)
+        return replace(part, replaces=row.preview) if part.is_first else part
 
-    async def preview_of(self, turn: TurnId) -> EventId | None:
-        event: EventId | None = (await self._run(_EVENT, {"part": _preview_part(turn)})).scalar()
-        return event
+    async def known_events(self, parts: Sequence[str]) -> set[EventId]:
+        """The events that these parts are on record as."""
+        return set((await self._run(_KNOWN_EVENTS, {"parts": parts})).scalars()) if parts else set()
 
     async def unsent_notices(self, person: UserId, limit: int) -> list[Outgoing]:
         return await self._found(_UNSENT.where(outbox.c.recipient == person).limit(limit))
@@ -148,8 +159,6 @@ class Outbox(Queries):
 
     async def finish(self, part: str, event: EventId | None, now: datetime) -> bool:
         """Record what a part became, if anything. False if the store never knew it."""
-        if event and (await self._run(_EVENT, {"part": part})).scalar() == event:
-            return True  # Both the sender and the echo report it, and a read is cheaper.
         values = {"which": part, "event": event, "content": None, "finished_at": now}
         result = await self._run(_CHANGE, values)
         return result.rowcount > 0
@@ -166,11 +175,12 @@ class Outbox(Queries):
         ]
         await self._write(_ADD, *rows)
 
-    async def _found(self, query: Statement, **values: object) -> list[Outgoing]:
-        rows = await self._run(query, values)
-        return [
-            Outgoing(r.part, r.room, json.loads(r.content), r.created_at, r.draft) for r in rows
-        ]
+    async def _found(self, query: Statement) -> list[Outgoing]:
+        return [_outgoing(row) for row in await self._run(query)]
+
+
+def _outgoing(row: Any) -> Outgoing:
+    return Outgoing(row.part, row.room, json.loads(row.content), row.created_at, row.card)
 
 
 def _preview_part(turn: TurnId, edit: int = 0) -> str:

@@ -1,5 +1,6 @@
 """The people whom a companion answers for."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypedDict, Unpack
@@ -11,11 +12,13 @@ from bridge.core.conversations import Owner, PastRules
 from bridge.core.ids import UserId
 from bridge.core.reasons import Reason
 from bridge.core.rules import Rules
-from bridge.store.queries import Queries
+from bridge.store.queries import Queries, columns_for
 from bridge.store.tables import languages, owners, past_rules
 
 _RULES = TypeAdapter(Rules)
-_OWNER = select(owners).where(owners.c.id == bindparam("id"))
+_OWNERS = select(*columns_for(Owner, owners))
+_OWNER = _OWNERS.where(owners.c.id == bindparam("id"))
+_SOME = _OWNERS.where(owners.c.id.in_(bindparam("ids")))
 _LANGUAGE = select(languages.c.language).where(languages.c.person == bindparam("person"))
 
 
@@ -36,10 +39,14 @@ class OwnerChanges(TypedDict, total=False):
 class Owners(Queries):
     async def get(self, user: UserId) -> Owner | None:
         row = (await self._run(_OWNER, {"id": user})).first()
-        return _owner(row) if row else None
+        return owner_from(row) if row else None
 
     async def all(self) -> list[Owner]:
-        return [_owner(row) for row in await self._run(select(owners).order_by(owners.c.id))]
+        return [owner_from(row) for row in await self._run(_OWNERS.order_by(owners.c.id))]
+
+    async def some(self, users: Collection[UserId]) -> dict[UserId, Owner]:
+        rows = await self._run(_SOME, {"ids": list(users)}) if users else []
+        return {row.id: owner_from(row) for row in rows}
 
     async def enrol(self, owner: Owner) -> None:
         """A new token is a fresh start, but an owner's settings outlast it."""
@@ -60,6 +67,11 @@ class Owners(Queries):
     async def change(self, user: UserId, **changes: Unpack[OwnerChanges]) -> None:
         await self._run(update(owners).where(owners.c.id == user).values(**changes))
 
+    async def note_fault(self, user: UserId, fault: Reason) -> bool:
+        """False if one is on record already."""
+        faultless = update(owners).where(owners.c.id == user, owners.c.fault.is_(None))
+        return (await self._run(faultless.values(fault=fault))).rowcount > 0
+
     async def save_rules(self, user: UserId, rules: Rules) -> None:
         await self._run(update(owners).where(owners.c.id == user).values(rules=_dump(rules)))
 
@@ -70,8 +82,8 @@ class Owners(Queries):
         await self._run(insert(past_rules).values(row))
         await self.change(owner.id, changed_at=max(until, owner.changed_at or until))
 
-    async def past(self, owner: Owner, since: datetime) -> list[PastRules]:
-        if owner.changed_at is None or owner.changed_at <= since:
+    async def past(self, owner: Owner | None, since: datetime | None) -> list[PastRules]:
+        if not (owner and owner.changed_at and since and since < owner.changed_at):
             return []
         later = select(past_rules).where(past_rules.c.owner == owner.id, past_rules.c.until > since)
         rows = await self._run(later.order_by(past_rules.c.number))
@@ -90,8 +102,9 @@ class Owners(Queries):
         await self._put(languages, person=person, language=language)
 
 
-def _owner(row: Any) -> Owner:
-    return Owner(**{**row._asdict(), "rules": _load(row.rules)})
+def owner_from(row: Sequence[Any]) -> Owner:
+    values = dict(zip(Owner.__match_args__, row, strict=True))
+    return Owner(**{**values, "rules": _load(values["rules"])})
 
 
 def _dump(rules: Rules) -> str:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import delete, select
 
-from bridge.core.conversations import Approval
+from bridge.core.cards import Approval
 from bridge.core.ids import RoomKey, UserId
 from bridge.store.queries import Queries
 from bridge.store.tables import pairings

@@ -1,7 +1,7 @@
 """The rooms that each account knows, and their roles."""
 
 from collections.abc import Collection
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import TypedDict, Unpack
@@ -13,16 +13,13 @@ from bridge.core.lanes import MembershipLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
 from bridge.store.executor import Statement
-from bridge.store.queries import Queries
+from bridge.store.queries import Queries, columns_for
 from bridge.store.tables import rooms
 
-_ROOM = select(*(rooms.c[field.name] for field in fields(Room)))
+_ROOM = select(*columns_for(Room, rooms))
 _BY_KEY = _ROOM.where(rooms.c.key == bindparam("key"))
 _BY_ID = _ROOM.where(rooms.c.account == bindparam("account"), rooms.c.id.in_(bindparam("ids")))
 _CHANGE = update(rooms).where(rooms.c.key == bindparam("room"))
-_CONTROL_ROOMS = _ROOM.where(
-    rooms.c.person == bindparam("person"), rooms.c.role == Role.CONTROL, ~rooms.c.awaits_person
-)
 _IDS_PER_QUERY = 1000
 
 
@@ -58,9 +55,6 @@ class Rooms(Queries):
         """A person's rooms in these roles, the most recently changed first."""
         found = await self._found(_ROOM.where(rooms.c.person == person, rooms.c.role.in_(roles)))
         return sorted(found, key=lambda room: room.changed_at, reverse=True)
-
-    async def joined_control_rooms(self, person: UserId) -> list[Room]:
-        return await self._found(_CONTROL_ROOMS, person=person)
 
     async def add(
         self,

@@ -4,9 +4,18 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Table, Update, delete, func, select, true, update
+from sqlalchemy import (
+    Column,
+    Table,
+    Update,
+    delete,
+    false,
+    func,
+    select,
+    true,
+    update,
+)
 
-from bridge import metrics
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import (
     CommandLane,
@@ -17,13 +26,15 @@ from bridge.core.lanes import (
     NoticeLane,
     VerificationLane,
 )
+from bridge.core.moments import FOREVER
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
 from bridge.store.queries import Queries
-from bridge.store.queries.history import History
+from bridge.store.queries.digests import Digests
 from bridge.store.queries.outbox import TO_REDACT
 from bridge.store.tables import (
     accounts,
+    cards,
     commands,
     inbox,
     outbox,
@@ -33,6 +44,7 @@ from bridge.store.tables import (
     rooms,
     tickets,
     told,
+    tool_calls,
     turns,
 )
 
@@ -87,7 +99,7 @@ class Upkeep(Queries):
         return found
 
     async def abandon_work(self, account: UserId, now: datetime) -> set[RoomKey]:
-        """Close all that a linked account had under way. Returns where messages waited."""
+        """Close what a linked account had under way but turns. Returns where messages waited."""
         theirs = select(rooms.c.key).where(rooms.c.account == account)
 
         def unfinished(table: Table) -> Update:
@@ -96,7 +108,6 @@ class Upkeep(Queries):
 
         replies = unfinished(outbox).where(outbox.c.recipient.is_(None))
         await self._run(replies.values(content=None))
-        await self._end_turns(turns.c.room.in_(theirs), Reason.UNLINKED, now)
         await self._run(delete(outbox).where(outbox.c.room.in_(theirs), TO_REDACT))
         await self._run(update(rooms).where(rooms.c.account == account).values(unread_since=None))
         left = unfinished(inbox).values(outcome=Reason.UNLINKED).returning(inbox.c.room)
@@ -104,10 +115,11 @@ class Upkeep(Queries):
 
     async def prune(self, finished_before: datetime, now: datetime) -> bool:
         """Delete a batch small enough not to hold up the workers. True if more may remain."""
-        deleted = await History(self._executor, self._wake).prune(
+        deleted = await Digests(self._executor, self._wake).prune(
             finished_before, now, _ROWS_PER_PRUNE
         )
-        for table, is_spent in ((commands, true()), (turns, true()), (outbox, ~TO_REDACT)):
+        for table in (commands, turns, cards, tool_calls, outbox):
+            is_spent = ~TO_REDACT if table is outbox else true()
             (key,) = table.primary_key
             is_old = table.c.finished_at < finished_before
             old = select(key).where(is_old, is_spent).limit(_ROWS_PER_PRUNE)
@@ -122,48 +134,43 @@ class Upkeep(Queries):
         return deleted >= _ROWS_PER_PRUNE
 
     async def erase_conversations(
-        self, owner: UserId, now: datetime, visitor: UserId | None = None
+        self, owner: UserId, until: datetime, visitor: UserId | None = None
     ) -> None:
-        """Erase what was said, with one visitor or with all.
+        """Erase what was said, with one visitor or with all. Later messages stay to be answered.
 
         The rooms keep their roles, and the turns keep their times, from which limits are counted.
         """
         which = (rooms.c.person == owner) & (rooms.c.role == Role.CONVERSATION)
         which &= (rooms.c.visitor == visitor) if visitor else true()
         theirs = select(rooms.c.key).where(which)
+        their_cards = select(cards.c.id).where(cards.c.owner == owner, cards.c.room.in_(theirs))
+        await self._run(delete(outbox).where(outbox.c.card.in_(their_cards)))
+        for table, is_kept in (
+            (outbox, outbox.c.retracted_at.is_not(None)),
+            (inbox, inbox.c.finished_at.is_(None) & (inbox.c.sent_at > until)),
+            (pairings, false()),
+            (tool_calls, false()),
+        ):
+            await self._run(delete(table).where(table.c.room.in_(theirs), ~is_kept))
         their_turns = (turns.c.owner == owner) & turns.c.room.in_(theirs)
-        await self._run(
-            delete(outbox).where(outbox.c.draft.in_(select(turns.c.id).where(their_turns)))
-        )
-        await self._run(
-            delete(outbox).where(outbox.c.room.in_(theirs), outbox.c.retracted_at.is_(None))
-        )
-        for table in (inbox, pairings):
-            await self._run(delete(table).where(table.c.room.in_(theirs)))
-        await self._run(
-            update(turns).where(their_turns).values(recap=None, reply=None, own_text=None)
-        )
-        await self._end_turns(their_turns, Reason.WITHHELD, now)
+        await self._run(update(turns).where(their_turns).values(reply=None, own_text=None))
         await self._run(
             update(rooms).where(which).values(checkpoint=None, visitor_name=None, hold=None)
         )
         for (room,) in await self._run(theirs):
             self._wake(ConversationLane(room))
 
-    async def erase_owner(self, owner: UserId, now: datetime) -> None:
-        await self.erase_conversations(owner, now)
+    async def erase_owner(self, owner: UserId) -> None:
+        await self.erase_conversations(owner, FOREVER)
         await self._run(delete(rooms).where(rooms.c.account == owner))
         theirs = update(rooms).where(rooms.c.person == owner)
         await self._run(theirs.values(pause=None, owner_wrote_at=None, resumed_at=None))
         # Their invitation was their consent, and their rules for these people are gone.
-        is_chat = (rooms.c.role == Role.CONVERSATION) & (rooms.c.presence != Presence.GONE)
+        is_chat = rooms.c.role.in_([Role.CONVERSATION, Role.UNDECIDED]) & (
+            rooms.c.presence != Presence.GONE
+        )
         await self._run(theirs.where(is_chat).values(presence=Presence.LEAVING))
         for (key,) in await self._run(select(rooms.c.key).where(rooms.c.person == owner, is_chat)):
             self._wake(MembershipLane(key))
         await self._run(delete(outbox).where(outbox.c.recipient == owner))
         await self._run(delete(told).where(told.c.person == owner))
-
-    async def _end_turns(self, which: ColumnElement[bool], outcome: Reason, now: datetime) -> None:
-        still_open = update(turns).where(which, turns.c.finished_at.is_(None))
-        ended = await self._run(still_open.values(outcome=outcome, finished_at=now, recap=None))
-        metrics.TURNS.labels(outcome).inc(ended.rowcount)

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from bridge.companions.errors import Misconfigured, Rejected, Unavailable
+from bridge.companions.errors import Misconfigured, Unavailable
 from bridge.companions.neko.api import MAX_BODY_BYTES
 from tests.companions.neko.rig import OWNER, seat
 from tests.support.waiting import eventually
@@ -21,8 +21,6 @@ async def assert_refuses_to_serve(neko, rig, mend):
 async def test_a_check_needs_no_token_and_changes_nothing(neko, rig):
     assert not (await rig.companion.check(OWNER, "")).can_pair
     assert len(neko.characters) == 2
-    with pytest.raises(Rejected):
-        await rig.companion.pair(seat(), "token")
 
 
 @pytest.mark.parametrize(("state", "mend"), [(True, "turn it off"), (None, "start its agent")])

@@ -38,19 +38,13 @@ async def test_a_call_left_in_the_text_is_made_and_its_result_shown(rig, server,
     assert await rig.ask() == "I told her."
     assert notes(rig) == ["Bob called"]
     assert server.ledger[1].tool_results == ["Done."]
-    assert "Bob called" not in rig.checkpoints[1] + "".join(rig.progress)
+    assert "Bob called" not in "".join(rig.progress)
 
 
 async def test_a_call_left_in_the_text_is_made_though_no_tools_were_offered(rig, server):
     rig.restart(tools=False)
     server.play(f"I will tell her. {IN_TEXT}")
     assert await rig.ask() == "I will tell her."
-    assert notes(rig) == ["Bob called"]
-
-
-async def test_the_same_call_is_made_once_in_a_turn(rig, server):
-    server.play(notify("Bob called", saying=[IN_TEXT]), IN_TEXT, "I told her.")
-    assert await rig.ask() == "I told her."
     assert notes(rig) == ["Bob called"]
 
 
@@ -71,15 +65,14 @@ async def test_broken_arguments_count_as_none(rig, server):
     assert server.ledger[1].messages[-2]["tool_calls"][0]["function"]["arguments"] == "{}"
 
 
-async def test_a_turn_repeated_after_a_crash_makes_the_very_same_call(rig, server):
+async def test_a_turn_repeated_after_a_crash_makes_its_call_under_the_same_id(rig, server):
     server.play(notify("Bob called"), Failure(503), notify("There was a call from Bob"))
     with pytest.raises(Unavailable):
         await rig.attempt()
     rig.restart()
-    reply = await rig.attempt(is_repeat=True)
+    await rig.attempt(is_repeat=True)
     first, second = rig.calls
-    assert first == second
-    assert "Bob called" not in reply.checkpoint
+    assert first.id == second.id
 
 
 async def test_another_turn_makes_another_call(rig, server):

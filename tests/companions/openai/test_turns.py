@@ -1,12 +1,13 @@
-import base64
 from dataclasses import replace
 
 import pytest
 
 from bridge.companions.errors import AgentFailed, Rejected
 from bridge.companions.openai import companion
+from bridge.core.context import Exchange
+from bridge.core.turns import ToolCall, ToolResult, ToolUse
 from tests.companions.openai.rig import BOB, CAROL, PICTURE
-from tests.support.openai import Answer, Failure, OpenAiSimulator
+from tests.support.openai import Answer, Failure
 
 TOO_LONG = Failure(400, "This model's maximum context length is 4096.", "context_length_exceeded")
 
@@ -33,13 +34,15 @@ async def test_names_and_the_persona_cannot_leave_their_quotes(rig, server):
     assert "example.org" not in server.ledger[0].prompt
 
 
-async def test_the_history_survives_a_restart(rig, server):
-    await rig.ask("one")
-    rig.restart()
-    await rig.ask("two")
-    assert [(each["role"], each["content"]) for each in server.ledger[1].messages[1:]] == [
+@pytest.mark.parametrize("has_tools", [True, False])
+async def test_the_history_is_shown_with_its_tool_calls(rig, server, has_tools):
+    use = ToolUse(ToolCall("id", "notify_owner", {"note": "hi"}), ToolResult(ok=True, text="Done."))
+    rig.restart(tools=has_tools)
+    await rig.ask("two", history=[Exchange("earlier", "one", "I told her.", [use])])
+    assert [(each["role"], each["content"]) for each in server.ledger[0].messages[1:]] == [
         ("user", "one"),
-        ("assistant", "You said: one"),
+        *[("assistant", ""), ("tool", "Done.")] * has_tools,
+        ("assistant", "I told her."),
         ("user", "two"),
     ]
 
@@ -50,39 +53,6 @@ async def test_one_visitors_words_never_reach_anothers_prompt(rig, server):
     assert (await rig.attempt("Hello", CAROL)).text == "You said: Hello"
     assert "marmalade" not in server.ledger[-1].prompt
     assert "Bob" not in server.ledger[-1].prompt
-
-
-async def test_the_oldest_exchanges_leave_a_full_history(rig, server):
-    rig.restart(history_characters=40)
-    for text in ("one", "two", "six", "ten"):
-        await rig.ask(text)
-    assert questions(server.ledger[-1]) == ["two", "six", "ten"]
-    assert "two" not in rig.checkpoints[BOB.conversation]
-
-
-@pytest.mark.parametrize("checkpoint", ['{"session": "s", "cursor": 4}', "[]", "not JSON"])
-async def test_another_backends_checkpoint_counts_as_none(rig, server, checkpoint):
-    rig.checkpoints[BOB.conversation] = checkpoint
-    await rig.ask("one")
-    assert questions(server.ledger[0]) == ["one"]
-
-
-async def test_what_was_said_to_one_server_is_not_shown_to_another(rig):
-    await rig.ask("one")
-    async with OpenAiSimulator() as other:
-        rig.restart(base_url=other.url)
-        await rig.ask("two")
-    assert questions(other.ledger[0]) == ["two"]
-
-
-async def test_what_is_forgotten_during_a_turn_stays_forgotten(rig, server):
-    async def forget():
-        rig.checkpoints.clear()
-
-    await rig.ask("marmalade")
-    server.play(Answer([forget, "Yes."]))
-    await rig.ask()
-    assert "marmalade" not in rig.checkpoints[BOB.conversation]
 
 
 @pytest.mark.parametrize("overflow", [TOO_LONG, Failure(413)])
@@ -147,12 +117,11 @@ async def test_forgetting_a_visitor_drops_only_their_unsettled_reply(rig, server
     assert [request.text for request in server.ledger] == ["Bob", "Carol", "Bob"]
 
 
-async def test_a_picture_is_shown_once_and_never_stored(rig, server):
+async def test_a_picture_is_shown_once(rig, server):
     await rig.ask("Look", pictures=[PICTURE])
     await rig.ask()
     assert (server.ledger[0].text, server.ledger[0].images) == ("Look", [PICTURE.data])
-    assert "no longer shown" in server.ledger[1].prompt
-    assert base64.b64encode(PICTURE.data).decode() not in rig.checkpoints[BOB.conversation]
+    assert not server.ledger[1].images
 
 
 async def test_a_model_without_vision_is_told_of_pictures_and_not_shown_one_again(rig, server):

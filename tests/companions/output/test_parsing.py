@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bridge.companions.output import parse_output
-from bridge.relay.turns.host import NOTIFY_OWNER
+from bridge.relay.tools import notify_owner
 from tests.companions.output.samples import (
     CALLS,
     PROSE_CALLS,
@@ -17,7 +17,7 @@ NOTE = "Bob is pushy, 很急 (again)"
 
 def parsed(text):
     """The answer, and the notes for the owner."""
-    output = parse_output(text.replace("$", NOTE), [NOTIFY_OWNER])
+    output = parse_output(text.replace("$", NOTE), [notify_owner.TOOL.description])
     return output.answer, [value for call in output.calls for _, value in call.arguments]
 
 

@@ -27,7 +27,7 @@ async def test_an_owners_message_costs_no_more_in_a_long_chat(steps, tmp_path):
     async with open_store(tmp_path) as database, database.transaction() as tx:
         room = await tx.rooms.add("@bot:hs", "!r", "@a:hs", Role.CONTROL, Presence.PRESENT, now)
         for number in range(200):
-            await tx.inbox.add(room.key, Message(f"${number}", "@b:hs", "hello", now))
+            await tx.inbox.add((room.key, Message(f"${number}", "@b:hs", "hello", now)))
             steps.clear()
             await tx.inbox.settle(room.key, now)
             costs.append(len(steps))

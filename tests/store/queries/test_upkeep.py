@@ -1,14 +1,15 @@
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
-from bridge.core.conversations import Conversation
 from bridge.core.events import Message
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Presence, Role, Roster
+from bridge.core.rooms import Presence, Role
+from bridge.core.turns import Cause
 from bridge.store.places import DATABASE_FILE
 from bridge.store.queries.pairings import Pairing
 
@@ -45,10 +46,10 @@ async def prune(database):
 async def test_only_rows_finished_before_the_retention_go(database, room, rows, finished_at, kept):
     message = Message("$event", VISITOR, "hello", LONG_AGO)
     async with database.transaction() as tx:
-        await tx.inbox.add(room.key, message)
+        await tx.inbox.add((room.key, message))
         await tx.commands.add(room.key, message)
         turn = await tx.turns.start(
-            Conversation(room, Roster(), VISITOR, None), None, LONG_AGO, is_billed=False
+            replace(room, visitor=VISITOR), Cause.MESSAGES, "server", LONG_AGO, is_billed=False
         )
         await tx.outbox.add_reply(room.key, turn.id, [{"body": "hi"}], LONG_AGO)
         if finished_at:
@@ -56,8 +57,8 @@ async def test_only_rows_finished_before_the_retention_go(database, room, rows, 
             await tx.commands.finish(await tx.commands.next(VISITOR), finished_at)
             await tx.turns.finish(turn, Reason.ANSWERED, finished_at)
             await tx.outbox.withdraw(turn.id, finished_at)
-            [tally] = await tx.history.tallies(OWNER, LONG_AGO - DAY)
-            await tx.history.mark_shown(tally, LONG_AGO - DAY)
+            [tally] = await tx.digests.tallies(OWNER, LONG_AGO - DAY)
+            await tx.digests.mark_shown(tally, LONG_AGO - DAY)
     assert await prune(database) is False
     assert rows("inbox", "commands", "turns", "outbox", "rooms") == [kept, kept, kept, kept, 1]
 
@@ -68,13 +69,13 @@ async def test_a_message_whose_key_comes_after_its_retention_is_still_erased(dat
             await tx.inbox.finish(room.key, ["$event"], Reason.UNREADABLE, LONG_AGO)
         await prune(database)
         async with database.transaction() as tx:
-            [tally] = await tx.history.tallies(OWNER, NOW)
-            [entry] = await tx.history.latest(tally, NOW, 10)
+            [tally] = await tx.digests.tallies(OWNER, NOW)
+            [entry] = await tx.digests.latest(tally, NOW, 10)
         return tally.waiting, tally.last_at, entry.text
 
     for text in ("hello", "hello at last"):
         async with database.transaction() as tx:
-            await tx.inbox.add(room.key, Message("$event", VISITOR, text, LONG_AGO))
+            await tx.inbox.add((room.key, Message("$event", VISITOR, text, LONG_AGO)))
         assert await entry_after_pruning() == (1, LONG_AGO, None)
 
 

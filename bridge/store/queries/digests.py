@@ -1,4 +1,4 @@
-"""What was said and what became of it, as kept for the digest, the recap and `!why`."""
+"""What became of each message, as the digest and `!why` read it from the inbox."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -22,8 +22,7 @@ _FROM_OWNER = inbox.c.sender == rooms.c.person
 _UNREMARKABLE = (Reason.NOT_TALK, Reason.REDACTED, Reason.AUTOMATED, Reason.HISTORY)
 _UNWANTED = (Reason.BLOCKED, Reason.NOT_ENROLLED)
 _NEWS = ~inbox.c.was_shown & _outcome_is_none_of(*_UNREMARKABLE, *_UNWANTED)
-_UNANSWERED = _outcome_is_none_of(Reason.ANSWERED, Reason.BLOCKED)
-_CALLS = (Reason.CALL, Reason.CALLED_FOR_OWNER)
+_UNANSWERED = _outcome_is_none_of(Reason.ANSWERED, Reason.BLOCKED) | inbox.c.called_for_owner
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +37,7 @@ class Entry:
     turn: TurnId | None
     emptied_at: datetime | None
     """When its text was erased, for its age."""
+    called_for_owner: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Tally:
     unshown: int
 
 
-class History(Queries):
+class Digests(Queries):
     async def tallies(self, owner: UserId, since: datetime) -> list[Tally]:
         """For each chat in which the visitor has written."""
         covered = (rooms.c.person == owner) & _in_digest(since)
@@ -87,7 +87,8 @@ class History(Queries):
     async def calls_before(
         self, tally: Tally, since: datetime, entry: Entry, limit: int
     ) -> list[Entry]:
-        earlier_calls = inbox.c.outcome.in_(_CALLS) & (inbox.c.number < entry.number)
+        is_call = (inbox.c.outcome == Reason.CALL) | inbox.c.called_for_owner
+        earlier_calls = is_call & (inbox.c.number < entry.number)
         return await self._newest(limit, _counted_in(tally, since), earlier_calls)
 
     async def mark_shown(self, tally: Tally, since: datetime) -> None:
@@ -123,34 +124,13 @@ class History(Queries):
         return sum([(await self._run(change)).rowcount for change in changes])
 
     async def last_from_visitor(self, keys: Collection[RoomKey]) -> Entry | None:
-        is_message = _outcome_is_none_of(*_CALLS, Reason.NOT_TALK)
+        is_message = _outcome_is_none_of(Reason.CALL, Reason.NOT_TALK)
         found = await self._newest(1, inbox.c.room.in_(keys), ~_FROM_OWNER, is_message)
         return next(iter(found), None)
 
-    async def since_last_turn(self, room: RoomKey, limit: int) -> tuple[TurnId | None, list[Entry]]:
-        """The last turn, and the settled messages that came after those it covered."""
-        asked = select(inbox.c.number, inbox.c.turn).where(
-            inbox.c.room == room, inbox.c.turn.is_not(None)
-        )
-        last = (await self._run(asked.order_by(inbox.c.number.desc()).limit(1))).first()
-        later = inbox.c.number > (last.number if last else 0)
-        settled = inbox.c.finished_at.is_not(None) & inbox.c.text.is_not(None)
-        entries = await self._newest(limit, inbox.c.room == room, later, settled)
-        return last.turn if last else None, entries
-
-    async def calls_for_owner(self, owner: UserId, since: datetime) -> dict[RoomKey, int]:
-        rows = await self._run(
-            select(inbox.c.room, func.count())
-            .join(rooms)
-            .where(rooms.c.person == owner, inbox.c.outcome == Reason.CALLED_FOR_OWNER)
-            .where(inbox.c.finished_at > since)
-            .group_by(inbox.c.room)
-        )
-        return dict(rows)
-
     async def _newest(self, limit: int, *conditions: ColumnElement[bool]) -> list[Entry]:
         """The newest that match, oldest first."""
-        columns = inbox.c["text", "sent_at", "outcome", "turn", "emptied_at"]
+        columns = inbox.c["text", "sent_at", "outcome", "turn", "emptied_at", "called_for_owner"]
         rows = await self._run(
             select(inbox.c.number, inbox.c.room, _FROM_OWNER, *columns)
             .join(rooms)

@@ -15,14 +15,14 @@ import structlog
 
 from bridge.companions.errors import CompanionError, Unavailable
 from bridge.companions.protocol import Question
-from bridge.core.conversations import Exchange, Waiting
-from bridge.core.decide import question_text
+from bridge.core.context import build_context
+from bridge.core.conversations import Waiting
 from bridge.core.events import Echo, Message
 from bridge.core.ids import EventId
-from bridge.core.limits import utf16_length
+from bridge.core.limits import clip, utf16_length
 from bridge.core.media import Attachment, File, Medium, PictureLimits
-from bridge.core.recap import clip
 from bridge.core.tokens import Keys, scrub
+from bridge.core.turns import Turn
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied, MatrixError
 from bridge.relay.turns.pictures import to_jpeg
@@ -76,42 +76,50 @@ class Questions:
         self._decoders = asyncio.Semaphore(2)  # An open picture can take a quarter of a gigabyte.
 
     async def prepare(self, account: Account, ask: Ask) -> Question:
-        exchange, abilities = ask.exchange, ask.companion.abilities
-        space = _Space(abilities.max_question_length - utf16_length(ask.question.text))
-        messages, pictures = await self._with_media(account, exchange, abilities.pictures, space)
+        conversation, abilities = ask.conversation, ask.companion.abilities
+        context = build_context(
+            ask.transcript,
+            ask.turn.server or "",
+            with_recap=conversation.rules.recap,
+            history_length=abilities.history_length,
+        )
+        texts = [message.text for message in conversation.messages]
+        if utf16_length(context.question(texts)) > abilities.max_question_length:
+            context = replace(context, preface="")
+        space = _Space(abilities.max_question_length - utf16_length(context.question(texts)))
+        texts, pictures = await self._with_media(account, ask, abilities.pictures, space)
         # Quotations come last, since what is said now matters more than what was said before.
         quotations = MOST_QUOTATIONS
-        for at, message in enumerate(messages):
+        for at, message in enumerate(conversation.messages):
             if (quoted := message.extras.quotes) and (quotations := quotations - 1) >= 0:
-                quotation = await self._quotation(account, ask, quoted, space)
-                messages[at] = replace(message, text=quotation + message.text)
-        return replace(ask.question, text=question_text(messages, ask.recap), pictures=pictures)
+                texts[at] = await self._quotation(account, ask, quoted, space) + texts[at]
+        text = context.question(texts)
+        return Question(ask.turn.id, text, ask.is_repeat, pictures, history=context.history)
 
     async def _with_media(
-        self, account: Account, exchange: Exchange, limits: PictureLimits | None, space: _Space
-    ) -> tuple[list[Waiting], list[File]]:
+        self, account: Account, ask: Ask, limits: PictureLimits | None, space: _Space
+    ) -> tuple[list[str], list[File]]:
         pictures: list[File] = []
-        messages: list[Waiting] = []
+        texts: list[str] = []
         fetches = {Medium.PICTURE: limits.per_turn if limits else 0, Medium.SOUND: MOST_SOUNDS}
-        new = [each for each in exchange.messages if not each.was_asked] or exchange.messages
-        for message in new:
+        for message in ask.conversation.messages:
             text = message.text
             if attachment := message.extras.attachment:
                 fetches[attachment.medium] -= 1
                 wanted = attachment if fetches[attachment.medium] >= 0 else None
                 if attachment.medium is Medium.SOUND:
-                    text = await self._heard(account, exchange, message, wanted, space)
-                elif limits and (picture := await self._seen(account, exchange, wanted, limits)):
+                    text = await self._heard(account, ask.turn, message, wanted, space)
+                elif limits and (picture := await self._seen(account, ask.turn, wanted, limits)):
                     pictures.append(picture)
                 else:
                     text += space.take(_UNSEEN)
-            messages.append(replace(message, text=text))
-        return messages, pictures
+            texts.append(text)
+        return texts, pictures
 
     async def _seen(
-        self, account: Account, exchange: Exchange, wanted: Attachment | None, limits: PictureLimits
+        self, account: Account, turn: Turn, wanted: Attachment | None, limits: PictureLimits
     ) -> File | None:
-        data = await _patiently(exchange, account.download(wanted)) if wanted else None
+        data = await _patiently(turn, account.download(wanted)) if wanted else None
         if data is None:
             return None
         async with self._decoders:
@@ -120,43 +128,41 @@ class Questions:
     async def _heard(
         self,
         account: Account,
-        exchange: Exchange,
+        turn: Turn,
         message: Waiting,
         wanted: Attachment | None,
         space: _Space,
     ) -> str:
-        transcript = None
-        if (
-            self._transcribe
-            and wanted
-            and (data := await _patiently(exchange, account.download(wanted)))
-        ):
-            transcript = await _patiently(
-                exchange, self._transcribe(File("voice", wanted.mime, data))
-            )
-        if not transcript:
+        """What comes of it is stored: for the digest and a draft, and so as not to pay again."""
+        if not (self._transcribe and wanted and wanted.url):
             return message.text + space.take(_UNHEARD)
-        words = scrub(clip(transcript, _LONGEST_TRANSCRIPT))
+        words = None
+        if data := await _patiently(turn, account.download(wanted)):
+            words = await _patiently(turn, self._transcribe(File("voice", wanted.mime, data)))
+        words = scrub(clip(words or "", _LONGEST_TRANSCRIPT))
         text = message.text + space.take_clipped(" [It says:] {}".format, words)
-        async with self._database.transaction() as tx:  # For the digest, a draft and a retry.
-            await tx.inbox.transcribed(message, text)
-        return text
+        extras = replace(message.extras, attachment=None if words else replace(wanted, url=""))
+        async with self._database.transaction() as tx:
+            await tx.locks.rooms(turn.room)
+            await tx.inbox.save_heard(replace(message, text=text, extras=extras), message)
+        return text if words else text + space.take(_UNHEARD)
 
     async def _quotation(self, account: Account, ask: Ask, quoted: EventId, space: _Space) -> str:
-        exchange, room = ask.exchange, ask.exchange.conversation.room
+        room, with_recap = ask.conversation.room, ask.conversation.rules.recap
         author = ""
         text: str | None = None
-        match await _patiently(exchange, account.look_up(room.id, quoted)):
+        match await _patiently(ask.turn, account.look_up(room.id, quoted)):
             case Message(sender=sender) as message if sender in (room.visitor, room.person):
                 author = "their own" if sender == room.visitor else _OWNERS
-                text = message.text
+                async with self._database.transaction() as tx:  # It may have been edited.
+                    text = await tx.transcripts.text_of(room.key, quoted) or message.text
             case Echo(part=part):
                 async with self._database.transaction() as tx:
                     turn = await tx.turns.of_part(part)
-                if turn and turn.room == room.key:
+                if turn and turn.room == room.key and not turn.is_redacted:
                     author = _OWNERS if turn.own_text else "your"
                     text = turn.own_text or turn.reply
-        if not (author and text) or (author == _OWNERS and not exchange.conversation.rules.recap):
+        if not (author and text) or (author == _OWNERS and not with_recap):
             return space.take(_UNREAD)
 
         def frame(words: str) -> str:
@@ -166,13 +172,13 @@ class Questions:
         return space.take_clipped(frame, clip(clean, _LONGEST_QUOTATION))
 
 
-async def _patiently(exchange: Exchange, fetch: Awaitable[Fetched]) -> Fetched | None:
+async def _patiently(turn: Turn, fetch: Awaitable[Fetched]) -> Fetched | None:
     """A passing failure fails the attempt, but only so often: the words still deserve an answer."""
     try:
         return await fetch
     except (MatrixError, CompanionError) as error:
         log.warning("part of a message cannot be had", cause=str(error))
         may_pass = isinstance(error, MatrixError | Unavailable) and not isinstance(error, Denied)
-        if may_pass and exchange.turn.failures + 1 < _ATTEMPTS:
+        if may_pass and turn.failures + 1 < _ATTEMPTS:
             raise Unavailable(f"an attachment: {error}") from None
         return None

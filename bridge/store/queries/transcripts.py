@@ -1,0 +1,93 @@
+"""A conversation's transcript: its settled messages, its replies and its tool calls.
+
+It has no table of its own. Each text is stored once, in `inbox`, `turns` or `tool_calls`, so an
+edit, a deletion, `retention` and `!forget` cannot miss a copy.
+"""
+
+from sqlalchemy import bindparam, select, update
+
+from bridge.core.events import Edit
+from bridge.core.ids import EventId, RoomKey, TurnId
+from bridge.core.reasons import Reason
+from bridge.core.rooms import Room
+from bridge.core.transcript import Said, Transcript
+from bridge.core.turns import Turn
+from bridge.store.queries import Queries, columns_for
+from bridge.store.queries.tool_calls import ToolCalls
+from bridge.store.tables import inbox, outbox, turns
+
+_TURNS = (
+    select(*columns_for(Turn, turns))
+    .where(turns.c.room == bindparam("room"), turns.c.has_reply, turns.c.finished_at.is_not(None))
+    .order_by(turns.c.started_at.desc(), turns.c.finished_at.desc())
+    .limit(bindparam("limit"))
+)
+_MESSAGES = (
+    select(*inbox.c["sender", "text", "outcome", "turn"])
+    .where(inbox.c.room == bindparam("room"), inbox.c.finished_at.is_not(None))
+    .where(inbox.c.text.is_not(None) | inbox.c.turn.is_not(None))
+    .order_by(inbox.c.number.desc())
+    .limit(bindparam("limit"))
+)
+
+
+class Transcripts(Queries):
+    async def read(self, room: Room, messages: int) -> Transcript:
+        """As far back as that many messages. With none, it holds only the last reply."""
+        rows = await self._run(_TURNS, {"room": room.key, "limit": messages + 1})
+        replied = [Turn(*row) for row in reversed(rows)]
+        if not messages:
+            return Transcript(turns=replied)
+        rows = await self._run(_MESSAGES, {"room": room.key, "limit": messages})
+        said = [
+            Said(row.sender == room.person, row.text or "", row.outcome, row.turn)
+            for row in reversed(rows)
+        ]
+        calls = ToolCalls(self._executor, self._wake)
+        return Transcript(said, replied, await calls.of_turns(room.key, [t.id for t in replied]))
+
+    async def text_of(self, room: RoomKey, event: EventId) -> str | None:
+        """A message as it now stands, if its text is kept."""
+        query = select(inbox.c.text).where(inbox.c.room == room, inbox.c.event == event)
+        text: str | None = (await self._run(query)).scalar()
+        return text
+
+    async def edit(self, room: Room, edit: Edit) -> TurnId | None:
+        """Only a text that is kept is replaced. Gives the last turn to have taken the message."""
+        message = edit.message
+        own = (
+            inbox.c.room == room.key,
+            inbox.c.event == edit.target,
+            inbox.c.sender == message.sender,
+        )
+        edited = update(inbox).where(*own, inbox.c.text.is_not(None)).returning(inbox.c.turn)
+        rows = await self._run(edited.values(text=message.text, edit=message.id))
+        if not rows and room.is_linked and message.sender == room.person:
+            await self._change_reply(room.key, edit.target, own_text=message.text)
+        turn: TurnId | None = rows.scalar()
+        return turn
+
+    async def delete(self, room: RoomKey, event: EventId) -> None:
+        """Erase a message, the edit that a settled one now shows, or a reply."""
+        erased = update(inbox).where(inbox.c.room == room).values(text=None, setting=None)
+        for which in (
+            inbox.c.event == event,
+            (inbox.c.edit == event) & inbox.c.finished_at.is_not(None),
+        ):
+            if rows := await self._run(erased.where(which).returning(inbox.c.turn)):
+                if turn := rows.scalar():
+                    await self.withhold_reply(room, turn)
+                return
+        await self._change_reply(room, event, reply=None, own_text=None, is_redacted=True)
+
+    async def withhold_reply(self, room: RoomKey, turn: TurnId) -> None:
+        """It may repeat words that have been taken back, and so may the drafts that it replaced."""
+        affected = (turns.c.id == turn) | (turns.c.outcome == Reason.OVERTAKEN)
+        await self._run(
+            update(turns).where(turns.c.room == room, affected).values(is_redacted=True)
+        )
+
+    async def _change_reply(self, room: RoomKey, event: EventId, **changes: object) -> None:
+        sent = select(outbox.c.turn).where(outbox.c.event == event, outbox.c.room == room)
+        sent = sent.where(outbox.c.retracted_at.is_(None))
+        await self._run(update(turns).where(turns.c.id.in_(sent)).values(changes))
