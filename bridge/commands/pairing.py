@@ -20,7 +20,7 @@ from bridge.core.tokens import find_token
 from bridge.relay import notices
 from bridge.relay.accounts.admission import as_admitted
 from bridge.relay.notices import visitor_link
-from bridge.relay.turns.plan import seat_in
+from bridge.relay.turns.plan import chat_info
 from bridge.store import Transaction
 from bridge.store.queries.pairings import Pairing
 from bridge.texts import Phrase
@@ -138,7 +138,7 @@ async def _complete(request: Request) -> Phrase:
     if token is None:
         raise Refusal(Phrase("pair.usage"))
     try:
-        await companion.pair(seat_in(conversation, owner), token)
+        await companion.pair(chat_info(conversation, owner), token)
     except VisitorTokenRejected:
         raise Refusal(Phrase("pair.bad_token")) from None
     except CompanionError as error:

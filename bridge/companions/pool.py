@@ -18,7 +18,7 @@ from typing import Protocol
 import structlog
 
 from bridge.companions.errors import CompanionError, Refused, Unavailable
-from bridge.companions.protocol import Question, Reply, Seat
+from bridge.companions.protocol import ChatInfo, Question, Reply
 from bridge.core.ids import RoomKey, TurnId, UserId
 
 log = structlog.get_logger()
@@ -29,19 +29,19 @@ class Session(Protocol):
     def may_be_billed(self) -> bool:
         """Whether the attempt under way counts as billed, whichever error ends it."""
 
-    async def ask(self, seat: Seat, question: Question) -> Reply: ...
+    async def ask(self, chat: ChatInfo, question: Question) -> Reply: ...
 
     def settle(self) -> None:
         """The turn last asked is over."""
 
 
-OpenSession = Callable[[Seat], AbstractAsyncContextManager[Session]]
+OpenSession = Callable[[ChatInfo], AbstractAsyncContextManager[Session]]
 """The pool leaves the context normally to close a session, and by cancellation to shut down."""
 
 
 @dataclass(eq=False, slots=True)
 class _Slot:
-    seat: Seat
+    chat: ChatInfo
     session: Session | None = None
     unsettled: TurnId | None = None
     attempt: asyncio.Timeout | None = None
@@ -75,12 +75,12 @@ class Pool:
                 for slot in list(self._slots.values()):
                     self._retire(slot)
 
-    async def ask(self, seat: Seat, question: Question) -> Reply:
+    async def ask(self, chat: ChatInfo, question: Question) -> Reply:
         await self._started.wait()
-        slot = self._claim(seat)
+        slot = self._claim(chat)
         slot.unsettled = question.turn
         try:
-            return await self._attempt(slot, seat, question)
+            return await self._attempt(slot, chat, question)
         except Refused:
             # The turn may stay unsettled for days, and must not keep a place all that time.
             self._retire(slot)
@@ -101,15 +101,15 @@ class Pool:
 
     def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
         for slot in list(self._slots.values()):
-            if slot.seat.owner == owner and visitor in (None, slot.seat.visitor):
+            if slot.chat.owner == owner and visitor in (None, slot.chat.visitor):
                 self._retire(slot)
 
-    async def _attempt(self, slot: _Slot, seat: Seat, question: Question) -> Reply:
+    async def _attempt(self, slot: _Slot, chat: ChatInfo, question: Question) -> Reply:
         try:
             async with asyncio.timeout(self._turn_seconds) as slot.attempt:
                 await slot.opened.wait()
                 assert slot.session
-                return await slot.session.ask(seat, question)
+                return await slot.session.ask(chat, question)
         except TimeoutError:
             cause = "the session was closed" if slot.retired.is_set() else "no reply in time"
             raise Unavailable(cause) from None
@@ -121,11 +121,11 @@ class Pool:
         finally:
             slot.attempt = None
 
-    def _claim(self, seat: Seat) -> _Slot:
+    def _claim(self, chat: ChatInfo) -> _Slot:
         if self._tasks is None:
             raise Unavailable("shutting down")
-        if slot := self._slots.get(seat.conversation):
-            if slot.seat.token == seat.token:
+        if slot := self._slots.get(chat.conversation):
+            if slot.chat.token == chat.token:
                 self._stop_idling(slot)
                 return slot
             self._retire(slot)
@@ -133,19 +133,19 @@ class Pool:
             if not self._idle:
                 raise Unavailable("every session is busy")
             self._retire(next(iter(self._idle)))
-        slot = self._slots[seat.conversation] = _Slot(seat)
-        self._tasks.create_task(self._keep(slot, self._closing.get(seat.conversation)))
+        slot = self._slots[chat.conversation] = _Slot(chat)
+        self._tasks.create_task(self._keep(slot, self._closing.get(chat.conversation)))
         return slot
 
     async def _keep(self, slot: _Slot, predecessor: _Slot | None) -> None:
-        conversation = slot.seat.conversation
+        conversation = slot.chat.conversation
         # A task inherits the log context of the turn that started it, and long outlives that turn.
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(conversation=conversation)
         try:
             if predecessor:
                 await predecessor.closed.wait()
-            async with self._open_session(slot.seat) as slot.session:
+            async with self._open_session(slot.chat) as slot.session:
                 slot.opened.set()
                 await slot.retired.wait()
         except Exception as error:
@@ -161,7 +161,7 @@ class Pool:
             return
         slot.retired.set()
         self._stop_idling(slot)
-        self._closing[slot.seat.conversation] = self._slots.pop(slot.seat.conversation)
+        self._closing[slot.chat.conversation] = self._slots.pop(slot.chat.conversation)
         if slot.attempt and not slot.attempt.expired():
             slot.attempt.reschedule(0)
 

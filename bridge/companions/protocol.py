@@ -24,8 +24,8 @@ class Tool:
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
-    """A companion's place in one conversation: for whom it speaks, and to whom."""
+class ChatInfo:
+    """For whom a companion speaks in one conversation, and to whom."""
 
     conversation: RoomKey
     room: RoomId
@@ -64,22 +64,22 @@ class Reply:
     """To be stored in the same transaction as the text."""
     files: Sequence[File] = ()
     speech: File | None = None
-    """The text, spoken; only where the seat wants it."""
+    """The text, spoken; only where the chat wants it."""
     lost_files: Sequence[str] = field(default=(), repr=False)
     """The names of attachments that could not, or may not, be fetched."""
 
 
-class AsideKind(StrEnum):
+class ForOwnerKind(StrEnum):
     UNPROMPTED = "unprompted"
     CONFIRMATION = "confirmation"
 
 
 @dataclass(frozen=True, slots=True)
-class Aside:
+class ForOwner:
     """Something that the companion says outside a reply. It is for the owner alone."""
 
     id: str
-    kind: AsideKind
+    kind: ForOwnerKind
     text: str = field(repr=False)
 
 
@@ -115,17 +115,17 @@ class Abilities:
 class Host(Protocol):
     """The relay, as a backend sees it. Every call is safe to repeat."""
 
-    async def use_tool(self, seat: Seat, call: ToolCall) -> ToolResult:
+    async def use_tool(self, chat: ChatInfo, call: ToolCall) -> ToolResult:
         """Run a tool. One that is not offered gives a result that is not `ok`."""
 
-    async def load_checkpoint(self, seat: Seat) -> Checkpoint | None: ...
+    async def load_checkpoint(self, chat: ChatInfo) -> Checkpoint | None: ...
 
-    async def save_checkpoint(self, seat: Seat, checkpoint: Checkpoint) -> None: ...
+    async def save_checkpoint(self, chat: ChatInfo, checkpoint: Checkpoint) -> None: ...
 
-    async def pass_to_owner(self, seat: Seat, aside: Aside) -> None:
-        """Tell the owner, once for each `aside.id`."""
+    async def pass_to_owner(self, chat: ChatInfo, message: ForOwner) -> None:
+        """Tell the owner, once for each `message.id`."""
 
-    async def report_refusal(self, seat: Seat, error: Refused) -> None:
+    async def report_refusal(self, chat: ChatInfo, error: Refused) -> None:
         """The backend refused the owner's token outside a turn."""
 
 
@@ -141,7 +141,7 @@ class Companion(Protocol):
     async def check(self, owner: UserId, token: str) -> Grant:
         """Prove that the backend can answer for this owner, with this token if it takes one."""
 
-    async def ask(self, seat: Seat, question: Question) -> Reply:
+    async def ask(self, chat: ChatInfo, question: Question) -> Reply:
         """One attempt at a turn. The relay retries, with the same turn id."""
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
@@ -161,5 +161,5 @@ class HasPortrait(Protocol):
 
 @runtime_checkable
 class CanPair(Protocol):
-    async def pair(self, seat: Seat, visitor_token: str) -> None:
+    async def pair(self, chat: ChatInfo, visitor_token: str) -> None:
         """Introduce the visitor's own companion to the owner's."""

@@ -23,7 +23,7 @@ from bridge.demo.homeserver import Homeserver
 from bridge.demo.keyboard import Keyboard, key_by_key
 from bridge.demo.opening import open_invited, open_linked
 from bridge.demo.ports import bypass_proxy
-from bridge.demo.rooms import Cast
+from bridge.demo.rooms import People
 from bridge.demo.scene import DemoError, Scene
 from bridge.demo.screen import Screen
 from bridge.demo.source import open_source
@@ -63,12 +63,12 @@ async def run_demo(
         stack.callback(homeserver.stop)
         await _start(homeserver)
 
-        cast = await stack.enter_async_context(_cast(homeserver, config, password))
+        people = await stack.enter_async_context(_people(homeserver, config, password))
         try:
-            scene = await (open_linked if is_linked else open_invited)(cast, source)
+            scene = await (open_linked if is_linked else open_invited)(people, source)
         except TimeoutError:
             raise DemoError("The bot did not answer in time. Is this machine very busy?") from None
-        logins = {str(each.id): f"password {password}" for each in (cast.owner, cast.visitor)}
+        logins = {str(each.id): f"password {password}" for each in (people.owner, people.visitor)}
         details = {"homeserver": homeserver.url, **logins, **source.extras}
         screen.welcome(source.description, details, is_linked=is_linked)
         await _chat(scene, screen)
@@ -89,14 +89,14 @@ async def _start(homeserver: Homeserver) -> None:
 
 
 @asynccontextmanager
-async def _cast(homeserver: Homeserver, config: Config, password: str) -> AsyncIterator[Cast]:
+async def _people(homeserver: Homeserver, config: Config, password: str) -> AsyncIterator[People]:
     """The two people, signed in, and the bridge, running."""
     names = {homeserver.register(name.lower(), password, name): name for name in _NAMES}
     alice, bob, bot = names
     owner, visitor = Client(homeserver.url, alice), Client(homeserver.url, bob)
     async with asyncio.TaskGroup() as tasks, owner.signed_in(password), visitor.signed_in(password):
         bridge = tasks.create_task(serve(config))
-        yield Cast(owner, visitor, bot, names)
+        yield People(owner, visitor, bot, names)
         bridge.cancel()
 
 

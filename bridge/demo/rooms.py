@@ -13,7 +13,7 @@ _DELIVERY_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Cast:
+class People:
     owner: Client
     visitor: Client
     bot: UserId
@@ -21,28 +21,28 @@ class Cast:
 
 
 class Rooms:
-    def __init__(self, cast: Cast, control: RoomId, chat: RoomId, answerer: UserId) -> None:
-        self._cast = cast
+    def __init__(self, people: People, control: RoomId, chat: RoomId, answerer: UserId) -> None:
+        self._people = people
         self._control = control
         self._chat = chat
         self._answerer = answerer
-        self._seen = set(cast.owner.posts)
+        self._seen = set(people.owner.posts)
 
     async def say(self, voice: Voice, text: str) -> EventId:
-        person = self._cast.visitor if voice is Voice.VISITOR else self._cast.owner
+        person = self._people.visitor if voice is Voice.VISITOR else self._people.owner
         return await person.say(self._control if voice is Voice.OWNER_TO_BOT else self._chat, text)
 
     async def react_to_draft(self, key: str) -> EventId:
-        told = self._cast.owner.heard(self._cast.bot, self._control)
+        told = self._people.owner.heard(self._people.bot, self._control)
         drafts = [post for post in told if says(post.text, "draft.shown")]
         if not drafts:
             raise NotSent("there is no draft yet. Send /bot !mode draft, then write as Bob")
-        return await self._cast.owner.react(drafts[-1], key)
+        return await self._people.owner.react(drafts[-1], key)
 
     async def follow(self, audience: Audience) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._follow(self._cast.owner, audience))
-            tasks.create_task(self._follow(self._cast.visitor, audience))
+            tasks.create_task(self._follow(self._people.owner, audience))
+            tasks.create_task(self._follow(self._people.visitor, audience))
 
     async def _follow(self, person: Client, audience: Audience) -> None:
         async for _ in person.syncs():
@@ -50,7 +50,7 @@ class Rooms:
             for post in self._news(person):
                 shown = await self._visitors_copy(post) if post.room == self._chat else post
                 audience.hear(self._line(shown, person))
-            if person is self._cast.owner:
+            if person is self._people.owner:
                 audience.see_typing(is_typing)
 
     def _news(self, person: Client) -> list[Post]:
@@ -58,14 +58,15 @@ class Rooms:
         news = [
             post
             for post in person.posts.values()
-            if post.id not in self._seen and (person is self._cast.owner or post.room != self._chat)
+            if post.id not in self._seen
+            and (person is self._people.owner or post.room != self._chat)
         ]
         self._seen.update(post.id for post in news)
         return sorted(news, key=lambda post: post.sent_at)
 
     async def _visitors_copy(self, post: Post) -> Post:
         """The chat is shown as the visitor decrypts it."""
-        visitor = self._cast.visitor
+        visitor = self._people.visitor
         try:
             await visitor.until(lambda: post.id in visitor.posts, _DELIVERY_SECONDS)
         except TimeoutError:
@@ -73,12 +74,12 @@ class Rooms:
         return visitor.posts[post.id]
 
     def _line(self, post: Post, reader: Client) -> Line:
-        names, in_chat = self._cast.names, post.room == self._chat
+        names, in_chat = self._people.names, post.room == self._chat
         if in_chat and post.is_companions:
             voice = Voice.COMPANION
-        elif post.sender == self._cast.bot:
+        elif post.sender == self._people.bot:
             voice = Voice.BOT
-        elif post.sender == self._cast.owner.id:
+        elif post.sender == self._people.owner.id:
             voice = Voice.OWNER if in_chat else Voice.OWNER_TO_BOT
         else:
             voice = Voice.VISITOR

@@ -69,7 +69,7 @@ accounts = Table(
     Column("refresh_token", Sealed("refresh token")),
     Column("linked_at", Moment),
     Column("trust", Word(Trust)),
-    Column("errand", Word(Verifying)),
+    Column("verification", Word(Verifying)),
     Column("is_leaving", Boolean, nullable=False, server_default=false()),
 )
 
@@ -202,7 +202,7 @@ inbox = Table(
     Column("turn", Text),
     Column("outcome", Word(Reason)),
     Column("finished_at", Moment),
-    Column("setting", Sealed("setting")),
+    Column("extras", Sealed("setting")),
     Column("edit", Text),  # The event that its text comes from, if it has been edited.
     Column("called_for_owner", Boolean, nullable=False, server_default=false()),
     # A digest has shown it to the owner, or the owner has written in the chat since.

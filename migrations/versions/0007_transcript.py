@@ -34,6 +34,8 @@ def upgrade() -> None:
     op.create_index("turns_by_room_started_at", "turns", ["room", "started_at"])
     op.add_column("inbox", sa.Column("edit", sa.Text()))
     op.drop_column("inbox", "was_asked")
+    op.execute("ALTER TABLE inbox RENAME COLUMN setting TO extras")
+    op.execute("ALTER TABLE accounts RENAME COLUMN errand TO verification")
     _index("inbox_edited", "inbox", "edit")
     op.execute(
         "UPDATE turns SET is_redacted = true"

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from tests.chaos import report
 from tests.chaos.faults import POSTGRES_RESTART, SHARES
+from tests.chaos.rig import open_world
+from tests.chaos.run import plan, some_faults, weather
 from tests.chaos.script import Script
 from tests.chaos.servers import synapse
-from tests.chaos.storm import plan, some_faults, weather
-from tests.chaos.world import open_world
 from tests.support.postgres import Postgres
 
 _LONGEST_THOUGHT = 1.0
@@ -53,17 +53,17 @@ async def run(options, directory, homeserver, postgres):
         asyncio.timeout(options.minutes * 60),
         open_world(
             directory, homeserver, script, options.conversations, postgres=postgres, patch=patch
-        ) as world,
+        ) as rig,
     ):
-        progress = asyncio.create_task(show_progress(world))
-        outcome = await weather(world, steps, options.rate)
+        progress = asyncio.create_task(show_progress(rig))
+        outcome = await weather(rig, steps, options.rate)
         progress.cancel()
         return outcome
 
 
-async def show_progress(world):
+async def show_progress(rig):
     while True:
-        print(f"{world.written.total()} messages, {len(world.pouchy.ledger)} turns", flush=True)
+        print(f"{rig.written.total()} messages, {len(rig.pouchy.ledger)} turns", flush=True)
         await asyncio.sleep(30)
 
 

@@ -83,7 +83,7 @@ def _check_conversation(verdict, conversation, posts):
 
 
 def _check_ledger(verdict, evidence):
-    seats = {
+    chat_infos = {
         each.number: (each.token, f"matrix:{each.room}", visitor_id(each.visitor))
         for each in evidence.conversations
     }
@@ -91,7 +91,11 @@ def _check_ledger(verdict, evidence):
     for bill in evidence.bills:
         for message in questions_in(bill.turn.text):
             bills[message].append(bill)
-            if seats.get(message[0]) != (bill.turn.token, bill.turn.surface, bill.turn.visitor_id):
+            if chat_infos.get(message[0]) != (
+                bill.turn.token,
+                bill.turn.surface,
+                bill.turn.visitor_id,
+            ):
                 verdict.wrongs.wrong_room.append(message)
     excused = {}
     for message, its_bills in bills.items():

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 
-from tests.chaos.world import until
+from tests.chaos.rig import until
 from tests.support.proxy import error
 
 KILL = "kill -9 of the bridge"
@@ -56,9 +56,9 @@ async def _hang_up():
 
 
 class Faults:
-    def __init__(self, world):
-        self._world = world
-        self._pouchy = pouchy = world.pouchy
+    def __init__(self, rig):
+        self._rig = rig
+        self._pouchy = pouchy = rig.pouchy
         self._rounds = Counter()
         self._for_streams = asyncio.Queue()
         self._cues = []
@@ -105,13 +105,13 @@ class Faults:
         billed = len(self._pouchy.ledger)
 
         async def is_due():
-            return len(self._pouchy.ledger) > billed or self._world.is_all_asked
+            return len(self._pouchy.ledger) > billed or self._rig.is_all_asked
 
         with suppress(TimeoutError):
             await asyncio.wait_for(until(is_due), _LONGEST_AIM)
 
     async def _kill(self, kind, _round):
-        bridge = self._world.bridge
+        bridge = self._rig.bridge
         await self._aim()
         await bridge.is_ready()  # It raises if the bridge has died by itself.
         self._note(kind)
@@ -121,17 +121,17 @@ class Faults:
 
     async def _restart_synapse(self, kind, _round):
         await self._aim()
-        async with self._world.people_waiting():
+        async with self._rig.people_waiting():
             self._note(kind)
-            await asyncio.to_thread(self._world.homeserver.stop)
-            await asyncio.to_thread(self._world.homeserver.start)
+            await asyncio.to_thread(self._rig.homeserver.stop)
+            await asyncio.to_thread(self._rig.homeserver.start)
 
     async def _restart_postgres(self, kind, round):
         await self._aim()
         self._note(kind)
-        await asyncio.to_thread(self._world.postgres.stop)
+        await asyncio.to_thread(self._rig.postgres.stop)
         await asyncio.sleep(_pick(_POSTGRES_PAUSES, round))
-        await asyncio.to_thread(self._world.postgres.start)
+        await asyncio.to_thread(self._rig.postgres.start)
 
     async def _spoil_streams(self, spoil, kind, _round):
         self._for_streams.put_nowait((kind, spoil))
@@ -184,8 +184,8 @@ class Faults:
 
     def _cue_synapse(self, kind, round, respond, *, after_effect=False):
         path, respond = _pick(_SYNAPSE_PATHS, round), self._noting(kind, respond)
-        self._world.gateway.on(path, respond, times=1 + round % 3, after_effect=after_effect)
-        self._cues.append(self._world.gateway.cues[-1])
+        self._rig.gateway.on(path, respond, times=1 + round % 3, after_effect=after_effect)
+        self._cues.append(self._rig.gateway.cues[-1])
 
     def _noting(self, kind, respond, then=lambda: None):
         """One fault may spoil several requests, and is noted at the first."""

@@ -9,8 +9,8 @@ from aiohttp import web
 from bridge.config import Config
 from bridge.demo.homeserver import Homeserver
 from bridge.matrix.registration import registration
+from tests.e2e.rig import APPSERVICE_TOKEN
 from tests.support.proxy import Proxy
-from tests.support.stage import APPSERVICE_TOKEN
 
 _WARNINGS_ONLY = {
     "version": 1,

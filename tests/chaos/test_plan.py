@@ -1,7 +1,7 @@
 from collections import Counter
 
 from tests.chaos.faults import SHARES
-from tests.chaos.storm import plan, some_faults
+from tests.chaos.run import plan, some_faults
 
 
 def test_a_seed_decides_the_whole_plan():

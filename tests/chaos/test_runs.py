@@ -8,10 +8,10 @@ import pytest
 from tests.chaos import faults, report
 from tests.chaos.checker import check
 from tests.chaos.launcher import STEPS, TRIGGER
+from tests.chaos.rig import open_world, until
+from tests.chaos.run import conclude, plan, weather
 from tests.chaos.script import Script
 from tests.chaos.servers import synapse
-from tests.chaos.storm import conclude, plan, weather
-from tests.chaos.world import open_world, until
 from tests.support.proxy import error
 from tests.support.waiting import eventually
 
@@ -29,12 +29,12 @@ async def test_every_kind_of_fault_leaves_every_count_at_zero(tmp_path, homeserv
     steps = plan(1, FOUR_KINDS, 120, list(faults.SHARES))
     async with open_world(
         tmp_path, homeserver, Script(1, QUICK), FOUR_KINDS, postgres=postgres
-    ) as world:
-        outcome = await weather(world, steps, per_second=12)
+    ) as rig:
+        outcome = await weather(rig, steps, per_second=12)
 
     assert outcome.verdict.wrongs.found() == {}
     assert sorted(kind for kind, _ in outcome.struck) == sorted(faults.SHARES)
-    assert re.search(rf"^messages +{world.written.total()}$", report.summary(outcome), re.MULTILINE)
+    assert re.search(rf"^messages +{rig.written.total()}$", report.summary(outcome), re.MULTILINE)
     marks = ElementTree.fromstring(report.chart(outcome)).findall("{*}rect[@x]")
     assert len(marks) == len(faults.SHARES)
 
@@ -42,58 +42,58 @@ async def test_every_kind_of_fault_leaves_every_count_at_zero(tmp_path, homeserv
 async def test_faults_strike_though_the_planned_messages_have_run_out(tmp_path, homeserver):
     """The fourth of each kind is for a request that a warm, plain conversation never makes."""
     late = [faults.POUCHY_429, faults.SYNAPSE_429] * 4
-    async with open_world(tmp_path, homeserver, Script(1, 0), 1) as world:
-        await world.write(world.conversations[0])
-        await world.settle()
-        outcome = await weather(world, late, per_second=12)
+    async with open_world(tmp_path, homeserver, Script(1, 0), 1) as rig:
+        await rig.write(rig.conversations[0])
+        await rig.settle()
+        outcome = await weather(rig, late, per_second=12)
 
     assert sorted(kind for kind, _ in outcome.struck) == sorted(late)
     assert outcome.verdict.wrongs.found() == {}
 
 
 async def test_the_checker_catches_a_bridge_without_its_dedupe(tmp_path, homeserver):
-    async with open_world(tmp_path, homeserver, Script(1, QUICK), 1, patch="no-dedupe") as world:
-        reply = f"{world.conversations[0].room}/send/"
-        world.gateway.on(reply, error(504, "M_UNKNOWN"), after_effect=True)
-        outcome = await weather(world, [faults.POUCHY_LOST, 0], per_second=12)
+    async with open_world(tmp_path, homeserver, Script(1, QUICK), 1, patch="no-dedupe") as rig:
+        reply = f"{rig.conversations[0].room}/send/"
+        rig.gateway.on(reply, error(504, "M_UNKNOWN"), after_effect=True)
+        outcome = await weather(rig, [faults.POUCHY_LOST, 0], per_second=12)
 
     assert outcome.verdict.wrongs.found() == {"answered_twice": [(0, 1)], "billed_twice": [(0, 1)]}
 
 
 async def test_a_crash_at_each_step_of_the_flow_changes_nothing(tmp_path, homeserver):
     trigger = tmp_path / TRIGGER
-    async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS, patch="crashes") as world:
+    async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS, patch="crashes") as rig:
         for round, step in enumerate(STEPS):
             trigger.write_text(step)
             for place in range(round, round + FOUR_KINDS):
-                await world.write(world.conversations[place % FOUR_KINDS])
+                await rig.write(rig.conversations[place % FOUR_KINDS])
             await eventually(lambda: not trigger.exists())
-            await world.settle()
-        outcome = await conclude(world)
+            await rig.settle()
+        outcome = await conclude(rig)
 
-    assert len(world.bridge.logged("crashed")) == len(STEPS)
+    assert len(rig.bridge.logged("crashed")) == len(STEPS)
     assert outcome.verdict.wrongs.found() == {}
     assert outcome.verdict.billed_again_after_expiry == []
 
 
 async def test_synapses_default_rate_limits_and_sync_cache_change_nothing(tmp_path):
     with synapse(tmp_path / "synapse", as_shipped=True) as homeserver:
-        async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS) as world:
-            for conversation in world.conversations:
-                await world.write(conversation)
+        async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS) as rig:
+            for conversation in rig.conversations:
+                await rig.write(conversation)
 
             async def is_limited():
-                refusals = world.bridge.logged("reply not sent")
-                if not refusals and world.is_all_asked:  # Each needs a reply of its own.
-                    await world.write(world.conversations[0])
+                refusals = rig.bridge.logged("reply not sent")
+                if not refusals and rig.is_all_asked:  # Each needs a reply of its own.
+                    await rig.write(rig.conversations[0])
                 return refusals
 
             await until(is_limited)
-            await world.bridge.kill()
-            await world.bridge.spawn()
-            await world.settle()
-            verdict = check(await world.testify())
+            await rig.bridge.kill()
+            await rig.bridge.spawn()
+            await rig.settle()
+            verdict = check(await rig.testify())
 
-    assert world.gateway.statuses[429]
+    assert rig.gateway.statuses[429]
     assert verdict.wrongs.found() == {}
-    assert len(verdict.answered_at) == world.written.total()
+    assert len(verdict.answered_at) == rig.written.total()

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.cli.site import Site
+from tests.cli.rig import CliRig
 
 
 @pytest.fixture(autouse=True)
@@ -15,13 +15,13 @@ def _own_world(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def site(tmp_path):
-    return Site(tmp_path)
+def rig(tmp_path):
+    return CliRig(tmp_path)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def filled(request, site):
-    """A site whose store has two owners, on each kind of database."""
+def filled(request, rig):
+    """A rig whose store has two owners, on each kind of database."""
     if request.param == "postgresql":
-        site.configure(database=request.getfixturevalue("postgres").new_database())
-    return site.fill()
+        rig.configure(database=request.getfixturevalue("postgres").new_database())
+    return rig.fill()

@@ -11,7 +11,7 @@ from bridge.demo.pouchy import Simulator
 from bridge.operating.check import Verdict, check, findings
 from bridge.store.places import location_of
 from bridge.store.tables import inbox
-from tests.cli.site import dailiao
+from tests.cli.rig import dailiao
 from tests.support.neko import NekoSimulator
 from tests.support.openai import OpenAiSimulator
 
@@ -22,14 +22,14 @@ def database_line(status=1):
     return " ".join(said.splitlines()[1].split())
 
 
-async def findings_at(site):
+async def findings_at(rig):
     found = {}
-    await check(site.config, found.__setitem__)
+    await check(rig.config, found.__setitem__)
     return found
 
 
-def test_before_the_first_run_each_part_has_a_line_and_nothing_is_created(site):
-    site.configure(secret_key=None)
+def test_before_the_first_run_each_part_has_a_line_and_nothing_is_created(rig):
+    rig.configure(secret_key=None)
     lines = dailiao("check", status=1).splitlines()
     assert [line.split()[:2] for line in lines] == [
         ["ok", "config"],
@@ -41,11 +41,11 @@ def test_before_the_first_run_each_part_has_a_line_and_nothing_is_created(site):
         ["FAILED", "backend"],
     ]
     assert "(no connection). Check that it runs" in lines[2]
-    assert list(site.directory.iterdir()) == [site.file]
+    assert list(rig.directory.iterdir()) == [rig.file]
 
 
-def test_a_mistake_in_the_config_exits_2(site):
-    site.configure(langauge="en")
+def test_a_mistake_in_the_config_exits_2(rig):
+    rig.configure(langauge="en")
     assert "Did you mean language?" in dailiao("check", status=2)
 
 
@@ -72,8 +72,8 @@ def test_a_damaged_value_is_counted_and_a_restore_is_advised(filled):
 
 
 @pytest.mark.parametrize("name", ["inbox", "turns_by_owner_started_at"])
-def test_a_zeroed_page_is_found_and_a_restore_is_advised(site, name):
-    file = location_of(site.fill().config).file
+def test_a_zeroed_page_is_found_and_a_restore_is_advised(rig, name):
+    file = location_of(rig.fill().config).file
     with closing(sqlite3.connect(file)) as store:
         query = "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = ?"
         page, size = store.execute(query, [name]).fetchone()
@@ -85,12 +85,12 @@ def test_a_zeroed_page_is_found_and_a_restore_is_advised(site, name):
     assert "restore a backup" in line
 
 
-def test_a_sqlite_that_is_too_old_is_named(site, monkeypatch):
+def test_a_sqlite_that_is_too_old_is_named(rig, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     assert "needs 3.35 or later" in database_line()
 
 
-def test_each_fault_of_postgresql_has_its_mend(site, postgres):
+def test_each_fault_of_postgresql_has_its_mend(rig, postgres):
     url = postgres.new_database()
     postgres.query(url, "CREATE ROLE guest LOGIN")
     for address, words in {
@@ -98,33 +98,33 @@ def test_each_fault_of_postgresql_has_its_mend(site, postgres):
         postgres.url("absent"): '"absent" does not exist',
         url.replace("dailiao@", "guest@"): "may not create tables",
         url.replace("dailiao@", "dailiao:canary/x@"): "percent-encoded",
-        site.nowhere.replace("http://", "postgresql://u:canary@"): "that it runs",
+        rig.nowhere.replace("http://", "postgresql://u:canary@"): "that it runs",
     }.items():
-        site.configure(database=address)
+        rig.configure(database=address)
         assert words in database_line()
     assert postgres.query(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []
 
 
-def test_a_data_dir_that_cannot_be_made_fails(site):
-    site.configure(data_dir="config.yaml/data")
+def test_a_data_dir_that_cannot_be_made_fails(rig):
+    rig.configure(data_dir="config.yaml/data")
     assert "config.yaml is not a directory" in database_line()
 
 
-async def test_servers_that_never_answer_are_given_up(site, monkeypatch):
+async def test_servers_that_never_answer_are_given_up(rig, monkeypatch):
     monkeypatch.setattr(findings, "DEADLINE", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
-        site.configure(
-            matrix=site.keys["matrix"] | {"homeserver": f"http://{address}"},
+        rig.configure(
+            matrix=rig.keys["matrix"] | {"homeserver": f"http://{address}"},
             backends={"pouchy": {"base_url": f"http://{address}"}},
             database=f"postgresql://u@{address}/d",
         )
-        found = await findings_at(site)
+        found = await findings_at(rig)
     for subject in ("database", "homeserver", "backend pouchy"):
         assert found[subject].text.startswith("No answer within 0.2 s")
 
 
-async def test_each_backend_is_tried_in_its_own_way(site):
+async def test_each_backend_is_tried_in_its_own_way(rig):
     async with Simulator() as pouchy, OpenAiSimulator() as openai, NekoSimulator() as neko:
         openai.keys, openai.models = {"good"}, ["m"]
         model = {"type": "openai", "base_url": openai.url, "model": "m", "api_key": "good"}
@@ -139,12 +139,12 @@ async def test_each_backend_is_tried_in_its_own_way(site):
             "neko": (cat, Verdict.OK, "answers"),
             "no-cat": (cat | {"template": "absent"}, Verdict.FAILED, "create it there"),
         }
-        site.configure(
+        rig.configure(
             backends={name: keys for name, (keys, _, _) in cases.items()},
             access={"owners": ["@ann:hs"]},
             transcription={"base_url": openai.url, "api_key": "good"},
         )
-        found = await findings_at(site)
+        found = await findings_at(rig)
 
     for name, (_, verdict, words) in cases.items():
         finding = found[f"backend {name}"]

@@ -14,7 +14,7 @@ from sqlalchemy import create_engine, text
 from bridge.operating import copies
 from bridge.store import keyring, schema
 from bridge.store.sealing import new_data_key
-from tests.cli.site import KEY, add_room, contents, dailiao
+from tests.cli.rig import KEY, add_room, contents, dailiao
 
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 STORE = Path("data/dailiao.db")
@@ -55,15 +55,15 @@ def test_a_backup_is_of_one_moment_and_holds_up_no_writer(filled, postgres):
     assert filled.contents() == before
 
 
-def test_replicas_and_leases_stay_behind(site):
-    site.fill()
+def test_replicas_and_leases_stay_behind(rig):
+    rig.fill()
     execute(STORE, "INSERT INTO replicas VALUES ('r', 1, '', 0)")
     execute(STORE, "INSERT INTO leases VALUES ('bot', 'r')")
     dailiao("backup", "b.db")
     assert execute("b.db", "SELECT id FROM replicas UNION SELECT account FROM leases") == []
 
 
-def test_a_store_of_an_older_schema_is_backed_up_as_it_is(site):
+def test_a_store_of_an_older_schema_is_backed_up_as_it_is(rig):
     STORE.parent.mkdir()
     engine = create_engine(f"sqlite:///{STORE}")
     with engine.begin() as connection:
@@ -84,48 +84,48 @@ def test_a_store_of_an_older_schema_is_backed_up_as_it_is(site):
     assert execute(STORE, "SELECT version_num FROM alembic_version") == [(schema.latest(),)]
 
 
-def test_a_backup_that_is_refused_or_interrupted_leaves_nothing(site):
+def test_a_backup_that_is_refused_or_interrupted_leaves_nothing(rig):
     assert "There is no store" in dailiao("backup", status=2)
-    before = site.fill().files()
+    before = rig.fill().files()
 
     def interrupt(_done, _total):
         asyncio.current_task().cancel()
 
     with pytest.raises(asyncio.CancelledError):
-        asyncio.run(copies.back_up(site.config, Path("b.db"), interrupt))
+        asyncio.run(copies.back_up(rig.config, Path("b.db"), interrupt))
     assert "exists already" in dailiao("backup", "config.yaml", status=2)
     assert "No such file" in dailiao("backup", "absent/", status=2)
-    assert site.files() == before
+    assert rig.files() == before
 
-    site.configure(secret_key="x" * 32)
+    rig.configure(secret_key="x" * 32)
     assert "not the one that sealed" in dailiao("backup", status=2)
 
 
-def test_a_store_moves_to_postgresql_once_its_bridge_has_stopped(site, postgres):
-    before = site.fill().contents()
+def test_a_store_moves_to_postgresql_once_its_bridge_has_stopped(rig, postgres):
+    before = rig.fill().contents()
     assert "Set `database`" in dailiao("copy-database", status=2)
-    with site.running():
-        site.configure(database=(url := postgres.new_database()))
+    with rig.running():
+        rig.configure(database=(url := postgres.new_database()))
         assert "already running" in dailiao("copy-database", status=2)
     assert postgres.query(url, TABLES) == []
 
     assert "Copied 707 rows" in dailiao("copy-database")
 
-    assert site.contents() == before
-    assert site.in_store(add_room) == 4
+    assert rig.contents() == before
+    assert rig.in_store(add_room) == 4
     assert postgres.query(url, "SELECT nextval('inbox_number_seq')") == ["451"]
     assert "not empty" in dailiao("copy-database", "--from", STORE, status=2)
 
 
-def test_a_copy_that_fails_midway_leaves_the_target_empty(site, postgres):
-    site.fill().configure(database=(url := postgres.new_database()))
+def test_a_copy_that_fails_midway_leaves_the_target_empty(rig, postgres):
+    rig.fill().configure(database=(url := postgres.new_database()))
     execute(STORE, "UPDATE inbox SET sender = 'a' || char(0) WHERE number = 450")
     assert "PostgreSQL failed" in dailiao("copy-database", status=1)
     assert postgres.query(url, TABLES) == []
 
 
-def test_a_restore_overwrites_no_store_and_meets_no_stale_log(site):
-    site.fill()
+def test_a_restore_overwrites_no_store_and_meets_no_stale_log(rig):
+    rig.fill()
     dailiao("backup", "b.db")
     assert "dailiao.db exists already" in dailiao("copy-database", "--from", "b.db", status=2)
     STORE.rename("data/dailiao.db-wal")
@@ -134,28 +134,28 @@ def test_a_restore_overwrites_no_store_and_meets_no_stale_log(site):
     assert "is not a store" in dailiao("copy-database", "--from", "config.yaml", status=2)
 
 
-def test_a_restore_that_is_interrupted_leaves_no_store(site, monkeypatch):
-    site.fill()
+def test_a_restore_that_is_interrupted_leaves_no_store(rig, monkeypatch):
+    rig.fill()
     dailiao("backup", "b.db")
     STORE.unlink()
-    before = site.files()
+    before = rig.files()
 
     async def interrupt(*_):
         raise asyncio.CancelledError
 
     monkeypatch.setattr(copies, "_ready_restored_store", interrupt)
     dailiao("copy-database", "--from", "b.db", status=130)
-    assert site.files() == before
+    assert rig.files() == before
 
 
-def test_a_store_that_was_renamed_in_place_is_restored(site):
-    before = site.fill().contents()
+def test_a_store_that_was_renamed_in_place_is_restored(rig):
+    before = rig.fill().contents()
     dailiao("copy-database", "--from", STORE.rename("data/dailiao.bak"))
-    site.assert_restored(before)
+    rig.assert_restored(before)
 
 
-def test_long_work_shows_its_progress(site, monkeypatch):
-    site.fill()
+def test_long_work_shows_its_progress(rig, monkeypatch):
+    rig.fill()
     monkeypatch.setattr("bridge.cli.progress.SECONDS_BETWEEN_LINES", 0)
     assert "Backing up: 707 of 707" in dailiao("backup", "in a log.db")
     monkeypatch.setenv("TTY_COMPATIBLE", "1")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from bridge.config import load_config
-from tests.cli.site import dailiao
+from tests.cli.rig import dailiao
 
 FILE = Path("config.yaml")
 ACCOUNT = ("--homeserver", "https://hs.example/", "--user-id", "@bot:hs")
@@ -92,18 +92,18 @@ def test_what_the_environment_gives_is_not_written(monkeypatch):
     assert "# secret_key comes from the environment" in FILE.read_text()
 
 
-def test_a_store_with_a_generated_key_still_opens(site):
-    site.configure(secret_key=None)
-    before = site.fill().contents()
-    site.file.unlink()
+def test_a_store_with_a_generated_key_still_opens(rig):
+    rig.configure(secret_key=None)
+    before = rig.fill().contents()
+    rig.file.unlink()
     dailiao("init", *ENOUGH)
-    assert site.contents() == before
+    assert rig.contents() == before
 
 
-def test_a_config_is_never_overwritten(site):
-    before = site.files()
+def test_a_config_is_never_overwritten(rig):
+    before = rig.files()
     assert "exists already" in dailiao("init", *ENOUGH, status=2)
-    assert site.files() == before
+    assert rig.files() == before
 
 
 @pytest.mark.parametrize(

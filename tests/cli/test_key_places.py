@@ -10,15 +10,15 @@ from pathlib import Path
 import pytest
 
 from bridge.store import StoreError
-from tests.cli.site import KEY, dailiao
+from tests.cli.rig import KEY, dailiao
 
 GENERATED = Path("secret_key")
 
 
 @pytest.fixture
-def keyless(site):
-    site.configure(secret_key=None)
-    return site
+def keyless(rig):
+    rig.configure(secret_key=None)
+    return rig
 
 
 def test_a_generated_key_lies_beside_the_config_and_not_in_the_working_directory(keyless):
@@ -53,21 +53,21 @@ def test_a_missing_key_is_refused_and_not_replaced_and_it_can_move_into_the_conf
     ],
     ids=["written", "generated", "through a link", "left there", "in a file"],
 )
-def test_no_new_store_is_made_around_its_key(site, keys):
+def test_no_new_store_is_made_around_its_key(rig, keys):
     Path("link").symlink_to(".")
     Path("vault").mkdir()
     Path("vault/secret_key").write_text(KEY)
-    site.configure(**keys)
+    rig.configure(**keys)
     with pytest.raises(StoreError, match="Keep the config and the key outside data_dir"):
-        site.fill()
+        rig.fill()
     assert "would then open itself" in dailiao("check", status=1)
     assert not list(Path().glob("**/dailiao.*"))
 
 
-def test_a_key_from_a_variable_is_in_no_folder(site, monkeypatch):
+def test_a_key_from_a_variable_is_in_no_folder(rig, monkeypatch):
     monkeypatch.setenv("DAILIAO_SECRET_KEY", KEY)
-    site.configure(data_dir=".", secret_key=None)
-    assert site.fill().contents()["owners"]
+    rig.configure(data_dir=".", secret_key=None)
+    assert rig.fill().contents()["owners"]
 
 
 def test_a_key_in_data_dir_still_opens_its_store_and_can_move_out(keyless):
@@ -79,10 +79,10 @@ def test_a_key_in_data_dir_still_opens_its_store_and_can_move_out(keyless):
     assert keyless.contents() == before
 
 
-def test_a_volume_with_the_config_in_it_still_opens_in_the_image(site):
+def test_a_volume_with_the_config_in_it_still_opens_in_the_image(rig):
     dockerfile = (Path(__file__).parents[2] / "Dockerfile").read_text()
     usual = dockerfile.partition("DAILIAO_CONFIG=")[2].split()[0]
-    site.fill().file.rename("data/config.yaml")
+    rig.fill().file.rename("data/config.yaml")
     Path("data/dailiao.store").unlink()
 
     listed = subprocess.run(

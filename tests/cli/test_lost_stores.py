@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bridge.store import StoreError, keyring
-from tests.cli.site import add_room, contents, dailiao, fill
+from tests.cli.rig import add_room, contents, dailiao, fill
 
 STORE, LOG = Path("data/dailiao.db"), Path("data/dailiao.db-wal")
 MARKERS = (Path("data/dailiao.store"), Path("config.yaml.store"))
@@ -17,13 +17,13 @@ TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 PAGE = 4096
 
 
-def refusal(site):
+def refusal(rig):
     """What a start says. `check` says so too, and neither changes anything."""
-    before = site.files()
+    before = rig.files()
     with pytest.raises(StoreError) as raised:
-        site.contents()
+        rig.contents()
     assert str(raised.value).partition(".")[0] in dailiao("check", status=1)
-    assert site.files() == before
+    assert rig.files() == before
     return str(raised.value)
 
 
@@ -39,32 +39,32 @@ def delete_what_is_named(said):
 
 
 @pytest.mark.parametrize("size", [0, 1, 100, PAGE, 10 * PAGE + 7, -PAGE, -512, -1])
-def test_a_file_that_is_cut_short_is_refused(site, size):
-    site.fill()
+def test_a_file_that_is_cut_short_is_refused(rig, size):
+    rig.fill()
     forget_where_it_is()
     os.truncate(STORE, size % STORE.stat().st_size)
-    assert RESTORE in refusal(site)
+    assert RESTORE in refusal(rig)
 
 
 @pytest.mark.parametrize("filling", [b"\0", b"not a database\n"])
-def test_so_is_one_that_is_overwritten(site, filling):
-    site.fill()
+def test_so_is_one_that_is_overwritten(rig, filling):
+    rig.fill()
     STORE.write_bytes(filling * STORE.stat().st_size)
-    assert RESTORE in refusal(site)
+    assert RESTORE in refusal(rig)
 
 
-def test_check_reads_every_page(site):
-    site.fill()
+def test_check_reads_every_page(rig):
+    rig.fill()
     with STORE.open("r+b") as file:
         file.seek(-PAGE, os.SEEK_END)
         file.write(bytes(PAGE))
     assert RESTORE in dailiao("check", status=1)
 
 
-def test_a_short_file_opens_only_if_its_log_holds_the_rest(site):
-    site.contents()
+def test_a_short_file_opens_only_if_its_log_holds_the_rest(rig):
+    rig.contents()
     empty = STORE.stat().st_size
-    with site.running() as bridge:
+    with rig.running() as bridge:
         bridge(fill)
         log, before = LOG.read_bytes(), bridge(contents)
     whole = STORE.read_bytes()
@@ -72,28 +72,28 @@ def test_a_short_file_opens_only_if_its_log_holds_the_rest(site):
 
     STORE.write_bytes(whole[:empty])  # As after a crash while the log was being copied in.
     LOG.write_bytes(log)
-    assert site.contents() == before
+    assert rig.contents() == before
 
     STORE.write_bytes(whole[: empty // 2])
     LOG.write_bytes(log)
     with pytest.raises(StoreError, match=RESTORE):
-        site.contents()
+        rig.contents()
 
 
-def test_the_log_beside_an_emptied_file_is_kept(site):
-    with site.fill().running() as bridge:
+def test_the_log_beside_an_emptied_file_is_kept(rig):
+    with rig.fill().running() as bridge:
         bridge(add_room)
         log = LOG.read_bytes()
     LOG.write_bytes(log)
     os.truncate(STORE, 0)
-    assert "it has 0 bytes" in refusal(site)
+    assert "it has 0 bytes" in refusal(rig)
     assert "it has 0 bytes" in dailiao("backup", status=2)
     assert LOG.read_bytes() == log
 
 
 @pytest.mark.parametrize("loss", ["the file", "the file of version 0.1", "data_dir"])
-def test_a_missing_store_is_refused_until_it_is_restored_or_given_up(site, loss):
-    before = site.fill().contents()
+def test_a_missing_store_is_refused_until_it_is_restored_or_given_up(rig, loss):
+    before = rig.fill().contents()
     dailiao("backup", "b.db")
 
     def lose():
@@ -102,87 +102,87 @@ def test_a_missing_store_is_refused_until_it_is_restored_or_given_up(site, loss)
             forget_where_it_is()
 
     lose()
-    assert RESTORE in refusal(site)
+    assert RESTORE in refusal(rig)
     dailiao("copy-database", "--from", "b.db")
-    site.assert_restored(before)
+    rig.assert_restored(before)
 
     lose()
-    delete_what_is_named(refusal(site))
-    assert site.contents()["owners"] == set()
+    delete_what_is_named(refusal(rig))
+    assert rig.contents()["owners"] == set()
 
 
-def test_a_relative_data_dir_is_not_begun_again_in_another_directory(site, monkeypatch):
-    site.configure(data_dir="data")
-    site.fill()
+def test_a_relative_data_dir_is_not_begun_again_in_another_directory(rig, monkeypatch):
+    rig.configure(data_dir="data")
+    rig.fill()
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     with pytest.raises(StoreError, match="it is gone"):
-        site.contents()
+        rig.contents()
 
 
-def test_another_data_dir_is_a_new_installation(site):
-    site.fill().configure(data_dir="second")
-    assert site.contents()["owners"] == set()
+def test_another_data_dir_is_a_new_installation(rig):
+    rig.fill().configure(data_dir="second")
+    assert rig.contents()["owners"] == set()
 
 
-def test_a_first_start_that_is_cut_off_leaves_no_trace_of_a_store(site):
-    site.configure(secret_key=None)
+def test_a_first_start_that_is_cut_off_leaves_no_trace_of_a_store(rig):
+    rig.configure(secret_key=None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(keyring, "wrap", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            site.contents()
-    assert site.fill().contents()["owners"]
+            rig.contents()
+    assert rig.fill().contents()["owners"]
 
 
-def test_after_a_move_the_old_file_is_neither_served_nor_copied(site, postgres):
-    site.fill().configure(database=postgres.new_database())
+def test_after_a_move_the_old_file_is_neither_served_nor_copied(rig, postgres):
+    rig.fill().configure(database=postgres.new_database())
     dailiao("copy-database")
 
-    site.configure(database=None)
-    assert "`database` is not set. Set it again" in refusal(site)
+    rig.configure(database=None)
+    assert "`database` is not set. Set it again" in refusal(rig)
     assert "`database` is not set" in dailiao("backup", status=2)
 
-    site.configure(database=postgres.new_database())
+    rig.configure(database=postgres.new_database())
     assert "restore it as a backup" in dailiao("copy-database", status=2)
-    assert RESTORE in refusal(site)
+    assert RESTORE in refusal(rig)
 
 
-def test_after_the_way_back_postgresql_is_the_stale_one(site, postgres):
-    site.configure(database=(url := postgres.new_database()))
-    before = site.fill().contents()
+def test_after_the_way_back_postgresql_is_the_stale_one(rig, postgres):
+    rig.configure(database=(url := postgres.new_database()))
+    before = rig.fill().contents()
     dailiao("backup", "b.db")
-    site.configure(database=None)
+    rig.configure(database=None)
     dailiao("copy-database", "--from", "b.db")
-    site.assert_restored(before)
+    rig.assert_restored(before)
 
-    site.configure(database=url)
-    delete_what_is_named(refusal(site))
-    assert site.contents() == before
+    rig.configure(database=url)
+    delete_what_is_named(refusal(rig))
+    assert rig.contents() == before
 
 
 @pytest.mark.parametrize("is_marked", [True, False])
-def test_an_empty_postgresql_beside_a_store_stays_empty_for_the_move(site, postgres, is_marked):
-    before = site.fill().contents()
+def test_an_empty_postgresql_beside_a_store_stays_empty_for_the_move(rig, postgres, is_marked):
+    before = rig.fill().contents()
     if not is_marked:
         forget_where_it_is()
-    site.configure(database=(url := postgres.new_database()))
+    rig.configure(database=(url := postgres.new_database()))
 
-    assert "Move it there with `dailiao copy-database`" in refusal(site)
+    assert "Move it there with `dailiao copy-database`" in refusal(rig)
 
     assert postgres.query(url, TABLES) == []
     dailiao("copy-database")
-    assert site.contents() == before
+    assert rig.contents() == before
 
 
-def test_tables_without_their_rows_are_refused(site, postgres):
-    site.configure(database=(url := postgres.new_database()))
-    site.contents()
+def test_tables_without_their_rows_are_refused(rig, postgres):
+    rig.configure(database=(url := postgres.new_database()))
+    rig.contents()
     postgres.query(url, "DELETE FROM keys")
-    assert "Restore it again" in refusal(site)
+    assert "Restore it again" in refusal(rig)
 
 
-def test_a_backup_that_is_cut_short_is_not_restored(site):
-    site.fill()
+def test_a_backup_that_is_cut_short_is_not_restored(rig):
+    rig.fill()
     dailiao("backup", "b.db")
     STORE.unlink()
     os.truncate("b.db", Path("b.db").stat().st_size - PAGE)

@@ -7,7 +7,7 @@ from sqlalchemy import insert
 
 from bridge.core.devices import Device
 from bridge.store.tables import turns
-from tests.cli.site import ANN, BEN, MESSAGES, add_room, contents, dailiao
+from tests.cli.rig import ANN, BEN, MESSAGES, add_room, contents, dailiao
 
 
 def test_the_list_shows_each_owner_and_no_token(filled):
@@ -35,7 +35,7 @@ def test_removing_erases_one_owner_alone_and_tells_them(filled):
     assert (notice.recipient, "operator has removed you" in notice.content) == (ANN, True)
 
 
-def test_removing_has_half_a_reply_taken_out_of_the_chat(site):
+def test_removing_has_half_a_reply_taken_out_of_the_chat(rig):
     async def show_half(database):
         room, now = await add_room(database), datetime.now(UTC)
         turn = {"id": "open", "room": room, "owner": ANN, "visitor": "@v:hs", "started_at": now}
@@ -45,25 +45,25 @@ def test_removing_has_half_a_reply_taken_out_of_the_chat(site):
             part = await tx.outbox.add_preview(room, "open", {"body": "half …"}, now)
             await tx.outbox.finish(part, "$half", now)
 
-    site.fill().in_store(show_half)
+    rig.fill().in_store(show_half)
     dailiao("owners", "remove", ANN, "--yes")
-    assert [part.event for part in site.contents()["outbox"] if part.retracted_at] == ["$half"]
+    assert [part.event for part in rig.contents()["outbox"] if part.retracted_at] == ["$half"]
 
 
-def test_nobody_is_removed_without_a_yes_or_by_a_near_miss(site):
-    before = site.fill().contents()
+def test_nobody_is_removed_without_a_yes_or_by_a_near_miss(rig):
+    before = rig.fill().contents()
     assert "Nothing was changed" in dailiao("owners", "remove", ANN, input="n\n", status=2)
     assert "add --yes" in dailiao("owners", "remove", ANN, status=2)
     assert f"Did you mean {ANN}?" in dailiao("owners", "remove", "@anne:hs", "--yes", status=2)
-    assert site.contents() == before
+    assert rig.contents() == before
 
 
-def test_a_linked_device_is_not_forgotten_while_it_cannot_be_signed_out(site):
+def test_a_linked_device_is_not_forgotten_while_it_cannot_be_signed_out(rig):
     async def link(database):
         async with database.transaction() as tx:
             await tx.accounts.save_device(Device(ANN, "D", "t", linked_at=datetime.now(UTC)))
 
-    site.fill().in_store(link)
-    before = site.contents()
+    rig.fill().in_store(link)
+    before = rig.contents()
     assert "nothing was erased" in dailiao("owners", "remove", ANN, "--yes", status=1)
-    assert site.contents() == before
+    assert rig.contents() == before

@@ -12,7 +12,7 @@ from sqlalchemy import text
 from bridge.operating import files
 from bridge.store import StoreError, keyring, rekeying
 from bridge.store.sealing import Sealer, new_data_key
-from tests.cli.site import KEY, add_room, contents, dailiao
+from tests.cli.rig import KEY, add_room, contents, dailiao
 
 NEW = "a-second-secret-key-that-is-long-enough"
 SEALED = (
@@ -42,23 +42,23 @@ def cut_power(patch, owner, name, call):
     patch.setattr(owner, name, counted)
 
 
-def query(site, statement):
+def query(rig, statement):
     async def run(database):
         async with database.engine.begin() as connection:
             result = await connection.execute(text(statement))
             return result.scalars().all() if result.returns_rows else None
 
-    return site.in_store(run)
+    return rig.in_store(run)
 
 
-def data_keys(site):
+def data_keys(rig):
     async def unwrap(database):
         async with database.engine.begin() as connection:
             return await connection.run_sync(
-                keyring.unwrap, site.config.secret_key.get_secret_value()
+                keyring.unwrap, rig.config.secret_key.get_secret_value()
             )
 
-    return site.in_store(unwrap)
+    return rig.in_store(unwrap)
 
 
 def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled, postgres):
@@ -100,30 +100,30 @@ def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled, postgres):
     ids=["before the switch", "before the rename", "after it", "within a batch", "at the end"],
 )
 @pytest.mark.parametrize("place", ["config", "generated"])
-def test_an_interrupted_rotation_is_finished_by_the_next(site, place, owner, name, call):
-    site.configure(secret_key=KEY if place == "config" else None)
-    holder = site.file if place == "config" else Path("secret_key")
-    before, names, old = site.fill().contents(), set(site.files()), holder.read_text()
+def test_an_interrupted_rotation_is_finished_by_the_next(rig, place, owner, name, call):
+    rig.configure(secret_key=KEY if place == "config" else None)
+    holder = rig.file if place == "config" else Path("secret_key")
+    before, names, old = rig.fill().contents(), set(rig.files()), holder.read_text()
     with pytest.MonkeyPatch.context() as patch:
         cut_power(patch, owner, name, call)
         with pytest.raises(PowerCut):
             dailiao("rotate-key")
     if name == "move":
         with pytest.raises(StoreError, match="was interrupted, run it again"):
-            site.contents()
-        site.configure(language="zh")
+            rig.contents()
+        rig.configure(language="zh")
     else:
-        assert site.contents() == before
+        assert rig.contents() == before
 
     said = dailiao("rotate-key")
 
-    assert site.contents() == before
-    assert query(site, "SELECT number FROM keys") == [2]
+    assert rig.contents() == before
+    assert query(rig, "SELECT number FROM keys") == [2]
     assert holder.read_text() != old
-    [retired] = set(site.files()) - names
+    [retired] = set(rig.files()) - names
     assert retired.name in said
     assert retired.read_text().strip() in old
-    assert site.config.language == site.keys.get("language", "en")
+    assert rig.config.language == rig.keys.get("language", "en")
 
 
 def test_a_key_in_the_environment_is_replaced_by_one_that_the_operator_brings(filled, monkeypatch):
@@ -147,10 +147,10 @@ def test_a_key_in_the_environment_is_replaced_by_one_that_the_operator_brings(fi
     assert "the one in use" in dailiao(*BRING, status=2)
 
 
-def test_a_key_that_cannot_be_replaced_for_certain_is_left_alone(site, monkeypatch):
+def test_a_key_that_cannot_be_replaced_for_certain_is_left_alone(rig, monkeypatch):
     Path("old.key").write_text(KEY)
     Path("new.key").write_text("short")
-    before = site.fill().contents()
+    before = rig.fill().contents()
     assert "needs 32 characters" in dailiao(*BRING, status=2)
 
     def mounted(*_):
@@ -159,19 +159,19 @@ def test_a_key_that_cannot_be_replaced_for_certain_is_left_alone(site, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", mounted)
         assert "--new-key-file" in dailiao("rotate-key", status=2)
-    site.configure(secret_key=None, secret_key_file="old.key")
+    rig.configure(secret_key=None, secret_key_file="old.key")
     assert "--new-key-file" in dailiao("rotate-key", status=2)
-    site.file.write_text(f"{site.file.read_text()}# secret_key: {KEY}\n")
+    rig.file.write_text(f"{rig.file.read_text()}# secret_key: {KEY}\n")
     assert "--new-key-file" in dailiao("rotate-key", status=2)
 
-    assert site.contents() == before
-    assert query(site, "SELECT number FROM keys") == [1]
+    assert rig.contents() == before
+    assert query(rig, "SELECT number FROM keys") == [1]
 
 
-def lose_the_store(site, postgres):
+def lose_the_store(rig, postgres):
     shutil.rmtree("data")
-    site.keys = yaml.safe_load(site.file.read_text())
-    site.configure(database=site.config.database and postgres.new_database())
+    rig.keys = yaml.safe_load(rig.file.read_text())
+    rig.configure(database=rig.config.database and postgres.new_database())
 
 
 def test_a_backup_of_two_rotations_ago_is_restored_under_todays_key(filled, postgres):
@@ -192,9 +192,9 @@ def test_a_backup_of_two_rotations_ago_is_restored_under_todays_key(filled, post
 
 
 @pytest.mark.parametrize(("key", "line_end"), [(KEY, "\r\n"), (f" {KEY}\n", "\n")])
-def test_a_retired_key_that_is_kept_elsewhere_is_named(site, postgres, monkeypatch, key, line_end):
+def test_a_retired_key_that_is_kept_elsewhere_is_named(rig, postgres, monkeypatch, key, line_end):
     monkeypatch.setenv("DAILIAO_SECRET_KEY", key)
-    before = site.fill().contents()
+    before = rig.fill().contents()
     dailiao("backup", "b.db")
     Path("new.key").write_text(NEW)
     dailiao(*BRING)
@@ -202,20 +202,20 @@ def test_a_retired_key_that_is_kept_elsewhere_is_named(site, postgres, monkeypat
     [retired] = Path().glob("secret_key.retired-*")
     Path("old.key").write_text(retired.read_text(), newline=line_end)
     retired.unlink()
-    lose_the_store(site, postgres)
+    lose_the_store(rig, postgres)
 
     assert "--old-key-file" in dailiao("copy-database", "--from", "b.db", status=2)
     dailiao("copy-database", "--from", "b.db", "--old-key-file", "old.key")
 
-    site.assert_restored(before)
+    rig.assert_restored(before)
 
 
-def test_no_key_is_replaced_that_cannot_be_kept(site, monkeypatch):
-    before = site.fill().contents()
+def test_no_key_is_replaced_that_cannot_be_kept(rig, monkeypatch):
+    before = rig.fill().contents()
     Path("new.key").write_text(NEW)
     monkeypatch.setattr("os.access", lambda _path, mode: mode != os.W_OK)
     assert "The old key cannot be kept" in dailiao(*BRING, status=2)
-    assert site.contents() == before
+    assert rig.contents() == before
 
 
 def test_it_is_refused_beside_a_bridge(filled):
@@ -225,17 +225,17 @@ def test_it_is_refused_beside_a_bridge(filled):
     assert filled.config.secret_key.get_secret_value() == KEY
 
 
-def test_a_bridge_that_was_cut_off_meanwhile_does_not_write_with_the_old_key(site, postgres):
-    site.configure(database=postgres.new_database())
-    with site.fill().running() as bridge:
+def test_a_bridge_that_was_cut_off_meanwhile_does_not_write_with_the_old_key(rig, postgres):
+    rig.configure(database=postgres.new_database())
+    with rig.fill().running() as bridge:
         bridge(lambda database: database.engine.dispose())
         dailiao("rotate-key")
         with pytest.raises(StoreError, match="has been rotated"):
             bridge(contents)
 
 
-def test_a_damaged_value_stops_nothing_and_is_counted(site):
-    query(site.fill(), "UPDATE inbox SET text = x'01ff' WHERE number = 7")
+def test_a_damaged_value_stops_nothing_and_is_counted(rig):
+    query(rig.fill(), "UPDATE inbox SET text = x'01ff' WHERE number = 7")
     said = dailiao("rotate-key")
     assert "Resealed 702 values" in said
     assert "which stay: 1." in said

@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 
 from bridge.companions.pouchy import PouchyCompanion, Timing
-from bridge.companions.protocol import Question, Seat, Tool
+from bridge.companions.protocol import ChatInfo, Question, Tool
 from bridge.core.turns import ToolResult
 from bridge.demo.pouchy import echo
 
@@ -26,31 +26,31 @@ class MemoryHost:
     def __init__(self):
         self.checkpoints = {}
         self.saves = 0
-        self.asides = []
+        self.for_owner = []
         self.calls = []
         self.refusals = []
         self.is_down = False
         self.failures = 0
 
-    async def use_tool(self, seat, call):
+    async def use_tool(self, chat_info, call):
         self._work()
         self.calls.append(call)
         return ToolResult(ok=call.name == "clock", text="noon")
 
-    async def load_checkpoint(self, seat):
+    async def load_checkpoint(self, chat_info):
         self._work()
-        return self.checkpoints.get(seat.conversation)
+        return self.checkpoints.get(chat_info.conversation)
 
-    async def save_checkpoint(self, seat, checkpoint):
+    async def save_checkpoint(self, chat_info, checkpoint):
         self._work()
         self.saves += 1
-        self.checkpoints[seat.conversation] = checkpoint
+        self.checkpoints[chat_info.conversation] = checkpoint
 
-    async def pass_to_owner(self, seat, aside):
+    async def pass_to_owner(self, chat_info, aside):
         self._work()
-        self.asides.append(aside)
+        self.for_owner.append(aside)
 
-    async def report_refusal(self, seat, error):
+    async def report_refusal(self, chat_info, error):
         self._work()
         self.refusals.append(error)
 
@@ -85,15 +85,17 @@ class Rig:
             await cancel(self._running)
             await until(lambda: not self.pouchy.streams)
 
-    def seat(self, room=1, **changes):
-        seat = Seat(
+    def chat_info(self, room=1, **changes):
+        chat_info = ChatInfo(
             room, f"!room{room}:example.org", OWNER, VISITOR, "Bob", self.token, tools=TOOLS
         )
-        return dataclasses.replace(seat, **changes)
+        return dataclasses.replace(chat_info, **changes)
 
-    async def ask(self, text, turn="t1", *, is_repeat=False, pictures=(), on_progress=None, **seat):
+    async def ask(
+        self, text, turn="t1", *, is_repeat=False, pictures=(), on_progress=None, **chat_info
+    ):
         question = Question(turn, text, is_repeat, pictures, on_progress)
-        return await self.companion.ask(self.seat(**seat), question)
+        return await self.companion.ask(self.chat_info(**chat_info), question)
 
     async def say(self, text, turn=None, *, room=1, **options):
         """A whole turn, as the relay takes it: ask, store, settle."""
@@ -137,13 +139,13 @@ class Rig:
     def speak_unprompted(self, text):
         self.pouchy.emit("companion.message", {"text": text})
 
-    async def asides(self):
+    async def for_owner(self):
         """The text of every aside, once the stream has been read to its present end."""
         marker = next(self._turn_ids)
         self.pouchy.emit("companion.confirm_request", {"summary": marker})
-        await until(lambda: self.host.asides and self.host.asides[-1].text == marker)
-        self.host.asides.pop()
-        return [aside.text for aside in self.host.asides]
+        await until(lambda: self.host.for_owner and self.host.for_owner[-1].text == marker)
+        self.host.for_owner.pop()
+        return [aside.text for aside in self.host.for_owner]
 
 
 async def cancel(task):

@@ -12,18 +12,18 @@ from bridge.companions.protocol import CanPair, HasPortrait
 from bridge.config import Backend
 from bridge.core.media import File
 from bridge.demo.pouchy import Rich
-from tests.companions.contenders import Neko, OpenAi, Pouchy
+from tests.companions.contract_rigs import Neko, OpenAi, Pouchy
 from tests.companions.rig import cancel
 from tests.support.waiting import eventually
 
-CONTENDERS = {"pouchy": Pouchy, "openai": OpenAi, "neko": Neko}
+RIGS = {"pouchy": Pouchy, "openai": OpenAi, "neko": Neko}
 SECRET = "my pin is 4711"
 
 
-@pytest.fixture(params=CONTENDERS)
+@pytest.fixture(params=RIGS)
 async def backend(request):
-    async with CONTENDERS[request.param]() as contender:
-        yield contender
+    async with RIGS[request.param]() as rig:
+        yield rig
 
 
 def knew(backend, words):
@@ -47,15 +47,15 @@ async def hold(backend, text):
 
 def test_every_kind_of_backend_is_held_to_the_contract():
     kinds = get_args(get_args(Backend)[0])
-    assert {get_args(kind.model_fields["type"].annotation)[0] for kind in kinds} == set(CONTENDERS)
+    assert {get_args(kind.model_fields["type"].annotation)[0] for kind in kinds} == set(RIGS)
 
 
 async def test_a_check_starts_no_turn(backend):
-    seat = backend.seat()
-    assert bool(seat.token) == backend.companion.abilities.needs_token
-    await backend.companion.check(seat.owner, seat.token)
+    chat_info = backend.chat_info()
+    assert bool(chat_info.token) == backend.companion.abilities.needs_token
+    await backend.companion.check(chat_info.owner, chat_info.token)
     if isinstance(backend.companion, HasPortrait):
-        await backend.companion.portrait(seat.token)
+        await backend.companion.portrait(chat_info.token)
     assert backend.server.ledger == []
 
 
@@ -108,21 +108,21 @@ async def test_speech_that_was_made_from_reasoning_is_dropped(backend):
 
     if isinstance(backend, Pouchy):
         backend.server.script = spoken
-    seat = replace(backend.seat(), wants_speech=True)
-    assert (await backend.say("Hello", seat)).speech
-    reply = await backend.say("<think>a secret</think>Hello", seat)
+    chat_info = replace(backend.chat_info(), wants_speech=True)
+    assert (await backend.say("Hello", chat_info)).speech
+    reply = await backend.say("<think>a secret</think>Hello", chat_info)
     assert (reply.text, reply.speech) == ("You said: Hello", None)
 
 
 async def test_it_says_nothing_aloud_or_to_the_owner_unasked(backend):
     reply = await backend.say("Hello")
-    assert (reply.speech, list(reply.files), backend.host.asides) == (None, [], [])
+    assert (reply.speech, list(reply.files), backend.host.for_owner) == (None, [], [])
 
 
 @pytest.mark.parametrize(("visitor", "owner"), [("carol", "alice"), ("bob", "dora")])
 async def test_one_visitors_words_never_appear_in_anothers_prompt(backend, visitor, owner):
     # Under the same display name, since anyone can take one.
-    other = replace(backend.seat(visitor, owner), visitor_name="bob")
+    other = replace(backend.chat_info(visitor, owner), visitor_name="bob")
     await backend.say(SECRET)
     await backend.say("what is the pin?", other)
     await backend.restart()
@@ -134,7 +134,9 @@ async def test_one_visitors_words_never_appear_in_anothers_prompt(backend, visit
 async def test_visitors_who_write_at_once_are_kept_apart(backend):
     names = [f"visitor-{letter}" for letter in "abcde"]
     for _ in range(2):
-        replies = await asyncio.gather(*(backend.say(name, backend.seat(name)) for name in names))
+        replies = await asyncio.gather(
+            *(backend.say(name, backend.chat_info(name)) for name in names)
+        )
         assert [reply.text for reply in replies] == [f"You said: {name}" for name in names]
     for turn in backend.server.ledger:
         assert [name for name in names if name in backend.prompt(turn)] == [turn.text]
@@ -142,7 +144,7 @@ async def test_visitors_who_write_at_once_are_kept_apart(backend):
 
 async def test_a_slow_turn_holds_up_no_other_visitor(backend):
     asking, release = await hold(backend, "slow")
-    assert (await backend.say("quick", backend.seat("carol"))).text == "You said: quick"
+    assert (await backend.say("quick", backend.chat_info("carol"))).text == "You said: quick"
     release.set()
     assert (await asking).text == "You said: slow"
 
@@ -161,16 +163,16 @@ async def test_a_crash_in_mid_turn_costs_a_second_call_at_most_and_no_second_rep
     assert (await backend.say("Hello", turn="turn", is_repeat=True)).text == "You said: Hello"
     assert len(backend.server.ledger) <= 2
     assert (await backend.say("Next")).text == "You said: Next"
-    assert backend.host.asides == []
+    assert backend.host.for_owner == []
 
 
 async def test_the_reply_to_a_turn_given_up_is_not_taken_for_the_next(backend):
     asking, release = await hold(backend, "Never mind")
     await cancel(asking)
-    backend.companion.settle(backend.seat().conversation, "turn")
+    backend.companion.settle(backend.chat_info().conversation, "turn")
     release.set()
     assert (await backend.say("Next")).text == "You said: Next"
-    assert backend.host.asides == []
+    assert backend.host.for_owner == []
 
 
 async def test_a_failed_turn_can_be_tried_again_and_its_error_quotes_nobody(backend):
@@ -183,16 +185,16 @@ async def test_a_failed_turn_can_be_tried_again_and_its_error_quotes_nobody(back
 
 
 async def test_a_server_that_is_gone_is_unavailable(backend):
-    seat = backend.seat()
+    chat_info = backend.chat_info()
     await backend.lose_the_server()
     with pytest.raises(Unavailable):
-        await backend.companion.check(seat.owner, seat.token)
+        await backend.companion.check(chat_info.owner, chat_info.token)
     with pytest.raises(Unavailable):
         await backend.attempt("Hello")
 
 
 async def test_it_claims_to_have_forgotten_only_what_is_gone(backend):
-    bob, carol = backend.seat(), backend.seat("carol")
+    bob, carol = backend.chat_info(), backend.chat_info("carol")
     await backend.say(SECRET, bob)
     await backend.say("I like figs", carol)
 
@@ -207,9 +209,9 @@ async def test_it_claims_to_have_forgotten_only_what_is_gone(backend):
 
 
 async def test_it_pairs_only_if_its_check_said_so(backend):
-    seat = backend.seat()
-    grant = await backend.companion.check(seat.owner, seat.token)
+    chat_info = backend.chat_info()
+    grant = await backend.companion.check(chat_info.owner, chat_info.token)
     assert isinstance(backend.companion, CanPair) == grant.can_pair
     if grant.can_pair:
-        await backend.companion.pair(seat, backend.token("bob"))
+        await backend.companion.pair(chat_info, backend.token("bob"))
         assert len(backend.server.pairs) == 1

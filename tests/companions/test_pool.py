@@ -17,7 +17,7 @@ async def test_an_idle_session_is_ended_and_resumed_on_demand(
     await until(lambda: pouchy.ended and not pouchy.streams)
 
     assert (await rig.ask("second")).text == "You said: second"
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
 
 
 async def test_the_longest_idle_session_makes_room(rig, pouchy):

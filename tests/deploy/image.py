@@ -16,7 +16,7 @@ from bridge.demo.pouchy import Settings, Simulator
 from tests.deploy.buildah import Buildah, output
 from tests.deploy.container import ROOT, Container, block_under
 from tests.e2e import conftest as e2e
-from tests.support.stage import APPSERVICE_TOKEN, PASSWORD, Stage
+from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD, SynapseRig
 from tests.support.waiting import eventually
 
 COMPOSE = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
@@ -26,10 +26,10 @@ homeserver = e2e.homeserver
 
 
 @pytest.fixture
-async def stage(homeserver, tmp_path):
+async def rig(homeserver, tmp_path):
     async with AsyncExitStack() as stack:
         pouchy = await stack.enter_async_context(Simulator(Settings(ping_interval=0.2)))
-        yield Stage(stack, homeserver, pouchy, tmp_path)
+        yield SynapseRig(stack, homeserver, pouchy, tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -43,12 +43,12 @@ def image(tmp_path_factory):
 
 
 @pytest.fixture
-async def container(stage, image, tmp_path):
-    stage.bridge = container = Container(image, tmp_path)
-    stage.stack.push_async_callback(container.kill)
+async def container(rig, image, tmp_path):
+    rig.bridge = container = Container(image, tmp_path)
+    rig.stack.push_async_callback(container.kill)
     container.answers = [
-        *("--homeserver", stage.homeserver.url, "--user-id", stage.bot),
-        *("--password", PASSWORD, "--base-url", stage.pouchy.url),
+        *("--homeserver", rig.homeserver.url, "--user-id", rig.bot),
+        *("--password", PASSWORD, "--base-url", rig.pouchy.url),
     ]
     return container
 
@@ -64,11 +64,11 @@ def holds_the_key(container, place):
 
 
 async def test_an_operator_starts_it_and_it_answers_through_all_its_upkeep(
-    stage, container, postgres, tmp_path, monkeypatch
+    rig, container, postgres, tmp_path, monkeypatch
 ):
     await container.follow("Start")
     assert await container.health() == (0, "syncing")
-    chat = await stage.chat()
+    chat = await rig.chat()
     await chat.ask("one")
 
     token = f'appservice_token: "{APPSERVICE_TOKEN}"'
@@ -96,13 +96,13 @@ async def test_an_operator_starts_it_and_it_answers_through_all_its_upkeep(
     await container.follow("Move from SQLite")
     last = await chat.write("four")
     await chat.reply_to(last)
-    assert chat.answers() == stage.questions() == ["one", "two", "three", "four"]
+    assert chat.answers() == rig.questions() == ["one", "two", "three", "four"]
     assert last in postgres.query(database, "SELECT event FROM inbox")
 
 
-async def test_a_volume_with_the_config_in_it_opens_and_the_key_moves_out(stage, container):
+async def test_a_volume_with_the_config_in_it_opens_and_the_key_moves_out(rig, container):
     await container.follow("Start")
-    chat = await stage.chat()
+    chat = await rig.chat()
     await container.run_line("docker compose stop dailiao")
     config, data = container.volumes["/config"], container.volumes["/data"]
     (config / "config.yaml").rename(data / "config.yaml")

@@ -6,7 +6,7 @@ from bridge.config import Config
 from bridge.demo.homeserver import Homeserver
 from bridge.demo.pouchy import Settings, Simulator
 from bridge.matrix.registration import registration
-from tests.support.stage import APPSERVICE_TOKEN, SECRET_KEY, Stage
+from tests.e2e.rig import APPSERVICE_TOKEN, SECRET_KEY, SynapseRig
 
 
 @pytest.fixture(scope="session")
@@ -27,20 +27,20 @@ def store():
 
 
 @pytest.fixture
-async def stage(homeserver, store, tmp_path, request):
+async def rig(homeserver, store, tmp_path, request):
     async with AsyncExitStack() as stack:
         pouchy = await stack.enter_async_context(Simulator(Settings(ping_interval=0.2)))
         pouchy.companion_name = None
-        stage = Stage(stack, homeserver, pouchy, tmp_path)
+        rig = SynapseRig(stack, homeserver, pouchy, tmp_path)
         if store == "postgresql":
             url = request.getfixturevalue("postgres").new_database()
-            stage.bridge.config |= {"database": url, "secret_key": SECRET_KEY}
-        yield stage
+            rig.bridge.config |= {"database": url, "secret_key": SECRET_KEY}
+        yield rig
         logs = "\n".join(file.read_text() for file in sorted(tmp_path.glob("**/bridge.log")))
         print(logs)  # pytest shows it for a test that failed.
         assert '"exception"' not in logs
 
 
 @pytest.fixture
-async def chat(stage):
-    return await stage.chat()
+async def chat(rig):
+    return await rig.chat()

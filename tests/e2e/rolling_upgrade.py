@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from bridge.store import schema
+from tests.e2e.rig import Chat, on_postgresql
 from tests.e2e.test_replicas import Traffic, holding
 from tests.support.element import ENCRYPTION
-from tests.support.stage import Chat, on_postgresql
 
 OLD_COMMIT = "73d88dd"
 
@@ -30,19 +30,19 @@ def old_command(tmp_path_factory):
 
 @on_postgresql
 @pytest.mark.parametrize("begins_with", ["the bot's holder", "the other"])
-async def test_every_message_is_answered_once(stage, postgres, old_command, begins_with):
+async def test_every_message_is_answered_once(rig, postgres, old_command, begins_with):
     def revision():
-        return postgres.query(stage.bridge.config["database"], "TABLE alembic_version")[0]
+        return postgres.query(rig.bridge.config["database"], "TABLE alembic_version")[0]
 
-    new_command, stage.bridge.command = stage.bridge.command, old_command
-    bob = await stage.element("Bob", cross_signing=False)
-    alice, carol = [await stage.linked(await stage.person(name)) for name in ("Alice", "Carol")]
-    room = await alice.person.open_room(bob.id, stage.bot, initial_state=[ENCRYPTION])
-    await bob.until(lambda: {stage.bot, bob.id} <= bob.members(room))
-    chats = [Chat(stage, alice, bob, room)]
-    chats += [await stage.direct_chat(owner, bob) for owner in (alice, carol)]
-    traffic = Traffic([*chats, await stage.chat(carol, await stage.person("Dave"))])
-    replicas = [stage.bridge, await stage.replica()]
+    new_command, rig.bridge.command = rig.bridge.command, old_command
+    bob = await rig.element("Bob", cross_signing=False)
+    alice, carol = [await rig.linked(await rig.person(name)) for name in ("Alice", "Carol")]
+    room = await alice.person.open_room(bob.id, rig.bot, initial_state=[ENCRYPTION])
+    await bob.until(lambda: {rig.bot, bob.id} <= bob.members(room))
+    chats = [Chat(rig, alice, bob, room)]
+    chats += [await rig.direct_chat(owner, bob) for owner in (alice, carol)]
+    traffic = Traffic([*chats, await rig.chat(carol, await rig.person("Dave"))])
+    replicas = [rig.bridge, await rig.replica()]
     await holding(replicas[1], 1)
     first, second = replicas if begins_with == "the bot's holder" else reversed(replicas)
     await traffic.write(rounds=1)
@@ -58,7 +58,7 @@ async def test_every_message_is_answered_once(stage, postgres, old_command, begi
         await second.spawn()  # As its supervisor would.
         assert await second.exit_status() == 2
         assert "from a newer dailiao" in second.log_file.read_text()
-        # Version 0.1 ends with a traceback, which the stage would take for a fault.
+        # Version 0.1 ends with a traceback, which the rig would take for a fault.
         second.log_file.rename(second.log_file.with_name("old.log"))
         second.command = new_command
         await second.start()
@@ -70,7 +70,7 @@ async def test_every_message_is_answered_once(stage, postgres, old_command, begi
     await traffic.write(rounds=1)
     await traffic.answered()
 
-    traffic.check(stage.questions())
+    traffic.check(rig.questions())
     assert {reply["wire_type"] for chat in chats for reply in chat.replies()} == {
         "m.room.encrypted"
     }

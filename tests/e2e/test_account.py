@@ -16,18 +16,18 @@ from bridge.matrix.credentials import BotCredentials
 from bridge.matrix.errors import Unreachable
 from bridge.matrix.login import Login
 from bridge.matrix.rosters import Rosters
-from tests.support.stage import PASSWORD
+from tests.e2e.rig import PASSWORD
 
 
 @pytest.fixture
-async def account(stage):
-    config = Matrix(homeserver=stage.homeserver.url, user_id=stage.bot, password=PASSWORD)
+async def account(rig):
+    config = Matrix(homeserver=rig.homeserver.url, user_id=rig.bot, password=PASSWORD)
     store = AsyncMock(**{"load_device.return_value": None, "load_vault.return_value": Vault()})
     listener = AsyncMock(**{"load_cursor.return_value": None})
     async with http.session() as pool:
         login = Login(config, pool)
         client = login.client()
-        client.user_id = stage.bot
+        client.user_id = rig.bot
         rosters, credentials = Rosters(client), BotCredentials(config, login, store)
         connection = Connection(client, credentials, store, listener, rosters, None, system_clock)
         account = Account(client, connection, rosters, None)
@@ -39,8 +39,8 @@ async def account(stage):
             await running
 
 
-async def test_an_event_of_any_type_is_encrypted_for_the_room(stage, account):
-    alice = await stage.element("Alice")
+async def test_an_event_of_any_type_is_encrypted_for_the_room(rig, account):
+    alice = await rig.element("Alice")
     room = await account.open_private_room(alice.id)
     await alice.until(lambda: alice.id in alice.members(room))
     await account.rosters.fetch(room)
@@ -53,8 +53,8 @@ async def test_an_event_of_any_type_is_encrypted_for_the_room(stage, account):
     assert (event["wire_type"], event["content"]["n"]) == ("m.room.encrypted", 1)
 
 
-async def test_an_event_of_any_type_reaches_one_device_over_olm(stage, account):
-    alice = await stage.element("Alice")
+async def test_an_event_of_any_type_reaches_one_device_over_olm(rig, account):
+    alice = await rig.element("Alice")
     await alice.devices(account.user)
     [device] = await account.devices_of(alice.id)
 

@@ -9,15 +9,15 @@ import yaml
 from bridge.config import load_config
 from bridge.operating.check import Verdict, check
 from bridge.operating.owners import find_owner, remove_owner
+from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD
 from tests.support.person import Person
 from tests.support.proxy import error
-from tests.support.stage import APPSERVICE_TOKEN, PASSWORD
 
 
-async def tried(stage, subject, verdict, **matrix):
+async def tried(rig, subject, verdict, **matrix):
     """The words of one finding, with these keys of `matrix` changed."""
-    keys, found = stage.bridge.config, {}
-    file = stage.bridge.directory / "tried.yaml"
+    keys, found = rig.bridge.config, {}
+    file = rig.bridge.directory / "tried.yaml"
     file.write_text(yaml.safe_dump(keys | {"matrix": keys["matrix"] | matrix}))
     await check(load_config(file), found.__setitem__)
     assert found[subject].verdict is verdict, found
@@ -25,8 +25,8 @@ async def tried(stage, subject, verdict, **matrix):
     return found[subject].text
 
 
-async def dailiao(stage, *arguments):
-    file = stage.bridge.directory / "config.yaml"
+async def dailiao(rig, *arguments):
+    file = rig.bridge.directory / "config.yaml"
     command = (sys.executable, "-m", "bridge", *arguments, "--config", file)
     process = await asyncio.create_subprocess_exec(*command, stdout=-1, stderr=-1)
     said, complained = await asyncio.wait_for(process.communicate(), 60)
@@ -43,94 +43,94 @@ def token_of(person):
 
 
 @pytest.fixture
-async def as_bot(stage):
-    async with Person(stage.homeserver.url, stage.bot, PASSWORD) as person:
+async def as_bot(rig):
+    async with Person(rig.homeserver.url, rig.bot, PASSWORD) as person:
         yield person
 
 
-async def test_before_the_first_run_each_fault_is_named_and_no_device_is_left(stage, as_bot):
-    before, other = await devices(as_bot), await stage.person("Other")
+async def test_before_the_first_run_each_fault_is_named_and_no_device_is_left(rig, as_bot):
+    before, other = await devices(as_bot), await rig.person("Other")
 
-    assert "first run" in await tried(stage, "cross-signing", Verdict.OK)
-    await tried(stage, "login", Verdict.OK, access_token=token_of(as_bot))
+    assert "first run" in await tried(rig, "cross-signing", Verdict.OK)
+    await tried(rig, "login", Verdict.OK, access_token=token_of(as_bot))
     assert "every account" in await tried(
-        stage, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
+        rig, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
     )
-    stage.bridge.config["access"] = {"owners": ["*:localhost"]}
-    await tried(stage, "appservice", Verdict.OK, appservice_token=APPSERVICE_TOKEN)
+    rig.bridge.config["access"] = {"owners": ["*:localhost"]}
+    await tried(rig, "appservice", Verdict.OK, appservice_token=APPSERVICE_TOKEN)
     for subject, mistake, words in [
-        ("homeserver", {"homeserver": stage.pouchy.url}, "client API"),
+        ("homeserver", {"homeserver": rig.pouchy.url}, "client API"),
         ("login", {"password": "canary"}, "matrix.password"),
-        ("login", {"user_id": stage.bot.upper().replace("LOCALHOST", "localhost")}, "agree"),
+        ("login", {"user_id": rig.bot.upper().replace("LOCALHOST", "localhost")}, "agree"),
         ("login", {"access_token": "canary"}, "refuses matrix.access_token"),
         ("login", {"access_token": token_of(other)}, f"signs in as {other.id}"),
         ("appservice", {"appservice_token": "canary"}, "dailiao registration"),
         ("appservice", {"appservice_token": token_of(other)}, "a person's access token"),
     ]:
-        assert words in await tried(stage, subject, Verdict.FAILED, **mistake)
-    stage.bridge.config["access"] = {"owners": [other.id, "@absent:localhost"]}
+        assert words in await tried(rig, subject, Verdict.FAILED, **mistake)
+    rig.bridge.config["access"] = {"owners": [other.id, "@absent:localhost"]}
     assert "@absent" in await tried(
-        stage, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
+        rig, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
     )
-    stage.bridge.config["access"] = {"owners": [other.id]}
+    rig.bridge.config["access"] = {"owners": [other.id]}
     assert "wider" in await tried(
-        stage, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
+        rig, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
     )
 
     assert await devices(as_bot) == before
-    assert [each.name for each in stage.bridge.directory.iterdir()] == ["tried.yaml"]
+    assert [each.name for each in rig.bridge.directory.iterdir()] == ["tried.yaml"]
 
 
-async def test_a_rate_limit_and_a_device_that_stays_are_reported(stage):
-    proxy = await stage.proxy()
+async def test_a_rate_limit_and_a_device_that_stays_are_reported(rig):
+    proxy = await rig.proxy()
     proxy.on("/logout", error(502, "M_UNKNOWN"))
-    assert "could not be signed out" in await tried(stage, "login", Verdict.FAILED)
+    assert "could not be signed out" in await tried(rig, "login", Verdict.FAILED)
 
     async def flows():
         return await error(200, "", flows=[{"type": "m.login.password"}])()
 
     proxy.on("/login", flows)
     proxy.on("/login", error(429, "M_LIMIT_EXCEEDED", retry_after_ms=90_000))
-    assert "try again in 90 s" in await tried(stage, "login", Verdict.FAILED)
+    assert "try again in 90 s" in await tried(rig, "login", Verdict.FAILED)
 
 
-async def test_an_identity_from_elsewhere_needs_its_recovery_key(stage):
-    earlier = await stage.element("Earlier")
-    stage.bridge.config["matrix"]["user_id"] = earlier.id
+async def test_an_identity_from_elsewhere_needs_its_recovery_key(rig):
+    earlier = await rig.element("Earlier")
+    rig.bridge.config["matrix"]["user_id"] = earlier.id
     key = earlier.recovery_key
 
-    assert "matrix.recovery_key" in await tried(stage, "cross-signing", Verdict.FAILED)
-    assert "mistyped" in await tried(stage, "cross-signing", Verdict.FAILED, recovery_key=key[1:])
-    assert "recovery key" in await tried(stage, "cross-signing", Verdict.OK, recovery_key=key)
+    assert "matrix.recovery_key" in await tried(rig, "cross-signing", Verdict.FAILED)
+    assert "mistyped" in await tried(rig, "cross-signing", Verdict.FAILED, recovery_key=key[1:])
+    assert "recovery key" in await tried(rig, "cross-signing", Verdict.OK, recovery_key=key)
     used = token_of(earlier)
-    assert "not in this store" in await tried(stage, "login", Verdict.FAILED, access_token=used)
+    assert "not in this store" in await tried(rig, "login", Verdict.FAILED, access_token=used)
 
 
-async def test_beside_a_running_bridge_a_check_passes_and_an_owner_is_removed(stage, as_bot):
-    alice, bob = await stage.person("Alice"), await stage.person("Bob")
+async def test_beside_a_running_bridge_a_check_passes_and_an_owner_is_removed(rig, as_bot):
+    alice, bob = await rig.person("Alice"), await rig.person("Bob")
     alone = await devices(alice)
-    control = await stage.linked(alice)
-    chat = await stage.chat(control, bob)
+    control = await rig.linked(alice)
+    chat = await rig.chat(control, bob)
     before = await devices(as_bot)
 
-    assert "The bot's device is signed." in await dailiao(stage, "check")
+    assert "The bot's device is signed." in await dailiao(rig, "check")
     assert await devices(as_bot) == before
     await chat.ask("Still there?")
 
-    release = stage.hold_turns()
+    release = rig.hold_turns()
     await chat.write("In flight")
-    await stage.asked(2)
-    config = load_config(stage.bridge.directory / "config.yaml")
+    await rig.asked(2)
+    config = load_config(rig.bridge.directory / "config.yaml")
     await remove_owner(config, (await find_owner(config, alice.id)).owner)
     release.set()
     assert await devices(alice) == alone
     await control.command("!status", "!login")
     await control.hears("operator has removed you")
     await control.command(f"!login {control.token}", "is connected")
-    new_chat = await stage.chat(control, bob)
+    new_chat = await rig.chat(control, bob)
     await new_chat.ask("Back again")
     assert (chat.answers(), new_chat.answers()) == (["Still there?"], ["Back again"])
 
-    await stage.bridge.stop()
+    await rig.bridge.stop()
     await as_bot.call("POST", "/logout/all", {})
-    assert "identity in the store" in await tried(stage, "cross-signing", Verdict.OK)
+    assert "identity in the store" in await tried(rig, "cross-signing", Verdict.OK)

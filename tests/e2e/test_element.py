@@ -4,23 +4,23 @@ from functools import partial
 
 import pytest
 
+from tests.e2e.rig import PASSWORD, bodies
 from tests.support.element import Element
-from tests.support.stage import PASSWORD, bodies
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
-def sign_in(stage):
+def sign_in(rig):
     def sign_in(user, **options):
-        element = Element(stage.homeserver.url, user, PASSWORD, **options)
-        return stage.stack.enter_async_context(element)
+        element = Element(rig.homeserver.url, user, PASSWORD, **options)
+        return rig.stack.enter_async_context(element)
 
     return sign_in
 
 
-async def test_a_message_is_unreadable_until_its_withheld_key_arrives(stage, sign_in):
-    alice = await sign_in(stage.register("Alice"))
-    bob = await sign_in(stage.register("Bob"))
+async def test_a_message_is_unreadable_until_its_withheld_key_arrives(rig, sign_in):
+    alice = await sign_in(rig.register("Alice"))
+    bob = await sign_in(rig.register("Bob"))
     room = await alice.open_room(bob.id)
     await bob.say(room, "hello")
     [hello] = await alice.until(lambda: alice.heard(bob.id))
@@ -40,8 +40,8 @@ async def test_a_message_is_unreadable_until_its_withheld_key_arrives(stage, sig
     assert bodies(alice.heard(bob.id)) == ["hello", "late"]
 
 
-async def test_a_device_is_signed_only_once_its_emoji_are_confirmed(stage, sign_in):
-    old = await sign_in(stage.register("Alice"))
+async def test_a_device_is_signed_only_once_its_emoji_are_confirmed(rig, sign_in):
+    old = await sign_in(rig.register("Alice"))
     new = await sign_in(old.id, cross_signing=False)
     assert await old.devices(old.id) == {old.device_id, new.device_id}
     new.starts_sas = True
@@ -62,8 +62,8 @@ async def test_a_device_is_signed_only_once_its_emoji_are_confirmed(stage, sign_
     await eventually(partial(old.is_signed, old.id, new.device_id))
 
 
-async def test_the_recovery_key_signs_a_further_device(stage, sign_in):
-    first = await sign_in(stage.register("Alice"))
+async def test_the_recovery_key_signs_a_further_device(rig, sign_in):
+    first = await sign_in(rig.register("Alice"))
     second = await sign_in(first.id, recovery_key=first.recovery_key)
 
     assert second.master_key == first.master_key

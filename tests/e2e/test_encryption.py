@@ -5,60 +5,60 @@ import shutil
 
 import pytest
 
+from tests.e2e.rig import PASSWORD, bodies
 from tests.support.element import Element
 from tests.support.person import Person
 from tests.support.proxy import error
-from tests.support.stage import PASSWORD, bodies
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
-async def chat(stage):
-    yield (chat := await encrypted_chat(stage))
+async def chat(rig):
+    yield (chat := await encrypted_chat(rig))
     for person in (chat.owner, chat.visitor):
         for event in (event for timeline in person.timelines.values() for event in timeline):
-            if event["sender"] == stage.bot and "state_key" not in event and event["content"]:
+            if event["sender"] == rig.bot and "state_key" not in event and event["content"]:
                 assert event["wire_type"] in ("m.room.encrypted", "m.room.redaction")
 
 
-async def encrypted_chat(stage):
-    await stage.bridge.start()
-    control = await stage.enrol(await stage.element("Alice"))
-    return await stage.chat(control, await stage.element("Bob"))
+async def encrypted_chat(rig):
+    await rig.bridge.start()
+    control = await rig.enrol(await rig.element("Alice"))
+    return await rig.chat(control, await rig.element("Bob"))
 
 
-async def bot_device(stage):
-    return stage.bridge.logged("signed in", account=stage.bot)[-1]["device"]
+async def bot_device(rig):
+    return rig.bridge.logged("signed in", account=rig.bot)[-1]["device"]
 
 
-async def test_an_encrypted_exchange_survives_a_kill_and_a_rotated_key(stage, chat):
+async def test_an_encrypted_exchange_survives_a_kill_and_a_rotated_key(rig, chat):
     first = await chat.ask("canary one")
-    release = stage.hold_turns()
+    release = rig.hold_turns()
     second = await chat.write("two")
-    await stage.asked(2)
-    await stage.bridge.kill()
+    await rig.asked(2)
+    await rig.bridge.kill()
     await chat.visitor.rotate_key(chat.room)
     third = await chat.write("three")
     release.set()
-    await stage.bridge.start()
+    await rig.bridge.start()
     await chat.reply_to(second)
     await chat.reply_to(third)
 
-    assert chat.answers() == stage.questions() == ["canary one", "two", "three"]
+    assert chat.answers() == rig.questions() == ["canary one", "two", "three"]
     assert (first["wire_type"], first["shield"]) == ("m.room.encrypted", 0)
-    assert await chat.visitor.is_signed(stage.bot, await bot_device(stage))
-    files = {file.name: file.read_bytes() for file in (stage.bridge.directory / "data").iterdir()}
+    assert await chat.visitor.is_signed(rig.bot, await bot_device(rig))
+    files = {file.name: file.read_bytes() for file in (rig.bridge.directory / "data").iterdir()}
     assert all(name.startswith("dailiao.") for name in files)
     assert not any(b"canary" in data or b"pickle" in data for data in files.values())
 
 
-async def test_a_late_key_is_used_in_order_and_after_a_restart(stage, chat):
+async def test_a_late_key_is_used_in_order_and_after_a_restart(rig, chat):
     await chat.visitor.withhold_keys()
     late = await chat.write("late")
     await chat.visitor.say_plain(chat.room, "plain")
-    await eventually(lambda: stage.bridge.logged("messages held", reason="awaiting_key"))
-    await stage.bridge.kill()
-    await stage.bridge.start()
+    await eventually(lambda: rig.bridge.logged("messages held", reason="awaiting_key"))
+    await rig.bridge.kill()
+    await rig.bridge.start()
     await chat.visitor.release_keys()
     await chat.reply_to(late)
     await chat.ask("next")
@@ -66,7 +66,7 @@ async def test_a_late_key_is_used_in_order_and_after_a_restart(stage, chat):
     assert "\n".join(chat.answers()) == "late\nplain\nnext"
 
 
-async def test_a_key_that_stays_away_is_reported_once_and_holds_nothing_up(stage, chat):
+async def test_a_key_that_stays_away_is_reported_once_and_holds_nothing_up(rig, chat):
     await chat.visitor.withhold_keys()
     await chat.write("lost")
     await chat.write("also lost")
@@ -79,42 +79,42 @@ async def test_a_key_that_stays_away_is_reported_once_and_holds_nothing_up(stage
     assert len(chat.control.notices("cannot decrypt")) == 1
 
 
-async def test_an_owners_message_counts_even_before_it_can_be_read(stage, chat):
-    release = stage.hold_turns()
+async def test_an_owners_message_counts_even_before_it_can_be_read(rig, chat):
+    release = rig.hold_turns()
     await chat.write("anyone?")
-    await stage.asked()
+    await rig.asked()
     await chat.owner.withhold_keys()
     await chat.owner.say(chat.room, "Here I am")
-    await eventually(lambda: stage.bridge.logged("message locked"))
+    await eventually(lambda: rig.bridge.logged("message locked"))
     release.set()
-    await eventually(lambda: stage.bridge.logged("messages finished", outcome="withheld"))
+    await eventually(lambda: rig.bridge.logged("messages finished", outcome="withheld"))
 
     assert chat.replies() == []
 
 
-async def test_one_time_keys_are_refilled_from_zero(stage, chat):
-    await stage.bridge.kill()
-    wanted = {"one_time_keys": {stage.bot: {await bot_device(stage): "signed_curve25519"}}}
+async def test_one_time_keys_are_refilled_from_zero(rig, chat):
+    await rig.bridge.kill()
+    wanted = {"one_time_keys": {rig.bot: {await bot_device(rig): "signed_curve25519"}}}
 
     async def claim():
         return (await chat.owner.call("POST", "/keys/claim", wanted))["one_time_keys"]
 
     while await claim():
         pass
-    await stage.bridge.start()
+    await rig.bridge.start()
     await eventually(claim)
-    newcomer = await stage.chat(chat.control, await stage.element("Carol"))
+    newcomer = await rig.chat(chat.control, await rig.element("Carol"))
     await newcomer.ask("hello")
 
     assert newcomer.answers() == ["hello"]
 
 
-async def test_a_failed_key_share_holds_the_reply_back(stage):
-    proxy = await stage.proxy()
-    chat = await encrypted_chat(stage)
+async def test_a_failed_key_share_holds_the_reply_back(rig):
+    proxy = await rig.proxy()
+    chat = await encrypted_chat(rig)
     proxy.on("/sendToDevice/", error(502, "M_UNKNOWN"), times=math.inf)
     question = await chat.write("one")
-    await eventually(lambda: len(stage.bridge.logged("reply not sent")) >= 2)
+    await eventually(lambda: len(rig.bridge.logged("reply not sent")) >= 2)
     assert not [path for path in proxy.paths if f"{chat.room}/send/" in path]
 
     proxy.heal()
@@ -122,56 +122,56 @@ async def test_a_failed_key_share_holds_the_reply_back(stage):
     assert chat.answers() == ["one"]
 
 
-async def test_a_plain_message_in_an_encrypted_room_is_no_command(stage, chat):
+async def test_a_plain_message_in_an_encrypted_room_is_no_command(rig, chat):
     await chat.owner.say_plain(chat.control.room, "!off")
     await chat.control.hears("came unencrypted")
     await chat.visitor.say_plain(chat.room, "!pair")
     await chat.ask("still on?")
 
-    assert stage.questions() == ["still on?"]
+    assert rig.questions() == ["still on?"]
     assert list(chat.visitor.timelines) == [chat.room]
 
 
-async def test_a_control_room_that_the_bot_opens_is_encrypted_and_readable(stage, chat):
+async def test_a_control_room_that_the_bot_opens_is_encrypted_and_readable(rig, chat):
     await chat.write("!pair")
-    heard = await chat.visitor.until(lambda: chat.visitor.heard(stage.bot))
+    heard = await chat.visitor.until(lambda: chat.visitor.heard(rig.bot))
 
     assert "Pairing makes" in bodies(heard)[0]
     assert (heard[0]["wire_type"], heard[0]["shield"]) == ("m.room.encrypted", 0)
 
 
-async def test_a_visitors_new_device_can_read_the_next_reply(stage, chat):
+async def test_a_visitors_new_device_can_read_the_next_reply(rig, chat):
     await chat.ask("one")
     bob = chat.visitor
     async with Element(
-        stage.homeserver.url, bob.id, PASSWORD, recovery_key=bob.recovery_key
+        rig.homeserver.url, bob.id, PASSWORD, recovery_key=bob.recovery_key
     ) as phone:
         await phone.say(chat.room, "two")
-        await phone.until(lambda: [b for b in bodies(phone.heard(stage.bot)) if "two" in b])
+        await phone.until(lambda: [b for b in bodies(phone.heard(rig.bot)) if "two" in b])
 
 
-async def test_an_existing_identity_is_kept_and_needs_its_recovery_key(stage):
-    async with Element(stage.homeserver.url, stage.bot, PASSWORD) as earlier:
-        await stage.bridge.start()
-        await stage.bridge.stop()
-        assert "matrix.recovery_key" in stage.bridge.log_file.read_text()
-        assert not await earlier.is_signed(stage.bot, await bot_device(stage))
+async def test_an_existing_identity_is_kept_and_needs_its_recovery_key(rig):
+    async with Element(rig.homeserver.url, rig.bot, PASSWORD) as earlier:
+        await rig.bridge.start()
+        await rig.bridge.stop()
+        assert "matrix.recovery_key" in rig.bridge.log_file.read_text()
+        assert not await earlier.is_signed(rig.bot, await bot_device(rig))
 
-        stage.bridge.config["matrix"]["recovery_key"] = earlier.recovery_key
-        await stage.bridge.start()
-        assert await earlier.is_signed(stage.bot, await bot_device(stage))
+        rig.bridge.config["matrix"]["recovery_key"] = earlier.recovery_key
+        await rig.bridge.start()
+        assert await earlier.is_signed(rig.bot, await bot_device(rig))
 
 
-async def test_a_lost_store_under_the_same_token_is_noticed(stage, tmp_path):
-    login = {"type": "m.login.password", "user": stage.bot, "password": PASSWORD}
-    async with Person(stage.homeserver.url, stage.bot, PASSWORD) as bot:
+async def test_a_lost_store_under_the_same_token_is_noticed(rig, tmp_path):
+    login = {"type": "m.login.password", "user": rig.bot, "password": PASSWORD}
+    async with Person(rig.homeserver.url, rig.bot, PASSWORD) as bot:
         token = (await bot.call("POST", "/login", login))["access_token"]
-    stage.bridge.config["matrix"]["access_token"] = token
-    await stage.bridge.start()
-    await stage.bridge.stop()
+    rig.bridge.config["matrix"]["access_token"] = token
+    await rig.bridge.start()
+    await rig.bridge.stop()
     shutil.rmtree(tmp_path / "data")
     (tmp_path / "config.yaml.store").unlink()  # As the operator does, to begin again.
-    await stage.bridge.spawn()
+    await rig.bridge.spawn()
 
-    assert await stage.bridge.exit_status() == 2
-    assert "encryption keys are not in this store" in stage.bridge.log_file.read_text()
+    assert await rig.bridge.exit_status() == 2
+    assert "encryption keys are not in this store" in rig.bridge.log_file.read_text()

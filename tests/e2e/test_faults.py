@@ -7,8 +7,8 @@ from tests.support.proxy import error
 from tests.support.waiting import eventually
 
 
-async def test_a_backends_429_503_lost_answer_and_expired_session_are_survived(stage, chat):
-    pouchy = stage.pouchy
+async def test_a_backends_429_503_lost_answer_and_expired_session_are_survived(rig, chat):
+    pouchy = rig.pouchy
     pouchy.fail("input", status=429, code="rate_limited", retry_after=1)
     await chat.ask("429")
     pouchy.fail("input", status=503, code="unavailable", times=2)
@@ -18,35 +18,35 @@ async def test_a_backends_429_503_lost_answer_and_expired_session_are_survived(s
     pouchy.expire_sessions()
     await chat.ask("expired")
 
-    assert chat.answers() == stage.questions() == ["429", "503", "lost", "expired"]
-    assert len(stage.bridge.logged("turn failed")) >= 3
+    assert chat.answers() == rig.questions() == ["429", "503", "lost", "expired"]
+    assert len(rig.bridge.logged("turn failed")) >= 3
 
 
-async def test_a_revoked_token_holds_messages_and_its_owner_hears_once(stage, chat):
+async def test_a_revoked_token_holds_messages_and_its_owner_hears_once(rig, chat):
     await chat.ask("one")
-    stage.pouchy.revoke(chat.control.token)
+    rig.pouchy.revoke(chat.control.token)
     await chat.write("two")
     await chat.control.hears("was revoked")
     last = await chat.write("three")
     await chat.taken_in(last)
     assert chat.answers() == ["one"]
 
-    await chat.control.command(f"!login {stage.pouchy.issue_token()}", "is connected")
+    await chat.control.command(f"!login {rig.pouchy.issue_token()}", "is connected")
     await chat.reply_to(last)
 
     assert chat.answers() == ["one", "two", "three"]
     assert len(chat.control.notices("was revoked")) == 1
 
 
-async def test_a_spent_quota_is_not_retried_until_the_owner_says(stage, chat):
-    stage.pouchy.fail("input", status=402, code="quota_exhausted", times=math.inf)
+async def test_a_spent_quota_is_not_retried_until_the_owner_says(rig, chat):
+    rig.pouchy.fail("input", status=402, code="quota_exhausted", times=math.inf)
     await chat.write("one")
     await chat.control.hears("quota is spent")
     last = await chat.write("two")
     await chat.taken_in(last)
-    assert stage.pouchy.requests.count("input") == 1
+    assert rig.pouchy.requests.count("input") == 1
 
-    stage.pouchy.heal()
+    rig.pouchy.heal()
     await chat.control.command("!on", "Answering is on")
     await chat.reply_to(last)
 
@@ -57,11 +57,11 @@ async def test_a_spent_quota_is_not_retried_until_the_owner_says(stage, chat):
     ("outcome", "notice"),
     [(Failed(), "failed to answer"), (Blocked(), "moderation refused")],
 )
-async def test_a_failed_turn_is_told_to_the_owner_and_not_the_visitor(stage, chat, outcome, notice):
+async def test_a_failed_turn_is_told_to_the_owner_and_not_the_visitor(rig, chat, outcome, notice):
     async def script(turn):
         return outcome if turn.text == "bad" else "fine"
 
-    stage.pouchy.script = script
+    rig.pouchy.script = script
     await chat.write("bad")
     await chat.control.hears(notice)
     await chat.ask("good")
@@ -69,9 +69,9 @@ async def test_a_failed_turn_is_told_to_the_owner_and_not_the_visitor(stage, cha
     assert chat.answers() == ["🤖 Alice's AI companion: fine"]
 
 
-async def test_a_homeservers_429_and_5xx_are_retried_under_one_transaction_id(stage):
-    proxy = await stage.proxy()
-    chat = await stage.chat()
+async def test_a_homeservers_429_and_5xx_are_retried_under_one_transaction_id(rig):
+    proxy = await rig.proxy()
+    chat = await rig.chat()
     await chat.control.flush()
     proxy.paths.clear()
     proxy.on("/send/", error(429, "M_LIMIT_EXCEEDED", retry_after_ms=200))
@@ -84,9 +84,9 @@ async def test_a_homeservers_429_and_5xx_are_retried_under_one_transaction_id(st
     assert chat.answers() == ["one"]
 
 
-async def test_a_reply_that_the_homeserver_refuses_is_reported(stage):
-    proxy = await stage.proxy()
-    chat = await stage.chat()
+async def test_a_reply_that_the_homeserver_refuses_is_reported(rig):
+    proxy = await rig.proxy()
+    chat = await rig.chat()
     proxy.on(f"{chat.room}/send/", error(403, "M_FORBIDDEN"))
     await chat.write("one")
     await chat.control.hears("would not take")
@@ -95,46 +95,46 @@ async def test_a_reply_that_the_homeserver_refuses_is_reported(stage):
     assert chat.answers() == ["two"]
 
 
-async def test_a_failing_sync_shows_in_readyz_and_recovers(stage):
-    proxy = await stage.proxy()
-    chat = await stage.chat()
+async def test_a_failing_sync_shows_in_readyz_and_recovers(rig):
+    proxy = await rig.proxy()
+    chat = await rig.chat()
     proxy.on("/sync", error(503, "M_UNKNOWN"), times=math.inf)
     await chat.owner.send(chat.control.room, "org.example.nudge", {})
 
     async def is_unready():
-        return not await stage.bridge.is_ready()
+        return not await rig.bridge.is_ready()
 
     await eventually(is_unready)
     question = await chat.write("one")
     proxy.heal()
     await chat.reply_to(question)
 
-    assert await stage.bridge.is_ready()
+    assert await rig.bridge.is_ready()
 
 
-async def test_a_soft_logout_signs_in_again_on_the_same_device(stage):
-    proxy = await stage.proxy()
-    chat = await stage.chat()
+async def test_a_soft_logout_signs_in_again_on_the_same_device(rig):
+    proxy = await rig.proxy()
+    chat = await rig.chat()
     proxy.on("/sync", error(401, "M_UNKNOWN_TOKEN", soft_logout=True))
     await chat.ask("one")
     await chat.ask("two")
 
-    assert len(stage.bridge.logged("signed in")) == 2
-    assert len({each["device"] for each in stage.bridge.logged("signed in")}) == 1
+    assert len(rig.bridge.logged("signed in")) == 2
+    assert len({each["device"] for each in rig.bridge.logged("signed in")}) == 1
 
 
-async def test_the_minute_limit_holds_and_the_daily_limit_leaves(stage):
-    stage.bridge.config["limits"] = {
+async def test_the_minute_limit_holds_and_the_daily_limit_leaves(rig):
+    rig.bridge.config["limits"] = {
         "turns_per_visitor_per_minute": 1,
         "turns_per_owner_per_day": 2,
     }
-    chat = await stage.chat()
-    other = await stage.chat(chat.control, await stage.person("Carol"))
+    chat = await rig.chat()
+    other = await rig.chat(chat.control, await rig.person("Carol"))
     await chat.ask("one")
     await chat.write("held")
-    await eventually(lambda: stage.bridge.logged("messages held", reason="minute_limit"))
+    await eventually(lambda: rig.bridge.logged("messages held", reason="minute_limit"))
     await other.ask("two")
     await other.write("left")
     await chat.control.hears("daily limit")
 
-    assert stage.questions() == ["one", "two"]
+    assert rig.questions() == ["one", "two"]

@@ -6,19 +6,19 @@ import signal
 import pytest
 
 from bridge.relay.accounts.freshness import FRESH_SECONDS
+from tests.e2e.rig import PASSWORD, on_postgresql
 from tests.support.person import Person
-from tests.support.stage import PASSWORD, on_postgresql
 from tests.support.waiting import eventually
 
 any_word = pytest.mark.parametrize("word", ["takeover", "!off"])
 any_chat = pytest.mark.parametrize("is_linked", [False, True])
 
 
-async def open_chat(stage, *, is_linked):
+async def open_chat(rig, *, is_linked):
     if not is_linked:
-        return await stage.chat()
-    control = await stage.linked(await stage.person("Alice"))
-    return await stage.direct_chat(control, await stage.person("Bob"))
+        return await rig.chat()
+    control = await rig.linked(await rig.person("Alice"))
+    return await rig.direct_chat(control, await rig.person("Bob"))
 
 
 async def say_no(chat, word):
@@ -37,9 +37,9 @@ async def assert_withheld(chat, *bridges):
 
 @any_word
 @any_chat
-async def test_a_reply_is_withheld_though_the_sync_is_half_open(stage, word, is_linked):
-    proxy = await stage.proxy()
-    chat, release = await open_chat(stage, is_linked=is_linked), stage.hold_turns()
+async def test_a_reply_is_withheld_though_the_sync_is_half_open(rig, word, is_linked):
+    proxy = await rig.proxy()
+    chat, release = await open_chat(rig, is_linked=is_linked), rig.hold_turns()
     await chat.write("one")
     await chat.visitor.until(lambda: chat.visitor.typing[chat.room])
     proxy.lose(word)
@@ -47,29 +47,29 @@ async def test_a_reply_is_withheld_though_the_sync_is_half_open(stage, word, is_
     proxy.heal()
     release.set()
 
-    await assert_withheld(chat, stage.bridge)
+    await assert_withheld(chat, rig.bridge)
 
 
 @any_word
 @any_chat
-async def test_a_reply_is_withheld_after_a_freeze(stage, word, is_linked):
-    chat, release = await open_chat(stage, is_linked=is_linked), stage.hold_turns()
+async def test_a_reply_is_withheld_after_a_freeze(rig, word, is_linked):
+    chat, release = await open_chat(rig, is_linked=is_linked), rig.hold_turns()
     await chat.write("one")
-    await stage.asked()
-    stage.bridge.process.send_signal(signal.SIGSTOP)
+    await rig.asked()
+    rig.bridge.process.send_signal(signal.SIGSTOP)
     # These answer the open syncs, and so look fresh when the process goes on.
     await chat.visitor.send(chat.room, "org.example.noise", {})
     await chat.owner.send(chat.control.room, "org.example.noise", {})
     release.set()
     await say_no(chat, word)
-    stage.bridge.process.send_signal(signal.SIGCONT)
+    rig.bridge.process.send_signal(signal.SIGCONT)
 
-    await assert_withheld(chat, stage.bridge)
+    await assert_withheld(chat, rig.bridge)
 
 
-async def test_a_half_open_sync_does_not_hold_a_reply_up(stage):
-    proxy = await stage.proxy()
-    chat, release = await open_chat(stage, is_linked=True), stage.hold_turns()
+async def test_a_half_open_sync_does_not_hold_a_reply_up(rig):
+    proxy = await rig.proxy()
+    chat, release = await open_chat(rig, is_linked=True), rig.hold_turns()
     question = await chat.write("one")
     await chat.visitor.until(lambda: chat.visitor.typing[chat.room])
     proxy.leave_half_open()
@@ -77,19 +77,19 @@ async def test_a_half_open_sync_does_not_hold_a_reply_up(stage):
     release.set()
     await chat.reply_to(question)
 
-    assert not stage.bridge.logged("sync failed")
+    assert not rig.bridge.logged("sync failed")
 
 
 @on_postgresql
-async def test_a_replica_asks_the_bots_holder_before_it_sends(stage):
-    proxy = await stage.proxy()
-    controls = [await stage.linked(await stage.person(name)) for name in ("Alice", "Ann")]
-    replica = await stage.replica()
+async def test_a_replica_asks_the_bots_holder_before_it_sends(rig):
+    proxy = await rig.proxy()
+    controls = [await rig.linked(await rig.person(name)) for name in ("Alice", "Ann")]
+    replica = await rig.replica()
     moved = await eventually(lambda: replica.logged("connection changed", state="syncing"))
     control = next(each for each in controls if each.person.id == moved[0]["account"])
-    chat, release = await stage.direct_chat(control, await stage.person("Bob")), stage.hold_turns()
+    chat, release = await rig.direct_chat(control, await rig.person("Bob")), rig.hold_turns()
     await chat.write("one")
-    await stage.asked()
+    await rig.asked()
     proxy.lose("!off")
     await say_no(chat, "!off")
     proxy.heal()
@@ -98,10 +98,10 @@ async def test_a_replica_asks_the_bots_holder_before_it_sends(stage):
     await assert_withheld(chat, replica)
 
 
-async def test_linked_chats_wait_while_the_bot_is_locked_out(stage):
-    bridge, chat = stage.bridge, await open_chat(stage, is_linked=True)
-    async with Person(stage.homeserver.url, stage.bot, PASSWORD) as bot:
-        identifier = {"type": "m.id.user", "user": stage.bot}
+async def test_linked_chats_wait_while_the_bot_is_locked_out(rig):
+    bridge, chat = rig.bridge, await open_chat(rig, is_linked=True)
+    async with Person(rig.homeserver.url, rig.bot, PASSWORD) as bot:
+        identifier = {"type": "m.id.user", "user": rig.bot}
         auth = {"type": "m.login.password", "identifier": identifier, "password": PASSWORD}
         await bot.call("POST", "/account/password", {"new_password": "changed", "auth": auth})
     await eventually(lambda: bridge.logged("the bot was signed out, and has stopped"))
@@ -113,19 +113,19 @@ async def test_linked_chats_wait_while_the_bot_is_locked_out(stage):
     await bridge.start()
     await chat.control.hears("Answering is off, so this")
 
-    assert chat.answers() == stage.questions() == []
+    assert chat.answers() == rig.questions() == []
 
 
-async def test_nothing_is_answered_while_the_owner_has_no_control_room(stage):
-    chat = await open_chat(stage, is_linked=True)
+async def test_nothing_is_answered_while_the_owner_has_no_control_room(rig):
+    chat = await open_chat(rig, is_linked=True)
     alice, left = chat.owner, chat.control.room
     alice.accepts_invitations = False
     await alice.call("POST", f"/rooms/{left}/leave", {})
     await asyncio.sleep(FRESH_SECONDS)
     for text in ("one", "two"):
         event = await chat.write(text)
-        await eventually(lambda at=event: stage.bridge.logged("messages finished", messages=[at]))
-    chat.control = await stage.control(alice)
+        await eventually(lambda at=event: rig.bridge.logged("messages finished", messages=[at]))
+    chat.control = await rig.control(alice)
     await chat.control.flush()
     await chat.ask("three")
 

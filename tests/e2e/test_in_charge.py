@@ -4,13 +4,13 @@ import pytest
 
 from bridge.core.ids import link_to
 from bridge.demo.pouchy import ToolUse
-from tests.support.stage import on_both_databases
+from tests.e2e.rig import on_both_databases
 from tests.support.waiting import eventually
 
 
 async def draft_in(control, fragment="Draft 1:"):
     await control.hears(fragment)
-    heard = control.person.heard(control.stage.bot, control.room)
+    heard = control.person.heard(control.rig.bot, control.room)
     [draft] = [event for event in heard if fragment in event["content"]["body"]]
     return draft
 
@@ -25,109 +25,109 @@ async def set_typing(chat, *, is_typing):
     await chat.visitor.call("PUT", path, {"typing": is_typing, "timeout": 30_000})
 
 
-async def held(stage, reason):
-    await eventually(lambda: stage.bridge.logged("messages held", reason=reason))
+async def held(rig, reason):
+    await eventually(lambda: rig.bridge.logged("messages held", reason=reason))
 
 
-async def test_a_takeover_during_a_turn_withholds_its_reply(stage, chat):
-    release = stage.hold_turns()
+async def test_a_takeover_during_a_turn_withholds_its_reply(rig, chat):
+    release = rig.hold_turns()
     await chat.write("one")
-    await stage.asked()
-    await chat.visitor.until(lambda: stage.bot in chat.visitor.typing[chat.room])
+    await rig.asked()
+    await chat.visitor.until(lambda: rig.bot in chat.visitor.typing[chat.room])
     await chat.owner.say(chat.room, "I'll take this")
-    await chat.visitor.until(lambda: stage.bot not in chat.visitor.typing[chat.room])
+    await chat.visitor.until(lambda: rig.bot not in chat.visitor.typing[chat.room])
     release.set()
     await chat.write("two")
-    await eventually(lambda: stage.bridge.logged("messages finished", outcome="takeover"))
+    await eventually(lambda: rig.bridge.logged("messages finished", outcome="takeover"))
     await chat.owner.say(chat.room, "!resume")
     await chat.control.hears("Resumed")
     await chat.ask("three")
 
-    assert stage.questions() == ["one", "three"]
+    assert rig.questions() == ["one", "three"]
     assert chat.answers() == ["three"]
 
 
-async def test_a_draft_approved_while_the_bridge_was_down_is_sent_once(stage, chat):
+async def test_a_draft_approved_while_the_bridge_was_down_is_sent_once(rig, chat):
     await chat.control.command("!mode draft", "Mode: draft")
     question = await chat.write("one")
     draft = await draft_in(chat.control)
-    await stage.bridge.kill()
+    await rig.bridge.kill()
     assert chat.answers() == []
     await thumb_up(chat.control, draft)
-    await stage.bridge.start()
+    await rig.bridge.start()
     await chat.reply_to(question)
-    await stage.bridge.kill()
-    await stage.bridge.start()
+    await rig.bridge.kill()
+    await rig.bridge.start()
     await chat.control.command("!mode auto", "Mode: auto")
     await chat.ask("two")
 
-    assert chat.answers() == stage.questions() == ["one", "two"]
+    assert chat.answers() == rig.questions() == ["one", "two"]
 
 
 @on_both_databases
-async def test_a_reply_to_a_draft_goes_out_only_once_it_is_confirmed(stage, chat):
+async def test_a_reply_to_a_draft_goes_out_only_once_it_is_confirmed(rig, chat):
     await chat.control.command("!mode draft", "Mode: draft")
     question = await chat.write("lend me 500?")
     relation = {"m.in_reply_to": {"event_id": (await draft_in(chat.control))["event_id"]}}
     for text in ("don't send that", "Not this month"):
         await chat.control.command(text, f"> {text}", **{"m.relates_to": relation})
-    await stage.bridge.kill()
+    await rig.bridge.kill()
     assert chat.replies() == []
     await thumb_up(chat.control, await draft_in(chat.control, "> Not this month"))
-    await stage.bridge.start()
+    await rig.bridge.start()
 
     assert (await chat.reply_to(question))["content"]["body"] == "✍️ Alice: Not this month"
 
 
-async def test_away_answers_only_if_the_owner_does_not(stage, chat):
+async def test_away_answers_only_if_the_owner_does_not(rig, chat):
     await chat.control.command("!takeover off", "answers the next message")
     await chat.control.command("!mode away 1h", "Mode: away")
     await chat.write("one")
-    await held(stage, "grace")
+    await held(rig, "grace")
     await chat.taken_in(await chat.owner.say(chat.room, "I'm here"))
     await chat.control.command("!mode away 2s", "Mode: away")
     await chat.ask("two")
 
-    assert chat.answers() == stage.questions() == ["two"]
+    assert chat.answers() == rig.questions() == ["two"]
 
 
 @pytest.mark.parametrize("is_told", [True, False], ids=["after the notice", "before the call"])
 async def test_a_call_for_the_owner_across_a_kill_notifies_once_and_ends_its_turn(
-    stage, chat, is_told
+    rig, chat, is_told
 ):
-    release = stage.hold_turns()
-    after_release = stage.pouchy.script
+    release = rig.hold_turns()
+    after_release = rig.pouchy.script
 
     async def script(turn):
         reply = await after_release(turn)
         return reply if turn.tool_answers else [ToolUse("notify_owner", {"note": "Bob is outside"})]
 
-    stage.pouchy.script = script
+    rig.pouchy.script = script
     question = await chat.write("let me in")
-    await stage.asked()
+    await rig.asked()
     if is_told:
-        stage.pouchy.hang("tool-result")
+        rig.pouchy.hang("tool-result")
         release.set()
         await chat.control.hears("Bob is outside")
-        await eventually(lambda: "tool-result" in stage.pouchy.requests)
-    await stage.bridge.kill()
+        await eventually(lambda: "tool-result" in rig.pouchy.requests)
+    await rig.bridge.kill()
     release.set()
-    await stage.bridge.start()
+    await rig.bridge.start()
     await chat.reply_to(question)
     await chat.control.flush()
 
     [notice] = chat.control.notices("Bob is outside")
-    [turn] = stage.pouchy.ledger
+    [turn] = rig.pouchy.ledger
     assert link_to(chat.room) in notice
     assert [answer.ok for answer in turn.tool_answers] == [True]
     assert chat.answers() == ["let me in"]
 
 
-async def test_a_visitor_neither_runs_an_owners_command_nor_sees_its_output(stage, chat):
+async def test_a_visitor_neither_runs_an_owners_command_nor_sees_its_output(rig, chat):
     commands = ["!pause", "!status", "!logout"]
     for command in commands:
         await chat.ask(command)
-    theirs = await stage.control(chat.visitor)
+    theirs = await rig.control(chat.visitor)
     for command in ("!off", "!digest", f"!why {chat.visitor.id}"):
         await theirs.command(command, "not connected a companion")
     await chat.owner.say(chat.room, "!pause")
@@ -142,24 +142,24 @@ async def test_a_visitor_neither_runs_an_owners_command_nor_sees_its_output(stag
     assert all("`!login" in notice for notice in theirs.notices())
 
 
-async def test_a_burst_is_answered_once_its_typing_stops(stage, chat):
+async def test_a_burst_is_answered_once_its_typing_stops(rig, chat):
     await set_typing(chat, is_typing=True)
     await chat.write("one")
-    await held(stage, "typing")
+    await held(rig, "typing")
     last = await chat.write("two")
     await set_typing(chat, is_typing=False)
     await chat.reply_to(last)
 
-    assert chat.answers() == stage.questions() == ["one\ntwo"]
+    assert chat.answers() == rig.questions() == ["one\ntwo"]
 
 
 @on_both_databases
-async def test_a_draft_for_a_linked_chat_is_encrypted_at_both_ends(stage):
-    alice, bob = await stage.element("Alice"), await stage.element("Bob")
-    control = await stage.linked(alice)
+async def test_a_draft_for_a_linked_chat_is_encrypted_at_both_ends(rig):
+    alice, bob = await rig.element("Alice"), await rig.element("Bob")
+    control = await rig.linked(alice)
     await control.verify_by_emoji()
     await control.command("!mode draft", "Mode: draft")
-    chat = await stage.direct_chat(control, bob)
+    chat = await rig.direct_chat(control, bob)
     question = await chat.write("lunch?")
     draft = await draft_in(control)
     assert chat.answers() == []

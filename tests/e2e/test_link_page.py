@@ -10,10 +10,10 @@ import pytest
 
 from bridge.demo.homeserver import Homeserver
 from bridge.store.queries.tickets import ATTEMPTS
+from tests.e2e.rig import PASSWORD
 from tests.support.browser import open_phone
 from tests.support.cas import cas_provider
 from tests.support.proxy import error
-from tests.support.stage import PASSWORD
 from tests.support.waiting import eventually
 
 DEAD = "This address no longer works"
@@ -38,9 +38,9 @@ async def phone():
 
 
 @pytest.fixture
-async def control(stage):
-    await stage.bridge.start()
-    return await stage.enrol(await stage.person("Alice"))
+async def control(rig):
+    await rig.bridge.start()
+    return await rig.enrol(await rig.person("Alice"))
 
 
 @pytest.fixture
@@ -72,22 +72,22 @@ async def linked_devices(person):
     return [each["device_id"] for each in devices if each["display_name"] == "dailiao"]
 
 
-def in_store(stage, statement, *values):
-    file = stage.bridge.directory / "data" / "dailiao.db"
+def in_store(rig, statement, *values):
+    file = rig.bridge.directory / "data" / "dailiao.db"
     with closing(sqlite3.connect(file)) as database, database:
         return database.execute(statement, values).fetchall()
 
 
-def files_with(stage, secret):
+def files_with(rig, secret):
     """The bridge's log and data files that hold the secret, as typed or as a form sends it."""
     spellings = {secret, quote_plus(secret), secret.replace(" ", "")}
-    files = [stage.bridge.log_file, *(stage.bridge.directory / "data").iterdir()]
+    files = [rig.bridge.log_file, *(rig.bridge.directory / "data").iterdir()]
     return [file for file in files if any(s.encode() in file.read_bytes() for s in spellings)]
 
 
-async def tokens_expire(stage, http, person):
+async def tokens_expire(rig, http, person):
     """Return once every expiring token issued so far has expired, as a newer one then has."""
-    api = f"{stage.homeserver.url}/_matrix/client/v3"
+    api = f"{rig.homeserver.url}/_matrix/client/v3"
     login = {"type": "m.login.password", "user": person.id, "password": PASSWORD}
     session = (await http.post(f"{api}/login", json=login | {"refresh_token": True})).json()
     headers = {"Authorization": f"Bearer {session['access_token']}"}
@@ -98,7 +98,7 @@ async def tokens_expire(stage, http, person):
     await eventually(is_refused)
 
 
-async def test_the_right_password_links_once_and_is_kept_nowhere(stage, control, phone):
+async def test_the_right_password_links_once_and_is_kept_nowhere(rig, control, phone):
     url = await address(control)
     assert await phone.open(url) == 200
     assert control.person.id in await phone.text()
@@ -112,13 +112,13 @@ async def test_the_right_password_links_once_and_is_kept_nowhere(stage, control,
     assert await give_password(phone) == 200
     assert await phone.heading() == "All done"
     await control.hears("Linked.")
-    await (await stage.direct_chat(control, await stage.person("Bob"))).ask("hello")
+    await (await rig.direct_chat(control, await rig.person("Bob"))).ask("hello")
     for used in (phone.page.url, url):
         assert await phone.open(used) == 404
         assert await phone.heading() == DEAD
     assert len(await linked_devices(control.person)) == 1
     for secret in (PASSWORD, "a wrong guess", url.rpartition("/")[2]):
-        assert files_with(stage, secret) == []
+        assert files_with(rig, secret) == []
 
 
 async def test_it_is_not_served_under_the_name_of_another_machine(control, http):
@@ -131,12 +131,12 @@ async def test_it_is_not_served_under_the_name_of_another_machine(control, http)
     assert await linked_devices(control.person) == []
 
 
-async def test_behind_a_proxy_with_tls_it_is_served_under_any_name(stage, http):
-    stage.bridge.config["http"]["public_url"] = "https://dailiao.example.org"
-    await stage.bridge.start()
-    url = await address(await stage.enrol(await stage.person("Alice")))
-    passed_on = url.replace("https://dailiao.example.org", stage.bridge.url)
-    assert passed_on.startswith(stage.bridge.url)
+async def test_behind_a_proxy_with_tls_it_is_served_under_any_name(rig, http):
+    rig.bridge.config["http"]["public_url"] = "https://dailiao.example.org"
+    await rig.bridge.start()
+    url = await address(await rig.enrol(await rig.person("Alice")))
+    passed_on = url.replace("https://dailiao.example.org", rig.bridge.url)
+    assert passed_on.startswith(rig.bridge.url)
     assert 'type="password"' in (await http.get(passed_on, headers={"Host": "dailiao"})).text
 
 
@@ -158,22 +158,22 @@ async def test_attempts_use_an_address_up_but_visits_do_not(control, phone, http
     assert statuses[-1] == 200
 
 
-async def test_an_address_ends_with_its_time_or_with_a_newer_one(stage, control, phone):
+async def test_an_address_ends_with_its_time_or_with_a_newer_one(rig, control, phone):
     older, newer = await address(control), await address(control)
     assert await phone.open(older) == 404
     assert await phone.open(newer) == 200
-    in_store(stage, "UPDATE tickets SET expires_at = 0")
+    in_store(rig, "UPDATE tickets SET expires_at = 0")
 
     assert await give_password(phone) == 404
     assert "Send !link" in await phone.alert()
     assert await linked_devices(control.person) == []
 
 
-async def test_an_odd_user_id_stays_text(stage, control, phone):
+async def test_an_odd_user_id_stays_text(rig, control, phone):
     url = await address(control)
     # Older accounts may have any printable character, though Synapse registers none such today.
     odd = f"@<img/src=x>\"'&amp;**a**[b](c)${'w' * 150}:localhost"
-    in_store(stage, "UPDATE tickets SET owner = ?", odd)
+    in_store(rig, "UPDATE tickets SET owner = ?", odd)
     await phone.open(url)
 
     assert odd in await phone.text()
@@ -198,10 +198,10 @@ async def test_a_form_that_no_browser_would_send_is_refused_calmly(control, http
     assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
 
 
-async def test_a_second_tap_leads_where_the_first_does(stage, http):
-    proxy = await stage.proxy()
-    await stage.bridge.start()
-    control = await stage.enrol(await stage.person("Alice"))
+async def test_a_second_tap_leads_where_the_first_does(rig, http):
+    proxy = await rig.proxy()
+    await rig.bridge.start()
+    control = await rig.enrol(await rig.person("Alice"))
     url = await address(control)
     release = asyncio.Event()
 
@@ -211,40 +211,40 @@ async def test_a_second_tap_leads_where_the_first_does(stage, http):
 
     proxy.on("/keys/query", stall)
     taps = asyncio.gather(*(http.post(url, data={"password": PASSWORD}) for _ in range(2)))
-    await eventually(lambda: in_store(stage, "SELECT attempts FROM tickets") == [(2,)])
+    await eventually(lambda: in_store(rig, "SELECT attempts FROM tickets") == [(2,)])
     release.set()
     first, second = await taps
 
     assert first.headers["Location"] == second.headers["Location"]
-    assert len(stage.bridge.logged("signed in", account=control.person.id)) == 1
+    assert len(rig.bridge.logged("signed in", account=control.person.id)) == 1
 
 
-async def test_single_sign_on_links_the_owner(stage, control, phone):
+async def test_single_sign_on_links_the_owner(rig, control, phone):
     await phone.open(await address(control))
     assert await sign_on_as(phone, control.person) == 200
 
     assert await phone.heading() == "All done"
     assert "loginToken" not in phone.page.url
-    await (await stage.direct_chat(control, await stage.person("Bob"))).ask("hello")
+    await (await rig.direct_chat(control, await rig.person("Bob"))).ask("hello")
 
 
-async def test_someone_elses_sign_on_is_refused_and_logged_out(stage, control, phone):
-    carol = await stage.person("Carol")
+async def test_someone_elses_sign_on_is_refused_and_logged_out(rig, control, phone):
+    carol = await rig.person("Carol")
     await phone.open(await address(control))
     assert await sign_on_as(phone, carol) == 403
 
     assert f"You signed in as {carol.id}" in await phone.alert()
-    assert stage.bridge.logged("signed in", account=carol.id)
+    assert rig.bridge.logged("signed in", account=carol.id)
     assert await linked_devices(carol) == await linked_devices(control.person) == []
     assert "Not linked" in await control.command("!status", "Chats")
     # The spent login token is still in the address bar.
     assert await give_password(phone) == 200
 
 
-async def test_only_the_owners_recovery_key_signs_the_device(stage, phone):
-    await stage.bridge.start()
-    alice, bob = await stage.element("Alice"), await stage.element("Bob")
-    control = await stage.enrol(alice)
+async def test_only_the_owners_recovery_key_signs_the_device(rig, phone):
+    await rig.bridge.start()
+    alice, bob = await rig.element("Alice"), await rig.element("Bob")
+    control = await rig.enrol(alice)
     await phone.open(await address(control))
     await give_password(phone)
     assert "verify the device" in await phone.heading()
@@ -260,29 +260,29 @@ async def test_only_the_owners_recovery_key_signs_the_device(stage, phone):
     assert await give_recovery_key(phone, f"  {alice.recovery_key.replace(' ', '  ')} ") == 200
     assert await phone.heading() == "All done"
     await control.hears("device is signed")
-    reply = await (await stage.direct_chat(control, bob)).ask("hello")
+    reply = await (await rig.direct_chat(control, bob)).ask("hello")
     assert (reply["wire_type"], reply["shield"]) == ("m.room.encrypted", 0)
     assert await phone.open(phone.page.url) == 404
-    assert files_with(stage, alice.recovery_key) == files_with(stage, bob.recovery_key) == []
+    assert files_with(rig, alice.recovery_key) == files_with(rig, bob.recovery_key) == []
 
 
-async def test_an_expiring_token_is_refreshed_until_the_owner_unlinks(stage, control, http):
+async def test_an_expiring_token_is_refreshed_until_the_owner_unlinks(rig, control, http):
     alice = control.person
     await http.post(await address(control), data={"password": PASSWORD})
-    chat = await stage.direct_chat(control, await stage.person("Bob"))
+    chat = await rig.direct_chat(control, await rig.person("Bob"))
     devices = await linked_devices(alice)
-    await tokens_expire(stage, http, alice)
+    await tokens_expire(rig, http, alice)
     await chat.ask("one")
-    assert stage.bridge.logged("token refreshed", account=alice.id)
+    assert rig.bridge.logged("token refreshed", account=alice.id)
 
-    await stage.bridge.kill()
+    await rig.bridge.kill()
     question = await chat.write("two")
-    await tokens_expire(stage, http, alice)
-    await stage.bridge.start()
+    await tokens_expire(rig, http, alice)
+    await rig.bridge.start()
     await chat.reply_to(question)
     assert chat.answers() == ["one", "two"]
     assert await linked_devices(alice) == devices
 
-    await tokens_expire(stage, http, alice)
+    await tokens_expire(rig, http, alice)
     await control.command("!unlink", "Unlinked")
     assert await linked_devices(alice) == []

@@ -7,8 +7,8 @@ from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 from PIL import Image
 
 from bridge.demo.pouchy import Attachment, Rich
+from tests.e2e.rig import bodies, on_both_databases
 from tests.support.openai import Answer, OpenAiSimulator
-from tests.support.stage import bodies, on_both_databases
 
 
 def png(size):
@@ -21,46 +21,46 @@ def opened(data_url):
 
 
 @pytest.fixture
-async def model(stage):
-    model = await stage.stack.enter_async_context(OpenAiSimulator())
-    stage.bridge.config["backends"]["local"] = {
+async def model(rig):
+    model = await rig.stack.enter_async_context(OpenAiSimulator())
+    rig.bridge.config["backends"]["local"] = {
         "type": "openai",
         "base_url": model.url,
         "model": "m",
     }
-    stage.bridge.config["transcription"] = {"base_url": model.url}
+    rig.bridge.config["transcription"] = {"base_url": model.url}
     return model
 
 
-async def local_chat(stage, visitor=None):
-    await stage.bridge.start()
-    control = await stage.control(await stage.person("Alice"))
+async def local_chat(rig, visitor=None):
+    await rig.bridge.start()
+    control = await rig.control(await rig.person("Alice"))
     await control.command("!login LOCAL", "!persona")
-    return await stage.chat(control, visitor)
+    return await rig.chat(control, visitor)
 
 
-async def test_an_encrypted_picture_reaches_the_backend_and_a_file_comes_back(stage):
-    await stage.bridge.start()
-    control = await stage.enrol(await stage.element("Alice"))
-    chat = await stage.chat(control, await stage.element("Bob"))
+async def test_an_encrypted_picture_reaches_the_backend_and_a_file_comes_back(rig):
+    await rig.bridge.start()
+    control = await rig.enrol(await rig.element("Alice"))
+    chat = await rig.chat(control, await rig.element("Bob"))
     await control.command("!voice on", "also spoken")
     menu = Attachment(
-        "menu.pdf", "application/pdf", stage.pouchy.publish(b"%PDF menu", "application/pdf")
+        "menu.pdf", "application/pdf", rig.pouchy.publish(b"%PDF menu", "application/pdf")
     )
     elsewhere = Attachment("secret.txt", "text/plain", "ftp://127.0.0.1/secret.txt")
-    speech = stage.pouchy.publish(b"ID3 speech", "audio/mpeg")
+    speech = rig.pouchy.publish(b"ID3 speech", "audio/mpeg")
 
     async def script(_):
         return Rich("Nice cat", [menu, elsewhere], speech)
 
-    stage.pouchy.script = script
+    rig.pouchy.script = script
     sealed, keys = encrypt_attachment(png((4000, 2000)))
     file = keys | {"url": await chat.visitor.upload(sealed)}
     await chat.write("my cat", msgtype="m.image", filename="cat.png", file=file)
     await chat.visitor.until(lambda: len(chat.replies()) == 3)
     await control.hears("secret.txt")
 
-    (turn,) = stage.pouchy.ledger
+    (turn,) = rig.pouchy.ledger
     assert turn.text == "[sent a picture: cat.png] my cat"
     with opened(turn.images[0]) as picture:
         assert (picture.format, picture.size) == ("JPEG", (1568, 784))
@@ -78,21 +78,21 @@ async def test_an_encrypted_picture_reaches_the_backend_and_a_file_comes_back(st
         )
 
 
-async def test_a_drafts_file_reaches_the_owner_encrypted_before_the_visitor(stage):
-    await stage.bridge.start()
-    alice = await stage.element("Alice")
-    control = await stage.enrol(alice)
-    chat = await stage.chat(control, await stage.element("Bob"))
+async def test_a_drafts_file_reaches_the_owner_encrypted_before_the_visitor(rig):
+    await rig.bridge.start()
+    alice = await rig.element("Alice")
+    control = await rig.enrol(alice)
+    chat = await rig.chat(control, await rig.element("Bob"))
     await control.command("!mode draft", "Mode: draft")
-    address = stage.pouchy.publish(b"%PDF menu", "application/pdf")
+    address = rig.pouchy.publish(b"%PDF menu", "application/pdf")
 
     async def script(_):
         return Rich("Here", [Attachment("menu.pdf", "application/pdf", address)])
 
-    stage.pouchy.script = script
+    rig.pouchy.script = script
     await chat.write("menu?")
     await control.hears("Draft 1:")
-    heard = alice.heard(stage.bot, control.room)
+    heard = alice.heard(rig.bot, control.room)
     [file] = [event["content"]["file"] for event in heard if "file" in event["content"]]
     keys = file["key"]["k"], file["hashes"]["sha256"], file["iv"]
     assert decrypt_attachment(await alice.download(file["url"]), *keys) == b"%PDF menu"
@@ -103,8 +103,8 @@ async def test_a_drafts_file_reaches_the_owner_encrypted_before_the_visitor(stag
     assert chat.replies()[1]["content"]["filename"] == "menu.pdf"
 
 
-async def test_a_voice_note_is_transcribed_and_the_rest_described(stage, model):
-    chat = await local_chat(stage)
+async def test_a_voice_note_is_transcribed_and_the_rest_described(rig, model):
+    chat = await local_chat(rig)
     sound = await chat.visitor.upload(b"OggS sound")
     await chat.ask("voice.ogg", msgtype="m.audio", url=sound, info={"mimetype": "audio/ogg"})
     await chat.ask("broken.png", msgtype="m.image", url=sound)
@@ -120,14 +120,14 @@ async def test_a_voice_note_is_transcribed_and_the_rest_described(stage, model):
     ]
 
 
-async def test_each_visitor_has_a_history_of_their_own_until_forgotten(stage, model):
-    bob = await local_chat(stage)
-    carol = await stage.chat(bob.control, await stage.person("Carol"))
+async def test_each_visitor_has_a_history_of_their_own_until_forgotten(rig, model):
+    bob = await local_chat(rig)
+    carol = await rig.chat(bob.control, await rig.person("Carol"))
     await bob.control.command("!persona I am in Lisbon", "may tell it")
     await bob.ask("bobs-secret")
     await carol.ask("hello")
-    await stage.bridge.kill()
-    await stage.bridge.start()
+    await rig.bridge.kill()
+    await rig.bridge.start()
     await bob.ask("remember?")
     await bob.control.command("!forget Bob", "memory of it is gone")
     await bob.ask("and now?")
@@ -136,20 +136,20 @@ async def test_each_visitor_has_a_history_of_their_own_until_forgotten(stage, mo
     assert all("I am in Lisbon" in each.prompt for each in model.ledger)
 
 
-async def test_owners_get_only_their_backends_and_no_token_goes_astray(stage, model):
-    alice, carol = await stage.person("Alice"), await stage.person("Carol")
-    stage.bridge.config["backends"]["local"]["owners"] = [alice.id]
-    await stage.bridge.start()
-    allowed, other = await stage.control(alice), await stage.control(carol)
+async def test_owners_get_only_their_backends_and_no_token_goes_astray(rig, model):
+    alice, carol = await rig.person("Alice"), await rig.person("Carol")
+    rig.bridge.config["backends"]["local"]["owners"] = [alice.id]
+    await rig.bridge.start()
+    allowed, other = await rig.control(alice), await rig.control(carol)
 
     assert "!login local" in await allowed.command("!backends", "!login pouchy <token>")
     assert "local" not in await other.command("!backends", "!login pouchy <token>")
     await other.command("!login local", "fits none of your backends")
-    await allowed.command(f"!login local {stage.pouchy.issue_token()}", "fits none")
+    await allowed.command(f"!login local {rig.pouchy.issue_token()}", "fits none")
     assert model.probes == []
 
 
-async def test_a_thread_is_answered_in_it_and_a_quotation_is_passed_on(stage, chat):
+async def test_a_thread_is_answered_in_it_and_a_quotation_is_passed_on(rig, chat):
     root = await chat.write("one")
     first = await chat.reply_to(root)
     thread = {"rel_type": "m.thread", "event_id": root, "m.in_reply_to": {"event_id": root}}
@@ -159,18 +159,18 @@ async def test_a_thread_is_answered_in_it_and_a_quotation_is_passed_on(stage, ch
 
     relation = reply["content"]["m.relates_to"]
     assert (relation["rel_type"], relation["event_id"]) == ("m.thread", root)
-    assert stage.questions()[1:] == [
+    assert rig.questions()[1:] == [
         "two",
         '[In reply to your message: "You said: one"]\nwhy?',
         '[In reply to their own message: "one"]\nthis',
     ]
 
 
-async def test_the_companions_name_goes_on_the_label_and_the_bot_but_not_the_owner(stage):
-    stage.pouchy.companion_name = "Momo"
-    control = await stage.linked(await stage.person("Alice"))
-    invited = await stage.chat(control)
-    linked = await stage.direct_chat(control, invited.visitor)
+async def test_the_companions_name_goes_on_the_label_and_the_bot_but_not_the_owner(rig):
+    rig.pouchy.companion_name = "Momo"
+    control = await rig.linked(await rig.person("Alice"))
+    invited = await rig.chat(control)
+    linked = await rig.direct_chat(control, invited.visitor)
     replies = [await chat.ask("hello") for chat in (invited, linked)]
 
     async def name_in(room, user):
@@ -178,17 +178,17 @@ async def test_the_companions_name_goes_on_the_label_and_the_bot_but_not_the_own
         return member["displayname"]
 
     assert set(bodies(replies)) == {"🤖 Momo, Alice's AI companion: You said: hello"}
-    assert await name_in(invited.room, stage.bot) == "Momo 🤖"
+    assert await name_in(invited.room, rig.bot) == "Momo 🤖"
     assert await name_in(linked.room, control.person.id) == "Alice"
 
 
 @on_both_databases
 @pytest.mark.parametrize("is_interrupted", [False, True], ids=["finished", "taken over"])
 async def test_a_streamed_reply_is_one_message_that_ends_whole_or_is_retracted(
-    stage, model, is_interrupted
+    rig, model, is_interrupted
 ):
-    stage.bridge.config["streaming"] = {"enabled": True}
-    chat = await local_chat(stage)
+    rig.bridge.config["streaming"] = {"enabled": True}
+    chat = await local_chat(rig)
     await chat.ask("hello")  # Which shows that the model does not think aloud.
     go_on, release = asyncio.Event(), asyncio.Event()
     model.play(Answer(["Half of it ", go_on.wait, "and more ", release.wait, "and the rest."]))

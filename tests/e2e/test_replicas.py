@@ -7,8 +7,8 @@ from itertools import count
 import httpx
 import pytest
 
+from tests.e2e.rig import PASSWORD, Chat, on_postgresql
 from tests.support.element import ENCRYPTION
-from tests.support.stage import PASSWORD, Chat, on_postgresql
 from tests.support.waiting import eventually
 
 pytestmark = on_postgresql
@@ -53,22 +53,22 @@ class Traffic:
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-async def test_every_message_is_answered_once_when_a_replica_fails(stage, fault):
-    first, bob = stage.bridge, await stage.element("Bob", cross_signing=False)
-    alice, carol = [await stage.linked(await stage.person(name)) for name in ("Alice", "Carol")]
-    room = await alice.person.open_room(bob.id, stage.bot, initial_state=[ENCRYPTION])
-    await bob.until(lambda: {stage.bot, bob.id} <= bob.members(room))
-    encrypted = [Chat(stage, alice, bob, room)]
-    encrypted += [await stage.direct_chat(owner, bob) for owner in (alice, carol)]
-    traffic = Traffic([*encrypted, await stage.chat(carol, await stage.person("Dave"))])
-    second = await stage.replica()
+async def test_every_message_is_answered_once_when_a_replica_fails(rig, fault):
+    first, bob = rig.bridge, await rig.element("Bob", cross_signing=False)
+    alice, carol = [await rig.linked(await rig.person(name)) for name in ("Alice", "Carol")]
+    room = await alice.person.open_room(bob.id, rig.bot, initial_state=[ENCRYPTION])
+    await bob.until(lambda: {rig.bot, bob.id} <= bob.members(room))
+    encrypted = [Chat(rig, alice, bob, room)]
+    encrypted += [await rig.direct_chat(owner, bob) for owner in (alice, carol)]
+    traffic = Traffic([*encrypted, await rig.chat(carol, await rig.person("Dave"))])
+    second = await rig.replica()
     await holding(second, 1)
     await traffic.write(rounds=1)
     await traffic.answered()
 
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(traffic.write(rounds=4))
-        await stage.asked(len(stage.pouchy.ledger) + 3)
+        await rig.asked(len(rig.pouchy.ledger) + 3)
         first.process.send_signal(fault)
     await traffic.answered()
     assert await held(second) == 3
@@ -81,24 +81,24 @@ async def test_every_message_is_answered_once_when_a_replica_fails(stage, fault)
     await traffic.write(rounds=1)
     await traffic.answered()
 
-    traffic.check(stage.questions())
+    traffic.check(rig.questions())
     wire_types = {reply["wire_type"] for chat in encrypted for reply in chat.replies()}
     assert wire_types == {"m.room.encrypted"}
 
 
-async def test_links_commands_and_notices_cross_between_replicas(stage):
-    await stage.bridge.start()
-    second, bob, chats = await stage.replica(), await stage.person("Bob"), []
+async def test_links_commands_and_notices_cross_between_replicas(rig):
+    await rig.bridge.start()
+    second, bob, chats = await rig.replica(), await rig.person("Bob"), []
     for name in ("Alice", "Carol"):
-        control = await stage.enrol(await stage.person(name))
+        control = await rig.enrol(await rig.person(name))
         address = (await control.command("!link", "sign in here")).split()[-1]
         async with httpx.AsyncClient(trust_env=False) as http:
-            elsewhere = address.replace(stage.bridge.url, second.url)
+            elsewhere = address.replace(rig.bridge.url, second.url)
             await http.post(elsewhere, data={"password": PASSWORD}, timeout=60)
         await control.hears("Linked.")
-        chats.append(await stage.direct_chat(control, bob))
+        chats.append(await rig.direct_chat(control, bob))
     await holding(second, 1)
-    await holding(stage.bridge, 2)
+    await holding(rig.bridge, 2)
 
     for chat in chats:
         await chat.ask("one")
@@ -110,6 +110,6 @@ async def test_links_commands_and_notices_cross_between_replicas(stage):
         await chat.control.command("!send 1", "Sending")
         await chat.reply_to(question)
 
-    assert await stage.bridge.stop() == 0
+    assert await rig.bridge.stop() == 0
     await holding(second, 3)
     await chats[0].control.flush()

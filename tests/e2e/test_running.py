@@ -5,11 +5,11 @@ import os
 import resource
 import signal
 
+from tests.e2e.rig import SECRET_KEY, on_both_databases, on_postgresql
 from tests.e2e.test_check import dailiao
 from tests.e2e.test_encryption import encrypted_chat
 from tests.support.postgres import Postgres
 from tests.support.proxy import error
-from tests.support.stage import SECRET_KEY, on_both_databases, on_postgresql
 from tests.support.waiting import eventually
 
 
@@ -21,8 +21,8 @@ async def alive_but_not_ready(bridge):
     assert await bridge.status("/healthz") == 200
 
 
-async def test_a_database_and_a_homeserver_that_are_down_are_waited_for(stage):
-    bridge, proxy = stage.bridge, await stage.proxy()
+async def test_a_database_and_a_homeserver_that_are_down_are_waited_for(rig):
+    bridge, proxy = rig.bridge, await rig.proxy()
     proxy.on("/", error(502, "M_UNKNOWN"), times=math.inf)
     with Postgres() as postgres:
         bridge.config |= {"database": postgres.new_database(), "secret_key": SECRET_KEY}
@@ -34,11 +34,11 @@ async def test_a_database_and_a_homeserver_that_are_down_are_waited_for(stage):
         await alive_but_not_ready(bridge)
         proxy.heal()
         await eventually(bridge.is_ready)
-        chat = await stage.chat()
+        chat = await rig.chat()
 
-        release = stage.hold_turns()
+        release = rig.hold_turns()
         await chat.write("one")
-        await stage.asked()
+        await rig.asked()
         postgres.stop()
         release.set()
         question = await chat.write("two")
@@ -47,28 +47,28 @@ async def test_a_database_and_a_homeserver_that_are_down_are_waited_for(stage):
         await chat.reply_to(question)
         assert await bridge.stop() == 0
 
-    assert chat.answers() == stage.questions() == ["one", "two"]
+    assert chat.answers() == rig.questions() == ["one", "two"]
 
 
-async def test_a_full_disk_loses_nothing(stage, chat):
+async def test_a_full_disk_loses_nothing(rig, chat):
     """A limit on the size of files stands in for it. It stops the log's writes too."""
-    release = stage.hold_turns()
+    release = rig.hold_turns()
     await chat.write("one")
-    await stage.asked()
-    process, unlimited = stage.bridge.process.pid, resource.RLIM_INFINITY
+    await rig.asked()
+    process, unlimited = rig.bridge.process.pid, resource.RLIM_INFINITY
     resource.prlimit(process, resource.RLIMIT_FSIZE, (0, unlimited))
     release.set()
     question = await chat.write("two")
-    await alive_but_not_ready(stage.bridge)
+    await alive_but_not_ready(rig.bridge)
     assert chat.answers() == []
 
     resource.prlimit(process, resource.RLIMIT_FSIZE, (unlimited, unlimited))
     await chat.reply_to(question)
-    assert chat.answers() == stage.questions() == ["one", "two"]
+    assert chat.answers() == rig.questions() == ["one", "two"]
 
 
-async def test_a_disk_that_is_full_at_the_start_is_waited_for(stage):
-    bridge, unlimited = stage.bridge, resource.RLIM_INFINITY
+async def test_a_disk_that_is_full_at_the_start_is_waited_for(rig):
+    bridge, unlimited = rig.bridge, resource.RLIM_INFINITY
     await bridge.spawn()
     resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE, (8192, unlimited))
     await alive_but_not_ready(bridge)
@@ -78,42 +78,42 @@ async def test_a_disk_that_is_full_at_the_start_is_waited_for(stage):
 
 
 @on_both_databases
-async def test_sigterm_parks_a_turn_in_flight_for_the_next_start(stage, chat):
-    release = stage.hold_turns()
+async def test_sigterm_parks_a_turn_in_flight_for_the_next_start(rig, chat):
+    release = rig.hold_turns()
     question = await chat.write("one")
-    await stage.asked()
-    assert await stage.bridge.stop() == 0
+    await rig.asked()
+    assert await rig.bridge.stop() == 0
     release.set()
-    await stage.bridge.start()
+    await rig.bridge.start()
     await chat.reply_to(question)
 
-    assert chat.answers() == stage.questions() == ["one"]
+    assert chat.answers() == rig.questions() == ["one"]
 
 
 @on_postgresql
-async def test_sigterm_does_not_wait_for_a_database_that_hangs(stage, postgres):
-    await stage.bridge.start()
+async def test_sigterm_does_not_wait_for_a_database_that_hangs(rig, postgres):
+    await rig.bridge.start()
     own = "application_name = 'dailiao' AND datname = current_database()"
     query = f"SELECT pid FROM pg_stat_activity WHERE {own}"
-    servers = [int(pid) for pid in postgres.query(stage.bridge.config["database"], query)]
+    servers = [int(pid) for pid in postgres.query(rig.bridge.config["database"], query)]
     try:
         for server in servers:
             os.kill(server, signal.SIGSTOP)
-        assert await stage.bridge.stop() == 0
+        assert await rig.bridge.stop() == 0
     finally:
         for server in servers:
             os.kill(server, signal.SIGCONT)
 
 
-async def test_a_message_can_be_followed_in_the_log_and_counted_without_a_name(stage, chat):
-    release = stage.hold_turns()
+async def test_a_message_can_be_followed_in_the_log_and_counted_without_a_name(rig, chat):
+    release = rig.hold_turns()
     question = await chat.write("one")
-    await stage.asked()
-    waiting = await stage.bridge.metrics()
+    await rig.asked()
+    waiting = await rig.bridge.metrics()
     release.set()
-    await eventually(lambda: stage.bridge.logged("messages finished", messages=[question]))
+    await eventually(lambda: rig.bridge.logged("messages finished", messages=[question]))
     await chat.control.flush()
-    done = await stage.bridge.metrics()
+    done = await rig.bridge.metrics()
 
     depth = 'dailiao_queue_depth{queue="inbox"}'
     assert (waiting[depth], done[depth]) == (1, 0)
@@ -122,28 +122,28 @@ async def test_a_message_can_be_followed_in_the_log_and_counted_without_a_name(s
     assert done['dailiao_turns_total{outcome="answered"}'] == 1
     assert done["dailiao_reply_latency_seconds_count"] == done["dailiao_ready"] == 1
     assert all(name.startswith("dailiao_") and "localhost" not in name for name in done)
-    assert stage.bridge.logged("message received", message=question)
+    assert rig.bridge.logged("message received", message=question)
     for step in ("turn started", "reply sent"):
-        assert stage.bridge.logged(step, messages=[question])
+        assert rig.bridge.logged(step, messages=[question])
 
 
-async def test_a_restored_backup_carries_on_an_encrypted_conversation(stage, tmp_path):
+async def test_a_restored_backup_carries_on_an_encrypted_conversation(rig, tmp_path):
     """Both sides share new room keys after the backup, which winds its Olm session back."""
-    chat, backup = await encrypted_chat(stage), tmp_path / "backup.db"
+    chat, backup = await encrypted_chat(rig), tmp_path / "backup.db"
     await chat.ask("one")
-    await dailiao(stage, "backup", backup)
-    await stage.bridge.stop()
-    await stage.bridge.start()
+    await dailiao(rig, "backup", backup)
+    await rig.bridge.stop()
+    await rig.bridge.start()
     await chat.visitor.rotate_key(chat.room)
     await chat.ask("two")
-    await stage.bridge.stop()
+    await rig.bridge.stop()
 
     for file in (tmp_path / "data").glob("dailiao.db*"):
         file.unlink()
-    await dailiao(stage, "copy-database", "--from", backup)
-    await stage.bridge.start()
+    await dailiao(rig, "copy-database", "--from", backup)
+    await rig.bridge.start()
     await chat.control.hears("restored from a backup")
     await chat.control.command("!on", "Answering is on")
     await chat.ask("three")
 
-    assert chat.answers() == stage.questions() == ["one", "two", "three"]
+    assert chat.answers() == rig.questions() == ["one", "two", "three"]

@@ -12,7 +12,7 @@ from bridge.matrix.errors import Unreachable
 from bridge.matrix.login import Login, new_device
 from bridge.relay.accounts.devices import StoredDevice
 from bridge.relay.accounts.unlinking import Unlinking
-from tests.support.stage import PASSWORD
+from tests.e2e.rig import PASSWORD
 from tests.support.store import open_store
 
 

@@ -20,8 +20,8 @@ from bridge.companions.protocol import Question
 from bridge.http import AddressRefused, DownloadFailed, is_global
 from bridge.matrix.client import Client
 from bridge.matrix.errors import BadAddress
-from tests.cli.site import Site
-from tests.companions.neko.rig import OWNER, seat
+from tests.cli.rig import CliRig
+from tests.companions.neko.rig import OWNER, chat_info
 from tests.http.conftest import hello
 
 PUBLIC, PRIVATE = "127.0.0.1", "127.0.0.2"
@@ -127,14 +127,14 @@ async def test_the_homeserver_gets_no_request_and_no_download(public):
 
 @pytest.mark.parametrize("keys", [{"type": "pouchy"}, {"type": "neko", "template": "Yuki"}])
 async def test_a_backend_is_misconfigured(public, tmp_path, keys):
-    site = Site(tmp_path)
-    site.configure(backends={"it": {"base_url": public.url, **keys}})
-    async with standalone_companions(site.config) as companions, asyncio.timeout(30):
+    rig = CliRig(tmp_path)
+    rig.configure(backends={"it": {"base_url": public.url, **keys}})
+    async with standalone_companions(rig.config) as companions, asyncio.timeout(30):
         with pytest.raises(Misconfigured, match=f"base_url {MEND}"):
             await companions["it"].check(OWNER, "pchy_token")
         if keys["type"] == "neko":
             with pytest.raises(Misconfigured, match=f"base_url {MEND}"):
-                await companions["it"].ask(seat(), Question("turn", "hello"))
+                await companions["it"].ask(chat_info(), Question("turn", "hello"))
 
 
 async def test_a_backends_file_is_not_fetched(public):
@@ -147,14 +147,14 @@ async def test_a_backends_file_is_not_fetched(public):
     [("run", False, 2), ("run", True, 2), ("check", False, 1)],
 )
 def test_the_command_line_fails_with_the_mend(public, tmp_path, command, has_run_before, status):
-    site = Site(tmp_path)
-    site.configure(
-        matrix=site.keys["matrix"] | {"homeserver": public.url},
-        http={"listen": site.nowhere.removeprefix("http://")},
+    rig = CliRig(tmp_path)
+    rig.configure(
+        matrix=rig.keys["matrix"] | {"homeserver": public.url},
+        http={"listen": rig.nowhere.removeprefix("http://")},
     )
     if has_run_before:
-        site.fill()
-    program = [sys.executable, "-c", DAILIAO_WHERE_LOOPBACK_IS_GLOBAL, command, "-c", site.file]
+        rig.fill()
+    program = [sys.executable, "-c", DAILIAO_WHERE_LOOPBACK_IS_GLOBAL, command, "-c", rig.file]
 
     done = subprocess.run(program, capture_output=True, text=True, timeout=120)
 

@@ -23,14 +23,14 @@ class Backend:
     def __init__(self, sizes):
         self.sizes, self.calls = sizes, []
 
-    async def ask(self, seat, question):
+    async def ask(self, chat_info, question):
         for end in accumulate(self.sizes * len(question.text)):
             question.on_progress(question.text[:end])
             if end >= len(question.text):
                 break
         return Reply(question.text)
 
-    async def use_tool(self, seat, call):
+    async def use_tool(self, chat_info, call):
         self.calls.append(call)
 
 

@@ -4,11 +4,11 @@ import os
 import httpx
 import pytest
 
-from tests.e2e.conftest import homeserver, stage
+from tests.e2e.conftest import homeserver, rig
 from tests.support.process import free_port
 from tests.support.waiting import eventually
 
-__all__ = ["homeserver", "stage"]
+__all__ = ["homeserver", "rig"]
 
 
 class LlamaServer:

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from bridge.companions.openai.failures import Overflow
-from tests.companions.openai.rig import PICTURE, Rig
+from tests.companions.openai.rig import PICTURE, OpenAiRig
 from tests.support.openai import OpenAiSimulator
 
 PERSONA = "Alice is hiking in Norway and comes back on Monday."
@@ -29,12 +29,10 @@ async def tap(llama):
         yield tap
 
 
-async def enrol(stage, url):
-    stage.bridge.config["backends"] = {
-        "local": {"type": "openai", "base_url": url, "model": "smol"}
-    }
-    await stage.bridge.start()
-    alice = await stage.control(await stage.person("Alice"))
+async def enrol(rig, url):
+    rig.bridge.config["backends"] = {"local": {"type": "openai", "base_url": url, "model": "smol"}}
+    await rig.bridge.start()
+    alice = await rig.control(await rig.person("Alice"))
     await alice.command("!login local", "is connected")
     await alice.person.say(alice.room, f"!persona {PERSONA}")
     await alice.flush()
@@ -50,17 +48,17 @@ async def ask(chat, text):
     return reply
 
 
-async def test_a_visitor_gets_the_models_reply(stage, llama):
-    bob = await stage.chat(await enrol(stage, llama.url))
+async def test_a_visitor_gets_the_models_reply(rig, llama):
+    bob = await rig.chat(await enrol(rig, llama.url))
     assert "Monday" in await ask(bob, "When does Alice come back?")
     assert "Paris" in await ask(bob, "What is the capital of France?")
     assert len(bob.replies()) == 2
 
 
-async def test_a_second_visitors_prompt_has_none_of_the_firsts_words(stage, tap):
-    alice = await enrol(stage, tap.url)
-    bob = await stage.chat(alice)
-    carol = await stage.chat(alice, await stage.person("Carol"))
+async def test_a_second_visitors_prompt_has_none_of_the_firsts_words(rig, tap):
+    alice = await enrol(rig, tap.url)
+    bob = await rig.chat(alice)
+    carol = await rig.chat(alice, await rig.person("Carol"))
 
     await ask(bob, "My favourite food is marmalade. Just say OK.")
     await ask(bob, "What is my favourite food?")
@@ -70,15 +68,15 @@ async def test_a_second_visitors_prompt_has_none_of_the_firsts_words(stage, tap)
     assert PERSONA in tap.ledger[-1].prompt
     assert "marmalade" not in tap.ledger[-1].prompt
     assert "Bob" not in tap.ledger[-1].prompt
-    assert "marmalade" not in stage.bridge.log_file.read_text()
+    assert "marmalade" not in rig.bridge.log_file.read_text()
 
 
 async def test_the_servers_own_refusals_are_understood(tap):
-    rig = Rig(tap)
-    await rig.ask("Say hello.", pictures=[PICTURE])
-    await rig.ask("Say hello.", pictures=[PICTURE])
+    backend = OpenAiRig(tap)
+    await backend.ask("Say hello.", pictures=[PICTURE])
+    await backend.ask("Say hello.", pictures=[PICTURE])
     assert [len(request.images) for request in tap.ledger] == [1, 0, 0]
 
     with pytest.raises(Overflow):
-        await rig.ask("word " * 3000)
+        await backend.ask("word " * 3000)
     assert len(tap.ledger[-1].messages) == 2

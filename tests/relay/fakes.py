@@ -190,7 +190,7 @@ class FakeCompanion:
         self.gate = gate
         self.script = lambda text: f"You said: {text}"
         self.turns = defaultdict(list)
-        self.seat = None
+        self.chat_info = None
         self.history = None
         self.dismissed = []
 
@@ -204,14 +204,14 @@ class FakeCompanion:
     async def portrait(self, token):
         return Portrait()
 
-    async def pair(self, seat, visitor_token):
+    async def pair(self, chat_info, visitor_token):
         pass
 
     async def forget(self, owner, visitor):
         return False
 
-    async def ask(self, seat, question):
-        self.seat, self.history = seat, question.history
+    async def ask(self, chat_info, question):
+        self.chat_info, self.history = chat_info, question.history
         self.turns[question.turn].append(question.text)
         await self.gate.go_through()
         return Reply(self.script(question.text), checkpoint="checkpoint")

@@ -4,7 +4,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from bridge.companions.protocol import Aside, AsideKind
+from bridge.companions.protocol import ForOwner, ForOwnerKind
 from bridge.core.limits import HOUR
 from bridge.core.turns import ToolCall
 from tests.relay.rig import ALICE, BOB, BOT, CAROL, TOKEN
@@ -15,10 +15,12 @@ async def test_a_turn_in_flight_stores_nothing_after_an_erasure(rig, chat, comma
     async with rig.turn_in_flight():
         await chat.write("the secret")
         await rig.command(command)
-        seat, hosting = rig.companion.seat, rig.host
-        result = await hosting.use_tool(seat, ToolCall("1", "notify_owner", {"note": "the secret"}))
-        await hosting.save_checkpoint(seat, "the secret")
-        await hosting.pass_to_owner(seat, Aside("1", AsideKind.UNPROMPTED, "the secret"))
+        chat_info, hosting = rig.companion.chat_info, rig.host
+        result = await hosting.use_tool(
+            chat_info, ToolCall("1", "notify_owner", {"note": "the secret"})
+        )
+        await hosting.save_checkpoint(chat_info, "the secret")
+        await hosting.pass_to_owner(chat_info, ForOwner("1", ForOwnerKind.UNPROMPTED, "the secret"))
     assert not result.ok
     assert "the secret" not in await rig.stored() + repr(rig.notices())
 

@@ -62,7 +62,7 @@ async def test_a_key_goes_only_to_the_origin_that_it_was_given_for(rig, chat):
 
     await rig.command(f"!login local {KEY}")
     assert chat.answers() == ["one", "two"]
-    assert rig.companion.seat.token == KEY
+    assert rig.companion.chat_info.token == KEY
 
 
 async def test_moving_the_backend_back_needs_no_new_login(rig, chat):

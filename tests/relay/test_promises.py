@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from bridge.companions.errors import Moderated
-from bridge.companions.protocol import Aside, AsideKind
+from bridge.companions.protocol import ForOwner, ForOwnerKind
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.limits import HOUR, MINUTE
 from bridge.core.turns import ToolCall
@@ -65,10 +65,14 @@ class Story:
                 await self.rig.reply(draft, word)
 
     async def aside(self, _):
-        if (seat := self.rig.companion.seat) and not self._is_down:
+        if (chat_info := self.rig.companion.chat_info) and not self._is_down:
             name = str(next(self._numbers))
-            await self.rig.host.use_tool(seat, ToolCall(name, "notify_owner", {"note": "psst"}))
-            await self.rig.host.pass_to_owner(seat, Aside(name, AsideKind.UNPROMPTED, "psst"))
+            await self.rig.host.use_tool(
+                chat_info, ToolCall(name, "notify_owner", {"note": "psst"})
+            )
+            await self.rig.host.pass_to_owner(
+                chat_info, ForOwner(name, ForOwnerKind.UNPROMPTED, "psst")
+            )
             await self.rig.sync()
 
     async def backend(self, is_prompt):

@@ -19,6 +19,8 @@ import tempfile
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
 
+from tests.support.stage import APPSERVICE_TOKEN, PASSWORD, Stage
+
 from bridge.demo.pouchy import Settings, Simulator
 from bridge.store import schema
 from tests.chaos.servers import synapse
@@ -26,7 +28,6 @@ from tests.support.openai import MODEL, Answer, OpenAiSimulator
 from tests.support.postgres import Postgres, _program
 from tests.support.process import BridgeProcess
 from tests.support.proxy import error
-from tests.support.stage import APPSERVICE_TOKEN, PASSWORD, Stage
 from tests.support.waiting import eventually
 
 ALICES_RULES = (

@@ -23,12 +23,13 @@ BOT, ALICE, BOB, CAROL, ERIN = (
     f"@{name}:localhost" for name in ("bot", "alice", "bob", "carol", "erin")
 )
 
-MOVED_COLUMNS = {
-    *(("rooms", name) for name in ("retraction", "checkpoint")),
-    *(("turns", name) for name in ("approval", "draft_number", "drafted_at", "recap")),
-    *(("outbox", "draft"), ("commands", "draft"), ("inbox", "was_asked")),
+MOVED = {
+    "rooms": {"retraction", "checkpoint"},
+    "turns": {"approval", "draft_number", "drafted_at", "recap"},
+    "inbox": {"was_asked"},
 }
-"""Those that a migration has replaced. A test below follows each to its new place."""
+"""Columns that a migration has replaced, or that are now worked out. Tests below follow them."""
+RENAMED = {"draft": "card", "setting": "extras", "errand": "verification"}
 
 
 @pytest.fixture
@@ -66,7 +67,8 @@ async def test_every_value_that_was_stored_is_still_there(old):
     assert after["alembic_version"] == [{"version_num": schema.latest()}]
     assert {table for table in before if not before[table]} == {"replicas", "leases"}
     for table, rows in before.items():
-        columns = {name for row in rows for name in row if (table, name) not in MOVED_COLUMNS}
+        rows = [{RENAMED.get(name, name): value for name, value in row.items()} for row in rows]
+        columns = {name for row in rows for name in row} - MOVED.get(table, set())
         assert counted(after[table], columns) == counted(rows, columns), table
 
 

@@ -20,7 +20,7 @@ from bridge.companions.neko.api import VOICE_FIELD, Api
 from bridge.companions.neko.framing import ROLE_FIELD, role
 from bridge.companions.neko.master import NICKNAME_FIELDS
 from bridge.companions.neko.timing import Timing
-from bridge.companions.protocol import Seat
+from bridge.companions.protocol import ChatInfo
 from bridge.config.models import NekoBackend
 from bridge.core.ids import UserId
 from bridge.core.wire import Json, text_at
@@ -59,13 +59,13 @@ class Characters:
         """What the template calls itself. Fails unless there is one."""
         return self._nickname_in(self._template_in(await self._api.characters()))
 
-    async def provide(self, seat: Seat) -> str:
-        """The name of the seat's character, which is made or brought up to date if need be."""
-        stem = stem_for(seat.owner, seat.visitor)
+    async def provide(self, chat: ChatInfo) -> str:
+        """The name of the chat's character, which is made or brought up to date if need be."""
+        stem = stem_for(chat.owner, chat.visitor)
         async with self._changing:
             characters = await self._api.characters()
             template = self._template_in(characters)
-            fields = _profile_of(template) | {ROLE_FIELD: role(self._nickname_in(template), seat)}
+            fields = _profile_of(template) | {ROLE_FIELD: role(self._nickname_in(template), chat)}
             theirs = (n for n in characters if n.startswith(stem) and _is_in_use(n, characters))
             if (name := min(theirs, default=None)) is None:
                 self._require_room(characters)

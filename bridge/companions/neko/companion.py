@@ -13,7 +13,7 @@ from bridge.companions.neko.characters import Characters, stem_for
 from bridge.companions.neko.session import CharacterSession
 from bridge.companions.neko.timing import Timing
 from bridge.companions.pool import Pool
-from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Question, Reply, Seat
+from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Portrait, Question, Reply
 from bridge.config.models import NekoBackend
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import PictureLimits
@@ -60,8 +60,8 @@ class NekoCompanion:
     async def portrait(self, token: str) -> Portrait:
         return Portrait(name=await self._characters.nickname())
 
-    async def ask(self, seat: Seat, question: Question) -> Reply:
-        return await self._pool.ask(seat, question)
+    async def ask(self, chat: ChatInfo, question: Question) -> Reply:
+        return await self._pool.ask(chat, question)
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._pool.settle(conversation, turn)
@@ -88,8 +88,8 @@ class NekoCompanion:
                 log.warning("erased characters not swept", cause=str(error))
 
     @contextlib.asynccontextmanager
-    async def _open_session(self, seat: Seat) -> AsyncIterator["_RoomSession"]:
-        name = stem_for(seat.owner, seat.visitor)
+    async def _open_session(self, chat: ChatInfo) -> AsyncIterator["_RoomSession"]:
+        name = stem_for(chat.owner, chat.visitor)
         if name not in self._sessions:
             self._sessions[name] = CharacterSession(
                 self._api, self._characters, self._timing, self._tasks
@@ -124,11 +124,11 @@ class _RoomSession:
     def may_be_billed(self) -> bool:
         return self._attempt is not None and self._attempt.may_be_billed
 
-    async def ask(self, seat: Seat, question: Question) -> Reply:
+    async def ask(self, chat: ChatInfo, question: Question) -> Reply:
         attempt = self._attempt
         if not (attempt and attempt.turn == question.turn and attempt.is_answered):
-            attempt = self._attempt = Attempt(question, wants_speech=seat.wants_speech)
-            await self._session.ask(seat, attempt)
+            attempt = self._attempt = Attempt(question, wants_speech=chat.wants_speech)
+            await self._session.ask(chat, attempt)
         return attempt.reply()
 
     def settle(self) -> None:

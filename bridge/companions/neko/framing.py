@@ -3,7 +3,7 @@
 import re
 
 from bridge.companions.errors import Rejected
-from bridge.companions.protocol import Question, Seat
+from bridge.companions.protocol import ChatInfo, Question
 
 ROLE_FIELD = "Role"
 
@@ -23,9 +23,9 @@ _ONLY_PICTURES = "(The visitor sent this without any words.)"
 _SLASH_COMMAND = re.compile(r"[\s\x00-\x1f\u200b-\u200f\u2060\ufeff]*[/／]")
 
 
-def role(name: str, seat: Seat) -> str:
+def role(name: str, chat: ChatInfo) -> str:
     """The visitor's name stays out: they choose it, and this goes into the system prompt."""
-    owner = " ".join(seat.owner_name.split())[:_MAX_NAME_LENGTH] or seat.owner
+    owner = " ".join(chat.owner_name.split())[:_MAX_NAME_LENGTH] or chat.owner
     return _ROLE.format(name=name, owner=owner)
 
 

@@ -21,7 +21,7 @@ from bridge.companions.neko.connection import Connection, Displaced
 from bridge.companions.neko.recording import Recording
 from bridge.companions.neko.timing import Timing
 from bridge.companions.neko.wire import PING
-from bridge.companions.protocol import Seat
+from bridge.companions.protocol import ChatInfo
 
 
 class CharacterSession:
@@ -37,11 +37,11 @@ class CharacterSession:
         self._connection: Connection | None = None
         self._has_failed = False
 
-    async def ask(self, seat: Seat, attempt: Attempt) -> None:
+    async def ask(self, chat: ChatInfo, attempt: Attempt) -> None:
         """Returns once the attempt is answered."""
         async with self._in_use:
             try:
-                connection = await self._connect(seat)
+                connection = await self._connect(chat)
                 if self._has_failed or attempt.is_repeat:
                     await connection.wait_for_a_late_ending(self._timing.aftermath)
                 await self._run_turn(connection, attempt)
@@ -67,12 +67,12 @@ class CharacterSession:
             await self._disconnect()
             yield
 
-    async def _connect(self, seat: Seat) -> Connection:
+    async def _connect(self, chat: ChatInfo) -> Connection:
         if self._connection and await self._is_alive(self._connection):
             return self._connection
         await self._disconnect()
         await self._api.require_dedicated()
-        character = await self._characters.provide(seat)
+        character = await self._characters.provide(chat)
         if self._connection:
             metrics.RECONNECTS.labels("neko").inc()
         self._connection = Connection(self._api, character, self._tasks)

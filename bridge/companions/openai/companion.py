@@ -7,7 +7,7 @@ from bridge.companions.errors import BadToken
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key, Timing, Transport, deadline
 from bridge.companions.openai.turn import Turn
-from bridge.companions.protocol import Abilities, Grant, Host, Question, Reply, Seat
+from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Question, Reply
 from bridge.config.models import OpenAiBackend
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import PictureLimits
@@ -18,7 +18,7 @@ MAX_UNSETTLED = 1000
 
 @dataclass(frozen=True, slots=True)
 class _Answered:
-    seat: Seat
+    chat: ChatInfo
     reply: Reply
 
 
@@ -49,21 +49,21 @@ class OpenAiCompanion:
             await self._model.check(Key.choose(self._config.api_key, token))
         return Grant(can_pair=False)
 
-    async def ask(self, seat: Seat, question: Question) -> Reply:
-        if answered := self._unsettled.get((seat.conversation, question.turn)):
+    async def ask(self, chat: ChatInfo, question: Question) -> Reply:
+        if answered := self._unsettled.get((chat.conversation, question.turn)):
             return answered.reply
-        key = Key.choose(self._config.api_key, seat.token)
+        key = Key.choose(self._config.api_key, chat.token)
         turns = [exchange.turn for exchange in question.history]
-        last_cut = self._too_old.get(seat.conversation)
+        last_cut = self._too_old.get(chat.conversation)
         history = question.history[turns.index(last_cut) + 1 if last_cut in turns else 0 :]
-        turn = Turn(self._model, key, self._host, seat, replace(question, history=history))
+        turn = Turn(self._model, key, self._host, chat, replace(question, history=history))
         try:
             async with deadline(self._timing.turn):
                 reply = await turn.answer()
         finally:
             if cut := len(history) - len(turn.history):
-                self._too_old[seat.conversation] = history[cut - 1].turn
-        self._unsettled[seat.conversation, question.turn] = _Answered(seat, reply)
+                self._too_old[chat.conversation] = history[cut - 1].turn
+        self._unsettled[chat.conversation, question.turn] = _Answered(chat, reply)
         if len(self._unsettled) > MAX_UNSETTLED:
             del self._unsettled[next(iter(self._unsettled))]
         return reply
@@ -83,5 +83,5 @@ class OpenAiCompanion:
         self._unsettled = {
             turn: answered
             for turn, answered in self._unsettled.items()
-            if answered.seat.owner != owner or visitor not in (None, answered.seat.visitor)
+            if answered.chat.owner != owner or visitor not in (None, answered.chat.visitor)
         }

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from bridge.companions.openai.completion import Call, Completion
-from bridge.companions.protocol import Question, Seat, Tool
+from bridge.companions.protocol import ChatInfo, Question, Tool
 from bridge.core.context import Exchange
 from bridge.core.media import File
 from bridge.core.turns import ToolResult
@@ -33,12 +33,12 @@ _WITHOUT_TOOLS = "You cannot contact the owner, but they can read this chat late
 PICTURE_UNSEEN = "[The visitor sent a picture that could not be shown to you.]"
 
 
-def system_message(seat: Seat, *, has_tools: bool) -> Json:
+def system_message(chat: ChatInfo, *, has_tools: bool) -> Json:
     brief = _BRIEF.format(
         reach=_WITH_TOOLS if has_tools else _WITHOUT_TOOLS,
-        owner=_quoted(seat.owner_name),
-        visitor=_quoted(seat.visitor_name),
-        persona=_quoted(seat.persona),
+        owner=_quoted(chat.owner_name),
+        visitor=_quoted(chat.visitor_name),
+        persona=_quoted(chat.persona),
     )
     return {"role": "system", "content": brief}
 

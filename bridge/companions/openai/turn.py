@@ -17,7 +17,7 @@ from bridge.companions.openai.failures import Declined, Feature, Overflow
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key
 from bridge.companions.output import parse_output
-from bridge.companions.protocol import Host, Question, Reply, Seat
+from bridge.companions.protocol import ChatInfo, Host, Question, Reply
 from bridge.core.turns import ToolCall, ToolResult
 from bridge.core.wire import Json, parse_object
 
@@ -25,13 +25,15 @@ MAX_TOOL_ROUNDS = 3
 
 
 class Turn:
-    def __init__(self, model: Model, key: Key, host: Host, seat: Seat, question: Question) -> None:
+    def __init__(
+        self, model: Model, key: Key, host: Host, chat: ChatInfo, question: Question
+    ) -> None:
         self._model = model
         self._key = key
         self._host = host
-        self._seat = seat
+        self._chat = chat
         self._question = question
-        wanted = {Feature.TOOLS: seat.tools, Feature.PICTURES: question.pictures}
+        wanted = {Feature.TOOLS: chat.tools, Feature.PICTURES: question.pictures}
         self._features = {feature for feature in model.features if wanted[feature]}
         self.history = question.history
         """What is left of it, once the model has found it too long."""
@@ -68,12 +70,12 @@ class Turn:
         self._calls_made += 1
         id = f"{self._question.turn}:{self._calls_made}"
         return await self._host.use_tool(
-            self._seat, ToolCall(id, call.name, parse_object(call.arguments))
+            self._chat, ToolCall(id, call.name, parse_object(call.arguments))
         )
 
     def _parsed(self, raw: Completion) -> Completion:
         """The model is shown no reasoning again, and gets the result of a call left in its text."""
-        output = parse_output(raw.text, self._seat.tools)
+        output = parse_output(raw.text, self._chat.tools)
         in_text = (
             Call(f"text{number:05}", call.name, json.dumps(dict(call.arguments)))
             for number, call in enumerate(output.calls, start=len(self._tool_messages))
@@ -118,7 +120,7 @@ class Turn:
     def _request(self, may_call: bool) -> Json:
         has_tools = Feature.TOOLS in self._features
         messages = [
-            prompt.system_message(self._seat, has_tools=has_tools),
+            prompt.system_message(self._chat, has_tools=has_tools),
             *prompt.past_messages(self.history, has_tools=has_tools),
             prompt.user_message(self._question, shows_pictures=Feature.PICTURES in self._features),
         ]
@@ -126,7 +128,7 @@ class Turn:
             return {"messages": messages}
         return {
             "messages": messages + self._tool_messages,
-            "tools": [prompt.tool_definition(tool) for tool in self._seat.tools],
+            "tools": [prompt.tool_definition(tool) for tool in self._chat.tools],
             **({} if may_call else {"tool_choice": "none"}),
         }
 

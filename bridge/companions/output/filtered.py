@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from bridge.companions.output.parsing import parse_output
 from bridge.companions.protocol import (
+    ChatInfo,
     Companion,
     Host,
     Question,
     Reply,
-    Seat,
     Tool,
 )
 from bridge.core.ids import UserId
@@ -27,18 +27,18 @@ class OutputFilter:
         self._marks_reasoning: dict[tuple[UserId, int], bool] = {}
         """Of each owner's model. Unknown until a streamed reply has ended; False is final."""
 
-    async def ask(self, companion: Companion, seat: Seat, question: Question) -> Reply:
+    async def ask(self, companion: Companion, chat: ChatInfo, question: Question) -> Reply:
         # An owner's model changes with their backend, and with their key.
-        model, tools, progress = (seat.owner, hash((id(companion), seat.token))), seat.tools, None
+        model, tools, progress = (chat.owner, hash((id(companion), chat.token))), chat.tools, None
         if question.on_progress:
             marks_reasoning = self._marks_reasoning.get(model, False)
             progress = _Progress(question.on_progress, tools, marks_reasoning=marks_reasoning)
             question = replace(question, on_progress=progress.grow)
-        reply = await companion.ask(seat, question)
+        reply = await companion.ask(chat, question)
         output = parse_output(reply.text, tools)
         for number, call in enumerate(output.calls[:MAX_CALLS]):
             name = f"{question.turn}:text:{number}"
-            await self._host.use_tool(seat, ToolCall(name, call.name, dict(call.arguments)))
+            await self._host.use_tool(chat, ToolCall(name, call.name, dict(call.arguments)))
         if progress:
             progress.show(output.answer)
             if output.began_unmarked or parse_output(progress.raw, tools).began_unmarked:

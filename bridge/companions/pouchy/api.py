@@ -22,7 +22,7 @@ from bridge.companions.pouchy.pictures import data_url
 from bridge.companions.pouchy.timing import Timing
 from bridge.companions.pouchy.transport import MAX_BYTES, Transport, read_object
 from bridge.companions.pouchy.wire import Ack, Avatar, Done, Frame
-from bridge.companions.protocol import Question, Seat, Tool
+from bridge.companions.protocol import ChatInfo, Question, Tool
 from bridge.core.ids import UserId, visitor_id
 from bridge.core.media import MAX_FILE_BYTES
 from bridge.core.turns import ToolResult
@@ -37,13 +37,13 @@ class Api:
     timing: Timing
     token: str = field(repr=False)
 
-    async def open_session(self, seat: Seat) -> Ack:
+    async def open_session(self, chat: ChatInfo) -> Ack:
         return await self.handshake(
-            f"matrix:{seat.room}",
-            seat.visitor,
-            seat.visitor_name,
-            seat.tools,
-            voice=seat.wants_speech,
+            f"matrix:{chat.room}",
+            chat.visitor,
+            chat.visitor_name,
+            chat.tools,
+            voice=chat.wants_speech,
         )
 
     async def handshake(

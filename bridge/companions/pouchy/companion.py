@@ -18,7 +18,7 @@ from bridge.companions.pouchy.pictures import UNSEEN
 from bridge.companions.pouchy.session import open_session
 from bridge.companions.pouchy.timing import Timing
 from bridge.companions.pouchy.transport import Transport
-from bridge.companions.protocol import Abilities, Grant, Host, Portrait, Question, Reply, Seat
+from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Portrait, Question, Reply
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import PictureLimits
 
@@ -50,7 +50,7 @@ class PouchyCompanion:
         self._timing = timing or Timing()
         self._transport = Transport(base_url)
         self._pool = Pool(
-            lambda seat: open_session(self._api(seat.token), host, seat),
+            lambda chat: open_session(self._api(chat.token), host, chat),
             size=max_sessions,
             idle_seconds=idle_seconds,
             turn_seconds=self._timing.turn,
@@ -79,22 +79,22 @@ class PouchyCompanion:
             return Portrait()
         return await fetch_portrait(self._api(token), avatar)
 
-    async def ask(self, seat: Seat, question: Question) -> Reply:
-        return await self._pool.ask(seat, question)
+    async def ask(self, chat: ChatInfo, question: Question) -> Reply:
+        return await self._pool.ask(chat, question)
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._pool.settle(conversation, turn)
 
-    async def pair(self, seat: Seat, visitor_token: str) -> None:
+    async def pair(self, chat: ChatInfo, visitor_token: str) -> None:
         if visitor_token.lower().startswith(_PROJECT_KEYS):
             raise VisitorTokenRejected("a project's key")
         # `/pair` does not say whose token it refuses, so the owner's is proved first.
-        api = self._api(seat.token)
-        ack = await api.open_session(seat)
+        api = self._api(chat.token)
+        ack = await api.open_session(chat)
         if not ack.may_have(PAIR_SCOPE):
             raise MissingScopes([PAIR_SCOPE])
         try:
-            await api.pair(seat.visitor, visitor_token)
+            await api.pair(chat.visitor, visitor_token)
         except (BadToken, MissingScopes, Rejected):
             raise VisitorTokenRejected("the visitor's token was refused") from None
         except NotFound:

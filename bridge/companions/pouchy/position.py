@@ -6,16 +6,16 @@ from collections import deque
 from collections.abc import Callable
 
 from bridge.companions.pouchy.wire import Ack
-from bridge.companions.protocol import Checkpoint, Host, Seat
+from bridge.companions.protocol import ChatInfo, Checkpoint, Host
 from bridge.core.wire import count_at, parse_object, text_at, texts_at
 
 REMEMBERED_IDS = 256
 
 
 class StreamPosition:
-    def __init__(self, host: Host, seat: Seat, may_save: Callable[[], bool]) -> None:
+    def __init__(self, host: Host, chat: ChatInfo, may_save: Callable[[], bool]) -> None:
         self._host = host
-        self._seat = seat
+        self._chat = chat
         self._may_save = may_save
         self._saved: Checkpoint | None = None
         self.saving = asyncio.Lock()
@@ -42,7 +42,7 @@ class StreamPosition:
 
     async def load(self) -> None:
         """A checkpoint that cannot be read, such as another backend's, counts as none."""
-        self._saved = await self._host.load_checkpoint(self._seat)
+        self._saved = await self._host.load_checkpoint(self._chat)
         state = parse_object(self._saved or "")
         self.session = text_at(state, "session")
         self.cursor = count_at(state, "cursor") or 0
@@ -53,7 +53,7 @@ class StreamPosition:
     async def save(self) -> None:
         async with self.saving:
             if self._may_save() and (checkpoint := self.checkpoint) != self._saved:
-                await self._host.save_checkpoint(self._seat, checkpoint)
+                await self._host.save_checkpoint(self._chat, checkpoint)
                 self._saved = checkpoint
 
     def follow(self, ack: Ack) -> bool:

@@ -13,13 +13,15 @@ from bridge.companions.pouchy.wire import (
     Frame,
     Message,
 )
-from bridge.companions.protocol import Aside, AsideKind, Host, Seat
+from bridge.companions.protocol import ChatInfo, ForOwner, ForOwnerKind, Host
 
 
 class EventRouter:
-    def __init__(self, host: Host, seat: Seat, position: StreamPosition, tools: ToolRunner) -> None:
+    def __init__(
+        self, host: Host, chat: ChatInfo, position: StreamPosition, tools: ToolRunner
+    ) -> None:
         self._host = host
-        self._seat = seat
+        self._chat = chat
         self._position = position
         self._tools = tools
         self.clips = Clips()
@@ -40,7 +42,7 @@ class EventRouter:
             case _ if event.id in self._position.seen:
                 pass
             case Confirmation():
-                await self._pass_to_owner(event.id, AsideKind.CONFIRMATION, event.summary)
+                await self._pass_to_owner(event.id, ForOwnerKind.CONFIRMATION, event.summary)
             case Message():
                 await self._route_message(event, ack, turn)
                 self.endings += 1
@@ -71,11 +73,11 @@ class EventRouter:
         """Attachments are only named: the owner has them in Pouchy."""
         if not message.is_empty:
             lines = [message.text, *(f"📎 {file.name}" for file in message.attachments)]
-            await self._pass_to_owner(message.id, AsideKind.UNPROMPTED, "\n".join(lines).strip())
+            await self._pass_to_owner(message.id, ForOwnerKind.UNPROMPTED, "\n".join(lines).strip())
 
-    async def _pass_to_owner(self, event_id: str, kind: AsideKind, text: str) -> None:
+    async def _pass_to_owner(self, event_id: str, kind: ForOwnerKind, text: str) -> None:
         # Nothing promises that an envelope's id is unique beyond its session.
-        aside = Aside(f"{self._position.session}/{event_id}", kind, text)
-        await self._host.pass_to_owner(self._seat, aside)
+        message = ForOwner(f"{self._position.session}/{event_id}", kind, text)
+        await self._host.pass_to_owner(self._chat, message)
         self._position.remember(event_id)
         await self._position.save()

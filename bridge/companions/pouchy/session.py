@@ -29,7 +29,7 @@ from bridge.companions.pouchy.router import EventRouter
 from bridge.companions.pouchy.tools import ToolRunner
 from bridge.companions.pouchy.turn import Turn
 from bridge.companions.pouchy.wire import Ack, Done, Frame, Message
-from bridge.companions.protocol import Host, Question, Reply, Seat
+from bridge.companions.protocol import ChatInfo, Host, Question, Reply
 from bridge.core.backoff import backoff
 
 log = structlog.get_logger()
@@ -42,15 +42,15 @@ class Session:
     _ack: Ack
     """The answer to the latest handshake. The listener runs only once there is one."""
 
-    def __init__(self, api: Api, host: Host, seat: Seat, background: Background) -> None:
+    def __init__(self, api: Api, host: Host, chat: ChatInfo, background: Background) -> None:
         self._api = api
-        self._seat = seat
+        self._chat = chat
         self._turn: Turn | None = None
         self._is_ready = False
-        self._position = StreamPosition(host, seat, may_save=self._may_save_position)
-        self._tools = ToolRunner(api, host, seat, self._position, background)
-        self._router = EventRouter(host, seat, self._position, self._tools)
-        report_refusal = functools.partial(host.report_refusal, seat)
+        self._position = StreamPosition(host, chat, may_save=self._may_save_position)
+        self._tools = ToolRunner(api, host, chat, self._position, background)
+        self._router = EventRouter(host, chat, self._position, self._tools)
+        report_refusal = functools.partial(host.report_refusal, chat)
         self._listener = Listener(api, self._position, background, self._route, report_refusal)
 
     @property
@@ -58,9 +58,9 @@ class Session:
         """A repeat under the same id is free, but only in the session that knows the id."""
         return self._turn is not None and self._turn.is_asked_anew and self._turn.may_be_running
 
-    async def ask(self, seat: Seat, question: Question) -> Reply:
-        if _declared(seat) != _declared(self._seat):
-            self._seat, self._tools.seat, self._is_ready = seat, seat, False
+    async def ask(self, chat: ChatInfo, question: Question) -> Reply:
+        if _declared(chat) != _declared(self._chat):
+            self._chat, self._tools.chat, self._is_ready = chat, chat, False
         if self._turn is None or self._turn.id != question.turn:
             self.settle()
             self._turn = Turn(question, self._api.timing.grace)
@@ -131,7 +131,7 @@ class Session:
         self._is_ready = False
         if not self._position.session:
             await self._position.load()
-        self._ack = await self._api.open_session(self._seat)
+        self._ack = await self._api.open_session(self._chat)
         if not self._position.follow(self._ack):
             turn.lose_track()
         self._listener.start()
@@ -202,7 +202,7 @@ class Session:
         await self._listener.wait_for(lambda: self._router.endings != endings, pause)
 
     async def _wait_for_clip(self, reply: Message) -> str | None:
-        if not (self._seat.wants_speech and self._ack.speaks and reply.text.strip()):
+        if not (self._chat.wants_speech and self._ack.speaks and reply.text.strip()):
             return None
         clips, seconds = self._router.clips, self._api.timing.speech
         # The text has arrived, so a stream that has ended loses only the audio.
@@ -217,15 +217,15 @@ class Session:
         return self._turn is None or not self._turn.holds_checkpoint
 
 
-def _declared(seat: Seat) -> object:
+def _declared(chat: ChatInfo) -> object:
     """What only a handshake can tell the server."""
-    return seat.visitor_name, seat.wants_speech, seat.tools
+    return chat.visitor_name, chat.wants_speech, chat.tools
 
 
 @contextlib.asynccontextmanager
-async def open_session(api: Api, host: Host, seat: Seat) -> AsyncIterator[Session]:
+async def open_session(api: Api, host: Host, chat: ChatInfo) -> AsyncIterator[Session]:
     """A shutdown skips the closing: the next run resumes the session from its checkpoint."""
     async with asyncio.TaskGroup() as tasks:
-        session = Session(api, host, seat, Background(tasks))
+        session = Session(api, host, chat, Background(tasks))
         yield session
         await session.close()

@@ -12,7 +12,7 @@ from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
 from bridge.companions.pouchy.failures import describe, retry_pause
 from bridge.companions.pouchy.position import StreamPosition
-from bridge.companions.protocol import Host, Seat
+from bridge.companions.protocol import ChatInfo, Host
 from bridge.core.turns import ToolCall, ToolResult
 
 log = structlog.get_logger()
@@ -22,11 +22,11 @@ _FAILED = ToolResult(ok=False, text="The tool is not available at the moment.")
 
 class ToolRunner:
     def __init__(
-        self, api: Api, host: Host, seat: Seat, position: StreamPosition, background: Background
+        self, api: Api, host: Host, chat: ChatInfo, position: StreamPosition, background: Background
     ) -> None:
         self._api = api
         self._host = host
-        self.seat = seat
+        self.chat = chat
         self._position = position
         self._background = background
         self._in_hand: dict[str, asyncio.Task[None]] = {}
@@ -58,7 +58,7 @@ class ToolRunner:
 
     async def _use(self, call: ToolCall) -> ToolResult:
         try:
-            return await self._host.use_tool(self.seat, call)
+            return await self._host.use_tool(self.chat, call)
         except Exception as error:
             log.warning("tool failed", cause=describe(error))
             return _FAILED

@@ -28,7 +28,7 @@ async def notify_owner(tx: Transaction, request: ToolRequest) -> ToolResult:
         return ToolResult(ok=False, text="Not sent: the owner was notified too often.")
     if request.message is not None:
         await tx.inbox.mark_called_for_owner(request.message)
-    news = Phrase("aside.call", who=notices.visitor_link(room), note=Quotation(note))
+    news = Phrase("companion.call", who=notices.visitor_link(room), note=Quotation(note))
     await notices.tell(tx, room.person, news, chat=room.key)
     return ToolResult(ok=True, text="The owner has been notified. They may not see it at once.")
 

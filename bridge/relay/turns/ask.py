@@ -77,7 +77,7 @@ class Asker:
         try:
             question = await self.questions.prepare(account, plan)
             question = replace(question, on_progress=preview.grow) if preview else question
-            return await self.filter.ask(plan.companion, plan.seat, question)
+            return await self.filter.ask(plan.companion, plan.chat, question)
         except CompanionError as error:
             return error
         finally:
@@ -96,7 +96,7 @@ class Asker:
 async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
     room, turn = plan.conversation.room, plan.turn
     if isinstance(result, CompanionError):
-        if outcome := await record_failure(tx, plan.seat, turn, result):
+        if outcome := await record_failure(tx, plan.chat, turn, result):
             await finish_turn(tx, plan.conversation, outcome)
         return
     reply, text = result.reply, summary(result.reply)
@@ -110,5 +110,5 @@ async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
         return  # The chat has been erased meanwhile.
     if reply.lost_files:
         names = ", ".join(map(tidy_name, reply.lost_files[:MAX_FILES_PER_REPLY]))
-        lost = Phrase("aside.lost_files", who=notices.visitor_link(room), names=names)
+        lost = Phrase("companion.lost_files", who=notices.visitor_link(room), names=names)
         await notices.tell(tx, room.person, lost, chat=room.key)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from bridge.companions import errors
-from bridge.companions.protocol import Seat
+from bridge.companions.protocol import ChatInfo
 from bridge.core.backoff import backoff
 from bridge.core.reasons import Reason
 from bridge.core.turns import Turn
@@ -18,7 +18,7 @@ _SHORTEST_HOLD = 0.5
 
 
 async def record_failure(
-    tx: Transaction, seat: Seat, turn: Turn, error: errors.CompanionError
+    tx: Transaction, chat: ChatInfo, turn: Turn, error: errors.CompanionError
 ) -> Reason | None:
     """The turn's outcome if it is lost, or None if it will be tried again."""
     await tx.turns.record_cost(turn, is_billed=error.may_be_billed)
@@ -28,22 +28,22 @@ async def record_failure(
         case errors.Rejected():
             return Reason.REJECTED
         case errors.Refused():
-            await record_refusal(tx, seat, error)
+            await record_refusal(tx, chat, error)
         case _:
-            await _retry_later(tx, seat, turn, error)
+            await _retry_later(tx, chat, turn, error)
     return None
 
 
-async def record_refusal(tx: Transaction, seat: Seat, error: errors.Refused) -> None:
+async def record_refusal(tx: Transaction, chat: ChatInfo, error: errors.Refused) -> None:
     """Stop the owner's turns, and tell them once."""
-    owner, fault = await tx.owners.get(seat.owner), _fault_of(error)
-    if owner and owner.token == seat.token and await tx.owners.note_fault(owner.id, fault):
+    owner, fault = await tx.owners.get(chat.owner), _fault_of(error)
+    if owner and owner.token == chat.token and await tx.owners.note_fault(owner.id, fault):
         scopes = ", ".join(error.scopes) if isinstance(error, errors.MissingScopes) else ""
         await notices.tell(tx, owner.id, fault_phrase(fault, scopes))
 
 
 async def _retry_later(
-    tx: Transaction, seat: Seat, turn: Turn, error: errors.CompanionError
+    tx: Transaction, chat: ChatInfo, turn: Turn, error: errors.CompanionError
 ) -> None:
     wait = backoff(turn.failures + 1)
     if isinstance(error, errors.RateLimited) and error.wait is not None:
@@ -51,11 +51,11 @@ async def _retry_later(
     retry_at = tx.now + timedelta(seconds=wait)
     await tx.turns.record_failure(turn, retry_at)
     if isinstance(error, errors.RateLimited):
-        await tx.owners.change(seat.owner, held_until=retry_at)
+        await tx.owners.change(chat.owner, held_until=retry_at)
     needs_operator = isinstance(error, errors.Misconfigured | errors.Redirected)
     if needs_operator or (turn.failures and tx.now - turn.started_at >= PATIENCE):
         outage = Phrase("fault.unreachable", cause=str(error))
-        await notices.tell_once(tx, seat.owner, "outage", outage, _BETWEEN_OUTAGE_NOTICES)
+        await notices.tell_once(tx, chat.owner, "outage", outage, _BETWEEN_OUTAGE_NOTICES)
 
 
 def fault_phrase(fault: Reason, scopes: str = "") -> Phrase:

@@ -82,7 +82,7 @@ async def _forgo_files(tx: Transaction, room: Room, turn: Turn) -> bool:
     if refused is None or refused.is_first or not (name := refused.filename):
         return False
     await tx.outbox.withdraw(turn.id, tx.now)
-    news = Phrase("aside.refused_file", who=visitor_link(room), name=name)
+    news = Phrase("companion.refused_file", who=visitor_link(room), name=name)
     await notices.tell(tx, room.person, news)
     return True
 

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 from bridge.companions.errors import Refused
-from bridge.companions.protocol import Aside, Checkpoint, Seat
+from bridge.companions.protocol import ChatInfo, Checkpoint, ForOwner
 from bridge.core.limits import DAY
 from bridge.core.turns import ToolCall, ToolResult
 from bridge.relay import notices
@@ -21,50 +21,50 @@ _LONGEST_QUOTATION = 8000
 class RelayHost:
     database: Database
 
-    async def use_tool(self, seat: Seat, call: ToolCall) -> ToolResult:
-        if all(tool.name != call.name for tool in seat.tools):
+    async def use_tool(self, chat: ChatInfo, call: ToolCall) -> ToolResult:
+        if all(tool.name != call.name for tool in chat.tools):
             return ToolResult(ok=False, text="There is no such tool.")
         async with self.database.transaction() as tx:
-            await tx.locks.owner(seat.owner)
-            room = await tx.rooms.get(seat.conversation)
-            if room is None or not await _is_remembered(tx, seat):
+            await tx.locks.owner(chat.owner)
+            room = await tx.rooms.get(chat.conversation)
+            if room is None or not await _is_remembered(tx, chat):
                 return ToolResult(ok=False, text="The owner cannot be reached.")
             return await use_tool(tx, room, call)
 
-    async def load_checkpoint(self, seat: Seat) -> Checkpoint | None:
+    async def load_checkpoint(self, chat: ChatInfo) -> Checkpoint | None:
         async with self.database.transaction() as tx:
-            stored = await tx.rooms.checkpoint(seat.conversation)
+            stored = await tx.rooms.checkpoint(chat.conversation)
         return Checkpoint(stored) if stored else None
 
-    async def save_checkpoint(self, seat: Seat, checkpoint: Checkpoint) -> None:
+    async def save_checkpoint(self, chat: ChatInfo, checkpoint: Checkpoint) -> None:
         async with self.database.transaction() as tx:
-            await tx.locks.rooms(seat.conversation)
-            if await _is_remembered(tx, seat):
-                await tx.rooms.save_checkpoint(seat.conversation, checkpoint)
+            await tx.locks.rooms(chat.conversation)
+            if await _is_remembered(tx, chat):
+                await tx.rooms.save_checkpoint(chat.conversation, checkpoint)
 
-    async def pass_to_owner(self, seat: Seat, aside: Aside) -> None:
+    async def pass_to_owner(self, chat: ChatInfo, message: ForOwner) -> None:
         async with self.database.transaction() as tx:
-            language = await tx.language_of(seat.owner)
-        heading = Phrase(f"aside.{aside.kind}", who=seat.visitor).plain(language)
-        parts = await render(aside.text[:_LONGEST_QUOTATION], heading)
+            language = await tx.language_of(chat.owner)
+        heading = Phrase(f"companion.{message.kind}", who=chat.visitor).plain(language)
+        parts = await render(message.text[:_LONGEST_QUOTATION], heading)
         # A backend's ids may be of any length.
-        name = hashlib.sha256(ascii((seat.room, aside.id)).encode()).hexdigest()[:32]
+        name = hashlib.sha256(ascii((chat.room, message.id)).encode()).hexdigest()[:32]
         async with self.database.transaction() as tx:
-            await tx.locks.rooms(seat.conversation)
-            if await _is_remembered(tx, seat) and await notices.is_news(
-                tx, seat.owner, f"aside:{name}", per=7 * DAY
+            await tx.locks.rooms(chat.conversation)
+            if await _is_remembered(tx, chat) and await notices.is_news(
+                tx, chat.owner, f"aside:{name}", per=7 * DAY
             ):
-                await tx.outbox.add_notice(seat.owner, parts, tx.now, room=seat.conversation)
+                await tx.outbox.add_notice(chat.owner, parts, tx.now, room=chat.conversation)
 
-    async def report_refusal(self, seat: Seat, error: Refused) -> None:
+    async def report_refusal(self, chat: ChatInfo, error: Refused) -> None:
         async with self.database.transaction() as tx:
-            await tx.locks.rooms(seat.conversation)
-            await record_refusal(tx, seat, error)
+            await tx.locks.rooms(chat.conversation)
+            await record_refusal(tx, chat, error)
 
 
-async def _is_remembered(tx: Transaction, seat: Seat) -> bool:
+async def _is_remembered(tx: Transaction, chat: ChatInfo) -> bool:
     """False for the last word of a session that `!forget`, `!logout` or a new key has dismissed."""
-    owner, chat = await tx.owners.get(seat.owner), seat.conversation
-    if owner is None or owner.token != seat.token:
+    owner, key = await tx.owners.get(chat.owner), chat.conversation
+    if owner is None or owner.token != chat.token:
         return False
-    return bool(await tx.turns.open_in(chat) or await tx.rooms.checkpoint(chat))
+    return bool(await tx.turns.open_in(key) or await tx.rooms.checkpoint(key))

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import structlog
 
-from bridge.companions.protocol import Companion, Seat
+from bridge.companions.protocol import ChatInfo, Companion
 from bridge.config import Config
 from bridge.core.context import MOST_LINES
 from bridge.core.conversations import Conversation, Owner, Waiting
@@ -59,7 +59,7 @@ class Ask:
     conversation: Conversation
     turn: Turn
     companion: Companion
-    seat: Seat
+    chat: ChatInfo
     transcript: Transcript
     label: str
     is_repeat: bool
@@ -222,17 +222,17 @@ class Planner:
         depth = (abilities.history_length or 0) // _SHORT_EXCHANGE
         if abilities.history_length or owner.rules.recap:
             depth += MOST_LINES + 1
-        seat = seat_in(conversation, owner)
-        label = label_for(owner, seat.owner_name).plain(
+        chat = chat_info(conversation, owner)
+        label = label_for(owner, chat.owner_name).plain(
             conversation.language or tx.default_language
         )
         transcript = await tx.transcripts.read(room, depth)
-        return Ask(conversation, turn, companion, seat, transcript, label, is_repeat)
+        return Ask(conversation, turn, companion, chat, transcript, label, is_repeat)
 
 
-def seat_in(conversation: Conversation, owner: Owner) -> Seat:
+def chat_info(conversation: Conversation, owner: Owner) -> ChatInfo:
     room, roster, visitor = conversation.room, conversation.roster, conversation.visitor
-    return Seat(
+    return ChatInfo(
         room.key,
         room.id,
         owner.id,

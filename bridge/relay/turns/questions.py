@@ -168,7 +168,7 @@ class Questions:
         def frame(words: str) -> str:
             return f"[In reply to {author} message: {json.dumps(words, ensure_ascii=False)}]\n"
 
-        clean = self._keys.with_own(ask.seat.token).scrub(text)
+        clean = self._keys.with_own(ask.chat.token).scrub(text)
         return space.take_clipped(frame, clip(clean, _LONGEST_QUOTATION))
 
 

@@ -58,12 +58,12 @@ class Accounts(Queries):
 
     async def request_verification(self, user: UserId, step: Verifying) -> None:
         self._wake(VerificationLane(user))
-        await self._change(user, errand=step)
+        await self._change(user, verification=step)
 
     async def take_verification(self, user: UserId) -> Verifying | None:
-        step: Verifying | None = await self._read(user, "errand")
+        step: Verifying | None = await self._read(user, "verification")
         if step:
-            await self._change(user, errand=None)
+            await self._change(user, verification=None)
         return step
 
     async def save_device(self, device: Device) -> None:

@@ -115,7 +115,7 @@ class Digests(Queries):
 
         is_kept = (_NEWS | is_behind) & (inbox.c.finished_at > now - UNSHOWN_KEPT_FOR)
         is_whole = inbox.c.emptied_at.is_(None)
-        emptied = {"text": None, "setting": None, "turn": None, "emptied_at": now}
+        emptied = {"text": None, "extras": None, "turn": None, "emptied_at": now}
         changes = (
             update(inbox).where(some(is_whole, is_kept)).values(emptied),
             delete(inbox).where(some(is_whole, ~is_kept)),

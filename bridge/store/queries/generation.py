@@ -47,7 +47,7 @@ class Generation(Queries):
         await self._put(generation, id=_THE_ROW, restored_at=now)
         for table in (past_rules, tickets, pairings):
             await self._run(delete(table))
-        await self._run(update(accounts).values(errand=None))
+        await self._run(update(accounts).values(verification=None))
         await self._run(update(owners).values(is_on=False, is_restored=True))
         for (owner,) in await self._run(select(owners.c.id)):
             self._wake(CommandLane(owner))

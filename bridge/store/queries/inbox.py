@@ -26,7 +26,7 @@ _UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
 """An unreadable message opens again if its key comes after all."""
 _LOCKED = inbox.c.text.is_(None) & _UNSETTLED
 _WAITING = (
-    select(*inbox.c["number", "event", "text", "sent_at", "turn", "setting"])
+    select(*inbox.c["number", "event", "text", "sent_at", "turn", "extras"])
     .where(inbox.c.room == bindparam("room"), _OPEN)
     .order_by(inbox.c.number)
     .limit(MAX_MESSAGES_PER_TURN + 1)
@@ -46,7 +46,7 @@ class Inbox(Queries):
         for room, message in arrivals:
             self._wake(ConversationLane(room))
             rows.append(
-                _row(room, message) | {"text": message.text, "setting": _dump(message.extras)}
+                _row(room, message) | {"text": message.text, "extras": _dump(message.extras)}
             )
         await self._write(_add_or_unlock(self._is_sqlite), *rows)
 
@@ -110,9 +110,7 @@ class Inbox(Queries):
         """
         rows = await self._run(_WAITING, {"room": room})
         return [
-            Waiting(
-                row.number, row.event, row.text or "", row.sent_at, row.turn, _load(row.setting)
-            )
+            Waiting(row.number, row.event, row.text or "", row.sent_at, row.turn, _load(row.extras))
             for row in rows
         ]
 
@@ -124,7 +122,7 @@ class Inbox(Queries):
         which = inbox.c.number == heard.number
         if (await self._run(select(inbox.c.text).where(which, _OPEN))).scalar() == original.text:
             await self._run(
-                update(inbox).where(which).values(text=heard.text, setting=_dump(heard.extras))
+                update(inbox).where(which).values(text=heard.text, extras=_dump(heard.extras))
             )
 
     async def finish(
@@ -148,7 +146,7 @@ class Inbox(Queries):
         self, room: RoomKey, which: Update, outcome: Reason, now: datetime, **values: object
     ) -> bool:
         # With no owner, there is no digest to keep a text for.
-        unkept = {"text": None, "setting": None} if outcome is Reason.NOT_ENROLLED else {}
+        unkept = {"text": None, "extras": None} if outcome is Reason.NOT_ENROLLED else {}
         changes = {"outcome": outcome, "finished_at": now, **unkept}
         result = await self._run(which, {"within": room, **values, **changes})
         if result.rowcount:
@@ -159,7 +157,7 @@ class Inbox(Queries):
 @cache
 def _add_or_unlock(is_sqlite: bool) -> Insert:
     insert = insert_into(inbox, is_sqlite)
-    said = {"text": insert.excluded.text, "setting": insert.excluded.setting}
+    said = {"text": insert.excluded.text, "extras": insert.excluded.extras}
     reopened = {
         "outcome": null(),
         "finished_at": null(),

@@ -69,7 +69,7 @@ class Transcripts(Queries):
 
     async def delete(self, room: RoomKey, event: EventId) -> None:
         """Erase a message, the edit that a settled one now shows, or a reply."""
-        erased = update(inbox).where(inbox.c.room == room).values(text=None, setting=None)
+        erased = update(inbox).where(inbox.c.room == room).values(text=None, extras=None)
         for which in (
             inbox.c.event == event,
             (inbox.c.edit == event) & inbox.c.finished_at.is_not(None),

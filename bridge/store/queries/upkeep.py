@@ -73,7 +73,7 @@ class Upkeep(Queries):
         for (key,) in await self._run(select(rooms.c.key).where(rooms.c.unread_since.is_not(None))):
             self._wake(ConversationLane(key))
         for (owner,) in await self._run(
-            select(accounts.c.user_id).where(accounts.c.errand.is_not(None))
+            select(accounts.c.user_id).where(accounts.c.verification.is_not(None))
         ):
             self._wake(VerificationLane(owner))
         for (owner,) in await self._run(select(owners.c.id).where(owners.c.is_restored)):

@@ -3,14 +3,14 @@
 import asyncio
 import itertools
 
-from bridge.companions.protocol import Question, Seat
+from bridge.companions.protocol import ChatInfo, Question
 
 OWNER = "@olivia:example.org"
 VISITOR = "@victor:example.org"
 
 
-def seat(room=1, *, owner=OWNER, visitor=VISITOR, owner_name="Olivia", wants_speech=False):
-    return Seat(
+def chat_info(room=1, *, owner=OWNER, visitor=VISITOR, owner_name="Olivia", wants_speech=False):
+    return ChatInfo(
         conversation=room,
         room=f"!{room}:example.org",
         owner=owner,
@@ -30,7 +30,7 @@ class Rig:
 
     async def ask(self, text, where=None, **details):
         """A whole turn, settled whatever comes of it."""
-        where, turn = where or seat(), f"turn-{next(self._turns)}"
+        where, turn = where or chat_info(), f"turn-{next(self._turns)}"
         try:
             return await self.companion.ask(where, Question(turn, text, **details))
         finally:

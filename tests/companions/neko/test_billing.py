@@ -7,7 +7,7 @@ from aiohttp import web
 
 from bridge.companions.errors import Unavailable
 from bridge.companions.protocol import Question
-from tests.companions.neko.rig import OWNER, never, seat
+from tests.companions.neko.rig import OWNER, chat_info, never
 from tests.support.waiting import eventually
 
 PROVIDERS_ERRORS = [
@@ -18,7 +18,7 @@ PROVIDERS_ERRORS = [
 
 async def may_be_billed(rig):
     with pytest.raises(Unavailable) as failure:
-        await rig.companion.ask(seat(), Question("turn", "hello"))
+        await rig.companion.ask(chat_info(), Question("turn", "hello"))
     return failure.value.may_be_billed
 
 

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from bridge.companions.errors import Misconfigured, Unavailable
 from bridge.companions.neko import characters as characters_module
-from tests.companions.neko.rig import OWNER, VISITOR, never, seat
+from tests.companions.neko.rig import OWNER, VISITOR, chat_info, never
 from tests.support.neko import echo
 from tests.support.waiting import eventually
 
@@ -34,7 +34,7 @@ async def forget_before_the_server_has_saved(neko, rig):
 
 async def test_forgetting_a_visitor_erases_their_memory_alone(neko, rig):
     await rig.ask("my pin is 4711")
-    await rig.ask("hello", seat(2, visitor=OTHER))
+    await rig.ask("hello", chat_info(2, visitor=OTHER))
     assert await rig.companion.forget(OWNER, VISITOR)
     assert visitors_names(neko) == {neko.ledger[1].character}
     await rig.ask("what is my pin?")
@@ -42,7 +42,7 @@ async def test_forgetting_a_visitor_erases_their_memory_alone(neko, rig):
 
 
 async def test_forgetting_an_owner_needs_no_state_and_spares_all_else(neko, rig, start):
-    for where in (seat(), seat(2, visitor=OTHER), seat(3, owner=OTHER)):
+    for where in (chat_info(), chat_info(2, visitor=OTHER), chat_info(3, owner=OTHER)):
         await rig.ask("hello", where)
     await rig.stop()
     assert await start().companion.forget(OWNER, None)

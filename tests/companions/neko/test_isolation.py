@@ -5,7 +5,7 @@ from aiohttp import web
 
 from bridge.companions.errors import Rejected, Unavailable
 from bridge.companions.neko.characters import PREFIX
-from tests.companions.neko.rig import seat
+from tests.companions.neko.rig import chat_info
 
 OTHER = "@other:example.org"
 
@@ -14,7 +14,7 @@ def ours(neko):
     return {name for name in neko.characters if name.startswith(PREFIX)}
 
 
-@pytest.mark.parametrize("elsewhere", [seat(2, visitor=OTHER), seat(2, owner=OTHER)])
+@pytest.mark.parametrize("elsewhere", [chat_info(2, visitor=OTHER), chat_info(2, owner=OTHER)])
 async def test_a_visitors_words_stay_with_their_own_character(neko, rig, elsewhere):
     await rig.ask("my pin is 4711")
     await rig.ask("what is the pin?", elsewhere)
@@ -43,7 +43,7 @@ async def test_a_new_session_learns_the_owners_new_name(neko, start):
     before = start()
     await before.ask("hello")
     await before.stop()
-    await start().ask("hello", seat(owner_name="Liv"))
+    await start().ask("hello", chat_info(owner_name="Liv"))
     assert "assistant of Liv" in neko.ledger[-1].prompt
 
 
@@ -84,8 +84,8 @@ async def test_a_character_of_another_name_is_never_used(neko, rig):
 async def test_the_cap_holds_against_a_rush_and_spares_those_it_knows(neko, start):
     rig = start(max_characters=2)
     await rig.ask("hello")
-    rush = [rig.ask("hello", seat(n, visitor=f"@v{n}:example.org")) for n in (2, 3, 4)]
+    rush = [rig.ask("hello", chat_info(n, visitor=f"@v{n}:example.org")) for n in (2, 3, 4)]
     outcomes = await asyncio.gather(*rush, return_exceptions=True)
     assert sum(isinstance(outcome, Rejected) for outcome in outcomes) == 2
     assert len(ours(neko)) == 2
-    await rig.ask("hello", seat(5))
+    await rig.ask("hello", chat_info(5))

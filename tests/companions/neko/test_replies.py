@@ -6,7 +6,7 @@ from bridge.companions.errors import AgentFailed, Misconfigured, Rejected, Unava
 from bridge.companions.neko.api import MAX_FRAME_BYTES
 from bridge.companions.protocol import Question
 from bridge.core.limits import MAX_REPLY_LENGTH
-from tests.companions.neko.rig import seat
+from tests.companions.neko.rig import chat_info
 from tests.support.neko import echo
 
 
@@ -18,13 +18,13 @@ async def test_a_plain_message_goes_unchanged_and_its_reply_comes_whole(neko, ri
 
 async def test_a_turn_is_answered_from_memory_until_it_settles(neko, rig):
     question = Question("turn", "hello")
-    first = await rig.companion.ask(seat(), question)
+    first = await rig.companion.ask(chat_info(), question)
     await neko.drop_sockets()
-    assert await rig.companion.ask(seat(), question) == first
+    assert await rig.companion.ask(chat_info(), question) == first
     assert len(neko.ledger) == 1
 
     rig.companion.settle(1, "turn")
-    await rig.companion.ask(seat(), question)
+    await rig.companion.ask(chat_info(), question)
     assert len(neko.ledger) == 2
 
 

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from bridge.companions.errors import Misconfigured, Unavailable
 from bridge.companions.neko.api import MAX_BODY_BYTES
-from tests.companions.neko.rig import OWNER, seat
+from tests.companions.neko.rig import OWNER, chat_info
 from tests.support.waiting import eventually
 
 
@@ -62,7 +62,7 @@ async def test_a_filled_master_profile_is_refused_even_in_an_open_session(neko, 
     blank, neko.master = neko.master, neko.master | fields
     await assert_refuses_to_serve(neko, rig, "delete all its fields but the name")
     with pytest.raises(Misconfigured) as refusal:
-        await rig.ask("hello", seat(2, visitor="@new:example.org"))
+        await rig.ask("hello", chat_info(2, visitor="@new:example.org"))
     assert "Elm" not in str(refusal.value)
     neko.master = blank
     await rig.ask("hello")

@@ -4,10 +4,10 @@ import wave
 import pytest
 
 from bridge.core.media import MAX_FILE_BYTES, File
-from tests.companions.neko.rig import seat
+from tests.companions.neko.rig import chat_info
 from tests.support.neko.turn import SOUND
 
-LISTENER = seat(wants_speech=True)
+LISTENER = chat_info(wants_speech=True)
 PICTURES = [File("a.jpg", "image/jpeg", b"\xff\xd8a"), File("b.jpg", "image/jpeg", b"\xff\xd8b")]
 
 
@@ -47,7 +47,7 @@ async def test_a_voice_that_the_provider_lacks_stops_neither_a_creation_nor_a_re
     neko.voices.remove("soft")
     for name in ("Olivia", "Liv"):
         rig = start()
-        await rig.ask("hello", seat(owner_name=name))
+        await rig.ask("hello", chat_info(owner_name=name))
         await rig.stop()
         assert f"assistant of {name}" in neko.ledger[-1].prompt
 

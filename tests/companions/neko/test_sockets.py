@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from bridge.companions.errors import Unavailable
-from tests.companions.neko.rig import OWNER, never, seat
+from tests.companions.neko.rig import OWNER, chat_info, never
 from tests.support.neko import echo
 from tests.support.waiting import PATIENCE, eventually
 
@@ -15,7 +15,7 @@ async def test_turns_share_a_socket_and_send_nothing_else(neko, rig):
 
 
 async def test_two_rooms_of_one_visitor_take_turns_on_one_socket(neko, rig):
-    replies = await asyncio.gather(rig.ask("one", seat(1)), rig.ask("two", seat(2)))
+    replies = await asyncio.gather(rig.ask("one", chat_info(1)), rig.ask("two", chat_info(2)))
     assert [reply.text for reply in replies] == ["You said: one", "You said: two"]
     assert len(neko.connections) == 1
 
@@ -24,7 +24,7 @@ async def test_one_slow_visitor_holds_up_no_other(neko, rig):
     neko.script = lambda turn: never(turn) if turn.text == "slow" else echo(turn)
     slow = asyncio.create_task(rig.ask("slow"))
     await eventually(lambda: neko.ledger)
-    await rig.ask("quick", seat(2, visitor="@other:example.org"))
+    await rig.ask("quick", chat_info(2, visitor="@other:example.org"))
     slow.cancel()
     await asyncio.wait([slow])
 
@@ -76,7 +76,7 @@ async def test_a_cancelled_turn_gives_up_its_socket(neko, rig):
     await eventually(lambda: neko.ledger)
     asking.cancel()
     neko.script = echo
-    assert (await rig.ask("two", seat(2))).text == "You said: two"
+    assert (await rig.ask("two", chat_info(2))).text == "You said: two"
     assert len(neko.connections) == 2
 
 
@@ -126,8 +126,8 @@ async def test_an_idle_socket_is_closed(neko, start):
 
 
 async def test_dismissing_an_owner_closes_the_socket_of_all_their_rooms(neko, rig):
-    await rig.ask("one", seat(1))
-    await rig.ask("two", seat(2))
+    await rig.ask("one", chat_info(1))
+    await rig.ask("two", chat_info(2))
     rig.companion.dismiss(OWNER)
     await eventually(lambda: not neko.open_sockets)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.companions.openai.rig import Rig
+from tests.companions.openai.rig import OpenAiRig
 from tests.support.openai import OpenAiSimulator
 
 
@@ -12,4 +12,4 @@ async def server():
 
 @pytest.fixture
 def rig(server):
-    return Rig(server)
+    return OpenAiRig(server)

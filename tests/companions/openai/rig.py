@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from bridge.companions.openai import OpenAiCompanion
 from bridge.companions.output import OutputFilter
-from bridge.companions.protocol import Question, Seat
+from bridge.companions.protocol import ChatInfo, Question
 from bridge.config.models import OpenAiBackend
 from bridge.core.context import Exchange
 from bridge.core.media import File
@@ -15,14 +15,14 @@ from bridge.relay.tools import notify_owner
 from tests.support.openai import MODEL
 
 TOOLS = (notify_owner.TOOL.description,)
-BOB = Seat(
+BOB = ChatInfo(
     1, "!one:example.org", "@alice:example.org", "@bob:example.org", "Bob", "", "Alice", tools=TOOLS
 )
 CAROL = replace(BOB, conversation=2, visitor="@carol:example.org", visitor_name="Carol")
 PICTURE = File("cat.jpg", "image/jpeg", b"the bytes of a cat")
 
 
-class Rig:
+class OpenAiRig:
     def __init__(self, server):
         self.server = server
         self.histories = defaultdict(list)
@@ -35,18 +35,18 @@ class Rig:
         self.companion = OpenAiCompanion(OpenAiBackend(**defaults | settings), self, timing=timing)
         self._filter = OutputFilter(self)
 
-    async def attempt(self, text="Hello", seat=BOB, turn="turn", **details):
-        details = {"history": [*self.histories[seat.conversation]], **details}
+    async def attempt(self, text="Hello", chat_info=BOB, turn="turn", **details):
+        details = {"history": [*self.histories[chat_info.conversation]], **details}
         question = Question(turn, text, on_progress=self.progress.append, **details)
-        return await self._filter.ask(self.companion, seat, question)
+        return await self._filter.ask(self.companion, chat_info, question)
 
-    async def ask(self, text="Hello", seat=BOB, **details):
+    async def ask(self, text="Hello", chat_info=BOB, **details):
         turn = uuid4().hex
-        reply = await self.attempt(text, seat, turn, **details)
-        self.histories[seat.conversation].append(Exchange(turn, text, reply.text))
-        self.companion.settle(seat.conversation, turn)
+        reply = await self.attempt(text, chat_info, turn, **details)
+        self.histories[chat_info.conversation].append(Exchange(turn, text, reply.text))
+        self.companion.settle(chat_info.conversation, turn)
         return reply.text
 
-    async def use_tool(self, seat, call):
+    async def use_tool(self, chat_info, call):
         self.calls.append(call)
         return ToolResult(ok=True, text="Done.")

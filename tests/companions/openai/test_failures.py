@@ -197,7 +197,7 @@ async def test_an_owners_token_takes_the_place_of_the_operators_key(rig, server)
     await rig.ask()
     rig.restart(api_key="operators")
     await rig.ask()
-    await rig.ask(seat=replace(BOB, token="owners"))
+    await rig.ask(chat_info=replace(BOB, token="owners"))
     assert [request.key for request in server.ledger] == [None, "operators", "owners"]
 
 
@@ -214,7 +214,7 @@ async def test_a_refused_key_is_the_fault_of_whoever_gave_it(
     with pytest.raises(kind):
         await rig.companion.check(BOB.owner, token)
     with pytest.raises(kind):
-        await rig.ask(seat=replace(BOB, token=token))
+        await rig.ask(chat_info=replace(BOB, token=token))
 
 
 async def test_a_pouchy_token_is_refused_unsent(rig, server):

@@ -88,7 +88,7 @@ async def test_an_unprompted_attachment_is_named_to_the_owner(rig, pouchy):
 
     pouchy.emit("companion.message", {"attachments": [{"fileName": "plan.pdf"}, 7]})
 
-    assert await rig.asides() == ["📎 plan.pdf"]
+    assert await rig.for_owner() == ["📎 plan.pdf"]
 
 
 async def test_each_reply_gets_its_own_speech(rig, pouchy, either_format):
@@ -103,7 +103,7 @@ async def test_each_reply_gets_its_own_speech(rig, pouchy, either_format):
 
 async def test_wanting_speech_takes_effect_in_a_warm_session(rig, pouchy):
     await rig.warm_up()
-    await rig.asides()
+    await rig.for_owner()
     rig.answer_once_with(spoken(pouchy, "hello"))
 
     assert (await rig.ask("hi", wants_speech=True)).speech.data == b"hello"

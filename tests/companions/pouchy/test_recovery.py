@@ -25,7 +25,7 @@ async def test_a_reply_that_landed_while_the_bridge_was_down_is_found(rig, pouch
 
     assert await rig.say("hi", "t1", is_repeat=True) == "You said: hi"
     assert pouchy.requests.count("input") == 1
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
 
 
 async def test_a_turn_that_is_still_running_after_a_crash_is_waited_for(rig, pouchy):
@@ -46,7 +46,7 @@ async def test_no_checkpoint_passes_a_reply_that_the_relay_has_not_stored(rig, p
     pouchy.settings.window = 0.05
     await rig.ask("hi")
     rig.speak_unprompted("psst")
-    await rig.asides()
+    await rig.for_owner()
     windows = pouchy.requests.count("stream")
     await until(lambda: pouchy.requests.count("stream") > windows + 1)
     await rig.restart()
@@ -60,7 +60,7 @@ async def test_a_stored_reply_is_not_heard_again_after_a_crash(rig):
     await rig.restart()
 
     assert await rig.say("second", is_repeat=True) == "You said: second"
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
 
 
 @pytest.mark.parametrize("fault", ["fail", "disconnect"])
@@ -94,7 +94,7 @@ async def test_a_closed_sessions_backlog_holds_no_reply_even_for_a_repeat(rig, p
     rig.speak_unprompted("psst")
 
     assert await rig.say("hi", is_repeat=True) == "You said: hi"
-    assert await rig.asides() == ["psst"]
+    assert await rig.for_owner() == ["psst"]
 
 
 async def test_an_expired_session_is_replaced_within_the_attempt(rig, pouchy):
@@ -115,7 +115,7 @@ async def test_a_cursor_ahead_of_the_servers_is_given_up(rig, pouchy):
         session.log.clear()
 
     assert await rig.say("hi") == "You said: hi"
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
 
 
 async def test_nothing_is_posted_until_the_session_id_is_stored(rig, pouchy):

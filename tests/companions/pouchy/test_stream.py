@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 from bridge.companions.errors import BadToken, MissingScopes
 from bridge.companions.pouchy.position import REMEMBERED_IDS
 from bridge.companions.pouchy.transport import MAX_BYTES
-from bridge.companions.protocol import AsideKind
+from bridge.companions.protocol import ForOwnerKind
 from tests.companions.rig import until
 
 pytestmark = pytest.mark.usefixtures("either_format")
@@ -22,7 +22,7 @@ async def test_the_stream_outlives_its_windows_and_saves_only_what_changed(rig, 
 
     assert rig.host.saves == saves
     assert await rig.say("hi") == "You said: hi"
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
 
 
 @pytest.mark.parametrize("mishap", ["cut_streams", "stall_streams", "replay_streams"])
@@ -31,12 +31,12 @@ async def test_a_mishap_neither_loses_nor_doubles_an_aside(rig, pouchy, mishap):
     await rig.restart(stall=0.2)
     await rig.warm_up()
     rig.speak_unprompted("before")
-    await rig.asides()
+    await rig.for_owner()
 
     getattr(pouchy, mishap)()
     rig.speak_unprompted("after")
 
-    assert await rig.asides() == ["before", "after"]
+    assert await rig.for_owner() == ["before", "after"]
     assert await rig.say("hi") == "You said: hi"
 
 
@@ -47,7 +47,7 @@ async def test_the_stream_is_reopened_after_an_error(rig, pouchy, status):
     pouchy.cut_streams()
     rig.speak_unprompted("psst")
 
-    assert await rig.asides() == ["psst"]
+    assert await rig.for_owner() == ["psst"]
 
 
 @pytest.mark.parametrize("body", ["", 'event: reconnect\ndata: {"cursor": 0}\n\n'])
@@ -61,7 +61,7 @@ async def test_a_stream_that_closes_at_once_backs_off(rig, pouchy, body, monkeyp
     pouchy.garble("stream", body, "text/event-stream", times=3)
     pouchy.cut_streams()
 
-    await rig.asides()
+    await rig.for_owner()
     assert failures == [1, 2, 3, 4]
 
 
@@ -70,8 +70,8 @@ async def test_a_confirmation_goes_to_the_owner(rig, pouchy):
 
     pouchy.emit("companion.confirm_request", {"confirmId": "c1", "summary": "Pay $5?"})
 
-    assert await rig.asides() == ["Pay $5?"]
-    assert rig.host.asides[0].kind is AsideKind.CONFIRMATION
+    assert await rig.for_owner() == ["Pay $5?"]
+    assert rig.host.for_owner[0].kind is ForOwnerKind.CONFIRMATION
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ async def test_other_events_reach_neither_visitor_nor_owner(rig, pouchy, kind, p
 
     pouchy.emit(kind, payload)
 
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
     release.set()
     assert (await asking).text == "You said: hi"
 
@@ -103,7 +103,7 @@ async def test_an_oversized_event_is_skipped(rig):
     rig.speak_unprompted("x" * MAX_BYTES * 2)
     rig.speak_unprompted("small")
 
-    assert await rig.asides() == ["small"]
+    assert await rig.for_owner() == ["small"]
 
 
 async def test_a_checkpoint_remembers_a_bounded_number_of_ids(rig):
@@ -112,7 +112,7 @@ async def test_a_checkpoint_remembers_a_bounded_number_of_ids(rig):
     for n in range(REMEMBERED_IDS + 10):
         rig.speak_unprompted(str(n))
 
-    await rig.asides()
+    await rig.for_owner()
     assert len(json.loads(rig.host.checkpoints[1])["seen"]) == REMEMBERED_IDS
 
 
@@ -125,7 +125,7 @@ async def test_an_aside_waits_for_a_host_that_is_down(rig):
         await until(lambda: rig.host.failures >= 2)
     rig.host.is_down = False
 
-    assert await rig.asides() == ["psst"]
+    assert await rig.for_owner() == ["psst"]
     assert "secret" not in repr(logs)
 
 

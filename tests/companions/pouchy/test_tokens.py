@@ -74,7 +74,7 @@ async def test_a_server_that_ignores_the_visitor_is_never_spoken_to(rig, pouchy)
 async def test_pairing_introduces_the_visitors_token(rig, pouchy):
     token = pouchy.issue_token(["social.message"])
 
-    await rig.companion.pair(rig.seat(), token)
+    await rig.companion.pair(rig.chat_info(), token)
 
     [pair] = pouchy.pairs
     assert (pair.owner_token, pair.visitor_token) == (rig.token, token)
@@ -84,14 +84,16 @@ async def test_pairing_introduces_the_visitors_token(rig, pouchy):
 async def test_pairing_blames_the_visitor_for_their_token(rig, pouchy):
     for token in ("pchy_unknown", "pchy_sk_12345", pouchy.issue_token(["chat"]), rig.token):
         with pytest.raises(errors.VisitorTokenRejected):
-            await rig.companion.pair(rig.seat(), token)
+            await rig.companion.pair(rig.chat_info(), token)
 
 
 async def test_pairing_blames_the_owner_for_theirs_and_keeps_the_visitors_back(rig, pouchy):
     with pytest.raises(errors.BadToken):
-        await rig.companion.pair(rig.seat(token="pchy_unknown"), pouchy.issue_token())
+        await rig.companion.pair(rig.chat_info(token="pchy_unknown"), pouchy.issue_token())
     with pytest.raises(errors.MissingScopes, match="represent:pair"):
-        await rig.companion.pair(rig.seat(token=pouchy.issue_token(REQUIRED)), pouchy.issue_token())
+        await rig.companion.pair(
+            rig.chat_info(token=pouchy.issue_token(REQUIRED)), pouchy.issue_token()
+        )
 
     assert "pair" not in pouchy.requests
 
@@ -100,4 +102,4 @@ async def test_pairing_blames_nobody_for_an_outage(rig, pouchy):
     pouchy.fail("pair")
 
     with pytest.raises(errors.Unavailable):
-        await rig.companion.pair(rig.seat(), pouchy.issue_token())
+        await rig.companion.pair(rig.chat_info(), pouchy.issue_token())

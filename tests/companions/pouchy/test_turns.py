@@ -19,7 +19,7 @@ async def test_a_turn_is_taken_as_the_owners_representative(rig, pouchy, either_
         "t1",
     )
     assert (turn.visitor_id, turn.display_name) == (visitor_id(VISITOR), "Bob")
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
 
 
 async def test_a_warm_turn_costs_one_request_and_no_write(rig, pouchy, either_format):
@@ -69,7 +69,7 @@ async def test_a_reply_to_another_turn_is_dropped(rig, pouchy):
 
     pouchy.emit("companion.message", {"text": "stale", "replyTo": "another"})
 
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
     release.set()
     assert (await asking).text == "You said: hi"
 
@@ -80,7 +80,7 @@ async def test_an_unprompted_message_in_mid_turn_goes_to_the_owner(rig):
 
     rig.speak_unprompted("psst")
 
-    assert await rig.asides() == ["psst"]
+    assert await rig.for_owner() == ["psst"]
     release.set()
     assert (await asking).text == "You said: hi"
 
@@ -91,7 +91,7 @@ async def test_an_older_unprompted_message_is_not_taken_for_the_reply(rig, pouch
     rig.speak_unprompted("psst")
 
     assert await rig.say("hi") == "You said: hi"
-    assert await rig.asides() == ["psst"]
+    assert await rig.for_owner() == ["psst"]
 
 
 async def test_a_message_missed_in_a_drop_is_not_taken_for_the_reply(rig, pouchy, old_format):
@@ -102,7 +102,7 @@ async def test_a_message_missed_in_a_drop_is_not_taken_for_the_reply(rig, pouchy
     rig.speak_unprompted("psst")
 
     assert await rig.say("hi") == "You said: hi"
-    assert await rig.asides() == ["psst"]
+    assert await rig.for_owner() == ["psst"]
 
 
 async def test_a_message_during_a_refused_post_is_not_its_reply(rig, pouchy, old_format):
@@ -114,7 +114,7 @@ async def test_a_message_during_a_refused_post_is_not_its_reply(rig, pouchy, old
 
     async def speak_then_refuse(request):
         rig.speak_unprompted("psst")
-        await rig.asides()
+        await rig.for_owner()
         return await refuse(request)
 
     fault.respond = speak_then_refuse
@@ -122,7 +122,7 @@ async def test_a_message_during_a_refused_post_is_not_its_reply(rig, pouchy, old
         await rig.ask("hi")
 
     assert await rig.say("hi", "t1", is_repeat=True) == "You said: hi"
-    assert await rig.asides() == ["psst"]
+    assert await rig.for_owner() == ["psst"]
 
 
 async def test_an_abandoned_turns_reply_is_not_the_next_turns(rig, pouchy, either_format):
@@ -155,7 +155,7 @@ async def test_moderations_canned_text_reaches_nobody(
         await rig.restart(quiet=0.3)
 
     assert await rig.say("sorry") == "You said: sorry"
-    assert await rig.asides() == []
+    assert await rig.for_owner() == []
 
 
 async def test_a_failed_turn_may_be_sent_again(rig, either_format):

@@ -1,4 +1,4 @@
-"""One test's world: a bridge with a bot of its own, a Pouchy simulator, and people."""
+"""The rig of an end-to-end test: a bridge with a bot of its own, a Pouchy simulator, and people."""
 
 import asyncio
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def bodies(events):
     return [event["content"]["body"] for event in events]
 
 
-class Stage:
+class SynapseRig:
     def __init__(self, stack, homeserver, pouchy, directory):
         self.stack = stack
         self.homeserver = homeserver
@@ -133,13 +133,13 @@ async def display_name(person):
 class Control:
     """A person's private room with the bot."""
 
-    stage: Stage
+    rig: SynapseRig
     person: Person
     room: str
     token: str = ""
 
     def notices(self, fragment=""):
-        heard = bodies(self.person.heard(self.stage.bot, self.room))
+        heard = bodies(self.person.heard(self.rig.bot, self.room))
         return [body for body in heard if fragment in body]
 
     async def hears(self, fragment):
@@ -167,7 +167,7 @@ class Control:
 
 @dataclass
 class Chat:
-    stage: Stage
+    rig: SynapseRig
     control: Control
     visitor: Person
     room: str
@@ -179,7 +179,7 @@ class Chat:
 
     def replies(self):
         if not self.is_linked:
-            return self.visitor.heard(self.stage.bot, self.room)
+            return self.visitor.heard(self.rig.bot, self.room)
         heard = self.visitor.heard(self.owner.id, self.room)
         return [event for event in heard if "dailiao.on_behalf_of" in event["content"]]
 
@@ -202,5 +202,5 @@ class Chat:
 
     async def taken_in(self, event):
         """Return once the bridge has committed this event, or all the room's events up to it."""
-        await eventually(lambda: self.stage.bridge.logged("message received", message=event))
+        await eventually(lambda: self.rig.bridge.logged("message received", message=event))
         await self.control.flush()

@@ -20,7 +20,7 @@ async def _streaming_with_speech(rig, monkeypatch):
         shown.set()
         return event
 
-    async def ask(seat, question):
+    async def ask(chat_info, question):
         for text in ("half", "half and", "half and h"):
             shown.clear()
             question.on_progress(f"<think></think>{text}")  # Else a first reply is not shown.
@@ -66,7 +66,7 @@ async def test_an_event_whose_send_seemed_to_fail_is_redacted_too(rig, chat, los
             raise Unreachable("TimeoutError")
         return event
 
-    async def ask(seat, question):
+    async def ask(chat_info, question):
         while not timed_out.is_set():
             question.on_progress(f"<think></think>half {len(chat.replies())}")
             await asyncio.sleep(0)

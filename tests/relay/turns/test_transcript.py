@@ -31,7 +31,7 @@ def request_to(companion):
 
 
 async def notify(rig, note, name="call"):
-    await rig.host.use_tool(rig.companion.seat, ToolCall(name, "notify_owner", {"note": note}))
+    await rig.host.use_tool(rig.companion.chat_info, ToolCall(name, "notify_owner", {"note": note}))
 
 
 async def test_the_history_is_one_chats_own_and_outlasts_a_restart(rig, chat, model):

@@ -10,12 +10,12 @@ from pathlib import Path
 from uuid import uuid4
 
 from bridge.demo.pouchy import Settings, Simulator
-from tests.chaos.actor import Actor
 from tests.chaos.evidence import Conversation, Evidence
+from tests.chaos.person import Person
 from tests.chaos.script import answers_in, question
 from tests.chaos.servers import Gateway
+from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD
 from tests.support.process import BridgeProcess
-from tests.support.stage import APPSERVICE_TOKEN, PASSWORD
 
 PATIENCE = 180
 _CHATS_PER_OWNER = 8
@@ -38,15 +38,15 @@ async def open_world(directory, homeserver, script, conversations, *, postgres=N
     async with AsyncExitStack() as stack:
         pouchy = await stack.enter_async_context(Simulator(Settings(**_POUCHY)))
         gateway = await stack.enter_async_context(Gateway(homeserver.url))
-        world = World(stack, directory, homeserver, gateway, pouchy, postgres, script)
+        rig = ChaosRig(stack, directory, homeserver, gateway, pouchy, postgres, script)
         if patch:
-            world.bridge.command = [sys.executable, Path(__file__).with_name("launcher.py"), patch]
-        stack.push_async_callback(world.bridge.kill)
-        await world.populate(conversations)
-        yield world
+            rig.bridge.command = [sys.executable, Path(__file__).with_name("launcher.py"), patch]
+        stack.push_async_callback(rig.bridge.kill)
+        await rig.populate(conversations)
+        yield rig
 
 
-class World:
+class ChaosRig:
     def __init__(self, stack, directory, homeserver, gateway, pouchy, postgres, script):
         self.homeserver, self.gateway, self.pouchy = homeserver, gateway, pouchy
         self.postgres = postgres
@@ -54,7 +54,7 @@ class World:
         self.written = Counter()
         """How many messages, by conversation."""
         self._stack = stack
-        self._actors = {}
+        self._people = {}
         self._script = pouchy.script = script
         self._bot = self._register("bot")
         matrix = {"homeserver": gateway.url, "user_id": self._bot, "password": PASSWORD}
@@ -85,7 +85,7 @@ class World:
             await self._introduce(number, owners[place], tokens[place], visitor)
 
     async def write(self, conversation):
-        visitor = self._actors[conversation.visitor]
+        visitor = self._people[conversation.visitor]
         async with visitor.is_busy:
             self.written[conversation.number] += 1
             number = self.written[conversation.number]
@@ -97,8 +97,8 @@ class World:
     async def people_waiting(self):
         """So that what people sent is never in doubt. The bridge's requests go on."""
         async with AsyncExitStack() as stack:
-            for actor in self._actors.values():
-                await stack.enter_async_context(actor.is_busy)
+            for person in self._people.values():
+                await stack.enter_async_context(person.is_busy)
             yield
 
     async def settle(self):
@@ -112,10 +112,10 @@ class World:
         """Stop the bridge, so that nothing more can come, and read every room."""
         assert await self.bridge.stop() == 0, f"see {self.bridge.log_file}"
         readers = {}
-        for actor in self._actors.values():
-            await actor.sync()
-            readers |= dict.fromkeys(actor.rooms, actor)
-        readers |= {each.room: self._actors[each.visitor] for each in self.conversations}
+        for person in self._people.values():
+            await person.sync()
+            readers |= dict.fromkeys(person.rooms, person)
+        readers |= {each.room: self._people[each.visitor] for each in self.conversations}
         rooms = {room: await reader.read(room) for room, reader in readers.items()}
         assert [bill.turn for bill in self._script.bills] == self.pouchy.ledger
         expired = {turn.session for turn in self.pouchy.ledger} - self.pouchy.sessions.keys()
@@ -125,16 +125,16 @@ class World:
     async def _is_answered(self, conversation):
         assert self.bridge.process.returncode is None, f"see {self.bridge.log_file}"
         last = conversation.number, self.written[conversation.number]
-        latest = await self._actors[conversation.visitor].latest(conversation.room)
+        latest = await self._people[conversation.visitor].latest(conversation.room)
         return not last[1] or last in answers_in(latest)
 
     def _register(self, name):
         return self.homeserver.register(f"{name}-{uuid4().hex[:8]}", PASSWORD)
 
     async def _actor(self, name):
-        actor = Actor(self.homeserver.url, self._register(name), PASSWORD)
-        self._actors[actor.id] = await self._stack.enter_async_context(actor)
-        return actor
+        person = Person(self.homeserver.url, self._register(name), PASSWORD)
+        self._people[person.id] = await self._stack.enter_async_context(person)
+        return person
 
     async def _enrol(self, owner, is_encrypted):
         room = await owner.open_room(self._bot, is_encrypted=is_encrypted)

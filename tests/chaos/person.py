@@ -25,7 +25,7 @@ def _checked(response):
     return response
 
 
-class Actor:
+class Person:
     def __init__(self, homeserver, user, password):
         self.id = user
         self.is_busy = asyncio.Lock()

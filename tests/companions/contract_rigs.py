@@ -11,7 +11,7 @@ from bridge.companions import neko
 from bridge.companions.openai import OpenAiCompanion
 from bridge.companions.output import OutputFilter
 from bridge.companions.pouchy import PouchyCompanion
-from bridge.companions.protocol import Question, Seat
+from bridge.companions.protocol import ChatInfo, Question
 from bridge.config import NekoBackend, OpenAiBackend
 from bridge.core.context import Exchange
 from bridge.demo.pouchy import Failed, Simulator
@@ -23,13 +23,13 @@ from tests.support.waiting import PATIENCE
 POOL = {"max_sessions": 10, "idle_seconds": 600}
 
 
-class Contender:
+class ContractRig:
     """The relay's part. Each simulator has a `script` from a turn to its text, and a `ledger`."""
 
     def __init__(self):
         self.host = MemoryHost()
         self.histories = defaultdict(list)
-        self._seats = {}
+        self._chat_infos = {}
         self._stack = contextlib.AsyncExitStack()
 
     async def __aenter__(self):
@@ -49,28 +49,30 @@ class Contender:
     async def lose_the_server(self):
         await self.server.__aexit__()
 
-    def seat(self, visitor="bob", owner="alice"):
-        key = self._seats.setdefault((owner, visitor), len(self._seats) + 1)
+    def chat_info(self, visitor="bob", owner="alice"):
+        key = self._chat_infos.setdefault((owner, visitor), len(self._chat_infos) + 1)
         ids = (f"@{name}:example.org" for name in (owner, visitor))
-        return Seat(
+        return ChatInfo(
             key, f"!{key}:example.org", *ids, visitor, self.token(owner), owner, tools=TOOLS
         )
 
     def token(self, owner):
         return ""
 
-    async def attempt(self, text, seat=None, turn="turn", **details):
-        seat = seat or self.seat()
-        question = Question(turn, text, history=[*self.histories[seat.conversation]], **details)
-        return await self._filter.ask(self.companion, seat, question)
+    async def attempt(self, text, chat_info=None, turn="turn", **details):
+        chat_info = chat_info or self.chat_info()
+        question = Question(
+            turn, text, history=[*self.histories[chat_info.conversation]], **details
+        )
+        return await self._filter.ask(self.companion, chat_info, question)
 
-    async def say(self, text, seat=None, turn=None, **details):
+    async def say(self, text, chat_info=None, turn=None, **details):
         """A whole turn: ask, store, settle."""
-        seat, turn = seat or self.seat(), turn or uuid4().hex
-        reply = await self.attempt(text, seat, turn, **details)
-        self.host.checkpoints[seat.conversation] = reply.checkpoint
-        self.histories[seat.conversation].append(Exchange(turn, text, reply.text))
-        self.companion.settle(seat.conversation, turn)
+        chat_info, turn = chat_info or self.chat_info(), turn or uuid4().hex
+        reply = await self.attempt(text, chat_info, turn, **details)
+        self.host.checkpoints[chat_info.conversation] = reply.checkpoint
+        self.histories[chat_info.conversation].append(Exchange(turn, text, reply.text))
+        self.companion.settle(chat_info.conversation, turn)
         return reply
 
     def prompt(self, turn):
@@ -85,7 +87,7 @@ class Contender:
         self._running = asyncio.create_task(self.companion.run())
 
 
-class Pouchy(Contender):
+class Pouchy(ContractRig):
     simulator = Simulator
 
     def build(self):
@@ -111,7 +113,7 @@ class Pouchy(Contender):
         return Failed()
 
 
-class OpenAi(Contender):
+class OpenAi(ContractRig):
     simulator = OpenAiSimulator
 
     def build(self):
@@ -122,7 +124,7 @@ class OpenAi(Contender):
         return Failure(500, f"It choked on: {turn.text}")
 
 
-class Neko(Contender):
+class Neko(ContractRig):
     simulator = NekoSimulator
 
     def build(self):

@@ -30,7 +30,7 @@ def dailiao(*arguments, input=None, status=0):
     return result.output
 
 
-class Site:
+class CliRig:
     def __init__(self, directory):
         self.directory, self.file = directory, directory / "config.yaml"
         self.nowhere = f"http://127.0.0.1:{free_port()}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tests.chaos.checker import Verdict, check
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import SHARES, Faults
-from tests.chaos.world import PATIENCE
+from tests.chaos.rig import PATIENCE
 
 _BURSTS = (1, 1, 2, 3, 5)
 _WRITERS = 3
@@ -41,24 +41,24 @@ def plan(seed, conversations, messages, faults):
     return steps
 
 
-async def weather(world, steps, per_second):
-    faults = Faults(world)
+async def weather(rig, steps, per_second):
+    faults = Faults(rig)
     async with asyncio.TaskGroup() as tasks:
         lurking = tasks.create_task(faults.lurk())
-        await _take_steps(world, faults, steps, per_second)
-        await world.settle()
-        await _write_until_all_have_struck(world, faults)
-        outcome = await conclude(world, faults.struck)
+        await _take_steps(rig, faults, steps, per_second)
+        await rig.settle()
+        await _write_until_all_have_struck(rig, faults)
+        outcome = await conclude(rig, faults.struck)
         lurking.cancel()
     return outcome
 
 
-async def _take_steps(world, faults, steps, per_second):
+async def _take_steps(rig, faults, steps, per_second):
     """Faults overlap each other and the writing. Only two of one kind wait for each other."""
     writers, latest = asyncio.Semaphore(_WRITERS), {}
 
     async def write(conversation):
-        await world.write(conversation)
+        await rig.write(conversation)
         writers.release()
 
     async with asyncio.TaskGroup() as tasks:
@@ -69,10 +69,10 @@ async def _take_steps(world, faults, steps, per_second):
                 latest[step] = tasks.create_task(faults.inflict(step))
             else:
                 await asyncio.gather(writers.acquire(), asyncio.sleep(1 / per_second))
-                tasks.create_task(write(world.conversations[step]))
+                tasks.create_task(write(rig.conversations[step]))
 
 
-async def _write_until_all_have_struck(world, faults):
+async def _write_until_all_have_struck(rig, faults):
     """A plan fixes the messages but not the requests: on a slow machine, more share each turn.
 
     It gives up when nothing has struck for a long time, so that the checker can say what is wrong.
@@ -82,19 +82,19 @@ async def _write_until_all_have_struck(world, faults):
     while not faults.have_all_struck:
         if time.time() > max([began, *(at for _, at in faults.struck)]) + PATIENCE:
             return
-        await _ask_everywhere(world)
+        await _ask_everywhere(rig)
 
 
-async def _ask_everywhere(world):
-    for conversation in world.conversations:
-        await world.write(conversation)
-    await world.settle()
+async def _ask_everywhere(rig):
+    for conversation in rig.conversations:
+        await rig.write(conversation)
+    await rig.settle()
 
 
-async def conclude(world, struck=()):
+async def conclude(rig, struck=()):
     """One more message in each room: once that is answered, nothing before it is still due."""
-    await _ask_everywhere(world)
-    evidence = await world.testify()
+    await _ask_everywhere(rig)
+    evidence = await rig.testify()
     verdict = check(evidence)
-    assert len(verdict.asked_at) == world.written.total(), "the checker has missed messages"
+    assert len(verdict.asked_at) == rig.written.total(), "the checker has missed messages"
     return Outcome(evidence, verdict, list(struck))
