@@ -1,1 +1,1 @@
-"""The benchmarks. docs/performance.md has the method."""
+"""The benchmarks. README.md, beside this file, has the methods."""

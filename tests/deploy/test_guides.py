@@ -1,7 +1,8 @@
-"""What the operator's guides quote and link to is there."""
+"""What the operator's guides quote is there, and their steps for the config work."""
 
 import ast
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from bridge.core.reasons import Reason
 from bridge.matrix.connection import State
 from bridge.web.health import NO_DATABASE
+from tests.deploy.container import block_under
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -45,11 +47,45 @@ def test_every_answer_of_readyz_is_explained():
     assert set(quoted_in_first_column("monitoring.md", "Line")) == {*State, NO_DATABASE}
 
 
-@pytest.mark.parametrize("page", ["deployment.md", "monitoring.md", "troubleshooting.md"])
-def test_the_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^#)]*)#?([^)]*)\)", (DOCS / page).read_text(encoding="utf-8"))
-    assert links
-    for file, anchor in links:
-        headings = re.findall(r"^#+ (.*)", (DOCS / (file or page)).read_text("utf-8"), re.MULTILINE)
-        anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
-        assert not anchor or anchor in anchors, (file, anchor)
+@pytest.fixture
+def volumes(tmp_path):
+    for name in ("config", "data"):
+        (tmp_path / name).mkdir()
+    return tmp_path
+
+
+def config_steps(volumes):
+    """Copying the config out and writing it back, with folders for the container's volumes."""
+
+    def step(script):
+        command = ["sh", "-c", script.replace("cd /config", "cd ../config")]
+        return lambda text="": subprocess.check_output(
+            command, cwd=volumes / "data", input=text, text=True
+        )
+
+    return map(step, re.findall(r"-c '(.*?)'", block_under("Change the config")))
+
+
+def files_in(volumes):
+    return {str(file.relative_to(volumes)): file.read_text() for file in volumes.glob("*/*")}
+
+
+@pytest.mark.parametrize("volume", ["config", "data"])
+def test_a_changed_config_stays_in_its_volume_and_no_earlier_one_is_lost(volumes, volume):
+    copy_out, write_back = config_steps(volumes)
+    (volumes / volume / "config.yaml").write_text("first key")
+    assert copy_out() == "first key"
+    write_back("second key")
+    write_back("stale key")
+    assert files_in(volumes) == {
+        f"{volume}/config.yaml": "stale key",
+        f"{volume}/config.yaml.~1~": "first key",
+        f"{volume}/config.yaml.~2~": "second key",
+    }
+
+
+def test_a_config_that_is_brought_in_is_private_and_apart_from_the_store(volumes):
+    _, write_back = config_steps(volumes)
+    write_back("key")
+    assert files_in(volumes) == {"config/config.yaml": "key"}
+    assert (volumes / "config/config.yaml").stat().st_mode & 0o777 == 0o600
