@@ -5,7 +5,7 @@ import typer
 from bridge.cli.conventions import DEFAULT_CONFIG, FAILURE, OPERATOR_MISTAKE, ConfigFile, complete
 from bridge.config import ConfigError, load_config
 from bridge.operating import check as probes
-from bridge.operating.check import Finding, Verdict
+from bridge.operating.check.findings import Finding, Verdict
 
 _COLOURS = {Verdict.OK: "green", Verdict.NOTE: "yellow", Verdict.FAILED: "red"}
 _SUBJECT_WIDTH = len("backend pouchy")

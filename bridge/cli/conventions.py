@@ -14,7 +14,7 @@ import uvloop
 from bridge.config import ConfigError
 from bridge.core.failures import innermost
 from bridge.logs import configure_logging
-from bridge.operating.errors import Outage, Refusal
+from bridge.operating import Outage, Refusal
 from bridge.store import StoreError, StoreUnavailable
 
 FAILURE = 1

@@ -1,4 +1,4 @@
-"""`dailiao init`: what it asks, and the flags that answer in advance."""
+"""Setting up: `dailiao init`, with its questions and flags, and `dailiao registration`."""
 
 import shlex
 import sys
@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, fail, failing_plainly
-from bridge.config import values
+from bridge.config import load_config, values
 from bridge.config.keys import BACKEND_TYPES, variable_for
+from bridge.matrix.registration import registration
 from bridge.operating.starter import complaint, is_in_environment, refuse_to_overwrite, write_config
 
 _USUAL_ADDRESSES = {"openai": "http://127.0.0.1:11434/v1", "neko": "http://127.0.0.1:48911"}
@@ -115,9 +116,7 @@ def _ask_about_matrix(
     if password is not None and file:
         fail("Give either --password or --password-file.")
     # Someone who has given all that is required is not expecting more questions.
-    has_login = is_in_environment("matrix", "password") or is_in_environment(
-        "matrix", "access_token"
-    )
+    has_login = interview.knows("matrix.password") or interview.knows("matrix.access_token")
     if homeserver and user and (password or file or has_login):
         interview.asks_all = False
     question = "The homeserver's address, like https://matrix.example.org"
@@ -146,9 +145,8 @@ def _ask_about_backend(
             fail(f"{flag} is for another type of backend. Add --backend {owner}, or leave it out.")
     interview.take("backend.base_url", values.WebAddress, "--base-url", url)
     if usual := _USUAL_ADDRESSES.get(chosen):
-        interview.need(
-            "backend.base_url", values.WebAddress, "--base-url", url, "Its address", usual
-        )
+        question = "Its address"
+        interview.need("backend.base_url", values.WebAddress, "--base-url", url, question, usual)
     if chosen == "openai":
         interview.need("backend.model", values.Name, "--model", model, "The model's name")
         if key is None and interview.asks_all and not interview.knows("backend.api_key"):
@@ -165,3 +163,22 @@ def _ask_who_may_spend(interview: _Interview) -> None:
     if is_paid and not interview.knows("backend.owners"):
         question = "Who may enrol and spend your API key, like @ann:example.org, @ben:example.org"
         interview.need("access.owners", values.UserPatterns, "--owners", None, question)
+
+
+def print_registration(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Print the homeserver's registration file, with which !link needs no sign-in."""
+    with failing_plainly():
+        settings = load_config(config)
+    if settings.matrix.appservice_token is None:
+        fail(
+            "matrix.appservice_token is not set. Put a long random secret there, such as the "
+            "output of `openssl rand -hex 32`, and run this again."
+        )
+    if settings.access.owners is None:
+        fail(
+            "access.owners is not set, so the token could sign in to every account on the server, "
+            'the admin\'s too. List who may link there, like ["@ann:example.org"], '
+            "and run this again."
+        )
+    token = settings.matrix.appservice_token.get_secret_value()
+    typer.echo(registration(settings, token), nl=False)

@@ -10,9 +10,8 @@ from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, complete, fail, f
 from bridge.config import Config, load_config
 from bridge.core.devices import Trust
 from bridge.core.reasons import Reason
-from bridge.operating.owners import find_owner, list_owners, remove_owner
+from bridge.operating.owners import Entry, find_owner, list_owners, remove_owner
 from bridge.relay.accounts.admission import as_admitted
-from bridge.store.census import Entry
 
 owners = typer.Typer(help="List or remove the people who are enrolled.", no_args_is_help=True)
 

@@ -1,17 +1,24 @@
-"""`dailiao run`: readying the process to serve, and stopping it in time."""
+"""`dailiao run` and `dailiao demo`: the commands that go on until they are stopped."""
 
 import asyncio
 import gc
 import os
 import resource
+import signal
 import threading
 from contextlib import suppress
+from typing import Annotated
 
+import typer
 import uvloop
 
 from bridge.app import serve
 from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, fail, until_signalled
 from bridge.config import ConfigError, load_config
+from bridge.demo.homeserver import HomeserverError
+from bridge.demo.launch import run_demo
+from bridge.demo.scene import DemoError
+from bridge.demo.source import open_source
 from bridge.logs import configure_logging
 from bridge.matrix.credentials import SignInError
 from bridge.store import StoreError
@@ -46,3 +53,30 @@ def _limit_the_stop() -> None:
     limit = threading.Timer(_SECONDS_TO_STOP, os._exit, [0])
     limit.daemon = True
     limit.start()
+
+
+def demo(
+    pouchy_token: Annotated[
+        str | None, typer.Option(help="Talk to your own companion, on the live service.")
+    ] = None,
+    pouchy_url: Annotated[
+        str | None, typer.Option(help="Where that token is used, if not on the live service.")
+    ] = None,
+    openai_url: Annotated[
+        str | None, typer.Option(help="Talk to a model, at this OpenAI-compatible address.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The name of the model there.")] = None,
+    invited: Annotated[
+        bool, typer.Option("--invited", help="Invite the bot into the chat, instead of linking.")
+    ] = False,
+) -> None:
+    """Chat with a companion, through the bridge and a homeserver on this machine."""
+    try:
+        configure_logging("error", "text")
+        replies = open_source(pouchy_token, pouchy_url, openai_url, model)
+        job = run_demo(replies, is_linked=not invited)
+        # SIGHUP too, so that closing the terminal leaves no files behind.
+        with suppress(asyncio.CancelledError):
+            uvloop.run(until_signalled(job, signal.SIGHUP))
+    except* (DemoError, HomeserverError, ListenError) as mistakes:
+        fail(mistakes)

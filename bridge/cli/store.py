@@ -1,17 +1,24 @@
 """`dailiao backup`, `dailiao copy-database` and `dailiao rotate-key`."""
 
 import shlex
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
+import rich.progress
 import typer
+from rich.console import Console
 
 from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, complete, fail, failing_plainly
-from bridge.cli.progress import showing_progress
 from bridge.config import Config, load_config
 from bridge.core.clock import system_clock
 from bridge.operating import copies, rotation
 from bridge.store.places import location_of, secret_key_of
+from bridge.store.visiting import Progress
+
+SECONDS_BETWEEN_LINES = 5.0
 
 
 def backup(
@@ -26,7 +33,7 @@ def backup(
         file = Path(to)
         if file.is_dir() or to.endswith("/"):
             file /= f"dailiao-{system_clock():%Y%m%dT%H%M%SZ}.db"
-        with showing_progress("Backing up") as progress:
+        with _showing_progress("Backing up") as progress:
             rows = complete(copies.back_up(settings, file, progress))
     typer.echo(
         f"Backed up {rows:,} rows to {file}.\n"
@@ -54,7 +61,7 @@ def copy_database(
             )
         if old_key_file and source is None:
             fail("--old-key-file is the key of a backup. Name that backup with --from.")
-        with showing_progress("Copying") as progress:
+        with _showing_progress("Copying") as progress:
             rows = complete(copies.copy_database(settings, source, old_key_file, progress))
     typer.echo(f"Copied {rows:,} rows from {source or target.file} to {target}. Start the bridge.")
     if source is None:
@@ -73,7 +80,7 @@ def rotate_key(
 ) -> None:
     """Seal the store under a new secret key. If it is interrupted, run it again."""
     again = "Nothing is lost: run the same command again to finish."
-    with failing_plainly(again), showing_progress("Resealing") as progress:
+    with failing_plainly(again), _showing_progress("Resealing") as progress:
         settings = load_config(config)
         rotated = complete(
             rotation.rotate_key(settings, new_key_file, progress),
@@ -89,8 +96,8 @@ def rotate_key(
         typer.echo(
             f"Now make the key in {new_key_file} the secret_key, or the bridge cannot start."
         )
-    elif rotated.holder:
-        typer.echo(f"The new key is in {rotated.holder}. Keep a copy elsewhere.")
+    elif rotated.key_file:
+        typer.echo(f"The new key is in {rotated.key_file}. Keep a copy elsewhere.")
     if settings.database:
         typer.echo("Every replica needs the new key.")
     if rotated.retired:
@@ -103,3 +110,28 @@ def rotate_key(
 def _whereabouts(config: Config) -> str:
     key = secret_key_of(config)
     return "the configured secret_key" if key.given else f"the key in {key.file}"
+
+
+@contextmanager
+def _showing_progress(title: str) -> Iterator[Progress]:
+    """A bar on a terminal. Elsewhere a line now and then, so that short work prints none."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield _in_lines(console, title)
+        return
+    columns = (*rich.progress.Progress.get_default_columns(), rich.progress.MofNCompleteColumn())
+    with rich.progress.Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _in_lines(console: Console, title: str) -> Progress:
+    shown_at = time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal shown_at
+        if time.monotonic() >= shown_at + SECONDS_BETWEEN_LINES:
+            shown_at = time.monotonic()
+            console.print(f"{title}: {done:,} of {total:,}")
+
+    return show

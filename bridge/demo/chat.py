@@ -1,4 +1,4 @@
-"""The chat loop: each line typed is spoken in a scene, and all that happens there is shown."""
+"""The chat loop: each line typed is sent to a room, and all that happens there is shown."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,8 +7,8 @@ from contextlib import suppress
 from bridge.core.ids import EventId
 from bridge.core.syntax import is_conversation_command
 from bridge.demo.keyboard import Keyboard
-from bridge.demo.phrases import says
-from bridge.demo.scene import Line, NotSent, Scene, Voice
+from bridge.demo.rooms import Rooms
+from bridge.demo.scene import Line, NotSent, Voice, says
 from bridge.demo.screen import Screen
 
 _VOICES = {"/owner": Voice.OWNER, "/bot": Voice.OWNER_TO_BOT}
@@ -20,8 +20,8 @@ _TYPING_SECONDS = 330.0
 
 
 class Chat:
-    def __init__(self, scene: Scene, keyboard: Keyboard, screen: Screen) -> None:
-        self._scene = scene
+    def __init__(self, rooms: Rooms, keyboard: Keyboard, screen: Screen) -> None:
+        self._rooms = rooms
         self._keyboard = keyboard
         self._screen = screen
         self._since_spoken: list[Line] = []
@@ -31,20 +31,24 @@ class Chat:
     async def run(self) -> None:
         """Until `/quit` or the end of the input."""
         async with asyncio.TaskGroup() as tasks:
-            following = tasks.create_task(self._scene.follow(self))
+            following = [
+                tasks.create_task(self._rooms.follow(person, self._on_line, self._on_typing))
+                for person in (self._rooms.people.owner, self._rooms.people.visitor)
+            ]
             while (typed := await self._keyboard.read()) is not None:
                 if typed.strip().lower() == "/quit":
                     break
                 if typed.strip():
                     await self._take(typed.strip())
-            following.cancel()
+            for task in following:
+                task.cancel()
 
-    def hear(self, line: Line) -> None:
+    def _on_line(self, line: Line) -> None:
         self._screen.show(line)
         self._since_spoken.append(line)
         self._changed.set()
 
-    def see_typing(self, is_typing: bool) -> None:
+    def _on_typing(self, is_typing: bool) -> None:
         self._screen.show_typing(is_typing)
         self._is_typing = is_typing
         self._changed.set()
@@ -52,12 +56,12 @@ class Chat:
     async def _take(self, typed: str) -> None:
         word, *rest = typed.split(maxsplit=1)
         if not word.startswith("/"):
-            await self._act(self._scene.say(Voice.VISITOR, typed))
+            await self._act(self._rooms.say(Voice.VISITOR, typed))
         elif (voice := _VOICES.get(word.lower())) and rest:
             is_talk = voice is Voice.OWNER and not is_conversation_command(rest[0], from_owner=True)
-            await self._act(self._scene.say(voice, rest[0]), expects_answer=not is_talk)
+            await self._act(self._rooms.say(voice, rest[0]), expects_answer=not is_talk)
         elif (key := _REACTIONS.get(word.lower())) and not rest:
-            await self._act(self._scene.react_to_draft(key))
+            await self._act(self._rooms.react_to_draft(key))
         else:
             self._screen.show_help()
 

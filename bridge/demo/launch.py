@@ -9,7 +9,7 @@ import asyncio
 import os
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,12 +21,12 @@ from bridge.demo.chat import Chat
 from bridge.demo.client import Client
 from bridge.demo.homeserver import Homeserver
 from bridge.demo.keyboard import Keyboard, key_by_key
-from bridge.demo.opening import open_invited, open_linked
+from bridge.demo.opening import open_rooms
 from bridge.demo.ports import bypass_proxy
-from bridge.demo.rooms import People
-from bridge.demo.scene import DemoError, Scene
+from bridge.demo.rooms import People, Rooms
+from bridge.demo.scene import DemoError
 from bridge.demo.screen import Screen
-from bridge.demo.source import open_source
+from bridge.demo.source import Source
 from bridge.matrix.registration import registration
 
 _NAMES = ("Alice", "Bob", "dailiao")
@@ -35,19 +35,10 @@ _TURNS_PER_MINUTE = 100
 """Piped lines come faster than anyone types."""
 
 
-async def run_demo(
-    pouchy_token: str | None,
-    pouchy_url: str | None,
-    openai_url: str | None,
-    model: str | None,
-    *,
-    is_linked: bool,
-) -> None:
+async def run_demo(replies: AbstractAsyncContextManager[Source], *, is_linked: bool) -> None:
     screen, password = Screen(), secrets.token_hex(6)
     async with AsyncExitStack() as stack:
-        source = await stack.enter_async_context(
-            open_source(pouchy_token, pouchy_url, openai_url, model)
-        )
+        source = await stack.enter_async_context(replies)
         screen.remark("Starting a homeserver and the bridge…")
         directory = Path(stack.enter_context(TemporaryDirectory(prefix="dailiao-demo-")))
         appservice = directory / "registration.yaml"
@@ -57,21 +48,20 @@ async def run_demo(
         bypass_proxy(homeserver.url)
         config = _config(homeserver, password, directory, source.backend)
         assert config.matrix.appservice_token
-        appservice.write_text(
-            registration(config, config.matrix.appservice_token.get_secret_value())
-        )
+        token = config.matrix.appservice_token.get_secret_value()
+        appservice.write_text(registration(config, token))
         stack.callback(homeserver.stop)
         await _start(homeserver)
 
         people = await stack.enter_async_context(_people(homeserver, config, password))
         try:
-            scene = await (open_linked if is_linked else open_invited)(people, source)
+            rooms = await open_rooms(people, source, is_linked=is_linked)
         except TimeoutError:
             raise DemoError("The bot did not answer in time. Is this machine very busy?") from None
         logins = {str(each.id): f"password {password}" for each in (people.owner, people.visitor)}
         details = {"homeserver": homeserver.url, **logins, **source.extras}
         screen.welcome(source.description, details, is_linked=is_linked)
-        await _chat(scene, screen)
+        await _chat(rooms, screen)
 
 
 async def _start(homeserver: Homeserver) -> None:
@@ -100,14 +90,14 @@ async def _people(homeserver: Homeserver, config: Config, password: str) -> Asyn
         bridge.cancel()
 
 
-async def _chat(scene: Scene, screen: Screen) -> None:
+async def _chat(rooms: Rooms, screen: Screen) -> None:
     with ExitStack() as stack:
         keyboard = Keyboard()
         if os.isatty(0) and screen.is_terminal:
             stack.enter_context(key_by_key())
             stack.enter_context(screen.prompting())
             keyboard = Keyboard(echo=screen.show_draft)
-        await Chat(scene, keyboard, screen).run()
+        await Chat(rooms, keyboard, screen).run()
 
 
 def _config(homeserver: Homeserver, password: str, directory: Path, backend: Backend) -> Config:

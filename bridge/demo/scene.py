@@ -1,10 +1,11 @@
-"""What the terminal chat needs of Matrix, whichever way the people and the bridge meet there."""
+"""What the parts of the demo share: the lines that are said, and the ways to fail."""
 
+import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Protocol
 
 from bridge.core.ids import EventId
+from bridge.texts import LANGUAGES, catalogue
 
 
 class DemoError(Exception):
@@ -37,18 +38,15 @@ class Line:
     is_encrypted: bool = True
 
 
-class Audience(Protocol):
-    def hear(self, line: Line) -> None: ...
+def says(text: str, *keys: str) -> bool:
+    """Whether some lines of the text are one of these sentences of the bot's, in any language."""
+    return any(
+        re.search(_pattern(catalogue(language)[key]), text, re.DOTALL | re.MULTILINE)
+        for key in keys
+        for language in LANGUAGES
+    )
 
-    def see_typing(self, is_typing: bool) -> None: ...
 
-
-class Scene(Protocol):
-    async def say(self, voice: Voice, text: str) -> EventId:
-        """Speak as one of the people, or raise `NotSent`."""
-
-    async def react_to_draft(self, key: str) -> EventId:
-        """React to the latest draft as the owner, or raise `NotSent`."""
-
-    async def follow(self, audience: Audience) -> None:
-        """Report each new line and the companion's typing, until cancelled."""
+def _pattern(entry: str) -> str:
+    fixed = re.split(r"\$[a-z_]+", entry.replace("**", ""))
+    return f"^{'.*?'.join(map(re.escape, fixed))}$"

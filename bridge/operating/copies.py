@@ -12,9 +12,7 @@ from tempfile import TemporaryDirectory
 
 from bridge.config import Config
 from bridge.core.clock import system_clock
-from bridge.core.progress import Progress
-from bridge.operating import files
-from bridge.operating.errors import Refusal
+from bridge.operating import Refusal, files
 from bridge.operating.retired import read_retired, retired_keys
 from bridge.store import disk, markers, open_database
 from bridge.store.copying import copy_store
@@ -22,7 +20,7 @@ from bridge.store.keyring import WrongKey
 from bridge.store.places import DATABASE_FILE, Location, SecretKey, location_of, secret_key_of
 from bridge.store.rekeying import Rekeying
 from bridge.store.sqlite import sole_use_of
-from bridge.store.visiting import STOP_FIRST, Access, Visit, explaining, visit
+from bridge.store.visiting import STOP_FIRST, Access, Progress, Visit, explaining, visit
 
 
 async def back_up(config: Config, file: Path, progress: Progress) -> int:

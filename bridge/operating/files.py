@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bridge.operating.errors import Refusal
+from bridge.operating import Refusal
 from bridge.store import disk
 
 

@@ -2,35 +2,54 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 from bridge import http
 from bridge.companions.catalogue import standalone_companions
 from bridge.companions.errors import CompanionError
 from bridge.config import Config
-from bridge.core.clock import system_clock
 from bridge.core.conversations import Owner
+from bridge.core.devices import Trust
 from bridge.core.limits import DAY
+from bridge.core.rooms import Role
 from bridge.matrix.errors import MatrixError
 from bridge.matrix.generation import PublishedGeneration
 from bridge.matrix.login import Login
-from bridge.operating.errors import Outage, Refusal
+from bridge.operating import Outage, Refusal
 from bridge.relay import notices
 from bridge.relay.accounts.restores import Restores
 from bridge.relay.accounts.unlinking import Unlinking
 from bridge.relay.erasing import erase_owner
 from bridge.store import Database, StoreUnavailable
-from bridge.store.census import Entry, census
 from bridge.store.places import location_of, secret_key_of
 from bridge.store.visiting import Access, visit
 from bridge.texts import Phrase
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    owner: Owner
+    is_linked: bool
+    trust: Trust | None
+    chats: int
+    turns: int
+    has_control_room: bool
+
+
 async def list_owners(config: Config) -> list[Entry]:
+    entries = []
     async with visit(location_of(config), Access.READ) as store:
         await store.unlock(secret_key_of(config))
-        store.require_up_to_date()
-        return await census(store.engine, turns_since=system_clock() - DAY)
+        async with store.reading() as tx:
+            for user, chats, turns in sorted(await tx.owners.usage(turns_since=tx.now - DAY)):
+                if owner := await tx.owners.get(user):
+                    is_linked = await tx.accounts.is_linked(user)
+                    trust = await tx.accounts.trust(user) if is_linked else None
+                    rooms = await tx.rooms.of(user, Role.CONTROL)
+                    has_room = any(not room.awaits_person for room in rooms)
+                    entries.append(Entry(owner, is_linked, trust, chats, turns, has_room))
+    return entries
 
 
 async def find_owner(config: Config, typed: str) -> Entry:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bridge.core.clock import system_clock
-from bridge.operating import files
-from bridge.operating.errors import Refusal
+from bridge.operating import Refusal, files
 from bridge.store import disk
 from bridge.store.places import KEY_FILE, SecretKey
 

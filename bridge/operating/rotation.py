@@ -1,8 +1,8 @@
 """Changing the secret key. At every moment, a key that opens the store is on the disk.
 
-    write <holder>.next ─► keep the old key ─► switch the store ─► replace the holder ─► reseal
+    write <key file>.next ─► keep the old key ─► switch the store ─► replace the file ─► reseal
 
-The holder is the file with the key in it: the config, or the generated one. A key that lives
+The key file is the file with the key in it: the config, or the generated one. A key that lives
 elsewhere is the operator's to replace, so they bring the new one in a file of their own.
 """
 
@@ -11,15 +11,13 @@ from pathlib import Path
 
 from bridge.config import Config, load_config, values
 from bridge.config.draft import Unreadable, read_text
-from bridge.core.progress import Progress
-from bridge.operating import files
-from bridge.operating.errors import Refusal
+from bridge.operating import Refusal, files
 from bridge.operating.retired import retire, retired_keys
 from bridge.operating.starter import complaint, is_in_environment
 from bridge.store.places import SecretKey, location_of, secret_key_of
 from bridge.store.rekeying import Rekeying, Tally
 from bridge.store.sealing import new_secret_key
-from bridge.store.visiting import Access, visit
+from bridge.store.visiting import Access, Progress, visit
 
 _BRING_A_KEY = (
     "Nothing was changed. Save a new key in a file that you keep, as with "
@@ -31,7 +29,7 @@ _BRING_A_KEY = (
 class Rotated:
     tally: Tally
     was_resumed: bool
-    holder: Path | None
+    key_file: Path | None
     """Where the new key has been put, if that was ours to do."""
     is_configured: bool
     """Whether the bridge will find the new key."""
@@ -45,16 +43,16 @@ async def rotate_key(config: Config, new_key_file: Path | None, progress: Progre
     async with visit(location_of(config), Access.ALONE) as store:
         store.require_up_to_date()
         async with store.engine.connect() as connection:
-            rekeying, current, holder = Rekeying(connection), secret_key_of(config).read(), None
+            rekeying, current, key_file = Rekeying(connection), secret_key_of(config).read(), None
             if brought:
                 new, was_resumed = brought, await _switch_to(rekeying, current, brought, folders)
             else:
-                holder = _Holder(config)
-                new, was_resumed = await _switch_in_place(rekeying, current, holder, folders)
+                key_file = _KeyFile(config)
+                new, was_resumed = await _switch_in_place(rekeying, current, key_file, folders)
             tally = await rekeying.reseal(new, progress)
-    is_configured = holder is not None or new == current
+    is_configured = key_file is not None or new == current
     retired = next((each.file for each in retired_keys(folders)), None)
-    return Rotated(tally, was_resumed, holder.file if holder else None, is_configured, retired)
+    return Rotated(tally, was_resumed, key_file.file if key_file else None, is_configured, retired)
 
 
 async def _switch_to(store: Rekeying, current: str, new: str, folders: list[Path]) -> bool:
@@ -63,32 +61,32 @@ async def _switch_to(store: Rekeying, current: str, new: str, folders: list[Path
     if count == 1 and new == current:
         raise Refusal("That key is the one in use, and no rotation is unfinished. Bring a new one.")
     if not count:
-        await store.require(current)
+        await store.unwrap(current)  # It raises if that is the wrong key.
         retire(current, folders)
         await store.switch(current, new)
     return bool(count)
 
 
 async def _switch_in_place(
-    store: Rekeying, current: str, holder: "_Holder", folders: list[Path]
+    store: Rekeying, current: str, key_file: "_KeyFile", folders: list[Path]
 ) -> tuple[str, bool]:
     """The new key, and whether an earlier run has made it."""
     if await store.count_keys(current) > 1:
         return current, True
-    pending = holder.pending_key()
+    pending = key_file.pending_key()
     if pending and pending != current and await store.count_keys(pending):
-        holder.redraft(current, pending)
-        holder.commit()
+        key_file.draft(current, pending)
+        key_file.commit()
         return pending, True
-    await store.require(current)
-    new = holder.prepare(current)
+    await store.unwrap(current)  # It raises if that is the wrong key.
+    new = key_file.prepare(current)
     retire(current, folders)
     await store.switch(current, new)
-    holder.commit()
+    key_file.commit()
     return new, False
 
 
-class _Holder:
+class _KeyFile:
     def __init__(self, config: Config) -> None:
         self._is_config = config.secret_key is not None
         generated = None if self._is_config else secret_key_of(config).file
@@ -111,11 +109,9 @@ class _Holder:
                 + _BRING_A_KEY
             )
         try:
-            # A rehearsal: a file that is mounted into a container cannot be renamed over.
+            # A trial, since a file that is mounted into a container cannot be renamed over.
             files.write(self._real, content, like=self._real)
-            files.write(
-                self._next, content.replace(current.encode(), new.encode()), like=self._real
-            )
+            self.draft(current, new)
         except Refusal as refusal:
             raise Refusal(f"{refusal} {_BRING_A_KEY}") from None
         if self.pending_key() != new:  # The text that was replaced was in a comment, say.
@@ -123,12 +119,12 @@ class _Holder:
             raise Refusal(f"The secret key does not come from {self.file}. {_BRING_A_KEY}")
         return new
 
-    def redraft(self, current: str, pending: str) -> None:
-        """Keep what the operator has changed in the holder since the interruption."""
+    def draft(self, current: str, pending: str) -> None:
+        """Starts from the file as it is now: the operator may edit it after an interruption."""
         content = self._real.read_bytes()
         if current.encode() in content:
-            redrafted = content.replace(current.encode(), pending.encode())
-            files.write(self._next, redrafted, like=self._real)
+            drafted = content.replace(current.encode(), pending.encode())
+            files.write(self._next, drafted, like=self._real)
 
     def commit(self) -> None:
         files.move(self._next, self._real)

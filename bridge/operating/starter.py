@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from bridge.config import Config, load_config
 from bridge.config.keys import file_key, variable_for
 from bridge.config.mistakes import complaint_about
-from bridge.operating.errors import Refusal
+from bridge.operating import Refusal
 from bridge.store.places import SecretKey, location_of, secret_key_of
 from bridge.store.sealing import new_secret_key
 
@@ -26,57 +25,51 @@ _HEADING = """\
 """
 
 
-@dataclass(frozen=True, slots=True)
-class _Line:
-    key: str
-    example: str | None = None
-    """Shown as a comment if there is no answer."""
-
-
-_PARAGRAPHS: list[tuple[str, str | None, list[_Line]]] = [
+# A comment, a section, and its keys. A key with no answer shows its example, commented out.
+_PARAGRAPHS: list[tuple[str, str | None, dict[str, str | None]]] = [
     (
         "The bot's Matrix account. With an appservice_token, !link needs no sign-in:\n"
         "see `dailiao registration`.",
         "matrix",
-        [
-            _Line("homeserver", "https://matrix.example.org"),
-            _Line("user_id", "@dailiao:example.org"),
-            _Line("password", "..."),
-            _Line("password_file"),
-            _Line("appservice_token", "..."),
-        ],
+        {
+            "homeserver": "https://matrix.example.org",
+            "user_id": "@dailiao:example.org",
+            "password": "...",
+            "password_file": None,
+            "appservice_token": "...",
+        },
     ),
     (
         "Seals tokens and messages in the store, and in its backups. Nothing else opens them,\n"
         "so keep a copy elsewhere. To change it, run `dailiao rotate-key`.",
         None,
-        [_Line("secret_key", "...")],
+        {"secret_key": "..."},
     ),
     (
         "The store is a SQLite file in data_dir, unless database names a PostgreSQL.",
         None,
-        [_Line("data_dir", "./data"), _Line("database", "postgresql://dailiao:...@host/dailiao")],
+        {"data_dir": "./data", "database": "postgresql://dailiao:...@host/dailiao"},
     ),
     (
         "Where companions come from. Owners get the first, unless they name another.",
         "backend",
-        [_Line("type"), _Line("base_url"), _Line("model"), _Line("api_key"), _Line("template")],
+        {"type": None, "base_url": None, "model": None, "api_key": None, "template": None},
     ),
     (
         "Who may enrol. By default, the users of the bot's own server.\n"
         "An api_key needs it written out, and so does `dailiao registration`.",
         "access",
-        [_Line("owners", "*:example.org, @friend:matrix.org")],
+        {"owners": "*:example.org, @friend:matrix.org"},
     ),
     (
         "Health, metrics and the link page, which owners reach at public_url.",
         "http",
-        [_Line("listen", "127.0.0.1:29330"), _Line("public_url", "https://dailiao.example.org")],
+        {"listen": "127.0.0.1:29330", "public_url": "https://dailiao.example.org"},
     ),
     (
         "The bot's language until a person chooses with !lang: en or zh.",
         None,
-        [_Line("language", "en")],
+        {"language": "en"},
     ),
 ]
 
@@ -137,21 +130,20 @@ def _fill(path: Path, answers: Answers) -> Config:
 
 def _render(answers: Answers) -> str:
     text = [_HEADING]
-    for comment, section, lines in _PARAGRAPHS:
+    for comment, section, examples in _PARAGRAPHS:
         text += [f"# {each}" for each in comment.split("\n")]
         headings = [section] if section else []
         if section == "backend":
             headings = ["backends", answers["backend.type"]]
         text += [f"{'  ' * depth}{heading}:" for depth, heading in enumerate(headings)]
         indent = "  " * len(headings)
-        for line in lines:
-            key = (*headings, line.key)
-            if answer := answers.get(f"{section}.{line.key}" if section else line.key):
-                text.append(f"{indent}{line.key}: {_quoted(answer)}")
-            elif line.example and is_in_environment(*key):
-                text.append(f"{indent}# {line.key} comes from the environment.")
-            elif line.example:
-                text.append(f"{indent}# {line.key}: {_quoted(line.example)}")
+        for name, example in examples.items():
+            if answer := answers.get(f"{section}.{name}" if section else name):
+                text.append(f"{indent}{name}: {_quoted(answer)}")
+            elif example and is_in_environment(*headings, name):
+                text.append(f"{indent}# {name} comes from the environment.")
+            elif example:
+                text.append(f"{indent}# {name}: {_quoted(example)}")
         text.append("")
     return "\n".join(text)
 

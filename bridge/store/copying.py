@@ -5,19 +5,18 @@ read off the database, so a store of an older schema is copied too, and keeps th
 """
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from sqlalchemy import Connection, MetaData, Table, func, insert, inspect, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bridge.core.progress import Progress
 from bridge.store import schema
 from bridge.store.errors import StoreError
 from bridge.store.places import Location
 from bridge.store.postgres import postgres_engine
 from bridge.store.sqlite import sqlite_builder
 from bridge.store.tables import leases, replicas
-from bridge.store.visiting import PATIENT, Visit, explaining
+from bridge.store.visiting import PATIENT, Progress, Visit, explaining
 
 ROWS_PER_BATCH = 200
 _NOT_COPIED = ("alembic_version", replicas.name, leases.name)
@@ -50,20 +49,15 @@ async def copy_store(source: Visit, target: Location, progress: Progress) -> int
 @asynccontextmanager
 async def _building(target: Location) -> AsyncIterator[AsyncConnection]:
     """What is not committed is rolled back."""
-    if target.url:
+    async with AsyncExitStack() as stack:
         with explaining(target):
-            engine = await postgres_engine(target.url, alone=True, settings=PATIENT)
-    else:
-        engine = sqlite_builder(target.file)
-    try:
-        with explaining(target):
-            connection = await engine.connect()
-        try:
-            yield connection
-        finally:
-            await connection.close()
-    finally:
-        await engine.dispose()
+            if target.url:
+                engine = await postgres_engine(target.url, alone=True, settings=PATIENT)
+            else:
+                engine = sqlite_builder(target.file)
+            stack.push_async_callback(engine.dispose)
+            connection = await stack.enter_async_context(engine.connect())
+        yield connection
 
 
 def _create_tables(connection: Connection, revision: str) -> list[Table]:

@@ -26,11 +26,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bridge.core.progress import Progress
 from bridge.store import keyring
 from bridge.store.damage import SEALED_COLUMNS
 from bridge.store.sealing import BrokenSeal, Sealer, new_data_key, number_after
 from bridge.store.tables import metadata
+from bridge.store.visiting import Progress
 
 VALUES_PER_BATCH = 200
 
@@ -51,20 +51,17 @@ class Rekeying:
     async def count_keys(self, secret_key: str) -> int:
         """How many data keys it opens: all, or none. Several mean a rotation is unfinished."""
         try:
-            return len(await self._unwrap(secret_key))
+            return len(await self.unwrap(secret_key))
         except keyring.WrongKey:
             return 0
 
-    async def require(self, secret_key: str) -> None:
-        await self._unwrap(secret_key)
-
     async def switch(self, old: str, new: str) -> None:
-        data_keys = await self._unwrap(old)
+        data_keys = await self.unwrap(old)
         data_keys[number_after(Sealer(data_keys).newest)] = new_data_key()
         await self._wrap(new, data_keys)
 
     async def reseal(self, secret_key: str, progress: Progress) -> Tally:
-        data_keys = await self._unwrap(secret_key)
+        data_keys = await self.unwrap(secret_key)
         sealer, tally, total = Sealer(data_keys), Tally(), 0
         async with self._connection.begin():
             for column, _ in SEALED_COLUMNS:
@@ -91,7 +88,7 @@ class Rekeying:
                 await self._connection.exec_driver_sql(f"VACUUM FULL {', '.join(metadata.tables)}")
             await self._connection.execution_options(isolation_level=usual)
 
-    async def _unwrap(self, secret_key: str) -> dict[int, bytes]:
+    async def unwrap(self, secret_key: str) -> dict[int, bytes]:
         async with self._connection.begin():
             return await self._connection.run_sync(keyring.unwrap, secret_key)
 

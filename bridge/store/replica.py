@@ -119,25 +119,25 @@ class Replica:
         await connection.execute(_DELETE_EXPIRED)
         self.bot_state = await connection.scalar(_BOT_STATE) or ""
 
-    def announcement(self, works: Collection[Lane]) -> str:
+    def announcement(self, lanes: Collection[Lane]) -> str:
         """The SQL that wakes each queue's worker on the replica that holds its account."""
         rows = ", ".join(
-            f"({self._account_of(work)}, {literal(json.dumps(_payload(work)))})" for work in works
+            f"({self._account_of(lane)}, {literal(json.dumps(_payload(lane)))})" for lane in lanes
         )
         return (
             f"SELECT pg_notify(replica, payload) FROM (VALUES {rows}) AS work (account, payload)"
             f" JOIN leases USING (account) WHERE replica <> {literal(self.id)}"
         )
 
-    def _account_of(self, work: Lane) -> str:
-        if isinstance(work, ConversationLane | MembershipLane):
+    def _account_of(self, lane: Lane) -> str:
+        if isinstance(lane, ConversationLane | MembershipLane):
             account = f"coalesce(nullif(account, {literal(self._bot)}), {literal(BOT)})"
-            return f"(SELECT {account} FROM rooms WHERE key = {work.room:d})"
-        return literal(work.person if isinstance(work, VerificationLane) else BOT)
+            return f"(SELECT {account} FROM rooms WHERE key = {lane.room:d})"
+        return literal(lane.person if isinstance(lane, VerificationLane) else BOT)
 
 
-def _payload(work: Lane) -> list[object]:
-    return [type(work).__name__, *astuple(work)]
+def _payload(lane: Lane) -> list[object]:
+    return [type(lane).__name__, *astuple(lane)]
 
 
 def _hear(

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -36,6 +36,8 @@ _SNAPSHOT = PATIENT | {
     "default_transaction_read_only": "on",
     "default_transaction_isolation": "repeatable read",
 }
+Progress = Callable[[int, int], None]
+"""Long work tells it how many rows are done, and how many there are."""
 
 
 class NoStore(StoreError):
@@ -109,15 +111,14 @@ async def visit(location: Location, access: Access) -> AsyncIterator[Visit]:
     async with AsyncExitStack() as stack:
         stack.enter_context(explaining(location))
         markers.refuse_if_elsewhere(location)
-        if not location.url:
-            refuse_if_old()
         if location.url:
             settings = _SNAPSHOT if access is Access.READ else PATIENT
             is_alone = access is Access.ALONE
             engine = await postgres_engine(location.url, alone=is_alone, settings=settings)
-        elif not await asyncio.to_thread(location.file.exists):
-            raise _no_store(location)
         else:
+            refuse_if_old()
+            if not await asyncio.to_thread(location.file.exists):
+                raise _no_store(location)
             damage.refuse_if_cut(location)
             if access is Access.ALONE:
                 stack.enter_context(sole_use_of(location.file, STOP_FIRST))

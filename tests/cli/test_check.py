@@ -8,7 +8,8 @@ import pytest
 from sqlalchemy import LargeBinary, type_coerce, update
 
 from bridge.demo.pouchy import Simulator
-from bridge.operating.check import Verdict, check, findings
+from bridge.operating.check import check, findings
+from bridge.operating.check.findings import Verdict
 from bridge.store.places import location_of
 from bridge.store.tables import inbox
 from tests.cli.rig import dailiao

@@ -156,7 +156,7 @@ def test_a_store_that_was_renamed_in_place_is_restored(rig):
 
 def test_long_work_shows_its_progress(rig, monkeypatch):
     rig.fill()
-    monkeypatch.setattr("bridge.cli.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("bridge.cli.store.SECONDS_BETWEEN_LINES", 0)
     assert "Backing up: 707 of 707" in dailiao("backup", "in a log.db")
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")

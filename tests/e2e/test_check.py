@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from bridge.config import load_config
-from bridge.operating.check import Verdict, check
+from bridge.operating.check import check
+from bridge.operating.check.findings import Verdict
 from bridge.operating.owners import find_owner, remove_owner
 from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD
 from tests.support.person import Person

@@ -9,6 +9,7 @@ from aiohttp import web
 
 from bridge.demo.ports import ReservedPort
 from bridge.demo.pouchy import faults, wire
+from bridge.demo.pouchy.faults import Fault
 from bridge.demo.pouchy.routes import ROUTES, build_app
 from bridge.demo.pouchy.service import Service
 from bridge.demo.pouchy.settings import ALL_SCOPES
@@ -108,36 +109,29 @@ class Simulator(Service):
             respond = faults.answer(200, done, "text/event-stream", headers)
         else:
             respond = faults.answer(status, json.dumps(body), "application/json", headers)
-        self._inject(route, respond, times, after_effect, token)
+        self._inject(Fault(route, respond, times, after_effect, token))
 
     def garble(self, route: str, body: str, content_type: str, *, times: float = 1) -> None:
         """Answer with status 200 and any body at all."""
         respond = faults.answer(200, body, content_type, wire.version_header(self.settings))
-        self._inject(route, respond, times, after_effect=False, token=None)
+        self._inject(Fault(route, respond, times, after_effect=False, token=None))
 
     def disconnect(
         self, route: str, *, times: float = 1, after_effect: bool = False, token: str | None = None
     ) -> None:
         """Drop the connection instead of answering."""
-        self._inject(route, faults.disconnect, times, after_effect, token)
+        self._inject(Fault(route, faults.disconnect, times, after_effect, token))
 
     def hang(
         self, route: str, *, times: float = 1, after_effect: bool = False, token: str | None = None
     ) -> None:
         """Never answer."""
-        self._inject(route, faults.hang, times, after_effect, token)
+        self._inject(Fault(route, faults.hang, times, after_effect, token))
 
     def heal(self) -> None:
         self.faults.clear()
 
-    def _inject(
-        self,
-        route: str,
-        respond: faults.Respond,
-        times: float,
-        after_effect: bool,
-        token: str | None,
-    ) -> None:
-        if route not in ROUTES:
-            raise ValueError(f"no route {route!r}; there are {', '.join(ROUTES)}")
-        self.faults.append(faults.Fault(route, respond, times, after_effect, token))
+    def _inject(self, fault: Fault) -> None:
+        if fault.route not in ROUTES:
+            raise ValueError(f"no route {fault.route!r}; there are {', '.join(ROUTES)}")
+        self.faults.append(fault)

@@ -14,11 +14,8 @@ class ApiError(Exception):
     def __init__(self, status: int, code: str, message: str = "", **details: object) -> None:
         super().__init__(code)
         self.status = status
-        self.body = {
-            "ok": False,
-            "error": message or code.replace("_", " "),
-            "code": code,
-        } | details
+        message = message or code.replace("_", " ")
+        self.body = {"ok": False, "error": message, "code": code, **details}
 
 
 def version_header(settings: Settings) -> dict[str, str]:

@@ -1,6 +1,40 @@
 """`dailiao check`: trying all that the bridge depends on, and changing none of it."""
 
-from bridge.operating.check.findings import Finding, Verdict
-from bridge.operating.check.rounds import check
+import asyncio
+from collections.abc import Callable
 
-__all__ = ["Finding", "Verdict", "check"]
+from bridge import http
+from bridge.companions.catalogue import standalone_companions
+from bridge.config import Config
+from bridge.matrix.login import Login
+from bridge.operating.check import findings
+from bridge.operating.check.backends import try_backend, try_transcription
+from bridge.operating.check.database import StoredBot, try_database, try_integrity
+from bridge.operating.check.findings import Finding, Verdict
+from bridge.operating.check.homeserver import MatrixTrial
+
+
+async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
+    """Reports in a fixed order. The backends are tried meanwhile, so their waits do not add up."""
+    async with (
+        standalone_companions(config) as companions,
+        http.session() as pool,
+        asyncio.TaskGroup() as tasks,
+    ):
+        later = {
+            f"backend {name}": tasks.create_task(
+                try_backend(backend, companions[name], config.matrix.user_id)
+            )
+            for name, backend in config.backends.items()
+        }
+        if config.transcription.base_url:
+            later["transcription"] = tasks.create_task(try_transcription(config.transcription))
+        bot, mend = StoredBot(), "Check that it runs, and that nothing has it locked."
+        database = await findings.within(findings.DEADLINE, try_database(config, bot), mend)
+        if database.verdict is not Verdict.FAILED:
+            database = await try_integrity(config) or database
+        report("database", database)
+        async for subject, finding in MatrixTrial(config, Login(config.matrix, pool), bot).run():
+            report(subject, finding)
+        for subject, task in later.items():
+            report(subject, await task)

@@ -34,7 +34,7 @@ class MatrixTrial:
         self._flows: set[str] = set()
         self._session: Device | None = None
         """One that is signed in as the bot."""
-        self._borrowed: Device | None = None
+        self._trial_device: Device | None = None
 
     async def run(self) -> AsyncIterator[tuple[str, Finding]]:
         homeserver = await _tried(self._homeserver())
@@ -44,12 +44,11 @@ class MatrixTrial:
                 yield subject, untried("the homeserver")
             return
         try:
-            signed_in = await _tried(
-                self._by_token() if self._matrix.access_token else self._sign_in()
-            )
+            sign_in = self._by_token if self._matrix.access_token else self._by_password
+            signed_in = await _tried(sign_in())
             signing = await _tried(self._cross_signing())
         finally:
-            left_behind = await self._give_back()
+            left_behind = self._trial_device and await self._sign_out(self._trial_device)
         yield "login", left_behind or signed_in
         yield "cross-signing", signing
         yield "appservice", await _tried(self._appservice())
@@ -85,7 +84,7 @@ class MatrixTrial:
             )
         return ok(f"The access token is that of {device.user}, on the device {device.id}.")
 
-    async def _sign_in(self) -> Finding:
+    async def _by_password(self) -> Finding:
         """Never under the stored device's id, since signing out would delete that device."""
         assert self._matrix.password
         user, password = self._matrix.user_id, self._matrix.password.get_secret_value()
@@ -106,7 +105,7 @@ class MatrixTrial:
             if stored:
                 return note(f"{user} is signed in, but its password was not tried. {wait}")
             return failed(wait)
-        self._borrowed = device
+        self._trial_device = device
         if device.user != user:
             return self._someone_else("password", device)
         self._session = stored or device
@@ -123,16 +122,14 @@ class MatrixTrial:
         except Denied:
             return None
 
-    async def _give_back(self) -> Finding | None:
+    async def _sign_out(self, device: Device) -> Finding | None:
         try:
-            if self._borrowed:
-                async with asyncio.timeout(findings.DEADLINE):
-                    await self._login.sign_out(self._borrowed)
+            async with asyncio.timeout(findings.DEADLINE):
+                await self._login.sign_out(device)
         except (MatrixError, TimeoutError):
-            assert self._borrowed
             return failed(
-                f"The device {self._borrowed.id}, made to try the password, could not be signed "
-                "out. Sign in as the bot and remove it."
+                f"The device {device.id}, made to try the password, could not be signed out. "
+                "Sign in as the bot and remove it."
             )
         return None
 

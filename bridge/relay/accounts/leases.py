@@ -1,10 +1,9 @@
 """Which accounts this process should be running: all of them, or on PostgreSQL its share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bridge.core.ids import DeviceId, UserId
-from bridge.core.shares import share_of
 from bridge.store import Database, Transaction
 from bridge.store.tables import BOT
 
@@ -51,3 +50,10 @@ class Leases:
                 held.append(owner)
         surplus = min(max(0, len(held) - share), _MOVES_PER_ROUND)
         return Holding(has_bot, {owner: linked[owner] for owner in held}, surplus)
+
+
+def share_of(replica: str, replicas: Sequence[str], accounts: int) -> int:
+    """The shares add up to the accounts and differ by one at most, so each replica can work out
+    its own, and none need agree with another on anything but the order of `replicas`."""
+    each, remainder = divmod(accounts, len(replicas))
+    return each + (replicas.index(replica) < remainder)

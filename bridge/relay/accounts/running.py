@@ -40,7 +40,7 @@ class Accounts:
     ) -> None:
         self.bot = bot
         self.holds_bot = False
-        self._database, self._placement = database, Leases(database)
+        self._database, self._leases = database, Leases(database)
         self._build, self._signed_out, self._stopped = build, signed_out, stopped
         self._linked: dict[UserId, _Running] = {}
         self._in_use: Counter[UserId] = Counter()
@@ -90,7 +90,7 @@ class Accounts:
     async def reconcile(self) -> None:
         """Run exactly the accounts that the store gives this process."""
         async with self._one_round:
-            holding = await self._placement.holding()
+            holding = await self._leases.holding()
             for owner, running in list(self._linked.items()):
                 if holding.linked.get(owner) != running.device or running.task.done():
                     await self._stop(owner)
@@ -115,7 +115,7 @@ class Accounts:
             if count and is_idle and not connection.crypto.verification.is_under_way:
                 count -= 1
                 await self._stop(owner)
-                await self._placement.release(owner)
+                await self._leases.release(owner)
 
     async def _stop(self, owner: UserId) -> None:
         task = self._linked.pop(owner).task

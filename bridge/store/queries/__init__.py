@@ -13,7 +13,7 @@ from sqlalchemy import Column, Insert, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 from bridge.core.lanes import Lane
-from bridge.store.executor import Executor
+from bridge.store.executor import NO_VALUES, Executor, Statement, Values
 
 
 class Queries:
@@ -22,6 +22,10 @@ class Queries:
         self._run, self._write = executor.run, executor.write
         self._is_sqlite = executor.is_sqlite
         self._wake = wake
+
+    async def _value(self, query: Statement, values: Values = NO_VALUES) -> Any | None:
+        """The first column of the first row, if there is a row."""
+        return (await self._run(query, values)).scalar()
 
     async def _put(self, table: Table, **row: object) -> None:
         """Insert the row, or overwrite these columns of the one with its key."""

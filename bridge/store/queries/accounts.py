@@ -19,12 +19,11 @@ _BARRED = select(owners.c.id).where(owners.c.barred_at.is_not(None))
 _ALL_LINKED = select(*accounts.c["user_id", "device_id"]).where(
     _LINKED, accounts.c.user_id.not_in(_BARRED)
 )
-_IS_DEVICE = (accounts.c.user_id == bindparam("user")) & (
-    accounts.c.device_id == bindparam("device")
-)
+_IS_USER = accounts.c.user_id == bindparam("user")
+_IS_DEVICE = _IS_USER & (accounts.c.device_id == bindparam("device"))
 _HELD_DEVICE = select(accounts.c.user_id).where(_IS_DEVICE)
 _CHANGE_DEVICE = update(accounts).where(_IS_DEVICE)
-_TRUST = select(accounts.c.trust).where(accounts.c.user_id == bindparam("user"))
+_TRUST = select(accounts.c.trust).where(_IS_USER)
 _ERASE = delete(vaults).where(
     vaults.c.account == bindparam("user"), vaults.c.name == bindparam("erased")
 )
@@ -37,8 +36,7 @@ class Accounts(Queries):
 
     async def linked(self) -> dict[UserId, DeviceId]:
         """The devices that should be running."""
-        rows = await self._run(_ALL_LINKED)
-        return {row.user_id: row.device_id for row in rows}
+        return dict(await self._run(_ALL_LINKED))
 
     async def barred_before(self, moment: datetime) -> list[UserId]:
         """Those with a device whom the operator stopped admitting before then."""
@@ -86,13 +84,11 @@ class Accounts(Queries):
         await self._run(delete(leases).where(leases.c.account == user))
 
     async def cursor(self, user: UserId) -> str | None:
-        cursor: str | None = await self._read(user, "sync_cursor")
-        return cursor
+        return await self._read(user, "sync_cursor")
 
     async def trust(self, user: UserId) -> Trust | None:
         """None until the account has synced."""
-        trust: Trust | None = (await self._run(_TRUST, {"user": user})).scalar()
-        return trust
+        return await self._value(_TRUST, {"user": user})
 
     async def holds(self, user: UserId, device: DeviceId) -> bool:
         """False if the device has been unlinked, perhaps by another process. Else it stays."""
@@ -115,10 +111,8 @@ class Accounts(Queries):
             else:
                 await self._put(vaults, account=user, name=name, record=record)
 
-    async def _read(self, user: UserId, column: str) -> Any:
-        return (
-            await self._run(select(accounts.c[column]).where(accounts.c.user_id == user))
-        ).scalar()
+    async def _read(self, user: UserId, column: str) -> Any | None:
+        return await self._value(select(accounts.c[column]).where(accounts.c.user_id == user))
 
     async def _change(self, user: UserId, **changes: object) -> None:
         await self._run(update(accounts).where(accounts.c.user_id == user).values(changes))

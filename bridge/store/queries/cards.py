@@ -22,7 +22,7 @@ class Cards(Queries):
         """It gets the owner's next number, which another of their chats may be taking just now."""
         highest = select(func.max(cards.c.number)).where(cards.c.owner == owner)
         while True:
-            number = ((await self._run(highest)).scalar() or 0) + 1
+            number = (await self._value(highest) or 0) + 1
             card = Card(CardId(uuid4().hex), kind, number, turn.room, turn.id, now)
             if await self._add_if_new(cards, owner=owner, **asdict(card)):
                 return card

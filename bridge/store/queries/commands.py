@@ -61,8 +61,7 @@ class Commands(Queries):
     async def about(self, room: RoomKey, event: EventId) -> EventId | None:
         """The message that an earlier one replied to. An edit does not say."""
         which = commands.c.room == room, commands.c.event == event
-        about: EventId | None = (await self._run(select(commands.c.about).where(*which))).scalar()
-        return about
+        return await self._value(select(commands.c.about).where(*which))
 
     async def has_any(self, person: UserId) -> bool:
         return bool(await self._run(_ANY, {"sender": person}))

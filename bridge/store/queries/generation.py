@@ -22,7 +22,7 @@ _THE_ROW = 1
 
 class Generation(Queries):
     async def number(self) -> int:
-        return (await self._run(select(generation.c.number))).scalar() or 0
+        return await self._value(select(generation.c.number)) or 0
 
     async def set_number(self, number: int) -> None:
         await self._put(generation, id=_THE_ROW, number=number)
@@ -34,8 +34,7 @@ class Generation(Queries):
         return number
 
     async def restored_at(self) -> datetime | None:
-        moment: datetime | None = (await self._run(select(generation.c.restored_at))).scalar()
-        return moment
+        return await self._value(select(generation.c.restored_at))
 
     async def last_rows(self) -> tuple[int | None, ...]:
         """It changes with each message that is taken in, and each that is to be sent."""

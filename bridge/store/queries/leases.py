@@ -29,7 +29,7 @@ class Leases(Queries):
 
     async def bot_heard(self) -> int:
         holder = select(replicas.c.bot_heard).join(leases).where(leases.c.account == BOT)
-        return (await self._run(holder)).scalar() or 0
+        return await self._value(holder) or 0
 
     async def report_bot_heard(self, replica: str, moment: int) -> None:
         await self._run(update(replicas).where(replicas.c.id == replica).values(bot_heard=moment))

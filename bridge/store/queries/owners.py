@@ -6,14 +6,15 @@ from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
 from pydantic import TypeAdapter
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from bridge.core.conversations import Owner, PastRules
 from bridge.core.ids import UserId
 from bridge.core.reasons import Reason
+from bridge.core.rooms import Presence, Role
 from bridge.core.rules import Rules
 from bridge.store.queries import Queries, columns_for
-from bridge.store.tables import languages, owners, past_rules
+from bridge.store.tables import languages, owners, past_rules, rooms, turns
 
 _RULES = TypeAdapter(Rules)
 _OWNERS = select(*columns_for(Owner, owners))
@@ -48,21 +49,22 @@ class Owners(Queries):
         rows = await self._run(_SOME, {"ids": list(users)}) if users else []
         return {row.id: owner_from(row) for row in rows}
 
+    async def usage(self, turns_since: datetime) -> list[tuple[UserId, int, int]]:
+        """Each owner, with the number of their chats and of their turns."""
+        is_chat = (rooms.c.role == Role.CONVERSATION) & (rooms.c.presence == Presence.PRESENT)
+        chats = select(func.count()).where(rooms.c.person == owners.c.id, is_chat)
+        recent = select(func.coalesce(func.sum(turns.c.bills), 0)).where(
+            turns.c.owner == owners.c.id, turns.c.started_at >= turns_since
+        )
+        return await self._run(
+            select(owners.c.id, chats.scalar_subquery(), recent.scalar_subquery())
+        )
+
     async def enrol(self, owner: Owner) -> None:
         """A new token is a fresh start, but an owner's settings outlast it."""
-        fresh = (
-            "id",
-            "backend",
-            "token",
-            "can_pair",
-            "is_on",
-            "fault",
-            "held_until",
-            "companion_name",
-            "portrait_url",
-            "origin",
-        )
-        await self._put(owners, **{name: getattr(owner, name) for name in fresh})
+        login = ("id", "backend", "token", "origin", "can_pair", "companion_name", "portrait_url")
+        state = ("is_on", "fault", "held_until")
+        await self._put(owners, **{name: getattr(owner, name) for name in login + state})
 
     async def change(self, user: UserId, **changes: Unpack[OwnerChanges]) -> None:
         await self._run(update(owners).where(owners.c.id == user).values(**changes))
@@ -95,8 +97,7 @@ class Owners(Queries):
 
     async def language(self, person: UserId) -> str | None:
         """Anyone with a control room may choose one, enrolled or not."""
-        language: str | None = (await self._run(_LANGUAGE, {"person": person})).scalar()
-        return language
+        return await self._value(_LANGUAGE, {"person": person})
 
     async def save_language(self, person: UserId, language: str) -> None:
         await self._put(languages, person=person, language=language)

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 
 from bridge.core.cards import Approval
 from bridge.core.ids import RoomKey, UserId
@@ -26,22 +26,17 @@ class Pairings(Queries):
         await self._put(pairings, **asdict(pairing))
 
     async def pending(self, visitor: UserId, now: datetime) -> list[Pairing]:
-        rows = await self._run(
-            select(pairings)
-            .where(pairings.c.visitor == visitor, pairings.c.expires_at > now)
-            .order_by(pairings.c.owner)
-        )
-        return [Pairing(*row) for row in rows]
+        return await self._unexpired(now, pairings.c.visitor == visitor)
 
     async def to_approve(self, owner: UserId, now: datetime) -> list[Pairing]:
         """Those put to the owner, who may change their mind until the pairing is done."""
-        asked = pairings.c.approval.is_not(None) & (pairings.c.expires_at > now)
-        query = select(pairings).where(pairings.c.owner == owner, asked)
-        return [Pairing(*row) for row in await self._run(query.order_by(pairings.c.visitor))]
+        was_asked = pairings.c.approval.is_not(None)
+        return await self._unexpired(now, pairings.c.owner == owner, was_asked)
 
     async def remove(self, pairing: Pairing) -> None:
-        await self._run(
-            delete(pairings).where(
-                pairings.c.visitor == pairing.visitor, pairings.c.owner == pairing.owner
-            )
-        )
+        which = pairings.c.visitor == pairing.visitor, pairings.c.owner == pairing.owner
+        await self._run(delete(pairings).where(*which))
+
+    async def _unexpired(self, now: datetime, *conditions: ColumnElement[bool]) -> list[Pairing]:
+        query = select(pairings).where(pairings.c.expires_at > now, *conditions)
+        return [Pairing(*row) for row in await self._run(query.order_by(*pairings.primary_key))]

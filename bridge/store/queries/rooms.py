@@ -75,11 +75,11 @@ class Rooms(Queries):
             presence=presence,
             changed_at=now,
         )
-        return self._attended((await self.by_id(account, [room]))[room])
+        return self._wake_to_join_or_leave((await self.by_id(account, [room]))[room])
 
     async def change(self, room: Room, **changes: Unpack[RoomChanges]) -> Room:
         await self._write(_CHANGE, {"room": room.key, **changes})
-        return self._attended(replace(room, **changes))
+        return self._wake_to_join_or_leave(replace(room, **changes))
 
     async def lift_pauses(self, owner: UserId, reason: Reason) -> None:
         paused = (rooms.c.person == owner, rooms.c.pause == reason)
@@ -92,9 +92,7 @@ class Rooms(Queries):
         await self._run(update(rooms).where(*which).values(pause=None, resumed_at=moment))
 
     async def checkpoint(self, key: RoomKey) -> str | None:
-        query = select(rooms.c.checkpoint).where(rooms.c.key == key)
-        checkpoint: str | None = (await self._run(query)).scalar()
-        return checkpoint
+        return await self._value(select(rooms.c.checkpoint).where(rooms.c.key == key))
 
     async def save_checkpoint(self, key: RoomKey, checkpoint: str | None) -> None:
         await self._write(_CHANGE, {"room": key, "checkpoint": checkpoint})
@@ -105,7 +103,7 @@ class Rooms(Queries):
     async def _found(self, query: Statement, **values: object) -> list[Room]:
         return [Room(*row) for row in await self._run(query, values)]
 
-    def _attended(self, room: Room) -> Room:
+    def _wake_to_join_or_leave(self, room: Room) -> Room:
         if room.presence in (Presence.INVITED, Presence.LEAVING):
             self._wake(MembershipLane(room.key))
         return room

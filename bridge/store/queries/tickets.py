@@ -24,15 +24,9 @@ class Tickets(Queries):
         return ticket
 
     async def holder(self, ticket: str, now: datetime) -> UserId | None:
-        rows = await self._run(
-            select(tickets.c.owner).where(
-                tickets.c.digest == _digest(ticket),
-                tickets.c.expires_at > now,
-                tickets.c.attempts < ATTEMPTS,
-            )
-        )
-        owner: UserId | None = rows.scalar()
-        return owner
+        is_valid = (tickets.c.expires_at > now) & (tickets.c.attempts < ATTEMPTS)
+        query = select(tickets.c.owner).where(tickets.c.digest == _digest(ticket), is_valid)
+        return await self._value(query)
 
     async def count_attempt(self, owner: UserId) -> None:
         await self._run(

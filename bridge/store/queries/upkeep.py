@@ -4,17 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    Column,
-    Table,
-    Update,
-    delete,
-    false,
-    func,
-    select,
-    true,
-    update,
-)
+from sqlalchemy import Column, Table, Update, delete, false, func, select, true, update
 
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import (
@@ -29,6 +19,7 @@ from bridge.core.lanes import (
 from bridge.core.moments import FOREVER
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
+from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.queries.digests import Digests
 from bridge.store.queries.outbox import TO_REDACT
@@ -49,45 +40,41 @@ from bridge.store.tables import (
 )
 
 _ROWS_PER_PRUNE = 1000
-_QUEUES: list[tuple[Column[Any], Callable[[Any], Lane]]] = [
-    (inbox.c.room, ConversationLane),
-    (turns.c.room, ConversationLane),
-    (commands.c.sender, CommandLane),
-    (outbox.c.recipient, NoticeLane),
+
+
+def _open_rows(key: Column[Any]) -> Statement:
+    return select(key).where(key.table.c.finished_at.is_(None), key.is_not(None)).distinct()
+
+
+_Work = list[tuple[Callable[[Any], Lane], Statement]]
+"""Kinds of lane, each with a query for the keys of those that have something to do."""
+
+_IS_JOINING_OR_LEAVING = rooms.c.presence.in_([Presence.INVITED, Presence.LEAVING])
+_IS_UNGREETED = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
+_AWAITS_DIGEST = owners.c.digested_at.is_not(None) | owners.c.away_since.is_not(None)
+
+_UNFINISHED: _Work = [
+    (ConversationLane, _open_rows(inbox.c.room)),
+    (ConversationLane, _open_rows(turns.c.room)),
+    (CommandLane, _open_rows(commands.c.sender)),
+    (NoticeLane, _open_rows(outbox.c.recipient)),
+    (MembershipLane, select(rooms.c.key).where(_IS_JOINING_OR_LEAVING)),
+    (ConversationLane, select(outbox.c.room).where(TO_REDACT)),
+    (ConversationLane, select(rooms.c.key).where(rooms.c.unread_since.is_not(None))),
+    (VerificationLane, select(accounts.c.user_id).where(accounts.c.verification.is_not(None))),
+    (CommandLane, select(owners.c.id).where(owners.c.is_restored)),
+]
+_TIMERS: _Work = [
+    (CommandLane, select(rooms.c.person).where(_IS_UNGREETED)),
+    (DigestLane, select(owners.c.id).where(_AWAITS_DIGEST)),
 ]
 
 
 class Upkeep(Queries):
     async def wake_unfinished(self, *, timers_too: bool = True) -> None:
-        for column, work in _QUEUES:
-            is_open = column.table.c.finished_at.is_(None)
-            for (key,) in await self._run(
-                select(column).where(is_open, column.is_not(None)).distinct()
-            ):
-                self._wake(work(key))
-        in_motion = rooms.c.presence.in_([Presence.INVITED, Presence.LEAVING])
-        for (key,) in await self._run(select(rooms.c.key).where(in_motion)):
-            self._wake(MembershipLane(key))
-        for (key,) in await self._run(select(outbox.c.room).where(TO_REDACT)):
-            self._wake(ConversationLane(key))
-        for (key,) in await self._run(select(rooms.c.key).where(rooms.c.unread_since.is_not(None))):
-            self._wake(ConversationLane(key))
-        for (owner,) in await self._run(
-            select(accounts.c.user_id).where(accounts.c.verification.is_not(None))
-        ):
-            self._wake(VerificationLane(owner))
-        for (owner,) in await self._run(select(owners.c.id).where(owners.c.is_restored)):
-            self._wake(CommandLane(owner))
-        if timers_too:
-            await self._wake_timers()
-
-    async def _wake_timers(self) -> None:
-        ungreeted = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
-        for (person,) in await self._run(select(rooms.c.person).where(ungreeted)):
-            self._wake(CommandLane(person))
-        awaits_digest = owners.c.digested_at.is_not(None) | owners.c.away_since.is_not(None)
-        for (owner,) in await self._run(select(owners.c.id).where(awaits_digest)):
-            self._wake(DigestLane(owner))
+        for lane, keys in _UNFINISHED + (_TIMERS if timers_too else []):
+            for (key,) in await self._run(keys):
+                self._wake(lane(key))
 
     async def queues(self) -> dict[str, tuple[int, datetime | None]]:
         """Each queue's depth, and the time of its oldest row."""
@@ -166,9 +153,8 @@ class Upkeep(Queries):
         theirs = update(rooms).where(rooms.c.person == owner)
         await self._run(theirs.values(pause=None, owner_wrote_at=None, resumed_at=None))
         # Their invitation was their consent, and their rules for these people are gone.
-        is_chat = rooms.c.role.in_([Role.CONVERSATION, Role.UNDECIDED]) & (
-            rooms.c.presence != Presence.GONE
-        )
+        is_there = rooms.c.presence != Presence.GONE
+        is_chat = rooms.c.role.in_([Role.CONVERSATION, Role.UNDECIDED]) & is_there
         await self._run(theirs.where(is_chat).values(presence=Presence.LEAVING))
         for (key,) in await self._run(select(rooms.c.key).where(rooms.c.person == owner, is_chat)):
             self._wake(MembershipLane(key))

@@ -1,6 +1,6 @@
 import pytest
 
-from bridge.core.shares import share_of
+from bridge.relay.accounts.leases import share_of
 
 
 @pytest.mark.parametrize("accounts", [0, 1, 2, 7, 200])
