@@ -103,5 +103,5 @@ def _is_answered(said: EventId, lines: list[Line]) -> bool:
     if any(says(text, "draft.approved", "draft.rewritten") for text in told):
         return any(line.voice is Voice.COMPANION for line in lines)
     # One of these notices trails a reply, and the other precedes one.
-    outcomes = [text for text in told if not says(text, "room.answered", "aside.call")]
+    outcomes = [text for text in told if not says(text, "room.answered", "companion.call")]
     return bool(outcomes) or any(said in line.answers for line in lines)
