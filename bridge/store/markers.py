@@ -60,6 +60,14 @@ def refuse_if_lost(location: Location) -> None:
             "backup with `dailiao copy-database --from BACKUP`. To begin again without any owner, "
             f"delete {_listed(traces)}. Nothing was changed."
         )
+    for marker in _markers_of(location)[1:]:
+        other = Path("".join(_read(marker)[1:]))
+        if other.name and any(map(os.path.lexists, (other, other.with_suffix(".store")))):
+            raise StoreError(
+                f"There is no store in {location}, but this config has had one with the data_dir "
+                f"{other.parent}. Set data_dir to that again. To begin again without any "
+                f"owner, delete {marker}. Nothing was changed."
+            )
 
 
 def _not_moved(location: Location) -> str:

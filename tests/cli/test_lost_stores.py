@@ -120,9 +120,20 @@ def test_a_relative_data_dir_is_not_begun_again_in_another_directory(rig, monkey
         rig.contents()
 
 
-def test_another_data_dir_is_a_new_installation(rig):
-    rig.fill().configure(data_dir="second")
+def test_a_mistyped_data_dir_is_refused_until_the_store_is_given_up(rig):
+    rig.fill().configure(data_dir="daat")
+    said = refusal(rig)
+    assert f"{STORE.parent.resolve()}. Set data_dir to that again" in said
+
+    delete_what_is_named(said)
     assert rig.contents()["owners"] == set()
+
+
+def test_a_data_dir_that_was_moved_opens_in_its_new_place(rig):
+    before = rig.fill().contents()
+    STORE.parent.rename("moved")
+    rig.configure(data_dir="moved")
+    assert rig.contents() == before
 
 
 def test_a_first_start_that_is_cut_off_leaves_no_trace_of_a_store(rig):
