@@ -7,7 +7,7 @@ else. A mark that stays is a blemish. One that goes wrongly turns `2*3*4` into 2
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from urllib.parse import unquote
 
 from markdown_it.token import Token
@@ -19,6 +19,8 @@ _AMOUNT = re.compile(r"[-+−=~.$€£¥￥ ]{0,3}\d")
 _LETTER = re.compile(r"[^\W\d_]")
 _LANGUAGE = re.compile(r"[A-Za-z][\w+#.-]{0,30}", re.ASCII)
 _RULER = re.compile(r"[\s>]*-{3,}\s*")
+_ADDRESS = re.compile(r"://|[^\s.]\.[^\W\d_]{2}|\d\.\d+\.\d+\.\d")
+_SCHEME = re.compile(r"\A(?:https?://|mailto:)(?:www\.)?|\Awww\.", re.IGNORECASE)
 _TIGHT_QUOTE = re.compile(r"[ >]*>[^\s>]")
 
 
@@ -120,7 +122,21 @@ def _has_doubtful_span(inline: Sequence[Token]) -> bool:
             not token.attrs["href"] or inline[place + 1].type == "link_close"
         ):
             return True
+        elif token.type in ("link_open", "image") and _shows_another_address(inline, place):
+            return True
     return False
+
+
+def _shows_another_address(inline: Sequence[Token], place: int) -> bool:
+    """Whether a link's words read like an address, and it is not where the link leads."""
+    link = inline[place]
+    following = (inline[at] for at in range(place, len(inline)))
+    inside = takewhile(lambda token: token.type != "link_close", following)
+    words = link.content if link.type == "image" else "".join(token.content for token in inside)
+    target = str(link.attrs.get("href") or link.attrs.get("src"))
+    shown, opened = (_SCHEME.sub("", unquote(each)).rstrip("/") for each in (words, target))
+    is_honest = link.markup == "autolink" or f"{opened}/".startswith(f"{shown}/")
+    return bool(_ADDRESS.search(words)) and not is_honest
 
 
 def _as_markdown(tokens: Sequence[Token]) -> Iterator[str]:

@@ -84,6 +84,7 @@ def test_block_markdown_starts_on_a_line_of_its_own(text):
         ("## 1. Plan\n\n---\n> Go\n> on", "<h2>1. Plan</h2>\n<hr>\n<blockquote>"),
         ("> 5\n\n**So**", "<p>AI: &gt; 5</p>\n<p><strong>So</strong></p>"),
         ("<https://example.org/a%20b>", '<a href="https://example.org/a%20b">'),
+        ("[example.org](https://www.example.org/a)", '/a">example.org</a>'),
         ("~~no~~", "AI: <s>no</s>"),
         ("|a|\n|-:|\n|1|", "<td>1</td>"),
         ("3. c", '<ol start="3">'),
@@ -130,6 +131,9 @@ def test_what_is_not_allowed_stays_visible_as_text(text):
         *("# 1", "# of guests: 4", "#", "## Press #", "5\n==="),
         *("|a|\n|-|\n|1|2|", "|a|\n|-|\n|1|-|", "```sh only on Monday\nls\n```", "```500\nx\n```"),
         *('[a](https://example.org "not b")', "[](https://example.org)", "[nowhere]()"),
+        *("[https://bank.example](https://evil.example)", "![a.example](https://evil.example)"),
+        *("[go to **a.example**](https://evil.example)", "[a.example](https://a.example.org)"),
+        *("[a.example](https://a.example@evil.example)", "[a@a.example](mailto:b@evil.example)"),
     ],
 )
 def test_a_mark_that_may_mean_something_is_shown(text):
