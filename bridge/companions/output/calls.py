@@ -28,7 +28,7 @@ _ELEMENT = (
 _NAME_KEYS = ("name", "tool_name", "tool", "function", "action")
 _ENVELOPE_KEYS = ("id", "tool_call_id", "type", "index")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[\\/"nrt])+|\\\'')
-_MARKUP = re.compile(r"<[^<>]{1,80}>|\[ARGS\]")
+_MARKUP = re.compile(r"<[^<>]{1,80}>|\[ARGS\]|✿ARGS✿")
 _LABEL = re.compile(r"\A[*`]*+(?:[:：]|\s*+(?:Action )?\w{1,20}:(?=\s))\s*+")
 _BRACKET = re.compile(
     rf"(?P<opens>[(\[{{])|(?P<closes>[)\]}}])|{_KEY}|{_GEMMA_STRING}|(?<!\w){_STRING}", re.DOTALL
@@ -55,7 +55,8 @@ def read_calls(block: str, names: tuple[str, ...]) -> Iterator[TextCall]:
         else:
             name = value
     if name and not has_read_any:  # In a form that is unknown here, all its words are passed on.
-        words = _MARKUP.sub(" ", block.partition(name)[2].removeprefix('">')).strip(" \n>]")
+        rest = re.split(any_of((name,)), block, maxsplit=1)[-1]
+        words = _MARKUP.sub(" ", rest.removeprefix('">')).strip(" \n>]")
         words = _LABEL.sub("", words)
         arguments["text"] = words[1:-1].strip("\"'") if words.startswith(("(", "{")) else words
     if name and arguments:
@@ -66,7 +67,7 @@ def _fields(block: str, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Each argument, and each name of a tool under an empty key."""
     for found in _field_pattern(names).finditer(block):
         key = found["key"] or found["tag"] or ""
-        value = found["name"] or found["content"] or found["verbatim"]
+        value = (found["name"] or "").replace("-", "_") or found["content"] or found["verbatim"]
         value = (value or _unescaped(found["quoted"] or "")).strip()
         if key in _NAME_KEYS and value.removeprefix("functions.") in names:
             yield "", value.removeprefix("functions.")
@@ -129,4 +130,5 @@ def _end_of_brackets(text: str, start: int) -> int:
 
 
 def any_of(names: tuple[str, ...]) -> str:
-    return "|".join(map(re.escape, names)) or NEVER
+    """Models also write `a-b` for `a_b`."""
+    return "|".join(re.escape(name).replace("_", "[_-]") for name in names) or NEVER

@@ -43,6 +43,7 @@ REASONING = (
         "(?:_process|_never_used_[0-9a-f]{32})?|思考(?:过程)?"
     ),
     *map(_element, ("reason(?:ing)?", "reflection", "analysis", "scratch_?pad", "inner_monologue")),
+    _element("internal"),
     Markers(r"\[THINK\]", r"\[/(?i:think|thinking)\]"),  # Mistral
     _tokens("◁think▷", "◁/think▷"),  # Kimi VL
     _tokens("<|open|>think<|sep|>", "<|close|>think<|sep|>"),  # Kimi K3
@@ -72,7 +73,8 @@ CALLS = (
     # Hermes, Qwen, GLM, Seed, MiniMax, LongCat, Nemotron, DeepSeek V3.2 and others
     _element("(?:longcat_)?tool_?calls|function_calls"),
     _element("(?:longcat_)?tool_?call|function_call|tool_use|tool_code"),
-    _element("invoke"),
+    *map(_element, ("invoke", "tool_response")),  # A model may make up a tool's result too.
+    Markers("✿(?:FUNCTION|RESULT)✿", ending="✿RETURN✿:?"),  # Qwen-Agent
     Markers("<tool name=", ending="</tool>"),
     Markers(r"<tools>(?=\s{0,20}[\[{])", ending="</tools>"),  # Qwen 2.5 Coder
     Markers(r"<function(?:=| name=)", "</function>"),  # Llama 3.1, and Qwen without its wrapper

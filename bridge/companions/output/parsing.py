@@ -65,7 +65,7 @@ def _call_markers(names: tuple[str, ...]) -> tuple[Markers, ...]:
     """Some models use the name of the tool as a tag."""
     own = (
         Markers(f"<{name}(?=[ >])|<function>{name}</function>", f"</{name}>", "/>")
-        for name in map(re.escape, names)
+        for name in (any_of((each,)) for each in names)
     )
     return (*markers.CALLS, *own)
 

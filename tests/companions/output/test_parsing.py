@@ -41,6 +41,7 @@ def test_reasoning_that_is_never_closed_reaches_to_the_end(reasoning):
     [
         "<think>$</think>\n<answer>\nShe is busy.\n</answer>",
         "She is busy. <reason>$</reason>",
+        '<tool_response>{"text": "$"}</tool_response>She is busy.',
         "She is <think>$</think>busy.<|im_end|>",
         "<think>$</think>$</think>She is busy.",
         "<|channel|>final<|message|>She is busy.<|return|>",
@@ -124,6 +125,7 @@ def test_a_call_between_the_channels_of_gpt_oss_is_made():
         *("[thinking] Hm.", "[think](https://example.org)", "The analysis is final.", "x <|> y"),
         "analysis of it, and a thought\non that",
         "Here is my response: no.",
+        *("✿ Hello ✿", "An <internal> tag, or `<tool_response>`.", "<internal affairs> rang."),
         "<answer>42</answer>",
         "She can come, but only if <reason> is filled in. Otherwise not.",
         "Write: cancel <booking> <reason>\nShe gives no refund.",
