@@ -67,6 +67,9 @@ class EventRouter:
             turn.hear(message)
             self._position.remember(message.id)
         else:
+            if turn and turn.reply and not (turn.is_blocked or message.is_empty):
+                turn.is_ambiguous = True
+                await self._pass_unprompted(turn.reply)
             await self._pass_unprompted(message)
 
     async def _pass_unprompted(self, message: Message) -> None:

@@ -13,6 +13,7 @@ needs the backlog out of the way, since there the next message is taken for the 
 import asyncio
 import contextlib
 import functools
+import time
 from collections.abc import AsyncIterator
 
 import structlog
@@ -68,10 +69,14 @@ class Session:
         turn.is_asked_anew = False
         if turn.reply is None and not turn.is_blocked:
             await self._run_turn(turn, question)
+        if turn.reply and turn.reply.reply_to and not turn.has_verdict:
+            await self._recover_verdict(turn, turn.reply, question)
         if turn.is_blocked:
             # No reply will carry this checkpoint, and a restart must not meet the canned text.
             await self._position.save()
             raise Moderated("blocked")
+        if turn.is_ambiguous:
+            raise Rejected("the reply cannot be told from an unprompted message")
         if turn.reply is None:
             raise AgentFailed("agent_error")
         clip = await self._wait_for_clip(turn.reply)
@@ -117,6 +122,16 @@ class Session:
                     raise
             is_in_doubt = True
 
+    async def _recover_verdict(self, turn: Turn, reply: Message, question: Question) -> None:
+        """The reply came on the stream alone, so it may be moderation's canned text."""
+        if time.time() - reply.sent_at < self._api.timing.replay:
+            with contextlib.suppress(NotFound, Conflict):
+                session, again = self._position.session, Question(turn.id, question.text)
+                async with asyncio.timeout(self._api.timing.request):
+                    done = await self._api.send_input(session, str(reply.reply_to), again)
+                turn.is_blocked = done.is_blocked
+        turn.has_verdict = True
+
     def _is_warm(self) -> bool:
         return (
             self._is_ready
@@ -137,7 +152,9 @@ class Session:
         self._listener.start()
         self._tools.answer(self._ack.owed)
         if is_in_doubt or not self._ack.labels_replies:
-            await self._listener.catch_up(self._ack, has_enough=lambda: turn.reply is not None)
+            await self._listener.catch_up(
+                self._ack, has_enough=lambda: self._ack.labels_replies and turn.reply is not None
+            )
         self._position.expects_refusal = False
         # After a crash, the turn can be found again only in a session whose id was stored.
         await self._position.save()
@@ -162,6 +179,9 @@ class Session:
             if turn.reply is None:
                 turn.start_over()
                 await self._get_reply(turn, question)
+        elif turn.reply and not (done.message or self._ack.labels_replies):
+            # It came while the turn was running, so the real reply may be about to follow.
+            await self._listener.wait_for(lambda: turn.is_ambiguous, self._api.timing.quiet)
         else:
             await self._listener.wait_for(lambda: turn.is_over)
 
@@ -180,7 +200,9 @@ class Session:
             was_in_doubt, cursor = turn.may_be_running, self._position.cursor
         try:
             async with turn.posting():
-                return await self._api.send_input(self._position.session, turn.wire_id, question)
+                done = await self._api.send_input(self._position.session, turn.wire_id, question)
+                turn.has_verdict = True
+                return done
         except CompanionError as error:
             if not was_in_doubt and not may_have_taken_effect(error):
                 self._retract(turn, cursor)
@@ -193,7 +215,7 @@ class Session:
         turn.may_be_running = False
         if turn.reply and not turn.reply.reply_to:
             self._position.rewind(cursor, turn.reply.id)
-            turn.reply = None
+            turn.reply, turn.is_ambiguous = None, False
             self._listener.start()
 
     async def _wait_for_pending_turn(self, conflicts: int) -> None:

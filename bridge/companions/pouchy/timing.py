@@ -14,6 +14,9 @@ class Timing:
     grace: float = 2.0
     """For the `done` frame, once the event stream has shown how the turn ended."""
 
+    replay: float = 600.0
+    """For so long after a reply, a server that names turns repeats its answer unbilled."""
+
     speech: float = 5.0
     """For a reply's audio clip. The text waits too, and a companion may never send one."""
 

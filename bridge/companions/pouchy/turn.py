@@ -20,6 +20,10 @@ class Turn:
         self.reply: Message | None = None
         self.has_failed = False
         self.is_blocked = False
+        self.has_verdict = False
+        """An answer to the input has come. Nothing else says whether moderation blocked it."""
+        self.is_ambiguous = False
+        """Several messages that name no turn have come, and any of them may be the reply."""
         self._second_id = f"{question.turn}-2"
         self._grace = grace
         self._post: asyncio.Timeout | None = None
@@ -41,7 +45,8 @@ class Turn:
             self.fail()
         elif self.reply is None:
             self.reply = message
-            self._limit_the_post()
+            if message.reply_to:  # Else it may be unprompted, and the turn still running.
+                self._limit_the_post()
 
     def fail(self) -> None:
         self.has_failed, self.may_be_running = True, False
@@ -65,7 +70,7 @@ class Turn:
 
         Not at once, because only its answer tells a reply from moderation's refusal.
         """
-        self.has_failed, self.may_be_running = False, True
+        self.has_failed, self.has_verdict, self.may_be_running = False, False, True
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(None) as self._post:

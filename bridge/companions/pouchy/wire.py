@@ -53,6 +53,8 @@ class Message:
     text: str = field(repr=False)
     reply_to: str | None
     attachments: tuple[Attachment, ...] = ()
+    sent_at: float = 0
+    """In seconds since the epoch, by the server's clock."""
 
     @property
     def is_empty(self) -> bool:
@@ -156,7 +158,8 @@ def _event(envelope: Json) -> Event | None:
         case "companion.message":
             reply_to = text_at(payload, "replyTo") or None
             attachments = _attachments(objects_at(payload, "attachments"))
-            return Message(_id(envelope), text_at(payload, "text"), reply_to, attachments)
+            sent_at = (count_at(envelope, "ts") or 0) / 1000
+            return Message(_id(envelope), text_at(payload, "text"), reply_to, attachments, sent_at)
         case "companion.audio":
             return Clip(text_at(payload, "url"))
         case "companion.confirm_request":

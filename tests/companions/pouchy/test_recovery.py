@@ -1,19 +1,22 @@
 """However a turn is interrupted, it has one reply, and is billed once where that can be known."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from bridge.companions.errors import Unavailable
 from bridge.demo.pouchy import Failed
-from tests.companions.rig import cancel, until
+from tests.companions.rig import BRISK, cancel, until
 
 pytestmark = pytest.mark.usefixtures("either_format")
 
 
 @pytest.fixture(autouse=True)
-def no_help_from_the_server(pouchy):
+def no_help_from_the_server(pouchy, monkeypatch):
+    """As when an outage has outlasted the server's memory of the turn."""
     pouchy.settings.dedupe_size = 0
+    monkeypatch.setattr("tests.companions.rig.BRISK", replace(BRISK, replay=0))
 
 
 async def test_a_reply_that_landed_while_the_bridge_was_down_is_found(rig, pouchy):
@@ -45,7 +48,6 @@ async def test_a_turn_that_is_still_running_after_a_crash_is_waited_for(rig, pou
 async def test_no_checkpoint_passes_a_reply_that_the_relay_has_not_stored(rig, pouchy):
     pouchy.settings.window = 0.05
     await rig.ask("hi")
-    rig.speak_unprompted("psst")
     await rig.for_owner()
     windows = pouchy.requests.count("stream")
     await until(lambda: pouchy.requests.count("stream") > windows + 1)

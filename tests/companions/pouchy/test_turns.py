@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from bridge.companions.errors import AgentFailed, Moderated, RateLimited, Unavailable
+from bridge.companions.errors import AgentFailed, Moderated, RateLimited, Rejected, Unavailable
 from bridge.core.ids import visitor_id
 from bridge.demo.pouchy import Blocked, Failed
 from tests.companions.rig import VISITOR, cancel, until
@@ -57,10 +57,54 @@ async def test_an_unsettled_reply_is_given_again_without_a_request(rig, pouchy, 
     assert pouchy.requests == ["input"]
 
 
-async def test_the_stream_gives_the_reply_when_the_post_hangs(rig, pouchy, either_format):
+async def test_the_stream_gives_the_reply_when_the_post_hangs(rig, pouchy):
     pouchy.hang("input", after_effect=True)
 
     assert await rig.say("hi") == "You said: hi"
+    assert len(pouchy.ledger) == 1
+
+
+async def test_on_the_old_format_it_does_so_at_the_next_attempt(rig, pouchy, old_format):
+    pouchy.hang("input", after_effect=True)
+    asking = await rig.start_turn("hi")
+    await rig.for_owner()
+    await cancel(asking)
+
+    assert await rig.say("hi", "t1", is_repeat=True) == "You said: hi"
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+async def test_of_two_messages_that_name_no_turn_neither_is_sent(rig, pouchy, old_format, crashes):
+    await rig.restart(quiet=1)
+    release = rig.hold_turns()
+    asking = await rig.start_turn("hi")
+    rig.speak_unprompted("psst")
+    if crashes:
+        await cancel(asking)
+        await rig.restart(quiet=1)
+        asking = rig.ask("hi", is_repeat=True)
+    else:
+        await rig.for_owner()
+    release.set()
+
+    with pytest.raises(Rejected):
+        await asking
+    assert await rig.for_owner() == ["psst", "You said: hi"]
+    rig.companion.settle(1, "t1")
+    assert await rig.say("again") == "You said: again"
+
+
+@pytest.mark.parametrize("outcome", [Blocked(), "Hello."])
+async def test_a_lost_answer_is_asked_for_again_since_it_may_say_blocked(rig, pouchy, outcome):
+    rig.answer_once_with(outcome)
+    pouchy.hang("input", after_effect=True)
+    await cancel(await rig.start_turn("hi"))
+    await rig.restart()
+
+    [result] = await asyncio.gather(rig.say("hi", "t1", is_repeat=True), return_exceptions=True)
+
+    assert result == "Hello." if outcome == "Hello." else isinstance(result, Moderated)
+    assert len(pouchy.ledger) == 1
 
 
 async def test_a_reply_to_another_turn_is_dropped(rig, pouchy):
