@@ -118,18 +118,16 @@ def _has_doubtful_span(inline: Sequence[Token]) -> bool:
             is_in_word = before.isascii() and before.isalnum()
             if is_in_word or token.content.startswith(")") or not token.content.strip():
                 return True
-        elif token.type == "link_open" and (
-            not token.attrs["href"] or inline[place + 1].type == "link_close"
-        ):
-            return True
-        elif token.type in ("link_open", "image") and _shows_another_address(inline, place):
+        elif token.type in ("link_open", "image") and _is_doubtful_link(inline, place):
             return True
     return False
 
 
-def _shows_another_address(inline: Sequence[Token], place: int) -> bool:
-    """Whether a link's words read like an address, and it is not where the link leads."""
+def _is_doubtful_link(inline: Sequence[Token], place: int) -> bool:
+    """It is empty, or its words read like an address and that is not where it leads."""
     link = inline[place]
+    if link.type == "link_open" and not (link.attrs["href"] and inline[place + 1].nesting >= 0):
+        return True
     following = (inline[at] for at in range(place, len(inline)))
     inside = takewhile(lambda token: token.type != "link_close", following)
     words = link.content if link.type == "image" else "".join(token.content for token in inside)
