@@ -4,7 +4,7 @@ import re
 
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
-from bridge.core.cards import Approval, Card
+from bridge.core.cards import Approval, Card, CardKind
 from bridge.relay import notices
 from bridge.relay.notices import visitor_link
 from bridge.relay.turns.replies import marked, render
@@ -104,7 +104,7 @@ async def _pending(request: Request, words: list[str]) -> Card:
         draft = await tx.cards.get(request.said.card)
     else:
         draft = await _only_one(request, words)
-    if draft is None:
+    if draft is None or draft.kind is not CardKind.DRAFT:
         raise Refusal(Phrase("draft.none"))
     if draft.outcome:
         why = Phrase(f"why.{draft.outcome}")
@@ -119,7 +119,9 @@ async def _only_one(request: Request, words: list[str]) -> Card | None:
     rooms = {room.key: room for room in await conversations(request, visitor)}
     drafts = [
         draft
-        for draft in await (await request.transaction()).cards.pending(request.sender)
+        for draft in await (await request.transaction()).cards.pending(
+            CardKind.DRAFT, request.sender
+        )
         # One made since the command was typed is one that the owner has not seen.
         if draft.room in rooms and draft.created_at <= request.said.sent_at
     ]

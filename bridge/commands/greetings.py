@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from bridge.commands.request import Request, Services
+from bridge.core.cards import CardKind
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.rooms import Presence, Role, Room
@@ -45,7 +46,7 @@ class Greeter:
 
     async def small_talk(self, request: Request) -> Phrase:
         tx = await request.transaction()
-        if await tx.cards.pending(request.sender):
+        if await tx.cards.pending(CardKind.DRAFT, request.sender):
             return Phrase("greeting.drafts")
         return await self._greeting(tx, request.sender, request.enrolment)
 

@@ -8,6 +8,7 @@ from bridge.commands.pausing import describe_pause
 from bridge.commands.people import conversations
 from bridge.commands.request import Request
 from bridge.commands.schedule import describe_hours
+from bridge.core.cards import CardKind
 from bridge.core.conversations import Owner
 from bridge.core.devices import Trust
 from bridge.core.hours import format_time
@@ -24,7 +25,7 @@ async def status(request: Request) -> Phrase:
     owner, tx = request.owner, await request.transaction()
     rooms = [room for room in await conversations(request) if room.presence is Presence.PRESENT]
     waiting = sum((await tx.inbox.waiting_for(owner.id)).values())
-    drafts = len(await tx.cards.pending(owner.id))
+    drafts = len(await tx.cards.pending(CardKind.DRAFT, owner.id))
     usage = await tx.turns.usage(owner.id, None, request.now)
     limit = request.services.config.limits.turns_per_owner_per_day
     return lines(

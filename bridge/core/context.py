@@ -16,6 +16,7 @@ MOST_LINES = 20
 _LONGEST_LINE = 300
 _NEVER_RECAPPED = (Reason.BLOCKED, Reason.NOT_ALLOWED, Reason.MODERATED, Reason.REJECTED)
 _OPENING = "[recap: what happened in this chat since your last turn. It is context, not a request]"
+_EDITED = "[The visitor has edited this, so your reply may have been to other words.]"
 _CLOSING = "[end of recap]"
 _BRACKET = re.compile(r"[\[［【〔〖⟦﹇]([^\[［【〔〖⟦﹇]*)")
 
@@ -62,13 +63,15 @@ def build_context(
 
     for messages, turn in transcript.in_order():
         texts = [message.text for message in messages if message.text]
-        if turn is None:
+        if turn is None or (history_length is not None and _was_left(turn, server)):
             missed += [each for each in messages if each.outcome not in _NEVER_RECAPPED]
             continue
         # What was said to one server is not passed on to another.
         if history_length is None or turn.server != server:
             notes, missed = [], []
         elif turn.was_delivered and turn.reply and texts and not turn.is_redacted:
+            # Else a visitor could rewrite what the model has agreed to.
+            notes += [_EDITED] * any(message.is_edited for message in messages)
             uses = transcript.tool_uses.get(turn.id, ())
             history.append(Exchange(turn.id, context().question(texts), turn.reply, uses))
             notes, missed = [], []
@@ -79,7 +82,11 @@ def build_context(
             missed.append(Said(from_owner=True, text=turn.own_text))
 
     if history_length is None:
-        notes = [_unsent(turn) for turn in transcript.turns[-1:] if _went_unsent(turn, server)]
+        notes = [
+            _unsent(turn, with_recap)
+            for turn in transcript.turns[-1:]
+            if _went_unsent(turn, server)
+        ]
     history = _latest(history, history_length or 0)
     return context()
 
@@ -88,9 +95,16 @@ def _went_unsent(turn: Turn, server: str) -> bool:
     return turn.server in (server, None) and turn.reply is not None and not turn.was_delivered
 
 
-def _unsent(turn: Turn) -> str:
-    words = "" if turn.is_redacted else f": {_quoted(turn.reply or '')}"
+def _was_left(turn: Turn, server: str) -> bool:
+    """Its messages went to the owner, and not through any verdict on a draft."""
+    return turn.server == server and turn.outcome not in (Reason.ANSWERED, Reason.DRAFT_DROPPED)
+
+
+def _unsent(turn: Turn, with_recap: bool) -> str:
+    """A reply that the owner held back is not quoted unasked, lest the model say it again."""
     is_asked_again = turn.outcome is Reason.OVERTAKEN
+    is_quoted = (is_asked_again or with_recap) and not turn.is_redacted
+    words = f": {_quoted(turn.reply or '')}" if is_quoted else ""
     advice = "Answer all that follows" if is_asked_again else "That matter was left to the owner"
     return f"[Your last reply was never delivered{words}. {advice}.]"
 
@@ -123,7 +137,7 @@ def without_imitations(text: str) -> str:
 def _is_marker(text: str) -> bool:
     """A model reads past the width of letters, and past whatever stands between them."""
     letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", text))).casefold()
-    return letters.startswith(("recap", "endrecap", "endofrecap", "yourlastreply"))
+    return letters.startswith(("recap", "endrecap", "endofrecap", "yourlastreply", "thevisitor"))
 
 
 def _quoted(text: str) -> str:

@@ -117,11 +117,11 @@ def decide_draft(
 ) -> Decision | Propose:
     """Whether a reply, none of which has been sent, needs the owner's word, and has it."""
     draft = conversation.draft
-    if draft is None and not needs_approval(turn, conversation):
+    if not needs_approval(turn, conversation):
         return Proceed()
     if draft and draft.approval is Approval.DROPPED:
         return Leave(Reason.DRAFT_DROPPED)
-    if len(conversation.waiting) > len(conversation.messages):
+    if turn.is_redacted or len(conversation.waiting) > len(conversation.messages):
         return Leave(Reason.OVERTAKEN)
     if draft is None:
         return Propose()
@@ -137,7 +137,8 @@ def needs_approval(turn: Turn, conversation: Conversation) -> bool:
         conversation, past=[p for p in conversation.past if p.until <= turn.started_at]
     )
     then = (_as_it_was(earlier, message.sent_at) for message in conversation.messages[-1:])
-    return any(each.mode is Mode.DRAFT for each in (conversation, *then))
+    is_drafting = any(each.mode is Mode.DRAFT for each in (conversation, *then))
+    return is_drafting or conversation.draft is not None
 
 
 def _objection(

@@ -17,6 +17,7 @@ class Said:
     """Empty if it has been deleted."""
     outcome: Reason | None = None
     turn: TurnId | None = None
+    is_edited: bool = False
 
 
 @dataclass(frozen=True, slots=True)

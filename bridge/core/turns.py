@@ -36,7 +36,7 @@ class Turn:
     is_billed: bool = False
     """Its last attempt may have been billed, so that another would be billed again."""
     is_redacted: bool = False
-    """Its reply may repeat words that have been deleted, so no backend gets it again."""
+    """Its reply may repeat words that were taken back, so no backend gets it again."""
 
     @property
     def was_delivered(self) -> bool:

@@ -32,7 +32,7 @@ _URGENT = {
 
 async def smalltalk(turn: Turn) -> Outcome:
     await asyncio.sleep(_THINKING_SECONDS)
-    text = turn.text.rpartition("[end of recap]\n")[2]
+    text = turn.text.rpartition("]\n")[2]  # What the bridge has put in front is in brackets.
     said = textwrap.shorten(text, 200, placeholder="…")
     if not turn.tool_answers and any(re.search(cue, text, re.I) for cue in _URGENT):
         return [ToolUse("notify_owner", {"note": said})]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.chaos import report
 from tests.chaos.faults import POSTGRES_RESTART, SHARES
-from tests.chaos.rig import open_world
+from tests.chaos.rig import open_rig
 from tests.chaos.run import plan, some_faults, weather
 from tests.chaos.script import Script
 from tests.chaos.servers import synapse
@@ -51,7 +51,7 @@ async def run(options, directory, homeserver, postgres):
     script, patch = Script(options.seed, _LONGEST_THOUGHT), options.no_dedupe and "no-dedupe"
     async with (
         asyncio.timeout(options.minutes * 60),
-        open_world(
+        open_rig(
             directory, homeserver, script, options.conversations, postgres=postgres, patch=patch
         ) as rig,
     ):

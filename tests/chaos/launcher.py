@@ -14,7 +14,6 @@ from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.turn import Turn
 from bridge.core.events import ON_BEHALF_OF
 from bridge.matrix.account import Account
-from bridge.matrix.client import Client
 from bridge.matrix.crypto.peers import Peers
 from bridge.relay.intake.batches import Intake
 from bridge.relay.intake.events import EventSorter
@@ -95,18 +94,18 @@ def _plant(trigger, step, when, owner, name, applies):
 def switch_dedupe_off():
     """Each attempt gets a new turn id and a new transaction id, and echoes are not heeded."""
     # Reading each first makes a rename fail here, instead of leaving the dedupe on.
-    begin_turn, room_send, _ = Turn.__init__, Client.room_send, EventSorter._echo
+    begin_turn, send, _ = Turn.__init__, Account.send, EventSorter._echo
 
     def begin_anew(turn, question, *rest):
         begin_turn(turn, replace(question, turn=uuid4().hex), *rest)
 
-    async def send_anew(client, room, kind, content, _part):
-        return await room_send(client, room, kind, content, uuid4().hex)
+    async def send_anew(account, room, content, _part, *rest):
+        return await send(account, room, content, uuid4().hex, *rest)
 
     async def ignore(*_):
         pass
 
-    Turn.__init__, Client.room_send, EventSorter._echo = begin_anew, send_anew, ignore
+    Turn.__init__, Account.send, EventSorter._echo = begin_anew, send_anew, ignore
 
 
 if __name__ == "__main__":

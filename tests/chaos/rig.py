@@ -33,7 +33,7 @@ async def until(condition):
 
 
 @asynccontextmanager
-async def open_world(directory, homeserver, script, conversations, *, postgres=None, patch=None):
+async def open_rig(directory, homeserver, script, conversations, *, postgres=None, patch=None):
     """`patch` is an argument for `launcher.py`. Without `postgres`, the store is SQLite."""
     async with AsyncExitStack() as stack:
         pouchy = await stack.enter_async_context(Simulator(Settings(**_POUCHY)))

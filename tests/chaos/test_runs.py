@@ -8,7 +8,7 @@ import pytest
 from tests.chaos import faults, report
 from tests.chaos.checker import check
 from tests.chaos.launcher import STEPS, TRIGGER
-from tests.chaos.rig import open_world, until
+from tests.chaos.rig import open_rig, until
 from tests.chaos.run import conclude, plan, weather
 from tests.chaos.script import Script
 from tests.chaos.servers import synapse
@@ -27,7 +27,7 @@ def homeserver(tmp_path_factory):
 
 async def test_every_kind_of_fault_leaves_every_count_at_zero(tmp_path, homeserver, postgres):
     steps = plan(1, FOUR_KINDS, 120, list(faults.SHARES))
-    async with open_world(
+    async with open_rig(
         tmp_path, homeserver, Script(1, QUICK), FOUR_KINDS, postgres=postgres
     ) as rig:
         outcome = await weather(rig, steps, per_second=12)
@@ -42,7 +42,7 @@ async def test_every_kind_of_fault_leaves_every_count_at_zero(tmp_path, homeserv
 async def test_faults_strike_though_the_planned_messages_have_run_out(tmp_path, homeserver):
     """The fourth of each kind is for a request that a warm, plain conversation never makes."""
     late = [faults.POUCHY_429, faults.SYNAPSE_429] * 4
-    async with open_world(tmp_path, homeserver, Script(1, 0), 1) as rig:
+    async with open_rig(tmp_path, homeserver, Script(1, 0), 1) as rig:
         await rig.write(rig.conversations[0])
         await rig.settle()
         outcome = await weather(rig, late, per_second=12)
@@ -52,7 +52,7 @@ async def test_faults_strike_though_the_planned_messages_have_run_out(tmp_path, 
 
 
 async def test_the_checker_catches_a_bridge_without_its_dedupe(tmp_path, homeserver):
-    async with open_world(tmp_path, homeserver, Script(1, QUICK), 1, patch="no-dedupe") as rig:
+    async with open_rig(tmp_path, homeserver, Script(1, QUICK), 1, patch="no-dedupe") as rig:
         reply = f"{rig.conversations[0].room}/send/"
         rig.gateway.on(reply, error(504, "M_UNKNOWN"), after_effect=True)
         outcome = await weather(rig, [faults.POUCHY_LOST, 0], per_second=12)
@@ -62,7 +62,7 @@ async def test_the_checker_catches_a_bridge_without_its_dedupe(tmp_path, homeser
 
 async def test_a_crash_at_each_step_of_the_flow_changes_nothing(tmp_path, homeserver):
     trigger = tmp_path / TRIGGER
-    async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS, patch="crashes") as rig:
+    async with open_rig(tmp_path, homeserver, Script(1, 0), FOUR_KINDS, patch="crashes") as rig:
         for round, step in enumerate(STEPS):
             trigger.write_text(step)
             for place in range(round, round + FOUR_KINDS):
@@ -78,7 +78,7 @@ async def test_a_crash_at_each_step_of_the_flow_changes_nothing(tmp_path, homese
 
 async def test_synapses_default_rate_limits_and_sync_cache_change_nothing(tmp_path):
     with synapse(tmp_path / "synapse", as_shipped=True) as homeserver:
-        async with open_world(tmp_path, homeserver, Script(1, 0), FOUR_KINDS) as rig:
+        async with open_rig(tmp_path, homeserver, Script(1, 0), FOUR_KINDS) as rig:
             for conversation in rig.conversations:
                 await rig.write(conversation)
 

@@ -97,7 +97,8 @@ async def contents(database):
 async def add_room(database, owner=ANN, name="!new:hs"):
     now = datetime.now(UTC)
     async with database.transaction() as tx:
-        return (await tx.rooms.add(BOT, name, owner, Role.CONVERSATION, Presence.PRESENT, now)).key
+        room = await tx.rooms.add(BOT, name, owner, Role.CONVERSATION, Presence.PRESENT, now)
+        return (await tx.rooms.change(room, visitor="@v:hs")).key
 
 
 async def fill(database):

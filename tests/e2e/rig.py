@@ -13,6 +13,7 @@ from tests.support.process import BridgeProcess
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 
+UNSENT = "[Your last reply was never delivered. That matter was left to the owner.]"
 PASSWORD = "correct horse battery"
 APPSERVICE_TOKEN = "an-appservice-token-for-the-tests"
 SECRET_KEY = "a secret key that all replicas share"

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from bridge.demo.pouchy import Blocked, Failed
+from tests.e2e.rig import UNSENT
 from tests.support.proxy import error
 from tests.support.waiting import eventually
 
@@ -92,7 +93,7 @@ async def test_a_reply_that_the_homeserver_refuses_is_reported(rig):
     await chat.control.hears("would not take")
     await chat.ask("two")
 
-    assert chat.answers() == ["two"]
+    assert chat.answers() == [f"{UNSENT}\ntwo"]
 
 
 async def test_a_failing_sync_shows_in_readyz_and_recovers(rig):

@@ -4,7 +4,7 @@ import pytest
 
 from bridge.core.ids import link_to
 from bridge.demo.pouchy import ToolUse
-from tests.e2e.rig import on_both_databases
+from tests.e2e.rig import UNSENT, on_both_databases
 from tests.support.waiting import eventually
 
 
@@ -43,8 +43,8 @@ async def test_a_takeover_during_a_turn_withholds_its_reply(rig, chat):
     await chat.control.hears("Resumed")
     await chat.ask("three")
 
-    assert rig.questions() == ["one", "three"]
-    assert chat.answers() == ["three"]
+    assert rig.questions() == ["one", f"{UNSENT}\nthree"]
+    assert chat.answers() == [f"{UNSENT}\nthree"]
 
 
 async def test_a_draft_approved_while_the_bridge_was_down_is_sent_once(rig, chat):

@@ -4,9 +4,11 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from bridge.companions.errors import Unavailable
 from bridge.companions.protocol import ForOwner, ForOwnerKind
 from bridge.core.limits import HOUR
 from bridge.core.turns import ToolCall
+from bridge.relay.erasing import erase_owner
 from tests.relay.rig import ALICE, BOB, BOT, CAROL, TOKEN
 
 
@@ -91,3 +93,15 @@ async def test_logging_out_leaves_a_room_that_might_yet_become_a_chat(rig):
     await rig.sync()
     await rig.command("!logout")
     assert BOT not in room.roster.joined
+
+
+async def test_a_session_is_closed_when_its_owner_is_removed_between_attempts(rig, chat):
+    def fail(_):
+        raise Unavailable("503")
+
+    rig.companion.script = fail
+    await chat.write("one")
+    async with rig.database.transaction() as tx:
+        await erase_owner(tx, ALICE)
+    await rig.advance(HOUR)
+    assert ALICE in rig.companion.dismissed

@@ -346,3 +346,19 @@ async def test_a_chat_that_was_made_after_the_backup_is_named_and_left(rig):
         rig.generation.number += 100
     assert rig.notices("Invite me again")
     assert BOT not in room.roster.joined
+
+
+async def test_an_off_that_is_stored_while_a_room_key_is_shared_stops_the_reply(rig, chat):
+    send = rig.accounts.bot.send
+
+    async def send_slowly(room, *rest):
+        if room == chat.room.id:
+            rig.control.post(
+                ALICE, "m.room.message", {"msgtype": "m.text", "body": "!off"}, rig.clock()
+            )
+            await rig._take_in()
+        return await send(room, *rest)
+
+    rig.accounts.bot.send = send_slowly
+    await chat.write("one")
+    assert chat.answers() == []

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from sqlalchemy import select
 
-from bridge.core.cards import Approval
+from bridge.core.cards import Approval, CardKind
 from bridge.core.context import build_context
 from bridge.core.devices import Trust
 from bridge.core.hours import Span
@@ -125,7 +125,7 @@ async def test_the_chat_of_someone_who_had_logged_out_is_erased_and_left(old):
 
 
 async def test_a_draft_still_waits_with_its_question_and_its_reply(tx):
-    [draft] = await tx.cards.pending(ALICE)
+    [draft] = await tx.cards.pending(CardKind.DRAFT, ALICE)
     [question] = await tx.inbox.waiting((await chat_of(tx, ALICE)).key)
 
     assert (draft.number, draft.approval) == (1, Approval.PENDING)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bridge.core.devices import Trust
-from bridge.core.events import Activity, Batch, Echo, Invitation, Message
+from bridge.core.events import Activity, Batch, Echo, Edit, Invitation, Message, Redaction
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
@@ -104,10 +104,18 @@ class Intake:
         # Commands come first, since one of them may be the `!login` that a message needs.
         for activity in sorted(activities, key=lambda each: each.room not in control_rooms):
             known = rooms.get(activity.room) or await self.roles.adopt(tx, activity)
-            if known and (room := await self.roles.review(tx, known, activity)):
+            room = await self.roles.review(tx, known, activity) if known else None
+            events = activity.events
+            if known and not room and known.role is Role.CONVERSATION:
+                # Nothing new is taken in, but what is kept must still be changed or go.
+                room, events = known, [e for e in events if isinstance(e, Edit | Redaction)]
+            if room:
                 owner = owners.get(room.person) or await tx.owners.get(room.person)
-                sorter = EventSorter(tx, room, activity.roster, owner, self.keys, arrivals)
-                await sorter.sort(activity.events)
+                await EventSorter(tx, room, activity.roster, owner, self.keys, arrivals).sort(
+                    events
+                )
+            if room and room.role is Role.CONTROL:  # A reply may be about to go out.
+                await self._wake_chats(tx, room.person)
         await tx.inbox.add(*arrivals)
 
     async def _note_unread(self, tx: Transaction, room: Room, *, is_unread: bool) -> None:

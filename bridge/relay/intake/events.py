@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import structlog
 
-from bridge.core.cards import Approval
 from bridge.core.conversations import Owner
+from bridge.core.decide import needs_approval
 from bridge.core.events import (
     Call,
     Departure,
@@ -28,7 +28,6 @@ from bridge.core.syntax import STOPS, is_conversation_command, parse_command
 from bridge.core.tokens import Keys, find_token
 from bridge.relay import notices
 from bridge.relay.intake.control_rooms import could_be_forged, take_from_control_room
-from bridge.relay.turns.finish import finish_turn
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -63,8 +62,7 @@ class EventSorter:
             if isinstance(event, Echo):
                 await self._echo(event)
             elif isinstance(event, Redaction) and self.room.role is Role.CONVERSATION:
-                await tx.inbox.withdraw(self.room.key, event.target, tx.now)
-                await tx.transcripts.delete(self.room.key, event.target)
+                await tx.transcripts.delete(self.room.key, event.target, tx.now)
             elif self.room.role is Role.CONTROL:
                 await take_from_control_room(tx, self.room, self.roster, event)
             elif self.room.role is not Role.CONVERSATION:
@@ -172,16 +170,14 @@ class EventSorter:
             self.arrivals.append((self.room.key, message))
 
     async def _edit(self, edit: Edit) -> None:
-        """A draft that answers the words as they were is withdrawn, to make way for a new one."""
         tx, room = self.tx, self.room
         if edit.message.sender == room.person:
             await self._queue_command(edit.message)
         turn = await tx.transcripts.edit(room, edit)
-        conversation = await tx.conversations.get(room.key) if turn else None
-        draft = conversation.draft if conversation else None
-        if conversation and draft and (draft.turn, draft.approval) == (turn, Approval.PENDING):
-            await finish_turn(tx, conversation, Reason.OVERTAKEN)
-            await tx.transcripts.withhold_reply(room.key, draft.turn)
+        state = await tx.conversations.get(room.key) if turn else None
+        if state and state.turn and state.turn.id == turn and needs_approval(state.turn, state):
+            await tx.transcripts.withhold_reply(room.key, state.turn.id)  # For a new draft.
+            tx.wake(ConversationLane(room.key))
 
     async def _queue_command(self, message: Message) -> bool:
         """False if it is talk. So is an owner's command that is not for a chat, though answered."""

@@ -10,6 +10,7 @@ from bridge.companions.errors import CompanionError
 from bridge.companions.output import OutputFilter
 from bridge.companions.protocol import Reply
 from bridge.core.decide import Leave, Propose, flaw_of_reply, needs_approval
+from bridge.core.limits import MAX_REPLY_LENGTH
 from bridge.core.media import MAX_FILES_PER_REPLY
 from bridge.core.names import tidy_name
 from bridge.matrix.account import Account
@@ -101,6 +102,8 @@ async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
         return
     reply, text = result.reply, summary(result.reply)
     if flaw := flaw_of_reply(text):
+        if text:  # A backend with a memory has to hear that it went unsent.
+            await tx.turns.record_reply(turn, text[:MAX_REPLY_LENGTH])
         await finish_turn(tx, plan.conversation, flaw)
     elif await tx.turns.record_reply(turn, text):
         await tx.outbox.add_reply(room.key, turn.id, result.parts, tx.now)

@@ -94,6 +94,9 @@ class ConversationWorker:
 
     def _settle(self, turn: Turn | None, stored: Conversation, plan: Plan | None) -> None:
         """Tell the backends of a turn that they will not be asked again."""
+        if stored.owner is None:  # An operator's command may have removed them.
+            for companion in self.companions.values():
+                companion.dismiss(stored.room.person, stored.visitor)
         is_awaited = (
             turn and stored.turn and stored.turn.id == turn.id and not stored.turn.has_reply
         )

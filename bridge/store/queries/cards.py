@@ -33,9 +33,9 @@ class Cards(Queries):
     async def numbered(self, owner: UserId, number: int) -> Card | None:
         return next(iter(await self._where(cards.c.owner == owner, cards.c.number == number)), None)
 
-    async def pending(self, owner: UserId) -> list[Card]:
+    async def pending(self, kind: CardKind, owner: UserId) -> list[Card]:
         undecided = cards.c.finished_at.is_(None) & (cards.c.approval == Approval.PENDING)
-        return await self._where(cards.c.owner == owner, undecided)
+        return await self._where(cards.c.kind == kind, cards.c.owner == owner, undecided)
 
     async def judge(self, card: Card, approval: Approval) -> None:
         self._wake(ConversationLane(card.room))

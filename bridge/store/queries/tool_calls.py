@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, func, insert, select
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.turns import ToolCall, ToolResult, ToolUse
 from bridge.store.queries import Queries
-from bridge.store.tables import rooms, tool_calls
+from bridge.store.tables import inbox, rooms, tool_calls
 
 
 class ToolCalls(Queries):
@@ -24,10 +24,11 @@ class ToolCalls(Queries):
         )
 
     async def earlier(self, room: RoomKey, call: ToolCall, turn: TurnId | None) -> ToolUse | None:
-        """A call under the same id, or one in the same words in this turn."""
+        """A call under the same id, or one in the same words about this turn's messages."""
         is_candidate = tool_calls.c.id == call.id
         if turn:
-            is_candidate |= tool_calls.c.turn == turn
+            taken = select(inbox.c.number).where(inbox.c.room == room, inbox.c.turn == turn)
+            is_candidate |= tool_calls.c.message.in_(taken.where(inbox.c.finished_at.is_(None)))
         for _, use in await self._where(tool_calls.c.room == room, is_candidate):
             is_alike = (use.call.name, use.call.arguments) == (call.name, call.arguments)
             if is_alike or use.call.id == call.id:

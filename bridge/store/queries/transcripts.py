@@ -4,6 +4,8 @@ It has no table of its own. Each text is stored once, in `inbox`, `turns` or `to
 edit, a deletion, `retention` and `!forget` cannot miss a copy.
 """
 
+from datetime import datetime
+
 from sqlalchemy import bindparam, select, update
 
 from bridge.core.events import Edit
@@ -13,6 +15,7 @@ from bridge.core.rooms import Room
 from bridge.core.transcript import Said, Transcript
 from bridge.core.turns import Turn
 from bridge.store.queries import Queries, columns_for
+from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.tool_calls import ToolCalls
 from bridge.store.tables import inbox, outbox, turns
 
@@ -23,7 +26,7 @@ _TURNS = (
     .limit(bindparam("limit"))
 )
 _MESSAGES = (
-    select(*inbox.c["sender", "text", "outcome", "turn"])
+    select(*inbox.c["sender", "text", "outcome", "turn", "edit"])
     .where(inbox.c.room == bindparam("room"), inbox.c.finished_at.is_not(None))
     .where(inbox.c.text.is_not(None) | inbox.c.turn.is_not(None))
     .order_by(inbox.c.number.desc())
@@ -40,7 +43,7 @@ class Transcripts(Queries):
             return Transcript(turns=replied)
         rows = await self._run(_MESSAGES, {"room": room.key, "limit": messages})
         said = [
-            Said(row.sender == room.person, row.text or "", row.outcome, row.turn)
+            Said(row.sender == room.person, row.text or "", row.outcome, row.turn, bool(row.edit))
             for row in reversed(rows)
         ]
         calls = ToolCalls(self._executor, self._wake)
@@ -67,18 +70,17 @@ class Transcripts(Queries):
         turn: TurnId | None = rows.scalar()
         return turn
 
-    async def delete(self, room: RoomKey, event: EventId) -> None:
-        """Erase a message, the edit that a settled one now shows, or a reply."""
-        erased = update(inbox).where(inbox.c.room == room).values(text=None, extras=None)
-        for which in (
-            inbox.c.event == event,
-            (inbox.c.edit == event) & inbox.c.finished_at.is_not(None),
-        ):
-            if rows := await self._run(erased.where(which).returning(inbox.c.turn)):
-                if turn := rows.scalar():
-                    await self.withhold_reply(room, turn)
-                return
-        await self._change_reply(room, event, reply=None, own_text=None, is_redacted=True)
+    async def delete(self, room: RoomKey, event: EventId, now: datetime) -> None:
+        """Erase a message or a reply. A deleted edit takes its message, whose old text is gone."""
+        edited = select(inbox.c.event).where(inbox.c.edit == event, inbox.c.room == room)
+        event = (await self._run(edited)).scalar() or event
+        await Inbox(self._executor, self._wake).withdraw(room, event, now)
+        erased = update(inbox).where(inbox.c.room == room, inbox.c.event == event)
+        rows = await self._run(erased.values(text=None, extras=None).returning(inbox.c.turn))
+        if not rows:
+            await self._change_reply(room, event, reply=None, own_text=None, is_redacted=True)
+        elif turn := rows.scalar():
+            await self.withhold_reply(room, turn)
 
     async def withhold_reply(self, room: RoomKey, turn: TurnId) -> None:
         """It may repeat words that have been taken back, and so may the drafts that it replaced."""

@@ -68,7 +68,7 @@ async def test_an_event_whose_send_seemed_to_fail_is_redacted_too(rig, chat, los
 
     async def ask(chat_info, question):
         while not timed_out.is_set():
-            question.on_progress(f"<think></think>half {len(chat.replies())}")
+            question.on_progress("<think></think>half" + " more" * len(chat.replies()))
             await asyncio.sleep(0)
         raise Rejected("no")
 

@@ -102,7 +102,12 @@ async def test_an_edit_is_applied_and_goes_when_it_is_deleted(chat, model):
     model.script = lambda text: "Noted."
     edit = await chat.edit(await chat.write("on Tuesday"), "on Friday")
     await chat.write("two")
-    assert history(model) == [("on Friday", "Noted.")]
+    [(question, reply)] = history(model)
+    assert ("has edited" in question, question.split("\n")[1], reply) == (
+        True,
+        "on Friday",
+        "Noted.",
+    )
     await chat.delete(edit)
     await chat.write("three")
     assert "Friday" not in request_to(model)
@@ -203,3 +208,53 @@ async def test_what_was_said_to_one_server_is_not_shown_to_another(rig, chat, ba
     await rig.command("!login pchy_another_token")
     await chat.write("hello")
     assert (history(backend), backend.questions[-1]) == ([], "hello")
+
+
+async def test_an_edit_while_a_draft_is_written_gets_a_new_draft(rig, chat):
+    await rig.command("!mode draft")
+    async with rig.turn_in_flight():
+        await chat.edit(await chat.write("lend me 5?"), "lend me 5000?")
+    [draft] = rig.drafts()
+    assert "lend me 5?" not in draft.body
+
+
+async def test_a_deleted_edit_of_a_waiting_message_is_not_sent(rig, chat):
+    async with rig.down():
+        await chat.delete(await chat.edit(await chat.write("hello"), "my pin is 4711"))
+    assert "4711" not in repr(rig.companion.questions) + await rig.stored()
+
+
+async def test_a_deletion_counts_while_a_third_person_is_in_a_linked_chat(rig, model):
+    chat = await rig.chat(is_linked=True)
+    secret = await chat.write("my pin is 4711")
+    await chat.change(invited=frozenset([CAROL]))
+    await chat.delete(secret)
+    await chat.change(invited=frozenset())
+    await chat.write("hello")
+    assert model.questions[-1] == "hello"
+    assert "4711" not in request_to(model)
+
+
+async def test_a_backend_hears_that_its_endless_reply_went_unsent(rig, chat):
+    rig.companion.script = lambda text: "x" * 70_000
+    await chat.write("one")
+    await chat.write("two")
+    assert "never delivered" in rig.companion.questions[-1]
+
+
+async def test_a_redraft_does_not_notify_the_owner_again_in_the_same_words(rig, chat):
+    await rig.command("!mode draft")
+    for text in ("one", "two"):
+        async with rig.turn_in_flight():
+            await chat.write(text)
+            await notify(rig, "Bob called", name=text)
+    assert len(rig.notices("calls for you")) == 1
+
+
+async def test_what_the_owner_took_over_is_not_repeated_to_the_backend(rig, chat, backend):
+    async with rig.turn_in_flight():
+        await chat.write("marmalade")
+        await chat.owner_writes("mine")
+    await rig.advance(HOUR)
+    await chat.write("hello")
+    assert "marmalade" not in request_to(backend)
