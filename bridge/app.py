@@ -52,22 +52,22 @@ from bridge.store import Database, StoreUnavailable, open_database
 from bridge.store.places import location_of, secret_key_of
 from bridge.web.health import Health
 from bridge.web.link import LinkPage
-from bridge.web.server import Front, serving
+from bridge.web.server import Routes, serving
 
 log = structlog.get_logger()
 
 
 async def serve(config: Config, clock: Clock = system_clock) -> None:
-    """Run until cancelled. Work in flight stays parked in the store, for the next start."""
+    """Run until cancelled. Work in flight stays in the store, for the next start."""
     log.info("starting", version=version("dailiao"))
-    front = Front(Health(clock))
+    routes = Routes(Health(clock))
     async with AsyncExitStack() as stack:
         # SQLite comes first, so that a second process hears of the first and not of its port.
         database = None
         if not config.database:
             with suppress(StoreUnavailable):
                 database = await stack.enter_async_context(store_of(config))
-        await stack.enter_async_context(serving(front.routes(), config.http.host, config.http.port))
+        await stack.enter_async_context(serving(routes.all(), config.http.host, config.http.port))
         pool = await stack.enter_async_context(http.session())
         log.info("started", bot=config.matrix.user_id, listen=config.http.listen)
         for failures in count(1):
@@ -76,7 +76,7 @@ async def serve(config: Config, clock: Clock = system_clock) -> None:
                 # A replica that has lost its lease knows nothing reliable, and begins afresh.
                 async with database.membership(config.matrix.user_id) as member:
                     member.clock, member.language = clock, config.language
-                    await _run(config, member, Login(config.matrix, pool), front)
+                    await _run(config, member, Login(config.matrix, pool), routes)
             except* StoreUnavailable as outages:
                 log.warning("waiting for the database", cause=repr(innermost(outages)))
             await asyncio.sleep(backoff(failures, longest=3))
@@ -86,12 +86,10 @@ def store_of(config: Config) -> AbstractAsyncContextManager[Database]:
     return open_database(location_of(config), secret_key_of(config))
 
 
-async def _run(config: Config, database: Database, login: Login, front: Front) -> None:
+async def _run(config: Config, database: Database, login: Login, routes: Routes) -> None:
     companions, typists = build_companions(config, RelayHost(database)), Typists()
-    builder, unlinking = (
-        AccountBuilder(config, database, login, typists),
-        Unlinking(database, login),
-    )
+    builder = AccountBuilder(config, database, login, typists)
+    unlinking = Unlinking(database, login)
     bot, restores = builder.bot()
 
     def dismiss(owner: UserId) -> None:
@@ -105,7 +103,7 @@ async def _run(config: Config, database: Database, login: Login, front: Front) -
     database.on_work(lanes.wake)
     admission = Admission(config, database, unlinking)
     await admission.review()
-    with front.showing(database, accounts, LinkPage(config, database, login, links)):
+    with routes.backed_by(database, accounts, LinkPage(config, database, login, links)):
         async with asyncio.TaskGroup() as tasks:
             for companion in companions.values():
                 tasks.create_task(companion.run())
@@ -114,7 +112,7 @@ async def _run(config: Config, database: Database, login: Login, front: Front) -
                 tasks.create_task(part.run())
             tasks.create_task(sweep(database))
             tasks.create_task(prune(database, config.retention))
-            tasks.create_task(front.health.watch_event_loop())
+            tasks.create_task(routes.health.watch_event_loop())
 
 
 def lane_workers(

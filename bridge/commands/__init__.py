@@ -1,1 +1,1 @@
-"""What people say to the bot. Each topic is a module; `registry` lists them, and `runner` obeys."""
+"""What people say to the bot. Each topic is a module, `registry` lists them, `worker` runs them."""

@@ -3,39 +3,21 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from bridge.commands.people import find_pattern, find_person
+from bridge.commands.people import EVERYONE, find_pattern, find_person
 from bridge.commands.request import Refusal, Request
 from bridge.core.rules import Rules
 from bridge.texts import Phrase, lines
 
 _MOST_AT_ONCE = 50
-_IS_ONLY_ALLOWED = {
-    "everyone": False,
-    "all": False,
-    "所有人": False,
-    "allowed": True,
-    "白名单": True,
-}
-
-
-async def allow(request: Request) -> Phrase:
-    return await _list(request, is_allowed=True)
-
-
-async def block(request: Request) -> Phrase:
-    return await _list(request, is_allowed=False)
-
-
-async def unlist(request: Request) -> Phrase:
-    return await _list(request, is_allowed=None)
+_ONLY_ALLOWED = ("allowed", "白名单")
 
 
 async def audience(request: Request) -> Phrase:
     rules = request.owner.rules
-    if word := " ".join(request.words).lower():
-        if word not in _IS_ONLY_ALLOWED:
+    if word := request.argument.lower():
+        if word not in EVERYONE + _ONLY_ALLOWED:
             raise Refusal(Phrase("audience.usage"))
-        await request.save(rules := replace(rules, only_allowed=_IS_ONLY_ALLOWED[word]))
+        await request.save(rules := replace(rules, only_allowed=word in _ONLY_ALLOWED))
     return lines(*describe_audience(rules))
 
 
@@ -51,11 +33,10 @@ def describe_audience(rules: Rules) -> list[Phrase]:
     ]
 
 
-async def _list(request: Request, *, is_allowed: bool | None) -> Phrase:
-    rules, words = (
-        request.owner.rules,
-        " ".join(request.words).replace(",", " ").replace("、", " ").split(),
-    )
+async def list_people(request: Request, *, is_allowed: bool | None) -> Phrase:
+    """`!allow`, `!block` and `!unlist`."""
+    rules = request.owner.rules
+    words = request.argument.replace(",", " ").replace("、", " ").split()
     usage = Phrase("audience.list_usage", name=request.invocation.name, most=_MOST_AT_ONCE)
     if not 0 < len(words) <= _MOST_AT_ONCE:
         return lines(*describe_audience(rules), usage)
@@ -69,6 +50,6 @@ async def _list(request: Request, *, is_allowed: bool | None) -> Phrase:
         if not patterns:
             raise Refusal(lines(refusal.phrase, usage)) from None
     for pattern in patterns:
-        rules = rules.with_contact(pattern, replace(rules.contact(pattern), is_allowed=is_allowed))
+        rules = rules.with_contact(pattern, is_allowed=is_allowed)
     await request.save(rules)
     return lines(*describe_audience(rules))

@@ -10,12 +10,16 @@ from bridge.texts import Phrase, Quotation, lines
 LONGEST_PERSONA = 4000
 
 
-async def backends(request: Request) -> Phrase:
+def backends_for(request: Request) -> list[str]:
     names = request.services.config.backends_for(request.sender)
     if not names:
         raise Refusal(Phrase("command.not_allowed", user=request.sender))
+    return names
+
+
+async def backends(request: Request) -> Phrase:
     told = []
-    for name in names:
+    for name in backends_for(request):
         kind = Phrase(f"backend.{request.services.config.backends[name].type}")
         token = " <token>" if request.services.companions[name].abilities.needs_token else ""
         mark = "✅" if request.enrolment and request.enrolment.backend == name else "•"
@@ -26,7 +30,7 @@ async def backends(request: Request) -> Phrase:
 async def persona(request: Request) -> Phrase:
     rules, text = request.owner.rules, request.invocation.rest
     is_cleared = (
-        " ".join(request.words).lower().rstrip(".") in ("clear", "none", "清除")
+        request.argument.lower().rstrip(".") in ("clear", "none", "清除")
         or parse_switch(request.words) is False
     )
     if not (_abilities(request).takes_persona or (is_cleared and rules.persona)):
@@ -35,11 +39,9 @@ async def persona(request: Request) -> Phrase:
         raise Refusal(Phrase("persona.refused", longest=LONGEST_PERSONA))
     if text:
         await request.save(rules := replace(rules, persona="" if is_cleared else text))
-    return (
-        Phrase("persona.now", text=Quotation(rules.persona))
-        if rules.persona
-        else Phrase("persona.none")
-    )
+    if not rules.persona:
+        return Phrase("persona.none")
+    return Phrase("persona.now", text=Quotation(rules.persona))
 
 
 async def voice(request: Request) -> Phrase:

@@ -62,10 +62,7 @@ async def reply_to_draft(request: Request) -> None:
     room = await tx.rooms.get(draft.room)
     assert room, "an open card has a room"
     shown = Phrase(
-        "draft.confirm",
-        who=visitor_link(room),
-        text=Quotation(text),
-        number=draft.number,
+        "draft.confirm", who=visitor_link(room), text=Quotation(text), number=draft.number
     )
     await notices.tell(tx, request.sender, shown, draft.id, offer=text)
 

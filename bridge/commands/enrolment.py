@@ -4,12 +4,13 @@ import asyncio
 import re
 from contextlib import suppress
 
+from bridge.commands.backends import backends_for
 from bridge.commands.forgetting import erase_at_backends
 from bridge.commands.linking import sign_out, stray_devices
 from bridge.commands.pausing import describe_pause
 from bridge.commands.request import Refusal, Request
 from bridge.companions import errors
-from bridge.companions.protocol import Companion, Grant, HasPortrait, Portrait
+from bridge.companions.protocol import Companion, Grant, HasPortrait
 from bridge.core.backoff import backoff
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
@@ -52,17 +53,13 @@ async def login(request: Request) -> Phrase:
     if before and (before.backend, before.token) != (backend, token):
         for each in services.companions.values():
             each.dismiss(request.sender)
-    told = [
-        Phrase("login.done", bot=services.bot.user) if owner.is_on else Phrase("login.still_off")
-    ]
-    told += describe_pause(before.rules, request.now) if before else []
-    if companion.abilities.takes_persona:
-        persona = before.rules.persona if before else ""  # It may now go to another server.
-        told.append(
-            Phrase("persona.now", text=Quotation(persona))
-            if persona
-            else Phrase("login.give_persona")
-        )
+    done = Phrase("login.done", bot=services.bot.user) if owner.is_on else Phrase("login.still_off")
+    rules = (before or owner).rules
+    told = [done, *describe_pause(rules, request.now)]
+    if companion.abilities.takes_persona and rules.persona:  # It may now go to another server.
+        told.append(Phrase("persona.now", text=Quotation(rules.persona)))
+    elif companion.abilities.takes_persona:
+        told.append(Phrase("login.give_persona"))
     elif companion.abilities.needs_token and not grant.can_pair:
         told.append(Phrase("login.no_pairing"))
     return lines(*told)
@@ -80,12 +77,7 @@ async def logout(request: Request) -> Phrase:
 
 
 def _backend_and_token(request: Request) -> tuple[str, str]:
-    names, companions = (
-        request.services.config.backends_for(request.sender),
-        request.services.companions,
-    )
-    if not names:
-        raise Refusal(Phrase("command.not_allowed", user=request.sender))
+    names, companions = backends_for(request), request.services.companions
     words = [word for word in request.words if word.lower() != "bearer"]
     named = [name for name in names if words and name.lower() == words[0].lower()]
     rest = words[1:] if named else words
@@ -113,17 +105,16 @@ async def _portrait(
     """The companion's name and the address of its picture. Neither is worth failing for."""
     name = picture = None
     with suppress(errors.CompanionError, MatrixError):
-        portrait = (
-            await companion.portrait(token) if isinstance(companion, HasPortrait) else Portrait()
-        )
-        name = tidy_name(portrait.name or "") or None
-        if portrait.picture:
-            picture = await request.services.bot.upload(portrait.picture)
+        if isinstance(companion, HasPortrait):
+            portrait = await companion.portrait(token)
+            name = tidy_name(portrait.name or "") or None
+            if portrait.picture:
+                picture = await request.services.bot.upload(portrait.picture)
     return name, picture
 
 
 async def _check(companion: Companion, owner: UserId, token: str) -> Grant:
-    """Outlast a hiccup: the message with the token has been deleted, and is a bother to retype."""
+    """Retries a short outage, since the message with the token has been deleted."""
     for failures in range(1, _CHECK_ATTEMPTS):
         try:
             return await companion.check(owner, token)

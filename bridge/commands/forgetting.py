@@ -30,11 +30,10 @@ async def erase_at_backends(request: Request, owner: Owner, visitor: UserId | No
         try:
             is_erased = await companion.forget(owner.id, visitor)
         except CompanionError as error:
-            told.append(
-                Phrase("forget.unreachable", backend=name, cause=str(error))
-                if visitor
-                else Phrase("logout.unreachable", backend=name, cause=str(error))
-            )
+            if visitor:
+                told.append(Phrase("forget.unreachable", backend=name, cause=str(error)))
+            else:
+                told.append(Phrase("logout.unreachable", backend=name, cause=str(error)))
         else:
             if name == owner.backend:
                 told.append(Phrase("forget.erased") if is_erased else Phrase("forget.remains"))

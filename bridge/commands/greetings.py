@@ -15,55 +15,52 @@ _DELAY = timedelta(seconds=1.5)
 """A room made with two invitations gets them one by one, and the visitor's may be the second."""
 
 
-class Greeter:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+async def greet_if_new(services: Services, person: UserId, owner: Owner | None) -> datetime | None:
+    """Make a control room of a quiet new room, for a person who has none.
 
-    async def greet_if_new(self, person: UserId, owner: Owner | None) -> datetime | None:
-        """Make a control room of a quiet new room, for a person who has none.
-
-        For one who has, it stays undecided: they are more likely about to invite a visitor.
-        """
-        services = self._services
-        async with services.database.transaction() as tx:
-            rooms = await tx.rooms.of(person, Role.UNDECIDED, Role.CONTROL)
-        if any([await self._is_usable(room) for room in rooms if room.role is Role.CONTROL]):
-            return None
-        for room in rooms:
-            if room.role is Role.CONTROL or room.presence is not Presence.PRESENT:
-                continue
-            if self._services.database.clock() < room.changed_at + _DELAY:
-                return room.changed_at + _DELAY
-            if (await services.bot.rosters.get(room.id)).is_private(room):
-                async with services.database.transaction() as tx:
-                    await tx.locks.rooms(room.key)
-                    if await tx.rooms.get(room.key) == room:
-                        await tx.rooms.change(room, role=Role.CONTROL)
-                        greeting = await self._greeting(tx, person, owner)
-                        await notices.answer(tx, person, room.key, greeting)
-                return None
+    For one who has, it stays undecided: they are more likely about to invite a visitor.
+    """
+    async with services.database.transaction() as tx:
+        rooms = await tx.rooms.of(person, Role.UNDECIDED, Role.CONTROL)
+    if any([await _is_usable(services, room) for room in rooms if room.role is Role.CONTROL]):
         return None
+    for room in rooms:
+        if room.role is Role.CONTROL or room.presence is not Presence.PRESENT:
+            continue
+        if services.database.clock() < room.changed_at + _DELAY:
+            return room.changed_at + _DELAY
+        if (await services.bot.rosters.get(room.id)).is_private(room):
+            async with services.database.transaction() as tx:
+                await tx.locks.rooms(room.key)
+                if await tx.rooms.get(room.key) == room:
+                    await tx.rooms.change(room, role=Role.CONTROL)
+                    greeting = await _greeting(services, tx, person, owner)
+                    await notices.answer(tx, person, room.key, greeting)
+            return None
+    return None
 
-    async def small_talk(self, request: Request) -> Phrase:
-        tx = await request.transaction()
-        if await tx.cards.pending(CardKind.DRAFT, request.sender):
-            return Phrase("greeting.drafts")
-        return await self._greeting(tx, request.sender, request.enrolment)
 
-    async def _is_usable(self, room: Room) -> bool:
-        bot = self._services.bot
-        return await bot.can_be_read_by(room.person, await bot.rosters.get(room.id))
+async def small_talk(request: Request) -> Phrase:
+    tx = await request.transaction()
+    if await tx.cards.pending(CardKind.DRAFT, request.sender):
+        return Phrase("greeting.drafts")
+    return await _greeting(request.services, tx, request.sender, request.enrolment)
 
-    async def _greeting(self, tx: Transaction, person: UserId, owner: Owner | None) -> Phrase:
-        backends = self._services.config.backends_for(person)
-        if not backends:
-            return Phrase("greeting.outsider")
-        if owner is None:
-            needs_token = self._services.companions[backends[0]].abilities.needs_token
-            start = (
-                Phrase("greeting.with_token") if needs_token else Phrase("greeting.without_token")
-            )
-            return Phrase("greeting.newcomer", start=start)
-        if await tx.accounts.is_linked(person):
-            return Phrase("greeting.linked")
-        return Phrase("greeting.owner", bot=self._services.bot.user)
+
+async def _is_usable(services: Services, room: Room) -> bool:
+    return await services.bot.can_be_read_by(room.person, await services.bot.rosters.get(room.id))
+
+
+async def _greeting(
+    services: Services, tx: Transaction, person: UserId, owner: Owner | None
+) -> Phrase:
+    backends = services.config.backends_for(person)
+    if not backends:
+        return Phrase("greeting.outsider")
+    if owner is None:
+        needs_token = services.companions[backends[0]].abilities.needs_token
+        start = Phrase("greeting.with_token") if needs_token else Phrase("greeting.without_token")
+        return Phrase("greeting.newcomer", start=start)
+    if await tx.accounts.is_linked(person):
+        return Phrase("greeting.linked")
+    return Phrase("greeting.owner", bot=services.bot.user)

@@ -23,9 +23,8 @@ async def link(request: Request) -> Phrase:
     if await _is_linked(request):
         return lines(Phrase("link.already"), *await _verification_offer(request))
     if services.config.matrix.appservice_token and await _link_by_appservice(request):
-        return lines(
-            Phrase("link.done"), Phrase("link.access"), *await _verification_offer(request)
-        )
+        offer = await _verification_offer(request)
+        return lines(Phrase("link.done"), Phrase("link.access"), *offer)
     return lines(Phrase("link.access"), await _page(request, "link.page"))
 
 

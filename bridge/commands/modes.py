@@ -38,7 +38,7 @@ async def mode(request: Request) -> Phrase:
             visitor = await find_person(request, words)
         except Refusal as refusal:
             raise Refusal(lines(refusal.phrase, Phrase("mode.usage"))) from None
-        rules = rules.with_contact(visitor, replace(rules.contact(visitor), mode=chosen))
+        rules = rules.with_contact(visitor, mode=chosen)
         answer = Phrase("mode.one", who=visitor, mode=_describe(rules.mode_for(visitor), rules))
     else:
         rules = replace(rules, mode=chosen or Mode.AUTO)

@@ -134,7 +134,7 @@ async def _complete(request: Request) -> Phrase:
     companion = services.companions[owner.backend]
     if not (conversation and isinstance(companion, CanPair)):
         raise Refusal(Phrase("pair.unavailable", owner=pairing.owner))
-    token = find_token(" ".join(request.words))
+    token = find_token(request.argument)
     if token is None:
         raise Refusal(Phrase("pair.usage"))
     try:

@@ -1,22 +1,44 @@
-"""Making the companion stand back: for a while, or whenever the owner writes."""
+"""Stopping and starting the answers: altogether, for a while, or whenever the owner writes."""
 
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from bridge.commands.people import find_person, is_known
+from bridge.commands.people import EVERYONE, find_person, is_known
 from bridge.commands.request import Refusal, Request
-from bridge.commands.zones import learn_zone
+from bridge.commands.schedule import learn_zone
 from bridge.core.durations import parse_duration
 from bridge.core.hours import parse_day
 from bridge.core.ids import UserId
 from bridge.core.moments import FOREVER, names_an_end, needs_zone, parse_end
+from bridge.core.reasons import Reason
 from bridge.core.rooms import Role
 from bridge.core.rules import Rules
 from bridge.core.syntax import parse_switch
 from bridge.relay.notices import LEFT
+from bridge.relay.turns.failures import fault_phrase
 from bridge.texts import Phrase, lines
 from bridge.texts.times import duration_phrase, end_phrase
+
+
+async def on(request: Request) -> Phrase:
+    owner = request.owner
+    # A quota comes back and a backend is mended; only a new token mends a token.
+    lasting = owner.fault if owner.fault in (Reason.BAD_TOKEN, Reason.MISSING_SCOPE) else None
+    tx = await request.transaction()
+    await tx.owners.change(owner.id, is_on=True, fault=lasting)
+    await tx.rooms.lift_pauses(owner.id, Reason.LOOP)
+    await tx.told.forget(owner.id, LEFT)
+    fault = owner.fault if lasting or owner.fault is Reason.BACKEND_MOVED else None
+    told = [fault_phrase(fault)] if fault else []
+    return lines(Phrase("switch.on"), *told, *describe_pause(owner.rules, request.now))
+
+
+async def off(request: Request) -> Phrase:
+    owner = request.owner
+    tx = await request.transaction()
+    await tx.owners.change(owner.id, is_on=False)
+    return Phrase("switch.off")
 
 
 async def pause(request: Request) -> Phrase:
@@ -30,9 +52,7 @@ async def pause(request: Request) -> Phrase:
     if visitor is None:
         await request.save(replace(rules, paused_until=end))
         return lines(Phrase("pause.all", until=until), *question)
-    await request.save(
-        rules.with_contact(visitor, replace(rules.contact(visitor), paused_until=end))
-    )
+    await request.save(rules.with_contact(visitor, paused_until=end))
     return lines(Phrase("pause.one", who=visitor, until=until), *question)
 
 
@@ -63,14 +83,10 @@ async def resume(request: Request) -> Phrase:
     The one that ends a pause of all answers leaves each chat's own pause, which was another "no".
     """
     rules, visitor = request.owner.rules, await _whom(request, request.words)
-    own = [
-        who
-        for who, each in rules.contacts.items()
-        if (each.paused_until or request.now) > request.now
-    ]
-    kept = own if not visitor and describe_pause(rules, request.now) else []
+    is_all_paused = describe_pause(rules, request.now)
+    kept = list(rules.contact_pauses(request.now)) if is_all_paused and not visitor else []
     for pattern in [visitor] if visitor else rules.contacts.keys() - kept:
-        rules = rules.with_contact(pattern, replace(rules.contact(pattern), paused_until=None))
+        rules = rules.with_contact(pattern, paused_until=None)
     rules = rules if visitor else replace(rules, paused_until=None)
     await request.save(rules)
     tx = await request.transaction()
@@ -88,10 +104,14 @@ async def takeover(request: Request) -> Phrase:
     rules = request.owner.rules
     if request.words:
         is_off = parse_switch(request.words) is False or request.words == ["0"]
-        duration = timedelta() if is_off else parse_duration(" ".join(request.words))
+        duration = timedelta() if is_off else parse_duration(request.argument)
         if duration is None:
             raise Refusal(Phrase("takeover.usage"))
         await request.save(rules := replace(rules, takeover=duration))
+    return describe_takeover(rules)
+
+
+def describe_takeover(rules: Rules) -> Phrase:
     if not rules.takeover:
         return Phrase("takeover.off")
     return Phrase("takeover.on", duration=duration_phrase(rules.takeover))
@@ -115,10 +135,9 @@ def describe_pause(rules: Rules, now: datetime) -> list[Phrase]:
 async def _is_a_name(request: Request) -> bool:
     """Sun and Mo are people as well as days. A visitor who is called "2h" is not meant by that."""
     *others, last = [word.lower() for word in request.words] or [""]
-    is_a_day = parse_day(last) is not None and not (
-        others and names_an_end(" ".join(request.words))
-    )
-    return is_a_day and await is_known(request, request.words)
+    if parse_day(last) is None or (others and names_an_end(request.argument)):
+        return False
+    return await is_known(request, request.words)
 
 
 async def _split_off_end(request: Request) -> tuple[list[str], datetime | None]:
@@ -138,7 +157,7 @@ async def _whom(request: Request, words: list[str]) -> UserId | None:
     """None for everyone."""
     if request.room.role is Role.CONVERSATION:
         return request.room.visitor
-    if not words or " ".join(words).lower() in ("all", "everyone", "所有人"):
+    if not words or " ".join(words).lower() in EVERYONE:
         return None
     try:
         return await find_person(request, words)

@@ -10,6 +10,7 @@ from bridge.core.limits import clip
 from bridge.core.rooms import Role, Room
 from bridge.texts import Phrase
 
+EVERYONE = ("everyone", "all", "所有人")
 _LONGEST_ECHO = 80
 
 

@@ -1,13 +1,13 @@
 """Every command, in the sections and the order in which `!help` shows them."""
 
+from functools import partial
+
 from bridge.commands import (
     audience,
     backends,
     drafts,
     enrolment,
     forgetting,
-    labelling,
-    language,
     linking,
     modes,
     pairing,
@@ -15,14 +15,14 @@ from bridge.commands import (
     reports,
     schedule,
     status,
-    switch,
+    wording,
 )
 from bridge.commands.request import Command, Request
 from bridge.texts import Phrase, lines
 
 
 async def show_help(request: Request) -> Phrase:
-    wanted = " ".join(request.words).lower().lstrip("!")
+    wanted = request.argument.lower().lstrip("!")
     if wanted in COMMANDS:
         return Phrase(f"help.{wanted}")
     told = [Phrase("help.heading")]
@@ -35,12 +35,12 @@ SECTIONS: dict[str, dict[str, Command]] = {
     "basics": {
         "login": enrolment.login,
         "status": status.status,
-        "on": switch.on,
-        "off": switch.off,
+        "on": pausing.on,
+        "off": pausing.off,
         "stop": pausing.stop,
         "digest": reports.digest,
         "why": reports.why,
-        "lang": language.lang,
+        "lang": wording.lang,
         "help": show_help,
     },
     "companion": {
@@ -62,9 +62,9 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "hours": schedule.hours,
         "timezone": schedule.timezone,
         "away": schedule.away,
-        "allow": audience.allow,
-        "block": audience.block,
-        "unlist": audience.unlist,
+        "allow": partial(audience.list_people, is_allowed=True),
+        "block": partial(audience.list_people, is_allowed=False),
+        "unlist": partial(audience.list_people, is_allowed=None),
         "audience": audience.audience,
     },
     "linking": {
@@ -75,7 +75,7 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "unlink": linking.unlink,
         "pair": pairing.pair,
     },
-    "privacy": {"label": labelling.label, "forget": forgetting.forget, "logout": enrolment.logout},
+    "privacy": {"label": wording.label, "forget": forgetting.forget, "logout": enrolment.logout},
 }
 COMMANDS = {name: command for commands in SECTIONS.values() for name, command in commands.items()}
 

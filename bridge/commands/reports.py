@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
-from bridge.commands.zones import learn_zone
+from bridge.commands.schedule import learn_zone
 from bridge.core.durations import parse_duration
 from bridge.core.hours import MINUTES_PER_DAY, format_time, parse_time
 from bridge.core.lanes import DigestLane
@@ -19,7 +19,7 @@ from bridge.texts.times import moment_phrase
 
 
 async def digest(request: Request) -> Phrase:
-    owner, text = request.owner, " ".join(request.words).lower()
+    owner, text = request.owner, request.argument.lower()
     if span := parse_duration(text) if text else DAY:
         since = request.now - span
         found = await compose_digest(await request.transaction(), owner, since, request.now)

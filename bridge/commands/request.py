@@ -82,6 +82,11 @@ class Request:
         return self.invocation.words
 
     @property
+    def argument(self) -> str:
+        """The words as one text."""
+        return " ".join(self.words)
+
+    @property
     def switch(self) -> bool:
         """The argument of a command that takes `on` or `off`."""
         is_on = parse_switch(self.words)

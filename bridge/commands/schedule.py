@@ -1,22 +1,27 @@
-"""When the companion answers."""
+"""When the companion answers, and the owner's time zone, which is never guessed."""
 
+import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 from bridge.commands.request import Refusal, Request
-from bridge.commands.zones import learn_zone
 from bridge.core.hours import is_within, next_change, parse_hours
 from bridge.core.lanes import DigestLane
 from bridge.core.moments import needs_zone, parse_end
 from bridge.core.rules import Mode, Rules
 from bridge.core.syntax import parse_switch
 from bridge.core.zones import is_seasonal_offset, zones_meant
+from bridge.matrix.errors import MatrixError
 from bridge.texts import Phrase, lines
 from bridge.texts.times import end_phrase, hours_phrase, moment_phrase
 
+_PROFILE_SECONDS = 5
+"""The profile may be on another server, and the owner's later commands wait behind this one."""
+
 
 async def hours(request: Request) -> Phrase:
-    rules, text = request.owner.rules, " ".join(request.words)
+    rules, text = request.owner.rules, request.argument
     if text:
         is_always = text.lower() in ("always", "off", "all", "none", "24/7", "总是", "全天")
         spans = () if is_always else parse_hours(text)
@@ -34,7 +39,7 @@ async def timezone(request: Request) -> Phrase:
         return Phrase("timezone.unset")
     rules = request.owner.rules
     if request.words:
-        rules = replace(rules, timezone=_zone(" ".join(request.words), request.now))
+        rules = replace(rules, timezone=_zone(request.argument, request.now))
     await request.save(rules)
     (await request.transaction()).wake(DigestLane(request.sender))
     now = Phrase("timezone.now", moment=moment_phrase(request.now, rules.zone))
@@ -54,11 +59,11 @@ def _zone(text: str, now: datetime) -> str:
 
 async def away(request: Request) -> Phrase:
     rules = request.owner.rules
-    if parse_switch(request.words) is False or [w.lower() for w in request.words] == ["back"]:
+    if parse_switch(request.words) is False or request.argument.lower() == "back":
         await request.save(rules := replace(rules, away_until=None))
         (await request.transaction()).wake(DigestLane(request.sender))
         return lines(Phrase("away.off"), *describe_hours(rules, request.now))
-    text = " ".join(request.words)
+    text = request.argument
     if needs_zone(text, request.now) and not await learn_zone(request):
         raise Refusal(Phrase("timezone.needed"))
     rules = request.owner.rules
@@ -76,25 +81,34 @@ async def away(request: Request) -> Phrase:
 
 
 def describe_hours(rules: Rules, now: datetime) -> list[Phrase]:
-    told = [
-        Phrase("hours.set", hours=hours_phrase(rules.hours))
-        if rules.hours
-        else Phrase("hours.always")
-    ]
+    told = []
     if rules.away_until and rules.is_away(now):
         told.append(Phrase("away.on", until=end_phrase(rules.away_until, rules.zone)))
-    if rules.hours and rules.timezone is None:
+    if not rules.hours:
+        return [Phrase("hours.always"), *told]
+    if rules.timezone is None:
         told.append(Phrase("hours.no_zone"))
-    elif (
-        not rules.is_away(now)
-        and rules.hours
-        and (change := next_change(rules.hours, now, rules.zone))
-    ):
+    elif not rules.is_away(now) and (change := next_change(rules.hours, now, rules.zone)):
         moment = moment_phrase(change, rules.zone)
-        is_on_duty = is_within(rules.hours, now, rules.zone)
-        told.append(
-            Phrase("hours.ends", moment=moment)
-            if is_on_duty
-            else Phrase("hours.begins", moment=moment)
-        )
-    return told
+        if is_within(rules.hours, now, rules.zone):
+            told.append(Phrase("hours.ends", moment=moment))
+        else:
+            told.append(Phrase("hours.begins", moment=moment))
+    return [Phrase("hours.set", hours=hours_phrase(rules.hours)), *told]
+
+
+async def learn_zone(request: Request) -> bool:
+    """Whether the zone is known. Call it before the transaction, since it may read the profile.
+
+    A zone from there goes into `request.owner.rules`, and is stored when those are saved.
+    """
+    owner = request.owner
+    if owner.rules.timezone:
+        return True
+    with suppress(MatrixError, TimeoutError):
+        async with asyncio.timeout(_PROFILE_SECONDS):
+            zones = zones_meant(await request.services.bot.time_zone_of(owner.id))
+        if len(zones) == 1:
+            request.enrolment = replace(owner, rules=replace(owner.rules, timezone=zones[0]))
+            return True
+    return False

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from bridge.commands.audience import describe_audience
 from bridge.commands.modes import describe_modes
-from bridge.commands.pausing import describe_pause
+from bridge.commands.pausing import describe_pause, describe_takeover
 from bridge.commands.people import conversations
 from bridge.commands.request import Request
 from bridge.commands.schedule import describe_hours
@@ -18,7 +18,7 @@ from bridge.relay.notices import visitor_link
 from bridge.relay.turns.failures import fault_phrase
 from bridge.relay.turns.replies import label_for
 from bridge.texts import Phrase, lines
-from bridge.texts.times import duration_phrase, end_phrase
+from bridge.texts.times import end_phrase
 
 
 async def status(request: Request) -> Phrase:
@@ -34,7 +34,7 @@ async def status(request: Request) -> Phrase:
         *describe_modes(owner.rules),
         *describe_hours(owner.rules, request.now),
         *describe_audience(owner.rules),
-        *_departures(owner, request.name),
+        *_changed_settings(owner, request.name),
         *_link(owner, await tx.accounts.trust(owner.id)),
         *_pauses(owner.rules, rooms, request.now),
         Phrase("status.chats", chats=len(rooms), waiting=waiting, drafts=drafts),
@@ -42,14 +42,11 @@ async def status(request: Request) -> Phrase:
     )
 
 
-def _departures(owner: Owner, name: str) -> list[Phrase]:
+def _changed_settings(owner: Owner, name: str) -> list[Phrase]:
     """The lesser settings, where they are not the default."""
     rules, told = owner.rules, []
     if rules.takeover != Rules().takeover:
-        duration = duration_phrase(rules.takeover)
-        told.append(
-            Phrase("takeover.on", duration=duration) if rules.takeover else Phrase("takeover.off")
-        )
+        told.append(describe_takeover(rules))
     if rules.recap:
         told.append(Phrase("recap.on"))
     if rules.label:
@@ -71,10 +68,8 @@ def _link(owner: Owner, trust: Trust | None) -> list[Phrase]:
 
 def _pauses(rules: Rules, rooms: list[Room], now: datetime) -> list[Phrase]:
     told = describe_pause(rules, now)
-    for who, contact in rules.contacts.items():
-        if contact.paused_until and now < contact.paused_until:
-            until = end_phrase(contact.paused_until, rules.zone)
-            told.append(Phrase("pause.one", who=who, until=until))
+    for who, moment in rules.contact_pauses(now).items():
+        told.append(Phrase("pause.one", who=who, until=end_phrase(moment, rules.zone)))
     for room in rooms:
         if room.pause:
             told.append(Phrase("status.looping", who=visitor_link(room)))

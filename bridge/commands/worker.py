@@ -1,5 +1,6 @@
 """A person's worker: it runs what they say, in order."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
@@ -8,7 +9,7 @@ import structlog
 from bridge.commands import pausing
 from bridge.commands.after_restore import tell_of_restore
 from bridge.commands.drafts import reply_to_draft
-from bridge.commands.greetings import Greeter
+from bridge.commands.greetings import greet_if_new, small_talk
 from bridge.commands.registry import COMMANDS, SYNONYMS
 from bridge.commands.request import Command, Refusal, Request, Services
 from bridge.core.conversations import Owner
@@ -47,13 +48,12 @@ _MAY_UNDO_A_NO = (
 _SAME_TIME = timedelta(seconds=1)
 
 
+@dataclass(frozen=True, slots=True)
 class CommandWorker:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._greeter = Greeter(services)
+    services: Services
 
     async def step(self, person: UserId) -> datetime | None:
-        services, clock = self._services, self._services.database.clock
+        services, clock = self.services, self.services.database.clock
         await services.bot.caught_up()
         async with services.database.transaction() as tx:
             said, owner = await tx.commands.next(person), await tx.owners.get(person)
@@ -63,13 +63,12 @@ class CommandWorker:
             is_late = said and await tx.commands.has_run_later(said, said.sent_at + _SAME_TIME)
             if said is None:
                 await _wake_chats(tx, person)
-        if restored_at and (
-            (owner and owner.is_restored) or (said and said.sent_at <= restored_at)
-        ):
+        is_untold = owner and owner.is_restored
+        if restored_at and (is_untold or (said and said.sent_at <= restored_at)):
             await tell_of_restore(services, person, restored_at, clock())
             return clock()
         if said is None or room is None:
-            return await self._greeter.greet_if_new(person, owner)
+            return await greet_if_new(services, person, owner)
         if not said.text and clock() < room.changed_at + KEY_WAIT:
             return room.changed_at + KEY_WAIT
 
@@ -96,7 +95,7 @@ class CommandWorker:
     async def _run(self, command: Command | None, request: Request, remarks: list[Phrase]) -> None:
         sender, room = request.sender, request.room
         async with request:
-            answer = await (command or self._greeter.small_talk)(request)
+            answer = await (command or small_talk)(request)
             tx = await request.transaction()
             await tx.commands.finish(request.said, request.now)
             await _keep_past(tx, request.enrolment, request.said.sent_at)
@@ -110,7 +109,7 @@ class CommandWorker:
     async def _delete(self, request: Request) -> Phrase:
         """Redact a message with a key before anything else, whatever becomes of the command."""
         try:
-            await self._services.bot.redact(request.room.id, request.said.event)
+            await self.services.bot.redact(request.room.id, request.said.event)
         except Denied:
             return Phrase("command.token_undeleted")
         return Phrase("command.token_deleted")
@@ -146,12 +145,9 @@ def _command_for(request: Request, *, has_key: bool) -> Command | None:
     if request.room.role is Role.CONVERSATION:
         return _command_in_chat(request, name)
     if name and name not in COMMANDS:
-        meant = _nearest(name)
-        return _saying(
-            Phrase("command.did_you_mean", name=name, nearest=meant)
-            if meant
-            else Phrase("command.unknown", name=name)
-        )
+        if meant := _nearest(name):
+            return _saying(Phrase("command.did_you_mean", name=name, nearest=meant))
+        return _saying(Phrase("command.unknown", name=name))
     if has_key and name not in (*_TAKE_A_KEY, "off", "stop"):
         is_bare = not (name or said.card)
         return _saying(Phrase("command.bare_token") if is_bare else Phrase("command.has_key"))

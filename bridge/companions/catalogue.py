@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import cast
 
-from bridge.companions.neko import NekoCompanion
+from bridge.companions.neko import NekoCompanion, Timing
 from bridge.companions.openai import OpenAiCompanion
 from bridge.companions.pouchy import PouchyCompanion
 from bridge.companions.protocol import Companion, Host
@@ -34,6 +34,6 @@ def _build(backend: Backend, config: Config, host: Host) -> Companion:
         case PouchyBackend():
             return PouchyCompanion(backend.base_url, host, max_sessions=most, idle_seconds=idle)
         case NekoBackend():
-            return NekoCompanion(backend, host, max_sessions=most, idle_seconds=idle)
+            return NekoCompanion(backend, max_sessions=most, idle_seconds=idle, timing=Timing())
         case OpenAiBackend():
             return OpenAiCompanion(backend, host)

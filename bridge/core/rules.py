@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from bridge.core.hours import Span, is_within
@@ -56,8 +57,9 @@ class Rules:
     def contact(self, pattern: str) -> Contact:
         return self.contacts.get(pattern.lower(), Contact())
 
-    def with_contact(self, pattern: str, contact: Contact) -> "Rules":
-        contacts = {**self.contacts, pattern.lower(): contact}
+    def with_contact(self, pattern: str, **changes: Any) -> "Rules":
+        """With these fields of the pattern's `Contact` changed."""
+        contacts = {**self.contacts, pattern.lower(): replace(self.contact(pattern), **changes)}
         kept = {name: each for name, each in contacts.items() if each != Contact()}
         return replace(self, contacts=kept)
 
@@ -74,6 +76,11 @@ class Rules:
     def is_paused(self, visitor: UserId, moment: datetime) -> bool:
         ends = (self.paused_until, self.contact(visitor).paused_until)
         return any(end and moment < end for end in ends)
+
+    def contact_pauses(self, now: datetime) -> dict[str, datetime]:
+        """Who has a pause of their own, and until when."""
+        ends = {who: contact.paused_until for who, contact in self.contacts.items()}
+        return {who: end for who, end in ends.items() if end and now < end}
 
     def is_away(self, moment: datetime) -> bool:
         return self.away_until is not None and moment < self.away_until

@@ -13,12 +13,9 @@ from bridge.core.media import Attachment, File
 from bridge.core.rooms import Roster
 from bridge.core.wire import Json, object_at, text_at
 from bridge.matrix import media
-from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
 from bridge.matrix.crypto.olm import MEGOLM
-from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import Denied
-from bridge.matrix.rosters import Rosters
 from bridge.matrix.typing import Typing
 
 # These also stand outside the ciphertext, so that the bridge knows its own replies, and other
@@ -27,15 +24,12 @@ _IN_THE_CLEAR = (PART, ANSWERS, ON_BEHALF_OF, "m.relates_to")
 
 
 class Account:
-    def __init__(
-        self, client: Client, connection: Connection, rosters: Rosters, direct: DirectChats | None
-    ) -> None:
-        self.user = client.user_id
+    def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.rosters = rosters
-        self.typing = Typing(client)
-        self._client = client
-        self._direct = direct
+        self.user = connection.client.user_id
+        self.rosters = connection.rosters
+        self.typing = Typing(connection.client)
+        self._client = connection.client
 
     @property
     def is_caught_up(self) -> bool:
@@ -90,9 +84,8 @@ class Account:
         await self.connection.crypto.sender.send_to_device(user, device, kind, content)
 
     async def look_up(self, room: RoomId, event: EventId) -> Event | None:
-        return self.connection.crypto.reader.peek(
-            room, await self._client.call(Api.room_get_event, room, event)
-        )
+        source = await self._client.call(Api.room_get_event, room, event)
+        return self.connection.crypto.reader.peek(room, source)
 
     async def devices_of(self, user: UserId) -> set[DeviceId]:
         """The user's devices that have published keys."""
@@ -107,12 +100,10 @@ class Account:
 
     async def set_room_profile(self, room: RoomId, name: str, picture: str | None) -> None:
         """Set the account's name and picture in this room only."""
-        member = {"membership": "join", "displayname": name} | (
-            {"avatar_url": picture} if picture else {}
-        )
-        await self._client.call(
-            Api.room_put_state, room, "m.room.member", member, state_key=self.user
-        )
+        member = {"membership": "join", "displayname": name}
+        if picture:
+            member["avatar_url"] = picture
+        await self._client.call(Api.room_put_state, room, "m.room.member", member, self.user)
 
     async def redact(self, room: RoomId, event: EventId) -> None:
         await self._client.call(Api.room_redact, room, event, uuid4())
@@ -127,8 +118,8 @@ class Account:
 
     async def join(self, room: RoomId, visitor: UserId | None) -> None:
         await self._client.call(Api.join, room)
-        if self._direct and visitor:
-            await self._direct.add(room, visitor)
+        if self.connection.direct and visitor:
+            await self.connection.direct.add(room, visitor)
 
     async def leave(self, room: RoomId) -> None:
         await self._client.call(Api.room_leave, room)

@@ -68,31 +68,29 @@ class SyncTimes:
     answered_at: float = -math.inf
 
 
+@dataclass(eq=False)
 class Connection:
-    def __init__(
-        self,
-        client: Client,
-        credentials: Credentials,
-        store: DeviceStore,
-        listener: Listener,
-        rosters: Rosters,
-        direct: DirectChats | None,
-        clock: Clock,
-    ) -> None:
+    client: Client
+    credentials: Credentials
+    store: DeviceStore
+    listener: Listener
+    rosters: Rosters
+    direct: DirectChats | None
+    clock: Clock
+
+    def __post_init__(self) -> None:
         self.state = State.CONNECTING
         self.has_synced = False
         self.last_sync = SyncTimes()
+        self.gaps = Gaps(Vault(), self.clock)
         self._synced_at = time.monotonic()
         self._wanted_since = -math.inf
         self._long_poll: asyncio.Timeout | None = None
         self._progress = asyncio.Event()
-        self._client, self._credentials, self._store = client, credentials, store
-        self._listener, self._rosters, self._direct, self._clock = listener, rosters, direct, clock
         self._crypto: Machine | None = None
-        self.gaps = Gaps(Vault(), clock)
         self._is_settled = asyncio.Event()
         self._needs_upkeep = asyncio.Event()
-        client.renew = self._renew
+        self.client.renew = self._renew
 
     @property
     def is_caught_up(self) -> bool:
@@ -145,14 +143,14 @@ class Connection:
         while True:
             requested = None
             try:
-                device = await self._credentials.device(loss)
-                self._client.access_token, loss = device.access_token, None
+                device = await self.credentials.device(loss)
+                self.client.access_token, loss = device.access_token, None
                 if self._crypto is None or self._crypto.device.id != device.id:
                     self._crypto = await self._start_crypto(device)
                 sync = Sync(
-                    self._client, self._rosters, self._crypto, self.gaps, self._direct, self._clock
+                    self.client, self.rosters, self._crypto, self.gaps, self.direct, self.clock
                 )
-                cursor = await self._listener.load_cursor()
+                cursor = await self.listener.load_cursor()
                 while True:
                     cursor, failures = await self._sync_once(sync, cursor), 0
             except SignInError:
@@ -160,29 +158,29 @@ class Connection:
             except LostKeys:
                 loss = Loss.KEYS
             except MatrixError as error:
-                log.warning("sync failed", account=self._client.user_id, cause=str(error))
+                log.warning("sync failed", account=self.client.user_id, cause=str(error))
                 if isinstance(error, SignedOut):
                     loss = Loss.TOKEN if error.keeps_device else Loss.DEVICE
                 requested = error.wait if isinstance(error, Unreachable) else None
             except PassingFault as error:
                 log.warning(
-                    "sync could not be stored", account=self._client.user_id, cause=str(error)
+                    "sync could not be stored", account=self.client.user_id, cause=str(error)
                 )
             except Exception:
-                log.exception("sync could not be stored", account=self._client.user_id)
+                log.exception("sync could not be stored", account=self.client.user_id)
             self._enter(State.RETRYING)
             metrics.RECONNECTS.labels("homeserver").inc()
             failures += 1
             await asyncio.sleep(max(requested or 0, backoff(failures, longest=15)))
 
     async def _start_crypto(self, device: Device) -> Machine:
-        vault = await self._store.load_vault()
-        flush = partial(self._store.save_vault, device.id, vault)
-        crypto = Machine(device, self._client, vault, flush, self._listener.show_emoji, self._clock)
+        vault = await self.store.load_vault()
+        flush = partial(self.store.save_vault, device.id, vault)
+        crypto = Machine(device, self.client, vault, flush, self.listener.show_emoji, self.clock)
         await crypto.publish()
-        await self._credentials.cross_sign(crypto.identity)
+        await self.credentials.cross_sign(crypto.identity)
         await crypto.refresh_trust()
-        self.gaps = Gaps(vault, self._clock)
+        self.gaps = Gaps(vault, self.clock)
         return crypto
 
     async def _sync_once(self, sync: Sync, cursor: str | None) -> str:
@@ -191,7 +189,7 @@ class Connection:
         lag = asyncio.get_running_loop().call_later(_LAG_SECONDS, self._enter, State.LAGGING)
         try:
             batch = await sync.read(answer, cursor)
-            await self._listener.receive(batch)
+            await self.listener.receive(batch)
         finally:
             lag.cancel()
         self.crypto.committed()
@@ -236,13 +234,13 @@ class Connection:
 
     async def _renew(self) -> str | None:
         try:
-            return (await self._credentials.device(Loss.TOKEN)).access_token
+            return (await self.credentials.device(Loss.TOKEN)).access_token
         except SignInError:
             return None  # The sync loop will find out for itself, and stop.
 
     def _enter(self, state: State) -> None:
         if state is not self.state:
-            log.info("connection changed", account=self._client.user_id, state=state)
+            log.info("connection changed", account=self.client.user_id, state=state)
         self.state = state
         if state in (State.SYNCING, State.STOPPED):
             self._is_settled.set()

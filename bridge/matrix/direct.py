@@ -1,6 +1,7 @@
 """Which of a linked account's rooms are direct chats. The rest are neither read nor decrypted."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
 from nio import Api
 
@@ -14,59 +15,53 @@ DIRECT = "m.direct"
 _SURELY_A_GROUP = 5
 
 
+@dataclass(eq=False)
 class DirectChats:
-    def __init__(
-        self,
-        client: Client,
-        rosters: Rosters,
-        bot: UserId,
-        is_conversation: Callable[[RoomId], Awaitable[bool]],
-    ) -> None:
-        self._client = client
-        self._rosters = rosters
-        self._bot = bot
-        self._is_conversation = is_conversation
-        self._listed: set[str] | None = None
-        self._groups: set[RoomId] = set()
+    client: Client
+    rosters: Rosters
+    bot: UserId
+    is_conversation: Callable[[RoomId], Awaitable[bool]]
+    _listed: set[str] | None = None
+    _groups: set[RoomId] = field(default_factory=set)
 
     async def receive_sync(self, sync: Json) -> None:
         for event in objects_at(sync, "account_data", "events"):
             if event.get("type") == DIRECT:
                 self._list(object_at(event, "content"))
         if self._listed is None:
-            self._list(await self._client.account_data(DIRECT))
+            self._list(await self.client.account_data(DIRECT))
 
     async def includes(self, room: RoomId) -> bool:
         is_listed = room in (self._listed or ())
         if room in self._groups and not is_listed:
             return False
-        is_known = await self._is_conversation(room)
+        is_known = await self.is_conversation(room)
         if not (is_listed or is_known or await self._is_small(room)):
             self._groups.add(room)
             return False
-        roster = await self._rosters.get(room)
-        if self._bot in roster.members:  # The bot answers there, or it is a control room.
+        roster = await self.rosters.get(room)
+        if self.bot in roster.members:  # The bot answers there, or it is a control room.
             return False
-        if is_known or (roster.predecessor and await self._is_conversation(roster.predecessor)):
+        if is_known or (roster.predecessor and await self.is_conversation(roster.predecessor)):
             return True
         return (is_listed or roster.is_direct) and len(roster.members - roster.services) <= 2
 
     async def add(self, room: RoomId, person: UserId) -> None:
         """List a room as direct, as the owner's client would on accepting its invitation."""
-        listing = await self._client.account_data(DIRECT)
+        listing = await self.client.account_data(DIRECT)
         if room not in (rooms := texts_at(listing, person)):
-            await self._client.set_account_data(DIRECT, listing | {person: [*rooms, room]})
+            await self.client.set_account_data(DIRECT, listing | {person: [*rooms, room]})
 
     async def _is_small(self, room: RoomId) -> bool:
         # The join rule is read first: a public room's state can run to many megabytes.
-        if self._rosters.known(room) is None:
+        if self.rosters.known(room) is None:
             try:
-                rule = await self._client.call(Api.room_get_state_event, room, "m.room.join_rules")
+                rule = await self.client.call(Api.room_get_state_event, room, "m.room.join_rules")
             except Denied:
                 rule = {}
             if rule.get("join_rule", "invite") != "invite":
                 return False
-        return len((await self._rosters.get(room)).members) < _SURELY_A_GROUP
+        return len((await self.rosters.get(room)).members) < _SURELY_A_GROUP
 
     def _list(self, listing: Json) -> None:
         self._listed = {room for person in listing for room in texts_at(listing, person)}

@@ -36,9 +36,8 @@ async def key_status(client: Client, device: Device, vault: Vault) -> KeyStatus:
     )
 
 
-async def try_recovery_key(client: Client, user: UserId, recovery_key: str, of: KeyStatus) -> None:
+async def try_recovery_key(client: Client, recovery_key: str, of: KeyStatus) -> None:
     """Raises `RecoveryError` unless it could sign a device."""
-    client.user_id = user
     if public_key(await self_signing_seed(client, recovery_key)) != of.self_signing_key:
         raise RecoveryError(RecoveryFault.OUTDATED)
 

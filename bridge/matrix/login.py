@@ -34,9 +34,9 @@ class Login:
         self._config = config
         self._pool = pool
 
-    def client(self, token: str | None = None) -> Client:
+    def client(self, token: str | None = None, user: str = "") -> Client:
         client = Client(self._config.homeserver, self._pool)
-        client.access_token = token
+        client.access_token, client.user_id = token, UserId(user)
         return client
 
     async def flows(self) -> set[str]:

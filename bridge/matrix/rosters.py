@@ -49,31 +49,29 @@ def parse_roster(state: Iterable[Json]) -> Roster:
     settings: dict[str, Json] = {}
     is_direct = is_bridged = False
     for event in state:
+        content = object_at(event, "content")
         if event.get("type") == "m.room.member":
-            members[UserId(text_at(event, "state_key"))] = object_at(event, "content")
-            then = object_at(event, "unsigned", "prev_content")
-            is_direct |= True in (
-                object_at(event, "content").get("is_direct"),
-                then.get("is_direct"),
-            )
+            members[UserId(text_at(event, "state_key"))] = content
+            before = object_at(event, "unsigned", "prev_content")
+            is_direct |= True in (content.get("is_direct"), before.get("is_direct"))
         elif event.get("type") in _BRIDGE_EVENTS:
-            is_bridged |= bool(object_at(event, "content"))
+            is_bridged |= bool(content)
         elif not event.get("state_key"):
-            settings[text_at(event, "type")] = object_at(event, "content")
+            settings[text_at(event, "type")] = content
     joined, invited = (
         frozenset(user for user, member in members.items() if member.get("membership") == wanted)
         for wanted in ("join", "invite")
     )
     declared = texts_at(settings, "io.element.functional_members", "service_members")
     services = (joined | invited).intersection(declared)
+    join_rule = text_at(settings, "m.room.join_rules", "join_rule")
+    visibility = text_at(settings, "m.room.history_visibility", "history_visibility")
     return Roster(
         joined=joined,
         invited=invited,
         former=frozenset(members) - joined - invited,
         names={user: tidy_name(text_at(members[user], "displayname")) for user in joined | invited},
-        is_closed=text_at(settings, "m.room.join_rules", "join_rule") in ("invite", "")
-        and text_at(settings, "m.room.history_visibility", "history_visibility")
-        != "world_readable",
+        is_closed=join_rule in ("invite", "") and visibility != "world_readable",
         is_encrypted="m.room.encryption" in settings,
         is_direct=is_direct,
         services=services,

@@ -1,6 +1,7 @@
 """One `/sync`, read into a `Batch`."""
 
 import asyncio
+from dataclasses import dataclass, field
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -19,7 +20,7 @@ from bridge.matrix.errors import Unreachable
 from bridge.matrix.events import sent_at
 from bridge.matrix.gaps import Gap, Gaps
 from bridge.matrix.rosters import Rosters
-from bridge.matrix.timelines import across_gap, is_arrival, whole_timeline
+from bridge.matrix.timelines import across_gap, is_arrival, is_own_membership, whole_timeline
 
 log = structlog.get_logger()
 
@@ -29,32 +30,24 @@ _ROOMS_AT_ONCE = 8
 _NOTHING = {"not_types": ["*"]}
 
 
+@dataclass(eq=False)
 class Sync:
-    def __init__(
-        self,
-        client: Client,
-        rosters: Rosters,
-        crypto: Machine,
-        gaps: Gaps,
-        direct: DirectChats | None,
-        clock: Clock,
-    ) -> None:
-        """With `direct`, only direct chats are read."""
-        self._client = client
-        self._rosters = rosters
-        self._crypto = crypto
-        self._gaps = gaps
-        self._direct = direct
-        self._clock = clock
-        self._typing: dict[RoomId, frozenset[UserId]] = {}
-        self._filter_id = ""
+    client: Client
+    rosters: Rosters
+    crypto: Machine
+    gaps: Gaps
+    direct: DirectChats | None
+    """With it, only direct chats are read."""
+    clock: Clock
+    _typing: dict[RoomId, frozenset[UserId]] = field(default_factory=dict)
+    _filter_id: str = ""
 
     async def fetch(self, since: str | None, *, wait: bool) -> Json:
         seconds = LONG_POLL_SECONDS if wait else 0.0
-        if retry := self._gaps.soonest_retry():
-            seconds = max(0, min(seconds, (retry - self._clock()).total_seconds()))
+        if retry := self.gaps.soonest_retry():
+            seconds = max(0, min(seconds, (retry - self.clock()).total_seconds()))
         usual = await self._usual_filter()
-        return await self._client.call(
+        return await self.client.call(
             Api.sync,
             since,
             timeout=round(seconds * 1000),
@@ -66,10 +59,8 @@ class Sync:
     async def _usual_filter(self) -> str:
         """The filter's id. Synapse spends milliseconds validating a filter that is sent whole."""
         if not self._filter_id:
-            path = f"/user/{quote(self._client.user_id, safe='')}/filter"
-            stored = await self._client.request(
-                "POST", path, _filter(is_first=False, is_fresh=False)
-            )
+            path = f"/user/{quote(self.client.user_id, safe='')}/filter"
+            stored = await self.client.request("POST", path, _filter())
             if not (filter_id := text_at(stored, "filter_id")):
                 raise Unreachable("a filter without an id")
             self._filter_id = filter_id
@@ -84,38 +75,38 @@ class Sync:
             for section in ("invite", "join", "leave")
         )
         for room in [*invited, *left, *(room for room in joined if _changes_state(joined[room]))]:
-            self._rosters.forget(room)
-        await self._crypto.receive_sync(answer)
-        if self._direct:
-            await self._direct.receive_sync(answer)
-        late = self._crypto.reader.begin(has_new_keys=self._crypto.has_new_keys)
+            self.rosters.forget(room)
+        await self.crypto.receive_sync(answer)
+        if self.direct:
+            await self.direct.receive_sync(answer)
+        late = self.crypto.reader.begin(has_new_keys=self.crypto.has_new_keys)
         activities = await self._activities(joined, late, since, cursor) if since else []
         invitations = [self._invitation(room, entry) for room, entry in invited.items()]
         return Batch(
-            self._crypto.device,
+            self.crypto.device,
             cursor,
-            self._crypto.vault,
-            {**self._crypto.reader.staged(), **self._gaps.staged()},
-            self._crypto.trust,
-            invitations=[each for each in invitations if each and (since or not self._direct)],
+            self.crypto.vault,
+            {**self.crypto.reader.staged(), **self.gaps.staged()},
+            self.crypto.trust,
+            invitations=[each for each in invitations if each and (since or not self.direct)],
             activities=activities,
             left=list(left),
-            unread=self._gaps.opened(),
+            unread=self.gaps.opened(),
             has_events=any(map(_has_events, joined.values())),
         )
 
     async def _activities(
         self, joined: dict[RoomId, Json], late: dict[RoomId, list[Event]], since: str, cursor: str
     ) -> list[Activity]:
-        slots, due = asyncio.Semaphore(_ROOMS_AT_ONCE), self._gaps.begin()
+        slots, due = asyncio.Semaphore(_ROOMS_AT_ONCE), self.gaps.begin()
 
         async def read(room: RoomId) -> Activity | None:
-            entry, gap = joined.get(room, {}), self._gaps.get(room)
+            entry, gap = joined.get(room, {}), self.gaps.get(room)
             typing = self._change_in_typing(room, entry)
             has_news = room in due if gap else _has_events(entry) or typing is not None
             if not (has_news or room in late):
                 return None
-            unread = gap or Gap(since, is_arrival(entry, self._client.user_id))
+            unread = gap or Gap(since, is_arrival(entry, self.client.user_id))
             try:
                 async with slots, asyncio.timeout(unread.deadline):
                     found = await self._fetch_room(room, entry, unread, cursor)
@@ -123,14 +114,14 @@ class Sync:
                 if room in late:  # The batch would remove the late events from the vault.
                     raise Unreachable("a room with late keys cannot be read") from None
                 log.warning("a room cannot be read for now", cause=str(error) or "timeout")
-                self._gaps.fail(room, unread)
+                self.gaps.fail(room, unread)
                 return None
-            self._gaps.close(room)
+            self.gaps.close(room)
             if found is None:
-                self._crypto.room_keys.discard(room)
+                self.crypto.room_keys.discard(room)
                 return None
             roster, timeline = found
-            events = (self._crypto.reader.read(room, source) for source in timeline)
+            events = (self.crypto.reader.read(room, source) for source in timeline)
             said = late.get(room, []) + [event for event in events if event]
             return Activity(room, roster, said, bool(gap) or _changes_state(entry), typing)
 
@@ -147,32 +138,29 @@ class Sync:
         self, room: RoomId, entry: Json, unread: Gap, cursor: str
     ) -> tuple[Roster, list[Json]] | None:
         """None for a room that is not the bridge's to read."""
-        if self._direct and not await self._direct.includes(room):
+        if self.direct and not await self.direct.includes(room):
             return None
-        if self._gaps.get(room):
-            timeline = await across_gap(self._client, room, unread, cursor)
+        if self.gaps.get(room):
+            timeline = await across_gap(self.client, room, unread, cursor)
         else:
-            timeline = await whole_timeline(self._client, room, entry, unread.since)
-        linked_at = self._crypto.device.linked_at
+            timeline = await whole_timeline(self.client, room, entry, unread.since)
+        linked_at = self.crypto.device.linked_at
         if linked_at and unread.is_arrival:  # It may have been invited before the link.
-            timeline = [each for each in timeline if sent_at(each, self._clock()) >= linked_at]
-        return await self._rosters.get(room), timeline
+            timeline = [each for each in timeline if sent_at(each, self.clock()) >= linked_at]
+        return await self.rosters.get(room), timeline
 
     def _change_in_typing(self, room: RoomId, entry: Json) -> frozenset[UserId] | None:
         """Our own typing comes back to us twice a turn, and is no reason to touch the store."""
         before = self._typing.get(room)
         for event in objects_at(entry, "ephemeral", "events"):
             typists = frozenset(map(UserId, texts_at(event, "content", "user_ids")))
-            self._typing[room] = typists - {self._client.user_id}
+            self._typing[room] = typists - {self.client.user_id}
         return None if self._typing.get(room) == before else self._typing[room]
 
     def _invitation(self, room: RoomId, entry: Json) -> Invitation | None:
         # The last event counts: the homeserver appends the real one to the inviter's.
         for event in reversed(objects_at(entry, "invite_state", "events")):
-            if (
-                event.get("type") == "m.room.member"
-                and event.get("state_key") == self._client.user_id
-            ):
+            if is_own_membership(event, self.client.user_id):
                 is_direct = object_at(event, "content").get("is_direct") is True
                 return Invitation(room, UserId(text_at(event, "sender")), is_direct)
         return None
@@ -189,7 +177,7 @@ def _changes_state(entry: Json) -> bool:
     )
 
 
-def _filter(*, is_first: bool, is_fresh: bool) -> Json:
+def _filter(*, is_first: bool = False, is_fresh: bool = False) -> Json:
     # Synapse answers a repeated request from a cache for two minutes, which would make an account
     # that has just restarted look caught up. A filter that was never seen before misses the cache.
     presence = {"not_types": ["*", uuid4().hex]} if is_fresh else _NOTHING

@@ -20,8 +20,7 @@ async def whole_timeline(client: Client, room: RoomId, synced: Json, since: str)
     if is_arrival(synced, client.user_id):
         return await _since_invitation(client, room, timeline, edge)
     if object_at(synced, "timeline").get("limited"):
-        gap = _pages(client, room, since, edge, MessageDirection.front)
-        return [event async for event in gap] + timeline
+        return await across_gap(client, room, Gap(since, is_arrival=False), edge) + timeline
     return timeline
 
 
@@ -29,9 +28,8 @@ async def across_gap(client: Client, room: RoomId, gap: Gap, cursor: str) -> lis
     """All that a room had up to `cursor`, from where its reading broke off."""
     if gap.is_arrival:
         return await _since_invitation(client, room, [], cursor)
-    return [
-        event async for event in _pages(client, room, gap.since, cursor, MessageDirection.front)
-    ]
+    pages = _pages(client, room, gap.since, cursor, MessageDirection.front)
+    return [event async for event in pages]
 
 
 async def _since_invitation(
@@ -47,7 +45,7 @@ async def _since_invitation(
 
     found: list[Json] = []
     async for event in newest_first():
-        if _is_own_membership(event, client.user_id) and (
+        if is_own_membership(event, client.user_id) and (
             text_at(event, "content", "membership") != "join"
             or text_at(event, "unsigned", "prev_content", "membership") not in ("invite", "join")
         ):
@@ -70,14 +68,14 @@ async def _pages(
         start = "" if following == start else following
 
 
-def _is_own_membership(event: Json, account: UserId) -> bool:
+def is_own_membership(event: Json, account: UserId) -> bool:
     return event.get("type") == "m.room.member" and event.get("state_key") == account
 
 
 def is_arrival(synced: Json, account: UserId) -> bool:
     """Whether the account has joined the room since the last cursor."""
     return any(
-        _is_own_membership(event, account)
+        is_own_membership(event, account)
         and text_at(event, "content", "membership") == "join"
         and text_at(event, "unsigned", "prev_content", "membership") != "join"
         for section in ("state", "timeline")

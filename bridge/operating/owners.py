@@ -14,7 +14,6 @@ from bridge.core.devices import Trust
 from bridge.core.limits import DAY
 from bridge.core.rooms import Role
 from bridge.matrix.errors import MatrixError
-from bridge.matrix.generation import PublishedGeneration
 from bridge.matrix.login import Login
 from bridge.operating import Outage, Refusal
 from bridge.relay import notices
@@ -83,9 +82,7 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
             await notices.answer(tx, owner.id, None, Phrase("logout.by_operator"), language)
             bot = await tx.accounts.device(config.matrix.user_id)
         if bot:  # A backup that still has them is now an old one.
-            client = login.client(bot.access_token)
-            client.user_id = bot.user
-            restores = Restores(bot.user, database, PublishedGeneration(client))
+            restores = Restores(database, login.client(bot.access_token, bot.user))
             with suppress(MatrixError):  # Then the bridge does it, as it sends their notice.
                 await restores.check()
                 await restores.advance()

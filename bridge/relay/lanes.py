@@ -28,7 +28,7 @@ log = structlog.get_logger()
 Step = Callable[[Lane, asyncio.Event], Awaitable[datetime | None]]
 """Do one thing, and say when to step again. The event is set if more work comes meanwhile."""
 
-_DEAF_SECONDS = 0.25
+_REST_SECONDS = 0.25
 
 
 class Lanes:
@@ -77,7 +77,7 @@ class Lanes:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(delay):
                         if due == was_due:  # Woken for nothing, as by a flood that is being held.
-                            await asyncio.sleep(_DEAF_SECONDS)
+                            await asyncio.sleep(_REST_SECONDS)
                         await woken.wait()
             await asyncio.sleep(0)  # A step that only reads never lets the other lanes run.
 

@@ -72,6 +72,5 @@ class Health:
             queues = await tx.upkeep.queues()
         for name, (depth, oldest) in queues.items():
             metrics.QUEUE_DEPTH.labels(name).set(depth)
-            metrics.QUEUE_AGE.labels(name).set(
-                (self._clock() - oldest).total_seconds() if oldest else 0
-            )
+            age = (self._clock() - oldest).total_seconds() if oldest else 0
+            metrics.QUEUE_AGE.labels(name).set(age)

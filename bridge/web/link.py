@@ -86,9 +86,8 @@ class LinkPage:
         page.text(Phrase("page.purpose", owner=owner)).text(Phrase("link.access"), "note")
         if "m.login.sso" in ways and (homeserver := self._config.matrix.sign_on_url):
             query = urlencode({"redirectUrl": link_url(self._config, ticket)})
-            page.button(
-                Phrase("page.sso"), f"{homeserver}/_matrix/client/v3/login/sso/redirect?{query}"
-            )
+            url = f"{homeserver}/_matrix/client/v3/login/sso/redirect?{query}"
+            page.button(Phrase("page.sso"), url)
         if "m.login.password" in ways:
             label, hint = Phrase("page.password"), Phrase("page.password_note")
             page.secret_form("password", label, hint, Phrase("page.link"), "current-password")

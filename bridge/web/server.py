@@ -17,14 +17,14 @@ class ListenError(Exception):
     pass
 
 
-class Front:
-    """The routes. They answer from the start, and all the while that the database is away."""
+class Routes:
+    """They answer from the start, and all the while that the database is away."""
 
     def __init__(self, health: Health) -> None:
         self.health = health
         self._link_page: LinkPage | None = None
 
-    def routes(self) -> list[web.RouteDef]:
+    def all(self) -> list[web.RouteDef]:
         return [
             *self.health.routes(),
             web.get("/link/", self._link, allow_head=False),
@@ -33,7 +33,7 @@ class Front:
         ]
 
     @contextmanager
-    def showing(self, database: Database, accounts: Accounts, page: LinkPage) -> Iterator[None]:
+    def backed_by(self, database: Database, accounts: Accounts, page: LinkPage) -> Iterator[None]:
         self.health.parts, self._link_page = (database, accounts), page
         try:
             yield

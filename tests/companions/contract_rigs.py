@@ -130,7 +130,7 @@ class Neko(ContractRig):
     def build(self):
         config = NekoBackend(type="neko", base_url=self.server.url, template=self.server.template)
         timing = neko.Timing(turn=PATIENCE, aftermath=0.1, saving=0)
-        return neko.NekoCompanion(config, self.host, timing=timing, **POOL)
+        return neko.NekoCompanion(config, timing=timing, **POOL)
 
     async def fail(self, turn):
         await turn.fail("LLM_UPSTREAM_ERROR", {"error": f"It choked on: {turn.text}"})

@@ -5,7 +5,7 @@ import pytest
 from bridge.core.hours import parse_hours
 from bridge.core.limits import HOUR
 from bridge.core.reasons import Reason
-from bridge.core.rules import Contact, Mode, Rules
+from bridge.core.rules import Mode, Rules
 
 BOB, SERVER = "@Bob:Example.org", "*:example.org"
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -23,20 +23,20 @@ NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
     ],
 )
 def test_the_most_particular_word_admits_a_visitor(person, server, only_allowed, exclusion):
-    rules = Rules(only_allowed=only_allowed).with_contact(BOB, Contact(person))
-    assert rules.with_contact(SERVER, Contact(server)).exclusion(BOB) is exclusion
+    rules = Rules(only_allowed=only_allowed).with_contact(BOB, is_allowed=person)
+    assert rules.with_contact(SERVER, is_allowed=server).exclusion(BOB) is exclusion
 
 
 @pytest.mark.parametrize("visitor", ["@bob:bad.example.org", "@bob:example.org.evil"])
 def test_a_server_covers_no_look_alike(visitor):
-    rules = Rules(only_allowed=True).with_contact(SERVER, Contact(is_allowed=True))
+    rules = Rules(only_allowed=True).with_contact(SERVER, is_allowed=True)
     assert rules.exclusion(visitor) is Reason.NOT_ALLOWED
 
 
 def test_a_persons_mode_is_theirs_alone_and_leaves_no_trace_once_lifted():
-    rules = Rules().with_contact(BOB, Contact(mode=Mode.DRAFT))
+    rules = Rules().with_contact(BOB, mode=Mode.DRAFT)
     assert (rules.mode_for(BOB), rules.mode_for("@carol:example.org")) == (Mode.DRAFT, Mode.AUTO)
-    assert rules.with_contact(BOB, Contact()) == Rules()
+    assert rules.with_contact(BOB, mode=None) == Rules()
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_a_persons_mode_is_theirs_alone_and_leaves_no_trace_once_lifted():
     ],
 )
 def test_either_pause_holds_until_its_end(for_all, for_bob, is_paused):
-    rules = Rules(paused_until=for_all).with_contact(BOB, Contact(paused_until=for_bob))
+    rules = Rules(paused_until=for_all).with_contact(BOB, paused_until=for_bob)
     assert rules.is_paused(BOB, NOON) is is_paused
 
 

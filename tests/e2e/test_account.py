@@ -26,11 +26,10 @@ async def account(rig):
     listener = AsyncMock(**{"load_cursor.return_value": None})
     async with http.session() as pool:
         login = Login(config, pool)
-        client = login.client()
-        client.user_id = rig.bot
+        client = login.client(user=rig.bot)
         rosters, credentials = Rosters(client), BotCredentials(config, login, store)
         connection = Connection(client, credentials, store, listener, rosters, None, system_clock)
-        account = Account(client, connection, rosters, None)
+        account = Account(connection)
         running = asyncio.create_task(account.run())
         await account.caught_up()
         yield account

@@ -174,13 +174,16 @@ class FakeFreshness:
 
 
 class FakeGeneration:
-    number = 0
+    """The bot's client, as far as it keeps the store's generation."""
 
-    async def read(self):
-        return self.number
+    def __init__(self, bot):
+        self.user_id, self.number = bot, 0
 
-    async def write(self, number):
-        self.number = number
+    async def account_data(self, _kind):
+        return {"number": self.number}
+
+    async def set_account_data(self, _kind, content):
+        self.number = content["number"]
 
 
 class FakeCompanion:

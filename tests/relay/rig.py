@@ -67,7 +67,7 @@ class Rig:
         self.companions = {"pouchy": self.companion}
         self.config = CONFIG
         self.freshness = FakeFreshness(self._take_in)
-        self.generation = FakeGeneration()
+        self.generation = FakeGeneration(BOT)
         self.rooms = {}
         self._first_sync = self.workers.gate()
         self.accounts = FakeAccounts(
@@ -90,7 +90,7 @@ class Rig:
         )
         self._intakes = [(user, builder.intake(user)) for user in (BOT, ALICE)]
         self.host = RelayHost(database)
-        self.restores = Restores(BOT, database, self.generation)
+        self.restores = Restores(database, self.generation)
         self.admission = Admission(config, database, unlinking)
         bot, companions = self.accounts.bot, self.companions
         services = Services(config, database, None, bot, None, unlinking, companions, self.restores)

@@ -10,7 +10,6 @@ import aiohttp
 
 from bridge import http
 from bridge.companions.errors import Misconfigured, Unavailable, network_errors
-from bridge.companions.neko.master import require_blank_master
 from bridge.companions.neko.timing import Timing
 from bridge.config.models import NekoBackend
 from bridge.core.wire import Json, object_at, parse_object, text_at
@@ -23,6 +22,20 @@ _CHARACTERS = "猫娘"
 _MASTER = "主人"
 _NAME = "档案名"
 _FITS_IN_A_HEADER = re.compile(r"[ -~]+")
+# A new server names the same fields in the language that it was first started in.
+NICKNAME_FIELDS = (
+    "昵称",
+    "暱稱",
+    "Nickname",
+    "ニックネーム",
+    "닉네임",
+    "Apodo",
+    "Apelido",
+    "Прозвище",
+)
+_GENDER_FIELDS = ("性别", "性別", "Gender", "성별", "Género", "Gênero", "Пол")
+_SERVERS_RECORDS = ("_reserved", "_field_order")
+_ALLOWED_IN_MASTER = {"档案名", *NICKNAME_FIELDS, *_GENDER_FIELDS, *_SERVERS_RECORDS}
 
 
 class Api:
@@ -34,7 +47,7 @@ class Api:
     async def require_dedicated(self) -> None:
         """Refuse a server through which a visitor could reach more than their own character."""
         await self._require_agent_off()
-        require_blank_master(await self._profiles(_MASTER))
+        _require_blank_master(await self._profiles(_MASTER))
 
     async def characters(self) -> Mapping[str, Json]:
         profiles = await self._profiles(_CHARACTERS)
@@ -161,3 +174,21 @@ def _require_success(status: int, body: Json) -> Json:
     if status != HTTPStatus.OK or body.get("success") is not True:
         raise Unavailable(f"{status} to a change of characters")
     return body
+
+
+def _require_blank_master(profile: Json) -> None:
+    """The server puts the master's profile into the prompt of every character.
+
+    The error names no field, since owners read it and a field's name can be private too.
+    """
+    if any(
+        _is_filled(value) for field, value in profile.items() if field not in _ALLOWED_IN_MASTER
+    ):
+        raise Misconfigured(
+            "N.E.K.O's master profile is filled in, and every visitor could get it out of their "
+            "character; on its web page, delete all its fields but the name, gender and nickname"
+        )
+
+
+def _is_filled(value: object) -> bool:
+    return bool(value.strip()) if isinstance(value, str) else value not in (None, [], {})

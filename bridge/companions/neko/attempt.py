@@ -1,29 +1,63 @@
 """One attempt at a turn: which frames are its own, and what they add up to. No I/O."""
 
+import io
 import uuid
+import wave
 
 from bridge.companions.errors import AgentFailed, CompanionError, Misconfigured, Unavailable
+from bridge.companions.neko import wire
 from bridge.companions.neko.framing import wording
-from bridge.companions.neko.recording import Recording
-from bridge.companions.neko.wire import (
-    Code,
-    Discarded,
-    End,
-    Ending,
-    Sound,
-    SoundDone,
-    SoundFollows,
-    Status,
-    Text,
-    TurnFrame,
-    picture_input,
-    text_input,
-)
 from bridge.companions.protocol import Question, Reply
 from bridge.core.limits import MAX_REPLY_LENGTH
+from bridge.core.media import MAX_FILE_BYTES, File
 from bridge.core.wire import Json
 
-_PROVIDER_ERRORS = (Code.UPSTREAM_ERROR, Code.UNREACHABLE, Code.ARREARS, Code.REQUEST_FAILED)
+_PROVIDER_ERRORS = (
+    wire.Code.UPSTREAM_ERROR,
+    wire.Code.UNREACHABLE,
+    wire.Code.ARREARS,
+    wire.Code.REQUEST_FAILED,
+)
+_OGG = b"OggS"
+_SAMPLES_PER_SECOND = 48_000
+_SAMPLE_BYTES = 2
+_WAV_HEADER_BYTES = 44
+
+
+class Recording:
+    """A spoken reply, from its chunks to a file."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self._is_too_long = False
+        self.is_over = False
+
+    @property
+    def size(self) -> int:
+        return len(self._data)
+
+    def add(self, chunk: bytes) -> None:
+        if self.is_over:
+            return
+        if self.size + len(chunk) > MAX_FILE_BYTES - _WAV_HEADER_BYTES:
+            self._is_too_long = self.is_over = True
+        else:
+            self._data += chunk
+
+    def file(self) -> File | None:
+        """None unless it is whole, since half a sentence can say the opposite of the text."""
+        if not self.is_over or self._is_too_long or self.size < _SAMPLE_BYTES:
+            return None
+        if self._data.startswith(_OGG):
+            return File("reply.ogg", "audio/ogg", bytes(self._data))
+        samples = self.size // _SAMPLE_BYTES
+        buffer = io.BytesIO()
+        with wave.open(buffer, "wb") as wav:
+            wav.setnchannels(1)
+            wav.setsampwidth(_SAMPLE_BYTES)
+            wav.setframerate(_SAMPLES_PER_SECOND)
+            wav.writeframes(self._data[: samples * _SAMPLE_BYTES])
+        return File("reply.wav", "audio/wav", buffer.getvalue(), samples / _SAMPLES_PER_SECOND)
 
 
 class Attempt:
@@ -45,7 +79,7 @@ class Attempt:
         self._was_turned_away = False
         self._speech = ""
         self._next_sound = ""
-        self._last_status: Code | None = None
+        self._last_status: wire.Code | None = None
 
     @property
     def may_be_billed(self) -> bool:
@@ -54,34 +88,36 @@ class Attempt:
 
     def inputs(self) -> list[Json]:
         """A picture starts no turn: it waits for the text that follows."""
-        pictures = [picture_input(self._request, picture) for picture in self._question.pictures]
-        return [*pictures, text_input(self._request, self._wording)]
+        pictures = [
+            wire.picture_input(self._request, picture) for picture in self._question.pictures
+        ]
+        return [*pictures, wire.text_input(self._request, self._wording)]
 
-    def take(self, frame: TurnFrame) -> None:
+    def take(self, frame: wire.TurnFrame) -> None:
         """Raises if the frame shows that the attempt has failed."""
         match frame:
-            case SoundFollows(speech):
+            case wire.SoundFollows(speech):
                 self._next_sound = speech
-            case Sound(data):
+            case wire.Sound(data):
                 if self.wants_speech and self._is_our_speech(self._next_sound):
                     self.recording.add(data)
                 self._next_sound = ""
-            case SoundDone(speech) if self._is_our_speech(speech):
+            case wire.SoundDone(speech) if self._is_our_speech(speech):
                 self.recording.is_over = True
             case _ if self.is_answered:
                 pass
-            case Text(self._request):
+            case wire.Text(self._request):
                 self._add(frame)
-            case Discarded(self._request | ""):
+            case wire.Discarded(self._request | ""):
                 self._start_afresh(frame)
-            case Status(code):
+            case wire.Status(code):
                 # It may be about speech alone, so it counts only if no text comes.
                 self._last_status = code
-            case End(self._request, Ending.ABANDONED):
+            case wire.End(self._request, wire.Ending.ABANDONED):
                 raise AgentFailed("the turn was abandoned")
-            case End(self._request):
+            case wire.End(self._request):
                 self.finish()
-            case End("", Ending.NORMAL):
+            case wire.End("", wire.Ending.NORMAL):
                 self.may_be_answered = bool(self._text.strip())
 
     def finish(self) -> None:
@@ -95,7 +131,7 @@ class Attempt:
     def _is_our_speech(self, speech: str) -> bool:
         return bool(speech) and speech == self._speech
 
-    def _add(self, frame: Text) -> None:
+    def _add(self, frame: wire.Text) -> None:
         gap = "\n\n" if frame.starts_message and self._text else ""
         text = self._text + gap + frame.text
         if len(text) > MAX_REPLY_LENGTH:
@@ -103,11 +139,11 @@ class Attempt:
         self._speech, self._has_had_text = frame.speech, True
         self._show(text)
 
-    def _start_afresh(self, frame: Discarded) -> None:
+    def _start_afresh(self, frame: wire.Discarded) -> None:
         self._speech, self.recording = "", Recording()
         self._show("")
         # What follows any other final discard is a notice for the server's own user, or nothing.
-        if not frame.will_retry and frame.code is not Code.TRUNCATED:
+        if not frame.will_retry and frame.code is not wire.Code.TRUNCATED:
             raise self._failure(frame.code)
 
     def _show(self, text: str) -> None:
@@ -115,10 +151,10 @@ class Attempt:
         if self._question.on_progress:
             self._question.on_progress(text)
 
-    def _failure(self, code: Code | None) -> CompanionError:
-        is_providers = code is Code.KEY_REJECTED or code in _PROVIDER_ERRORS
+    def _failure(self, code: wire.Code | None) -> CompanionError:
+        is_providers = code is wire.Code.KEY_REJECTED or code in _PROVIDER_ERRORS
         self._was_turned_away = is_providers and not self._has_had_text
-        if code is Code.KEY_REJECTED:
+        if code is wire.Code.KEY_REJECTED:
             return Misconfigured("N.E.K.O's model provider rejects its API key; mend the key there")
         kind = Unavailable if self._was_turned_away else AgentFailed
         return kind(code.value if code else "no reply")

@@ -16,9 +16,8 @@ from collections.abc import Mapping
 import structlog
 
 from bridge.companions.errors import Misconfigured, Rejected, Unavailable
-from bridge.companions.neko.api import VOICE_FIELD, Api
+from bridge.companions.neko.api import NICKNAME_FIELDS, VOICE_FIELD, Api
 from bridge.companions.neko.framing import ROLE_FIELD, role
-from bridge.companions.neko.master import NICKNAME_FIELDS
 from bridge.companions.neko.timing import Timing
 from bridge.companions.protocol import ChatInfo
 from bridge.config.models import NekoBackend

@@ -13,7 +13,7 @@ from bridge.companions.neko.characters import Characters, stem_for
 from bridge.companions.neko.session import CharacterSession
 from bridge.companions.neko.timing import Timing
 from bridge.companions.pool import Pool
-from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Portrait, Question, Reply
+from bridge.companions.protocol import Abilities, ChatInfo, Grant, Portrait, Question, Reply
 from bridge.config.models import NekoBackend
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import PictureLimits
@@ -22,20 +22,14 @@ log = structlog.get_logger()
 
 
 class NekoCompanion:
-    """It makes no use of its host: the server has no tools for a client and nothing to resume."""
+    """It needs no `Host`: the server has no tools for a client and nothing to resume."""
 
     abilities = Abilities(max_question_length=8_000, can_speak=True, pictures=PictureLimits())
 
     def __init__(
-        self,
-        config: NekoBackend,
-        host: Host,
-        *,
-        max_sessions: int,
-        idle_seconds: float,
-        timing: Timing | None = None,
+        self, config: NekoBackend, *, max_sessions: int, idle_seconds: float, timing: Timing
     ) -> None:
-        self._timing = timing or Timing()
+        self._timing = timing
         self._api = Api(config, self._timing)
         self._characters = Characters(self._api, config, self._timing)
         self._sessions: dict[str, CharacterSession] = {}

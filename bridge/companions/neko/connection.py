@@ -9,20 +9,11 @@ from collections.abc import Callable
 
 import aiohttp
 
-from bridge import http, metrics
-from bridge.companions.errors import CompanionError, Unavailable
+from bridge import metrics
+from bridge.companions.errors import CompanionError, Unavailable, network_errors
+from bridge.companions.neko import wire
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
-from bridge.companions.neko.wire import (
-    PING,
-    START_SESSION,
-    End,
-    Frame,
-    Pong,
-    Started,
-    Stopped,
-    parse_frame,
-)
 from bridge.core.wire import Json
 
 
@@ -57,7 +48,7 @@ class Connection:
 
     async def prove_alive(self, seconds: float) -> None:
         self._owes_pong = True
-        await self.send(PING)
+        await self.send(wire.PING)
         if not await self.until(lambda: not self._owes_pong, seconds):
             raise Unavailable("no answer to a ping")
 
@@ -65,10 +56,8 @@ class Connection:
         if self._fault:
             raise self._fault
         assert self._websocket
-        try:
+        with network_errors():
             await self._websocket.send_json(frame)
-        except http.NETWORK_ERRORS as error:
-            raise Unavailable(type(error).__name__) from None
 
     async def until(self, condition: Callable[[], bool], seconds: float) -> bool:
         """Whether the frames of the next `seconds` make it true. Raises at a fault."""
@@ -95,7 +84,7 @@ class Connection:
         try:
             async with api.connect(character) as self._websocket:
                 with metrics.STREAMS.track_inprogress():
-                    await self.send(START_SESSION)
+                    await self.send(wire.START_SESSION)
                     self._fail(await self._listen(self._websocket))
         except CompanionError as error:
             self._fail(error)
@@ -108,7 +97,7 @@ class Connection:
             async for message in websocket:
                 if message.type not in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
                     break
-                if frame := parse_frame(message.data):
+                if frame := wire.parse_frame(message.data):
                     self._take(frame)
                     self._changed.set()
         except CompanionError as error:
@@ -116,17 +105,17 @@ class Connection:
         kind = Displaced if websocket.close_code == aiohttp.WSCloseCode.OK else Unavailable
         return kind(f"the socket closed with {websocket.close_code}")
 
-    def _take(self, frame: Frame) -> None:
+    def _take(self, frame: wire.Frame) -> None:
         match frame:
-            case Started():
+            case wire.Started():
                 self._has_started = True
-            case Pong():
+            case wire.Pong():
                 self._owes_pong = False
-            case Stopped(cause):
+            case wire.Stopped(cause):
                 raise Unavailable(cause)
             case _ if self.attempt:
                 self.attempt.take(frame)
-            case End():
+            case wire.End():
                 self._has_heard_an_ending = True
 
     def _fail(self, fault: CompanionError) -> None:

@@ -15,10 +15,9 @@ from collections.abc import AsyncIterator
 from bridge import metrics
 from bridge.companions.errors import Unavailable
 from bridge.companions.neko.api import Api
-from bridge.companions.neko.attempt import Attempt
+from bridge.companions.neko.attempt import Attempt, Recording
 from bridge.companions.neko.characters import Characters
 from bridge.companions.neko.connection import Connection, Displaced
-from bridge.companions.neko.recording import Recording
 from bridge.companions.neko.timing import Timing
 from bridge.companions.neko.wire import PING
 from bridge.companions.protocol import ChatInfo

@@ -1,7 +1,7 @@
 """An OpenAI-compatible server behind the `Companion` protocol."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from bridge.companions.errors import BadToken
 from bridge.companions.openai.model import Model
@@ -16,12 +16,6 @@ from bridge.core.tokens import find_token
 MAX_UNSETTLED = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class _Answered:
-    chat: ChatInfo
-    reply: Reply
-
-
 class OpenAiCompanion:
     def __init__(self, config: OpenAiBackend, host: Host, *, timing: Timing | None = None) -> None:
         self.abilities = Abilities(
@@ -34,7 +28,7 @@ class OpenAiCompanion:
         self._host = host
         self._timing = timing or Timing()
         self._model = Model(config, Transport(config.base_url))
-        self._unsettled: dict[tuple[RoomKey, TurnId], _Answered] = {}
+        self._unsettled: dict[tuple[RoomKey, TurnId], tuple[ChatInfo, Reply]] = {}
         self._too_old: dict[RoomKey, TurnId] = {}
         """For a conversation that has overflowed the model, the last turn that had to go."""
 
@@ -50,8 +44,9 @@ class OpenAiCompanion:
         return Grant(can_pair=False)
 
     async def ask(self, chat: ChatInfo, question: Question) -> Reply:
-        if answered := self._unsettled.get((chat.conversation, question.turn)):
-            return answered.reply
+        if (chat.conversation, question.turn) in self._unsettled:
+            _, reply = self._unsettled[chat.conversation, question.turn]
+            return reply
         key = Key.choose(self._config.api_key, chat.token)
         turns = [exchange.turn for exchange in question.history]
         last_cut = self._too_old.get(chat.conversation)
@@ -63,7 +58,7 @@ class OpenAiCompanion:
         finally:
             if cut := len(history) - len(turn.history):
                 self._too_old[chat.conversation] = history[cut - 1].turn
-        self._unsettled[chat.conversation, question.turn] = _Answered(chat, reply)
+        self._unsettled[chat.conversation, question.turn] = chat, reply
         if len(self._unsettled) > MAX_UNSETTLED:
             del self._unsettled[next(iter(self._unsettled))]
         return reply
@@ -73,15 +68,10 @@ class OpenAiCompanion:
 
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
         """Its history is the transcript, which the relay erases."""
-        self._drop_replies(owner, visitor)
+        self.dismiss(owner, visitor)
         return True
 
     def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
-        self._drop_replies(owner, visitor)
-
-    def _drop_replies(self, owner: UserId, visitor: UserId | None) -> None:
-        self._unsettled = {
-            turn: answered
-            for turn, answered in self._unsettled.items()
-            if answered.chat.owner != owner or visitor not in (None, answered.chat.visitor)
-        }
+        for turn, (chat, _) in list(self._unsettled.items()):
+            if chat.owner == owner and visitor in (None, chat.visitor):
+                del self._unsettled[turn]

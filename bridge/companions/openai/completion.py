@@ -5,8 +5,8 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from bridge.companions.errors import AgentFailed, Unavailable
-from bridge.companions.openai.endings import has_ended
+from bridge.companions.errors import AgentFailed, Moderated, Unavailable
+from bridge.companions.openai.failures import OutOfTokens
 from bridge.companions.openai.transport import Response
 from bridge.core.wire import (
     Json,
@@ -25,6 +25,23 @@ _OUTPUT_KEYS = (
     *("content", "refusal", "tool_calls"),
     *("reasoning", "reasoning_content", "reasoning_details"),
 )
+
+# Each provider has its own words for a `finish_reason`. One that is unknown here counts as a
+# failure, since the other mistake would send half a reply.
+_NOT_YET = {"", "null", "none"}
+_WHOLE = {
+    *("stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "endturn", "normal"),
+    *("complete", "completed", "finished", "tool_calls", "tool_call", "tool_use", "function_call"),
+}
+_MODERATED = {
+    *("content_filter", "content_filtered", "sensitive", "safety", "refusal", "recitation"),
+    *("prohibited_content", "blocklist", "spii", "guardrail_intervened", "error_toxic"),
+}
+_TOO_LONG = {
+    *("length", "model_length", "max_tokens", "max_output_tokens", "error_limit"),
+    "model_context_window_exceeded",
+}
+_BROKEN_OFF = {"error", "network_error", "abort", "insufficient_system_resource", "timeout"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +95,7 @@ class _Assembly:
                 self._add_call(fragment)
             if any(map(message.get, _OUTPUT_KEYS)):
                 self._on_output(piece)
-            self.has_ended |= has_ended(choice)
+            self.has_ended |= _has_ended(choice)
 
     def finish(self) -> Completion:
         calls = tuple(_mended(call, place) for place, call in enumerate(self._calls))
@@ -122,3 +139,19 @@ def _text(message: Json) -> str:
         or "".join(raw_text_at(part, "text") for part in parts)
         or raw_text_at(message, "refusal")
     )
+
+
+def _has_ended(choice: Json) -> bool:
+    """Whether the choice says that its text is whole. Raises if it reports a failure."""
+    reason = text_at(choice, "finish_reason").strip().lower()
+    # A router such as OpenRouter may say `stop`, and keep its provider's own word beside that.
+    reasons = {reason, text_at(choice, "native_finish_reason").lower()}
+    if reasons & _MODERATED:
+        raise Moderated("content_filter")
+    if reasons & _TOO_LONG:
+        raise OutOfTokens("the reply outgrew the model's limit")
+    if reasons & _BROKEN_OFF or choice.get("error"):
+        raise Unavailable("the server gave the reply up")
+    if reason not in _WHOLE | _NOT_YET:
+        raise Unavailable("the reply ended with an unknown finish_reason")
+    return reason in _WHOLE

@@ -17,6 +17,7 @@ from bridge.matrix.crypto.sas import METHOD, Comparison, Stage
 
 PREFIX = "m.key.verification."
 _LIFETIME = timedelta(minutes=10)
+_OVER = (Stage.DONE, Stage.CANCELLED)
 
 Show = Callable[[Sequence[tuple[str, str]]], Awaitable[None]]
 """Show the owner these emoji; or, given none, tell them that the verification was cancelled."""
@@ -36,10 +37,7 @@ class Verification:
 
     @property
     def is_under_way(self) -> bool:
-        is_over = self._comparison is None or self._comparison.stage in (
-            Stage.DONE,
-            Stage.CANCELLED,
-        )
+        is_over = self._comparison is None or self._comparison.stage in _OVER
         return bool(self._requested or not is_over) and self._clock() < self._began + _LIFETIME
 
     async def request(self) -> None:
@@ -111,7 +109,7 @@ class Verification:
 
     async def _abandon(self) -> None:
         comparison, self._comparison = self._comparison, None
-        if comparison and comparison.stage not in (Stage.DONE, Stage.CANCELLED):
+        if comparison and comparison.stage not in _OVER:
             comparison.cancel("m.user")
             await self._send_outgoing(comparison)
 

@@ -164,9 +164,10 @@ class MatrixTrial:
                 "The account has an identity that this store did not make, so strict clients "
                 f"will not talk to the bot. {_MEND_IDENTITY}"
             )
-        client, key = self._login.client(session.access_token), self._matrix.recovery_key
+        client = self._login.client(session.access_token, session.user)
+        key = self._matrix.recovery_key.get_secret_value()
         try:
-            await inspection.try_recovery_key(client, session.user, key.get_secret_value(), keys)
+            await inspection.try_recovery_key(client, key, keys)
         except RecoveryError as error:
             return failed(f"The recovery key {_RECOVERY_FAULTS[error.fault]}. {_MEND_IDENTITY}")
         return ok("The next run signs the bot's device, with the recovery key.")

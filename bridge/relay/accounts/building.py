@@ -10,7 +10,6 @@ from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
 from bridge.matrix.credentials import BotCredentials, Credentials, LinkedCredentials
 from bridge.matrix.direct import DirectChats
-from bridge.matrix.generation import PublishedGeneration
 from bridge.matrix.login import Login
 from bridge.matrix.rosters import Rosters
 from bridge.relay.accounts.admission import keys_of
@@ -32,18 +31,12 @@ class AccountBuilder:
 
     def bot(self) -> tuple[Account, Restores]:
         user = self.config.matrix.user_id
-        client, store = self._client(user), StoredDevice(user, self.database)
-        credentials = BotCredentials(self.config.matrix, self.login, store)
-        restores = Restores(user, self.database, PublishedGeneration(client))
-        return self._account(
-            client, store, credentials, self.intake(user, restores.check)
-        ), restores
+        client = self.login.client(user=user)
+        restores = Restores(self.database, client)
+        return self._account(client, self.intake(user, restores.check)), restores
 
     def linked(self, owner: UserId) -> Account:
-        client, store = self._client(owner), StoredDevice(owner, self.database)
-        return self._account(
-            client, store, LinkedCredentials(self.login, store), self.intake(owner)
-        )
+        return self._account(self.login.client(user=owner), self.intake(owner))
 
     def intake(
         self, user: UserId, before_sync: Callable[[], Awaitable[None]] | None = None
@@ -54,16 +47,14 @@ class AccountBuilder:
         )
         return Intake(user, self.database, roles, keys_of(self.config), self.typists, before_sync)
 
-    def _client(self, user: UserId) -> Client:
-        client = self.login.client()
-        client.user_id, client.holds_lease = user, self.database.holds_lease
-        return client
-
-    def _account(
-        self, client: Client, store: StoredDevice, credentials: Credentials, intake: Intake
-    ) -> Account:
-        bot, rosters, clock = self.config.matrix.user_id, Rosters(client), self.database.clock
-        is_bot = client.user_id == bot
-        direct = None if is_bot else DirectChats(client, rosters, bot, store.is_conversation)
-        connection = Connection(client, credentials, store, intake, rosters, direct, clock)
-        return Account(client, connection, rosters, direct)
+    def _account(self, client: Client, intake: Intake) -> Account:
+        bot, clock = self.config.matrix.user_id, self.database.clock
+        store, rosters = StoredDevice(client.user_id, self.database), Rosters(client)
+        client.holds_lease = self.database.holds_lease
+        credentials: Credentials
+        if client.user_id == bot:
+            credentials, direct = BotCredentials(self.config.matrix, self.login, store), None
+        else:
+            credentials = LinkedCredentials(self.login, store)
+            direct = DirectChats(client, rosters, bot, store.is_conversation)
+        return Account(Connection(client, credentials, store, intake, rosters, direct, clock))

@@ -18,38 +18,37 @@ class Holding:
     """How many of them should be given up, for another replica to take."""
 
 
-class Leases:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+async def holding(database: Database) -> Holding:
+    async with database.transaction() as tx:
+        linked = await tx.accounts.linked()
+        if database.replica is None:
+            return Holding(has_bot=True, linked=linked)
+        return await _share(tx, database.replica.id, linked)
 
-    async def holding(self) -> Holding:
-        async with self._database.transaction() as tx:
-            linked = await tx.accounts.linked()
-            if self._database.replica is None:
-                return Holding(has_bot=True, linked=linked)
-            return await self._share(tx, self._database.replica.id, linked)
 
-    async def claim(self, tx: Transaction, owner: UserId) -> None:
-        if replica := self._database.replica:
-            await tx.leases.claim(owner, replica.id)
+async def claim(database: Database, tx: Transaction, owner: UserId) -> None:
+    if replica := database.replica:
+        await tx.leases.claim(owner, replica.id)
 
-    async def release(self, owner: UserId) -> None:
-        """Only once the account has stopped."""
-        if replica := self._database.replica:
-            async with self._database.transaction() as tx:
-                await tx.leases.release(owner, replica.id)
 
-    async def _share(self, tx: Transaction, me: str, linked: Mapping[UserId, DeviceId]) -> Holding:
-        holders = await tx.leases.holders()
-        has_bot = holders[BOT] == me if BOT in holders else await tx.leases.claim(BOT, me)
-        held = [owner for owner in linked if holders.get(owner) == me]
-        share = share_of(me, await tx.leases.replicas(), len(linked))
-        free = [owner for owner in linked if owner not in holders]
-        for owner in free[: max(0, share - len(held))]:
-            if await tx.leases.claim(owner, me):
-                held.append(owner)
-        surplus = min(max(0, len(held) - share), _MOVES_PER_ROUND)
-        return Holding(has_bot, {owner: linked[owner] for owner in held}, surplus)
+async def release(database: Database, owner: UserId) -> None:
+    """Only once the account has stopped."""
+    if replica := database.replica:
+        async with database.transaction() as tx:
+            await tx.leases.release(owner, replica.id)
+
+
+async def _share(tx: Transaction, me: str, linked: Mapping[UserId, DeviceId]) -> Holding:
+    holders = await tx.leases.holders()
+    has_bot = holders[BOT] == me if BOT in holders else await tx.leases.claim(BOT, me)
+    held = [owner for owner in linked if holders.get(owner) == me]
+    share = share_of(me, await tx.leases.replicas(), len(linked))
+    free = [owner for owner in linked if owner not in holders]
+    for owner in free[: max(0, share - len(held))]:
+        if await tx.leases.claim(owner, me):
+            held.append(owner)
+    surplus = min(max(0, len(held) - share), _MOVES_PER_ROUND)
+    return Holding(has_bot, {owner: linked[owner] for owner in held}, surplus)
 
 
 def share_of(replica: str, replicas: Sequence[str], accounts: int) -> int:

@@ -11,7 +11,7 @@ from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.errors import MatrixError, Unreachable
 from bridge.matrix.login import Login
 from bridge.relay import notices
-from bridge.relay.accounts.leases import Leases
+from bridge.relay.accounts import leases
 from bridge.relay.accounts.running import Accounts
 from bridge.store import Database
 from bridge.texts import Phrase
@@ -31,12 +31,10 @@ class Links:
         with self.accounts.using(owner):
             async with self.database.transaction() as tx:
                 await tx.locks.owner(owner)
-                is_wanted = bool(await tx.owners.get(owner)) and not await tx.accounts.is_linked(
-                    owner
-                )
+                is_wanted = await tx.owners.get(owner) and not await tx.accounts.is_linked(owner)
                 if is_wanted:
                     await tx.accounts.save_device(replace(device, linked_at=tx.now))
-                    await Leases(self.database).claim(tx, owner)
+                    await leases.claim(self.database, tx, owner)
             if not is_wanted:
                 await self.login.sign_out(device)
                 return False
@@ -56,8 +54,7 @@ class Links:
             device, vault = await tx.accounts.device(owner), await tx.accounts.vault(owner)
             if device is None or await tx.accounts.trust(owner) is None:
                 raise Unreachable("not signed in yet")
-        client = self.login.client(device.access_token)
-        client.user_id = owner
+        client = self.login.client(device.access_token, owner)
         return Identity(client, Olm(device, vault), vault, flush=lambda: asyncio.sleep(0))
 
     async def verify(self, owner: UserId) -> None:

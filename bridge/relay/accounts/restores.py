@@ -10,31 +10,31 @@ from contextlib import suppress
 
 import structlog
 
-from bridge.core.ids import UserId
+from bridge.core.wire import number_at
+from bridge.matrix.client import Client
 from bridge.matrix.errors import MatrixError
-from bridge.matrix.generation import PublishedGeneration
 from bridge.store import Database, StoreUnavailable
 
 log = structlog.get_logger()
 
+_GENERATION = "dailiao.generation"
 _ROUND_SECONDS = 2
 _PUBLISH_SECONDS = 3
 
 
 class Restores:
-    def __init__(self, bot: UserId, database: Database, published: PublishedGeneration) -> None:
-        self._bot = bot
+    def __init__(self, database: Database, bot: Client) -> None:
         self._database = database
-        self._published = published
+        self._bot = bot
         self._is_checked = asyncio.Event()
 
     async def check(self) -> None:
         """Before the bot reads anything: what it is about to read may have been obeyed already."""
-        published = await self._published.read()
+        published = number_at(await self._bot.account_data(_GENERATION), "number") or 0
         async with self._database.transaction() as tx:
             if await tx.generation.number() < published:
                 # A new store for an old bot account has nothing to be wrong about.
-                if await tx.accounts.cursor(self._bot) or await tx.owners.all():
+                if await tx.accounts.cursor(self._bot.user_id) or await tx.owners.all():
                     log.warning("the store has been restored; each owner starts again with !on")
                     await tx.generation.note_restore(tx.now)
                 await tx.generation.set_number(published)
@@ -58,7 +58,7 @@ class Restores:
             number = await tx.generation.advance()
         try:
             async with asyncio.timeout(_PUBLISH_SECONDS):
-                await self._published.write(number)
+                await self._bot.set_account_data(_GENERATION, {"number": number})
         except (MatrixError, TimeoutError) as error:
             log.debug("the generation was not published", cause=str(error))
             return False

@@ -5,7 +5,7 @@ import contextvars
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import structlog
 
@@ -13,7 +13,7 @@ from bridge.core.ids import DeviceId, UserId
 from bridge.matrix.account import Account
 from bridge.matrix.connection import State
 from bridge.matrix.credentials import SignInError
-from bridge.relay.accounts.leases import Leases
+from bridge.relay.accounts import leases
 from bridge.store import Database, StoreUnavailable
 
 log = structlog.get_logger()
@@ -29,23 +29,18 @@ class _Running:
     task: asyncio.Task[None]
 
 
+@dataclass(eq=False)
 class Accounts:
-    def __init__(
-        self,
-        database: Database,
-        bot: Account,
-        build: Callable[[UserId], Account],
-        signed_out: Callable[[UserId, DeviceId], Awaitable[None]],
-        stopped: Callable[[UserId], None],
-    ) -> None:
-        self.bot = bot
-        self.holds_bot = False
-        self._database, self._leases = database, Leases(database)
-        self._build, self._signed_out, self._stopped = build, signed_out, stopped
-        self._linked: dict[UserId, _Running] = {}
-        self._in_use: Counter[UserId] = Counter()
-        self._tasks = asyncio.TaskGroup()
-        self._one_round = asyncio.Lock()
+    database: Database
+    bot: Account
+    build: Callable[[UserId], Account]
+    signed_out: Callable[[UserId, DeviceId], Awaitable[None]]
+    stopped: Callable[[UserId], None]
+    holds_bot: bool = False
+    _linked: dict[UserId, _Running] = field(default_factory=dict)
+    _in_use: Counter[UserId] = field(default_factory=Counter)
+    _tasks: asyncio.TaskGroup = field(default_factory=asyncio.TaskGroup)
+    _one_round: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def get(self, user: UserId) -> Account | None:
         """None unless it runs here."""
@@ -68,9 +63,9 @@ class Accounts:
     @property
     def bot_state(self) -> str:
         """On whichever replica it runs."""
-        if self.holds_bot or self._database.replica is None:
+        if self.holds_bot or self.database.replica is None:
             return self.bot.connection.state
-        return self._database.replica.bot_state or State.CONNECTING
+        return self.database.replica.bot_state or State.CONNECTING
 
     @property
     def hears_commands(self) -> bool:
@@ -90,7 +85,7 @@ class Accounts:
     async def reconcile(self) -> None:
         """Run exactly the accounts that the store gives this process."""
         async with self._one_round:
-            holding = await self._leases.holding()
+            holding = await leases.holding(self.database)
             for owner, running in list(self._linked.items()):
                 if holding.linked.get(owner) != running.device or running.task.done():
                     await self._stop(owner)
@@ -100,12 +95,12 @@ class Accounts:
                 self.holds_bot = True
                 self._tasks.create_task(self._run_bot(), context=contextvars.Context())
             for owner in new:
-                account, device = self._build(owner), holding.linked[owner]
+                account, device = self.build(owner), holding.linked[owner]
                 work = self._run_linked(account, device)
                 task = self._tasks.create_task(work, context=contextvars.Context())
                 self._linked[owner] = _Running(account, device, task)
             if has_gained:
-                self._database.sweep_soon()
+                self.database.sweep_soon()
             await self._give_up(holding.surplus)
 
     async def _give_up(self, count: int) -> None:
@@ -115,13 +110,13 @@ class Accounts:
             if count and is_idle and not connection.crypto.verification.is_under_way:
                 count -= 1
                 await self._stop(owner)
-                await self._leases.release(owner)
+                await leases.release(self.database, owner)
 
     async def _stop(self, owner: UserId) -> None:
         task = self._linked.pop(owner).task
         task.cancel()
         await asyncio.wait([task])
-        self._stopped(owner)
+        self.stopped(owner)
 
     async def _run_bot(self) -> None:
         try:
@@ -133,9 +128,9 @@ class Accounts:
 
     async def _has_synced_elsewhere(self) -> bool:
         """If so, exiting would only pass the bot on, and end each replica in turn."""
-        async with self._database.transaction() as tx:
+        async with self.database.transaction() as tx:
             cursor = await tx.accounts.cursor(self.bot.user)
-        return self._database.replica is not None and cursor is not None
+        return self.database.replica is not None and cursor is not None
 
     async def _run_linked(self, account: Account, device: DeviceId) -> None:
         await self.commands_heard()  # By then the bot has found out if the store was restored.
@@ -144,4 +139,4 @@ class Accounts:
         except SignInError as error:
             log.warning("a linked account has stopped", account=account.user, cause=str(error))
         with suppress(StoreUnavailable):  # Then it is started again, and stops again.
-            await self._signed_out(account.user, device)
+            await self.signed_out(account.user, device)

@@ -1,14 +1,70 @@
-"""What the bot tells one person, in their control room."""
+"""What the bot tells one person. It goes into the outbox, and only ever to a control room."""
 
-from bridge.relay.notices.queue import (
-    LEFT,
-    answer,
-    is_news,
-    report,
-    room_link,
-    tell,
-    tell_once,
-    visitor_link,
-)
+from datetime import timedelta
 
-__all__ = ["LEFT", "answer", "is_news", "report", "room_link", "tell", "tell_once", "visitor_link"]
+from bridge.core.ids import CardId, RoomKey, UserId, link_to
+from bridge.core.limits import DAY
+from bridge.core.reasons import Reason
+from bridge.core.rooms import Room
+from bridge.matrix.render import render_notice
+from bridge.store import Transaction
+from bridge.texts import Link, Phrase
+
+LEFT = "left:"
+"""The prefix of the topics under which an owner hears that messages were left to them."""
+
+
+async def answer(
+    tx: Transaction, person: UserId, room: RoomKey | None, phrase: Phrase, language: str = ""
+) -> None:
+    """Answer what a person just said, in that room if it is theirs alone."""
+    language = language or await tx.language_of(person)
+    parts = render_notice(phrase.plain(language), phrase.html(language), "m.notice")
+    await tx.outbox.add_notice(person, parts, tx.now, room=room)
+
+
+async def tell(
+    tx: Transaction,
+    person: UserId,
+    phrase: Phrase,
+    card: CardId | None = None,
+    offer: str | None = None,
+    chat: RoomKey | None = None,
+) -> None:
+    """News for a person. It is an `m.text`, so that their client notifies them.
+
+    News that quotes a `chat` is erased with it, if it is still unsent by then.
+    """
+    language = await tx.language_of(person)
+    parts = render_notice(phrase.plain(language), phrase.html(language), "m.text")
+    await tx.outbox.add_notice(person, parts, tx.now, room=chat, card=card, offer=offer)
+
+
+async def tell_once(
+    tx: Transaction, person: UserId, topic: str, phrase: Phrase, per: timedelta = DAY
+) -> None:
+    if await is_news(tx, person, topic, per):
+        await tell(tx, person, phrase)
+
+
+async def report(
+    tx: Transaction, room: Room, reason: Reason, occasion: str = "", per: timedelta = DAY
+) -> None:
+    """Tell an owner why messages are left to them: once a day, or once for each occasion."""
+    phrase = Phrase(f"left.{reason}", who=visitor_link(room))
+    await tell_once(tx, room.person, f"{LEFT}{room.key}:{reason}:{occasion}", phrase, per)
+
+
+async def is_news(tx: Transaction, person: UserId, topic: str, per: timedelta = DAY) -> bool:
+    return await tx.told.is_news(person, topic, tx.now, until=tx.now + per)
+
+
+def visitor_link(room: Room) -> Link:
+    """The visitor, leading to the chat. The id is always shown, since anyone can take any name."""
+    assert room.visitor, "only a conversation has a visitor"
+    name = f"{room.visitor_name} ({room.visitor})" if room.visitor_name else room.visitor
+    return Link(name, link_to(room.id))
+
+
+def room_link(room: Room) -> Link:
+    return Link(room.id, link_to(room.id))

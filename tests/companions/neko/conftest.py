@@ -22,7 +22,6 @@ async def start(neko):
         config = NekoBackend(type="neko", base_url=neko.url, **{"template": neko.template} | keys)
         companion = NekoCompanion(
             config,
-            host=None,
             max_sessions=max_sessions,
             idle_seconds=idle_seconds,
             timing=Timing(**{"turn": PATIENCE, "aftermath": 0, "saving": 0} | (timing or {})),

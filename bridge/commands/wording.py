@@ -1,4 +1,4 @@
-"""The label that every reply wears."""
+"""The bridge's own words: the language that the bot speaks, and the label on every reply."""
 
 import unicodedata
 from dataclasses import replace
@@ -11,6 +11,10 @@ from bridge.texts import Phrase
 ROBOT = "🤖"
 LONGEST_LABEL = 80
 _JOINER = "\u200d"
+_LANGUAGES = {
+    **dict.fromkeys(("en", "english", "英文", "英语"), "en"),
+    **dict.fromkeys(("zh", "cn", "chinese", "中文", "简体中文", "汉语"), "zh"),
+}
 
 
 async def label(request: Request) -> Phrase:
@@ -30,9 +34,16 @@ async def label(request: Request) -> Phrase:
         worded = text if ROBOT in text else f"{ROBOT} {text}"
         if worded[-1].isalnum():  # Or it would run into the reply.
             worded += ":" if worded[-1].isascii() else "："
-        await request.save(
-            rules := replace(rules, label=None if text.lower() in ("default", "默认") else worded)
-        )
-    return Phrase(
-        "labelling.now", label=label_for(replace(request.owner, rules=rules), request.name)
-    )
+        is_default = text.lower() in ("default", "默认")
+        await request.save(rules := replace(rules, label=None if is_default else worded))
+    shown = label_for(replace(request.owner, rules=rules), request.name)
+    return Phrase("labelling.now", label=shown)
+
+
+async def lang(request: Request) -> Phrase:
+    name = request.argument.lower().replace("_", "-").partition("-")[0]
+    if name not in _LANGUAGES:
+        raise Refusal(Phrase("language.usage"))
+    request.language = _LANGUAGES[name]
+    await (await request.transaction()).owners.save_language(request.sender, request.language)
+    return Phrase("language.set")
