@@ -19,7 +19,7 @@ from structlog.typing import EventDict, Processor, WrappedLogger
 from bridge.core.tokens import scrub
 
 # These write events, addresses, SQL parameters or Markdown into their messages, some at any level.
-_INDISCREET = (
+_UNSAFE_LOGGERS = (
     *("nio", "httpx", "httpcore", "aiohttp", "asyncio"),
     *("aiosqlite", "sqlalchemy", "alembic", "markdown_it"),
 )
@@ -47,10 +47,10 @@ def configure_logging(level: str, format: str) -> None:
     )
     handler = _Handler(sys.stderr)
     handler.setFormatter(formatter)
-    handler.addFilter(_withhold_indiscretions)
+    handler.addFilter(_withhold_if_unsafe)
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
-    for name in _INDISCREET:
+    for name in _UNSAFE_LOGGERS:
         logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))
     sys.excepthook = _log_crash
 
@@ -74,9 +74,9 @@ def _log_crash(kind: type[BaseException], error: BaseException, _: TracebackType
     structlog.get_logger().critical("crashed", exc_info=error)
 
 
-def _withhold_indiscretions(record: logging.LogRecord) -> bool:
+def _withhold_if_unsafe(record: logging.LogRecord) -> bool:
     """That such a library complains, and from where, is worth knowing. Its words are not safe."""
-    if record.name.partition(".")[0] not in _INDISCREET:
+    if record.name.partition(".")[0] not in _UNSAFE_LOGGERS:
         return True
     _withhold(record)
     return record.levelno >= logging.WARNING
@@ -115,8 +115,8 @@ def _headline(error: BaseException) -> str:
     """The type, and the message only if it is ours or the system's: others can quote people."""
     kind = type(error)
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
-    is_discreet = name.startswith("bridge.") or isinstance(error, OSError)
-    return f"{name}: {error}" if is_discreet else name
+    is_safe = name.startswith("bridge.") or isinstance(error, OSError)
+    return f"{name}: {error}" if is_safe else name
 
 
 def _scrub_values(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:

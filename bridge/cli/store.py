@@ -15,8 +15,8 @@ from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, complete, fail, f
 from bridge.config import Config, load_config
 from bridge.core.clock import system_clock
 from bridge.operating import copies, rotation
+from bridge.store.existing import Progress
 from bridge.store.places import location_of, secret_key_of
-from bridge.store.visiting import Progress
 
 SECONDS_BETWEEN_LINES = 5.0
 
@@ -37,7 +37,7 @@ def backup(
             rows = complete(copies.back_up(settings, file, progress))
     typer.echo(
         f"Backed up {rows:,} rows to {file}.\n"
-        f"It opens only with {_whereabouts(settings)}, which is not in it. Keep that too.\n"
+        f"It opens only with {_key_location(settings)}, which is not in it. Keep that too.\n"
         "To restore it, stop the bridge, move its store away or name an empty database, and run:\n"
         f"  dailiao copy-database {shlex.join(['--from', str(file), '--config', str(config)])}"
     )
@@ -69,7 +69,7 @@ def copy_database(
     else:
         typer.echo("Answering is now off for every owner. Each is told, and starts again with !on.")
     if target.url and settings.secret_key is None:
-        typer.echo(f"Keep {_whereabouts(settings)}. Other replicas need it as their secret_key.")
+        typer.echo(f"Keep {_key_location(settings)}. Other replicas need it as their secret_key.")
 
 
 def rotate_key(
@@ -107,7 +107,7 @@ def rotate_key(
         )
 
 
-def _whereabouts(config: Config) -> str:
+def _key_location(config: Config) -> str:
     key = secret_key_of(config)
     return "the configured secret_key" if key.given else f"the key in {key.file}"
 

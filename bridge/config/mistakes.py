@@ -43,13 +43,8 @@ class Mistake:
     """Finishes a sentence about the key, or about the place if there is no key."""
 
     def describe(self, path: Path) -> str:
-        match self.place:
-            case int(line):
-                where = f"{path}, line {line}"
-            case str(variable):
-                where = f"{path}, variable {variable}"
-            case None:
-                where = str(path)
+        kind = "line" if isinstance(self.place, int) else "variable"
+        where = path if self.place is None else f"{path}, {kind} {self.place}"
         subject = f": {dotted(self.key)}" if self.key else ""
         return f"{where}{subject} {self.complaint}"
 

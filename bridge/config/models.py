@@ -7,24 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from bridge.config.values import (
-    AnyCase,
-    BackendName,
-    BrowserAddress,
-    Count,
-    DatabaseUrl,
-    Directory,
-    Duration,
-    ListenAddress,
-    MatrixUser,
-    Name,
-    Secret,
-    SecretKey,
-    UserPatterns,
-    WebAddress,
-    as_choice,
-    is_safe_for_passwords,
-)
+from bridge.config import values
 from bridge.core.durations import format_duration
 from bridge.core.ids import UserId, matches, server_of
 
@@ -44,24 +27,26 @@ class Section(BaseModel):
 
 
 class Matrix(Section):
-    homeserver: WebAddress
-    user_id: MatrixUser
-    access_token: Secret | None = None
-    password: Secret | None = None
-    appservice_token: Secret | None = None
-    recovery_key: Secret | None = None
-    public_url: BrowserAddress | None = None
+    homeserver: values.WebAddress
+    user_id: values.MatrixUser
+    access_token: values.Secret | None = None
+    password: values.Secret | None = None
+    appservice_token: values.Secret | None = None
+    recovery_key: values.Secret | None = None
+    public_url: values.BrowserAddress | None = None
 
     @property
     def sign_on_url(self) -> str | None:
         """Where a browser reaches the homeserver for single sign-on, if it safely can."""
         address = self.public_url or self.homeserver
-        return address if is_safe_for_passwords(address) else None
+        return address if values.is_safe_for_passwords(address) else None
 
     # A model validator would stay silent until every other key of the section was right.
     @field_validator("password")
     @classmethod
-    def _require_a_login(cls, password: Secret | None, info: ValidationInfo) -> Secret | None:
+    def _require_a_login(
+        cls, password: values.Secret | None, info: ValidationInfo
+    ) -> values.Secret | None:
         if password is None and "access_token" in info.data and not info.data["access_token"]:
             raise ValueError(
                 "is missing. Add it or matrix.access_token, or set DAILIAO_MATRIX__PASSWORD."
@@ -70,7 +55,7 @@ class Matrix(Section):
 
 
 class AnyBackend(Section):
-    owners: UserPatterns | None = None
+    owners: values.UserPatterns | None = None
 
     def is_open_to(self, user: UserId) -> bool:
         return self.owners is None or any(matches(pattern, user) for pattern in self.owners)
@@ -78,65 +63,65 @@ class AnyBackend(Section):
 
 class PouchyBackend(AnyBackend):
     type: Literal["pouchy"]
-    base_url: WebAddress = "https://www.pouchy.ai"
+    base_url: values.WebAddress = "https://www.pouchy.ai"
 
 
 class OpenAiBackend(AnyBackend):
     type: Literal["openai"]
-    base_url: WebAddress
-    model: Name
-    api_key: Secret | None = None
+    base_url: values.WebAddress
+    model: values.Name
+    api_key: values.Secret | None = None
     vision: bool = True
     tools: bool = True
-    history_characters: Count = 8000
+    history_characters: values.Count = 8000
 
 
 class NekoBackend(AnyBackend):
     type: Literal["neko"]
-    base_url: WebAddress = "http://127.0.0.1:48911"
-    template: Name
-    access_key: Secret | None = None
-    max_characters: Count = 200
+    base_url: values.WebAddress = "http://127.0.0.1:48911"
+    template: values.Name
+    access_key: values.Secret | None = None
+    max_characters: values.Count = 200
 
 
 Backend = Annotated[PouchyBackend | OpenAiBackend | NekoBackend, Field(discriminator="type")]
 
 
 class Transcription(Section):
-    base_url: WebAddress | None = None
-    model: Name = "whisper-1"
-    api_key: Secret | None = None
+    base_url: values.WebAddress | None = None
+    model: values.Name = "whisper-1"
+    api_key: values.Secret | None = None
 
 
 class Streaming(Section):
     enabled: bool = False
-    max_edits: Count = 8
+    max_edits: values.Count = 8
 
 
 class Access(Section):
-    owners: UserPatterns | None = None
+    owners: values.UserPatterns | None = None
 
 
 class Limits(Section):
-    turns_per_visitor_per_minute: Count = 10
-    turns_per_visitor_per_day: Count = 100
-    turns_per_owner_per_day: Count = 500
-    max_message_age: Duration = timedelta(hours=24)
-    max_draft_age: Duration = timedelta(hours=12)
+    turns_per_visitor_per_minute: values.Count = 10
+    turns_per_visitor_per_day: values.Count = 100
+    turns_per_owner_per_day: values.Count = 500
+    max_message_age: values.Duration = timedelta(hours=24)
+    max_draft_age: values.Duration = timedelta(hours=12)
 
 
 class Sessions(Section):
-    max: Count = 10_000
-    idle: Duration = timedelta(minutes=15)
+    max: values.Count = 10_000
+    idle: values.Duration = timedelta(minutes=15)
 
 
 class Pairing(Section):
-    expires_after: Duration = timedelta(hours=1)
+    expires_after: values.Duration = timedelta(hours=1)
 
 
 class Http(Section):
-    listen: ListenAddress = "127.0.0.1:29330"
-    public_url: BrowserAddress | None = None
+    listen: values.ListenAddress = "127.0.0.1:29330"
+    public_url: values.BrowserAddress | None = None
 
     @property
     def host(self) -> str:
@@ -148,8 +133,8 @@ class Http(Section):
 
 
 class Log(Section):
-    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
-    format: Annotated[Literal["auto", "json", "text"], AnyCase] = "auto"
+    level: Annotated[Literal["debug", "info", "warning", "error"], values.AnyCase] = "info"
+    format: Annotated[Literal["auto", "json", "text"], values.AnyCase] = "auto"
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,16 +148,16 @@ class Sources:
 
 class Config(Section):
     matrix: Matrix
-    data_dir: Directory = Path("data")
-    database: DatabaseUrl | None = None
-    secret_key: SecretKey | None = None
-    backends: dict[BackendName, Backend] = {"pouchy": PouchyBackend(type="pouchy")}
+    data_dir: values.Directory = Path("data")
+    database: values.DatabaseUrl | None = None
+    secret_key: values.SecretKey | None = None
+    backends: dict[values.BackendName, Backend] = {"pouchy": PouchyBackend(type="pouchy")}
     transcription: Transcription = Transcription()
     streaming: Streaming = Streaming()
     access: Access = Access()
-    language: Annotated[Literal["en", "zh"], AnyCase] = "en"
+    language: Annotated[Literal["en", "zh"], values.AnyCase] = "en"
     limits: Limits = Limits()
-    retention: Duration = timedelta(days=7)
+    retention: values.Duration = timedelta(days=7)
     sessions: Sessions = Sessions()
     pairing: Pairing = Pairing()
     http: Http = Http()
@@ -205,12 +190,11 @@ class Config(Section):
             raise ValueError("names no backend. Add one, or remove the key to use Pouchy.")
         if not isinstance(backends, dict):
             return backends
-        return {
-            name: keys | {"type": as_choice(keys.get("type", name))}
-            if isinstance(keys, dict)
-            else keys
-            for name, keys in backends.items()
-        }
+        typed = dict(backends)
+        for name, keys in backends.items():
+            if isinstance(keys, dict):
+                typed[name] = keys | {"type": values.as_choice(keys.get("type", name))}
+        return typed
 
     @field_validator("retention")
     @classmethod

@@ -9,9 +9,9 @@ import re
 
 import yaml
 
-from bridge.config.draft import Draft
 from bridge.config.keys import Key
 from bridge.config.mistakes import Mistake
+from bridge.config.raw import RawConfig
 
 _MAX_DEPTH = 16
 _SIGNS = tuple("@!*&%`")
@@ -48,17 +48,17 @@ class _Loader(yaml.BaseLoader):
             raise NotYaml(Mistake(self.line + 1, (), complaint))
 
 
-def parse_yaml(text: str) -> Draft:
-    draft = Draft()
+def parse_yaml(text: str) -> RawConfig:
+    raw = RawConfig()
     match _compose(text):
         case yaml.MappingNode() as root:
-            draft.values = _read_keys(root, (), draft)
+            raw.values = _read_keys(root, (), raw)
         case None | yaml.ScalarNode(value=""):
             pass
         case _:
             no_keys = Mistake(None, (), "must hold keys. Start from config.example.yaml.")
             raise NotYaml(*_stray_characters(text), no_keys)
-    return draft
+    return raw
 
 
 def _compose(text: str) -> yaml.Node | None:
@@ -102,41 +102,41 @@ def _syntax_mistake(error: yaml.MarkedYAMLError) -> Mistake:
     return Mistake(mark.line + 1 if mark else None, (), complaint)
 
 
-def _read(node: yaml.Node, key: Key, draft: Draft) -> object:
+def _read(node: yaml.Node, key: Key, raw: RawConfig) -> object:
     if isinstance(node, yaml.MappingNode):
-        return _read_keys(node, key, draft)
+        return _read_keys(node, key, raw)
     if isinstance(node, yaml.SequenceNode):
-        draft.places |= {(*key, index): _line(item) for index, item in enumerate(node.value)}
-        return [_read(item, (*key, index), draft) for index, item in enumerate(node.value)]
+        raw.places |= {(*key, index): _line(item) for index, item in enumerate(node.value)}
+        return [_read(item, (*key, index), raw) for index, item in enumerate(node.value)]
     assert isinstance(node, yaml.ScalarNode)
-    return node.value if node.style else _read_unquoted(node, key, draft)
+    return node.value if node.style else _read_unquoted(node, key, raw)
 
 
-def _read_keys(node: yaml.MappingNode, section: Key, draft: Draft) -> dict[str, object]:
+def _read_keys(node: yaml.MappingNode, section: Key, raw: RawConfig) -> dict[str, object]:
     values: dict[str, object] = {}
     for name, value in node.value:
         key = (*section, name.value)
         if not _is_key(name):
             # It is not named, because it may be the far end of an unquoted secret.
             complaint = "holds something other than `key: value`. Mend it, or put it in quotes."
-            draft.mistakes.append(Mistake(_line(name), (), complaint))
+            raw.mistakes.append(Mistake(_line(name), (), complaint))
         elif name.value in values:
-            complaint = f"is already set on line {draft.places[key]}. Keep one of the two."
-            draft.mistakes.append(Mistake(_line(name), key, complaint))
+            complaint = f"is already set on line {raw.places[key]}. Keep one of the two."
+            raw.mistakes.append(Mistake(_line(name), key, complaint))
         else:
-            draft.places[key] = _line(name)
-            values[name.value] = _read(value, key, draft)
+            raw.places[key] = _line(name)
+            values[name.value] = _read(value, key, raw)
     return values
 
 
-def _read_unquoted(node: yaml.ScalarNode, key: Key, draft: Draft) -> str | None:
+def _read_unquoted(node: yaml.ScalarNode, key: Key, raw: RawConfig) -> str | None:
     text: str = node.value
     if text.startswith(_SIGNS):
-        draft.complain(key, "starts with a sign that is special in YAML, so put it in quotes.")
+        raw.complain(key, "starts with a sign that is special in YAML, so put it in quotes.")
     elif text.startswith(("“", "”", "‘", "’")):
-        draft.complain(key, 'is in curly quotes, which YAML takes for text. Use straight ones: ".')
+        raw.complain(key, 'is in curly quotes, which YAML takes for text. Use straight ones: ".')
     elif not text and re.match(r" +#[^\s#]", _text_after(node)):
-        draft.complain(key, "starts with #, which begins a comment in YAML, so put it in quotes.")
+        raw.complain(key, "starts with #, which begins a comment in YAML, so put it in quotes.")
     return None if text in _NULLS else text
 
 

@@ -49,7 +49,7 @@ class Room:
     hold: Reason | None = None
     """Why its messages were last held. In a control room: it has news that cannot be fetched."""
     profile: str | None = field(default=None, repr=False)
-    """The companion's name and portrait, as the bot last wore them here."""
+    """The companion's name and portrait, as the bot last set them here."""
     unread_since: datetime | None = None
     """When this linked chat was answered, if it has yet to be marked unread for that."""
     resumed_at: datetime | None = None

@@ -83,9 +83,8 @@ class Keys:
         is_named = bool(words) and words[0][0].strip(_WRAPPERS).lower() in self.backends
         if is_named:
             key = words[1] if words[1:] and (found["sign"] or not words[2:]) else None
-        elif found["sign"] and _opens_a_command(
-            found
-        ):  # Words of letters alone are talk, or the name of some backend.
+        elif found["sign"] and _opens_a_command(found):
+            # Words of letters alone are talk, or the name of some backend.
             key = next((word for word in words[:2] if re.search(r"[\d_-]", word[0])), None)
             key = words[1] if len(words) == 2 else key
         else:

@@ -21,9 +21,8 @@ from bridge.demo.chat import Chat
 from bridge.demo.client import Client
 from bridge.demo.homeserver import Homeserver
 from bridge.demo.keyboard import Keyboard, key_by_key
-from bridge.demo.opening import open_rooms
 from bridge.demo.ports import bypass_proxy
-from bridge.demo.rooms import People, Rooms
+from bridge.demo.rooms import People, Rooms, open_rooms
 from bridge.demo.scene import DemoError
 from bridge.demo.screen import Screen
 from bridge.demo.source import Source

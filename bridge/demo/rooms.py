@@ -1,13 +1,16 @@
-"""A chat and the owner's control room, seen through the two people's clients."""
+"""A chat and the owner's control room: opening them, and what the two people's clients see."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from bridge.core.ids import EventId, RoomId, UserId
 from bridge.demo.client import Client, Post
-from bridge.demo.scene import Line, NotSent, Voice, says
+from bridge.demo.scene import DemoError, Line, NotSent, Voice, says
+from bridge.demo.source import Source
 
 _DELIVERY_SECONDS = 10
+_COMMAND_SECONDS = 120
+"""At `!login`, the bridge tries a silent backend three times before it answers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,3 +92,44 @@ class Rooms:
             answers=post.answers,
             is_encrypted=post.is_encrypted,
         )
+
+
+async def open_rooms(people: People, source: Source, *, is_linked: bool) -> Rooms:
+    """The owner links, or else invites the bot into the chat, by the same commands as anyone."""
+    owner, visitor = people.owner, people.visitor
+    control = await _enrol(people, source)
+    if is_linked and not says(answer := await _command(people, control, "!link"), "link.done"):
+        raise DemoError(f"The owner could not link. The bot said:\n{answer}")
+    invited = [visitor.id] if is_linked else [visitor.id, people.bot]
+    chat = await owner.open_room(*invited)
+    await visitor.until(lambda: visitor.members(chat) >= set(invited))
+    if not is_linked:
+        posts = owner.posts.values()
+        await owner.until(lambda: any(says(it.text, "room.answering") for it in posts))
+    return Rooms(people, control, chat, answerer=owner.id if is_linked else people.bot)
+
+
+async def _enrol(people: People, source: Source) -> RoomId:
+    control = await people.owner.open_room(people.bot)
+    login = f"!login {source.token or source.backend.type}"
+    answer = await _command(people, control, login)
+    if not says(answer, "login.done"):
+        reason = answer.splitlines()[0]
+        raise DemoError(
+            f"The owner could not log in with {source.options}. The bot said:\n{reason}"
+        )
+    if source.persona:
+        await _command(people, control, f"!persona {source.persona}")
+    return control
+
+
+async def _command(people: People, control: RoomId, text: str) -> str:
+    owner, bot = people.owner, people.bot
+    before = len(owner.heard(bot, control))
+    await owner.say(control, text)
+
+    def answers() -> list[str]:
+        texts = [post.text for post in owner.heard(bot, control)[before:]]
+        return [each for each in texts if not says(each, "greeting.newcomer", "greeting.owner")]
+
+    return (await owner.until(answers, _COMMAND_SECONDS))[0]

@@ -46,9 +46,9 @@ def parse_event(
             event, part, tuple(EventId(each) for each in texts_at(content, ANSWERS) if is_id(each))
         )
     if kind == "m.room.encrypted" and not was_encrypted and text_at(content, "ciphertext"):
-        is_aside = text_at(content, "m.relates_to", "rel_type") in _NO_NEW_MESSAGE
+        is_relation = text_at(content, "m.relates_to", "rel_type") in _NO_NEW_MESSAGE
         key = hashlib.sha256(ascii(content.get("session_id")).encode()).hexdigest()[:16]
-        is_talk = not is_aside and ON_BEHALF_OF not in content
+        is_talk = not is_relation and ON_BEHALF_OF not in content
         return Locked(event, sender, sent_at(source, now), key, is_talk)
     # The homeserver checks the right to redact only for a redaction that is not encrypted.
     if kind == "m.room.redaction" and not was_encrypted:

@@ -26,6 +26,9 @@ class Gap:
         """The deadline grows with each failure, since a long gap may simply need longer."""
         return min(_FIRST_DEADLINE * (self.failures + 1), _LONGEST_DEADLINE)
 
+    def as_json(self) -> str:
+        return json.dumps({"since": self.since, "is_arrival": self.is_arrival})
+
 
 class Gaps:
     """A gap is stored with the batch that opens or closes it, and only then takes effect."""
@@ -59,12 +62,7 @@ class Gaps:
         return min((gap.retry_at or self._clock() for gap in self._open.values()), default=None)
 
     def staged(self) -> Changes:
-        return {
-            _GAP + room: json.dumps({"since": gap.since, "is_arrival": gap.is_arrival})
-            if gap
-            else None
-            for room, gap in self._staged.items()
-        }
+        return {_GAP + room: gap.as_json() if gap else None for room, gap in self._staged.items()}
 
     def committed(self) -> None:
         self._open = {room: gap for room, gap in (self._open | self._staged).items() if gap}

@@ -16,16 +16,23 @@ from bridge.operating import Refusal, files
 from bridge.operating.retired import read_retired, retired_keys
 from bridge.store import disk, markers, open_database
 from bridge.store.copying import copy_store
+from bridge.store.existing import (
+    STOP_FIRST,
+    Access,
+    ExistingStore,
+    Progress,
+    explaining,
+    open_existing,
+)
 from bridge.store.keyring import WrongKey
 from bridge.store.places import DATABASE_FILE, Location, SecretKey, location_of, secret_key_of
 from bridge.store.rekeying import Rekeying
 from bridge.store.sqlite import sole_use_of
-from bridge.store.visiting import STOP_FIRST, Access, Progress, Visit, explaining, visit
 
 
 async def back_up(config: Config, file: Path, progress: Progress) -> int:
     """Returns the number of rows."""
-    async with visit(location_of(config), Access.READ) as store:
+    async with open_existing(location_of(config), Access.READ) as store:
         await store.unlock(secret_key_of(config))  # A backup that no key opens is none.
         _refuse_to_overwrite(file, "Name a new file.")
         return await _copy_into_file(store, file, progress)
@@ -41,11 +48,11 @@ async def copy_database(
     target, key = location_of(config), secret_key_of(config)
     with ExitStack() as stack:
         source = Location(backup or target.file)
-        _hold_off_a_bridge(stack, source)
+        _lock_source(stack, source)
         if backup:
-            async with visit(source, Access.READ) as store:
+            async with open_existing(source, Access.READ) as store:
                 old_key = await _key_that_opens(store, config, old_key_file)
-                staged = _claim(stack, target)
+                staged = _prepare_target(stack, target)
                 rows = await _copy_into_file(store, staged.file, progress)
             await _ready_restored_store(staged, old_key, key, progress)
             source = staged
@@ -55,7 +62,7 @@ async def copy_database(
                 "since. To use it all the same, restore it as a backup, with --from."
             )
         if target.url:
-            async with visit(source, Access.READ) as store:
+            async with open_existing(source, Access.READ) as store:
                 await store.unlock(key)
                 rows = await copy_store(store, target, progress)
         else:
@@ -71,13 +78,18 @@ async def _ready_restored_store(
     async with open_database(staged, old_key) as database, database.transaction() as tx:
         await tx.generation.note_restore(system_clock())  # Opening it has migrated it.
     if old_key.read() != key.read():
-        async with visit(staged, Access.ALONE) as store, store.engine.connect() as connection:
+        async with (
+            open_existing(staged, Access.ALONE) as store,
+            store.engine.connect() as connection,
+        ):
             rekeying = Rekeying(connection)
             await rekeying.switch(old_key.read(), key.read())
             await rekeying.reseal(key.read(), progress)
 
 
-async def _key_that_opens(backup: Visit, config: Config, old_key_file: Path | None) -> SecretKey:
+async def _key_that_opens(
+    backup: ExistingStore, config: Config, old_key_file: Path | None
+) -> SecretKey:
     # The second reading drops what an editor has added, such as a carriage return.
     named = [read_retired(old_key_file), SecretKey(None, old_key_file)] if old_key_file else []
     for key in (secret_key_of(config), *named, *retired_keys([config.sources.config.parent])):
@@ -92,7 +104,7 @@ async def _key_that_opens(backup: Visit, config: Config, old_key_file: Path | No
     )
 
 
-def _hold_off_a_bridge(stack: ExitStack, source: Location) -> None:
+def _lock_source(stack: ExitStack, source: Location) -> None:
     with explaining(source):
         if not source.file.is_file():
             raise Refusal(f"There is no file {source}. Name the SQLite file with --from.")
@@ -102,7 +114,7 @@ def _hold_off_a_bridge(stack: ExitStack, source: Location) -> None:
             stack.enter_context(sole_use_of(file, STOP_FIRST))
 
 
-def _claim(stack: ExitStack, target: Location) -> Location:
+def _prepare_target(stack: ExitStack, target: Location) -> Location:
     """Returns where to stage the copy: on the store's own disk, so that a rename finishes it."""
     if not target.url:
         mend = "Stop the bridge, and move that file away with any -wal and -shm beside it."
@@ -123,12 +135,12 @@ def _refuse_to_overwrite(file: Path, mend: str) -> None:
             raise Refusal(f"{path} exists already. {mend}")
 
 
-async def _copy_into_file(store: Visit, file: Path, progress: Progress) -> int:
+async def _copy_into_file(store: ExistingStore, file: Path, progress: Progress) -> int:
     # The copying is outside `writing`, which would blame a lost connection on the file.
     with ExitStack() as stack:
         with files.writing(file):
-            draft = stack.enter_context(disk.drafting(file))
-        rows = await copy_store(store, Location(draft), progress)
+            temporary = stack.enter_context(disk.atomic_write(file))
+        rows = await copy_store(store, Location(temporary), progress)
         with files.writing(file):
             stack.close()
     return rows

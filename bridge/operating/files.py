@@ -12,10 +12,10 @@ from bridge.store import disk
 
 def write(path: Path, content: bytes, *, like: Path) -> None:
     """With another file's owner and mode, so that root leaves none that the bridge cannot read."""
-    with writing(path), disk.drafting(path) as draft:
-        draft.write_bytes(content)
-        os.chown(draft, like.stat().st_uid, like.stat().st_gid)
-        shutil.copymode(like, draft)
+    with writing(path), disk.atomic_write(path) as temporary:
+        temporary.write_bytes(content)
+        os.chown(temporary, like.stat().st_uid, like.stat().st_gid)
+        shutil.copymode(like, temporary)
 
 
 def move(source: Path, path: Path) -> None:

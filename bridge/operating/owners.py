@@ -21,8 +21,8 @@ from bridge.relay.accounts.restores import Restores
 from bridge.relay.accounts.unlinking import Unlinking
 from bridge.relay.erasing import erase_owner
 from bridge.store import Database, StoreUnavailable
+from bridge.store.existing import Access, open_existing
 from bridge.store.places import location_of, secret_key_of
-from bridge.store.visiting import Access, visit
 from bridge.texts import Phrase
 
 
@@ -38,7 +38,7 @@ class Entry:
 
 async def list_owners(config: Config) -> list[Entry]:
     entries = []
-    async with visit(location_of(config), Access.READ) as store:
+    async with open_existing(location_of(config), Access.READ) as store:
         await store.unlock(secret_key_of(config))
         async with store.reading() as tx:
             for user, chats, turns in sorted(await tx.owners.usage(turns_since=tx.now - DAY)):
@@ -106,7 +106,7 @@ async def _erase_at_backends(config: Config, owner: Owner) -> list[str]:
 
 @asynccontextmanager
 async def _opened(config: Config) -> AsyncIterator[Database]:
-    async with visit(location_of(config), Access.WRITE) as store:
+    async with open_existing(location_of(config), Access.WRITE) as store:
         await store.unlock(secret_key_of(config))
         try:
             async with store.database() as database:

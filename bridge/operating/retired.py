@@ -39,5 +39,5 @@ def retire(key: str, folders: Sequence[Path]) -> None:
             f"The old key cannot be kept, since {folders[-1]} is read-only. Nothing was changed. "
             "Name a new key in a folder that can be written, with --new-key-file."
         )
-    with files.writing(folder / name), disk.drafting(folder / name) as draft:
-        draft.write_text(f"{key}\n", "utf-8")
+    with files.writing(folder / name), disk.atomic_write(folder / name) as temporary:
+        temporary.write_text(f"{key}\n", "utf-8")

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bridge.config import Config, load_config, values
-from bridge.config.draft import Unreadable, read_text
+from bridge.config.raw import Unreadable, read_text
 from bridge.operating import Refusal, files
 from bridge.operating.retired import retire, retired_keys
 from bridge.operating.starter import complaint, is_in_environment
+from bridge.store.existing import Access, Progress, open_existing
 from bridge.store.places import SecretKey, location_of, secret_key_of
 from bridge.store.rekeying import Rekeying, Tally
 from bridge.store.sealing import new_secret_key
-from bridge.store.visiting import Access, Progress, visit
 
 _BRING_A_KEY = (
     "Nothing was changed. Save a new key in a file that you keep, as with "
@@ -40,7 +40,7 @@ class Rotated:
 async def rotate_key(config: Config, new_key_file: Path | None, progress: Progress) -> Rotated:
     brought = _read_key(new_key_file) if new_key_file else None
     folders = [each.parent for each in (config.sources.config, new_key_file) if each]
-    async with visit(location_of(config), Access.ALONE) as store:
+    async with open_existing(location_of(config), Access.ALONE) as store:
         store.require_up_to_date()
         async with store.engine.connect() as connection:
             rekeying, current, key_file = Rekeying(connection), secret_key_of(config).read(), None
@@ -75,7 +75,7 @@ async def _switch_in_place(
         return current, True
     pending = key_file.pending_key()
     if pending and pending != current and await store.count_keys(pending):
-        key_file.draft(current, pending)
+        key_file.write_next(current, pending)
         key_file.commit()
         return pending, True
     await store.unwrap(current)  # It raises if that is the wrong key.
@@ -111,7 +111,7 @@ class _KeyFile:
         try:
             # A trial, since a file that is mounted into a container cannot be renamed over.
             files.write(self._real, content, like=self._real)
-            self.draft(current, new)
+            self.write_next(current, new)
         except Refusal as refusal:
             raise Refusal(f"{refusal} {_BRING_A_KEY}") from None
         if self.pending_key() != new:  # The text that was replaced was in a comment, say.
@@ -119,12 +119,12 @@ class _KeyFile:
             raise Refusal(f"The secret key does not come from {self.file}. {_BRING_A_KEY}")
         return new
 
-    def draft(self, current: str, pending: str) -> None:
+    def write_next(self, current: str, pending: str) -> None:
         """Starts from the file as it is now: the operator may edit it after an interruption."""
         content = self._real.read_bytes()
         if current.encode() in content:
-            drafted = content.replace(current.encode(), pending.encode())
-            files.write(self._next, drafted, like=self._real)
+            replaced = content.replace(current.encode(), pending.encode())
+            files.write(self._next, replaced, like=self._real)
 
     def commit(self) -> None:
         files.move(self._next, self._real)

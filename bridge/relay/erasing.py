@@ -11,9 +11,8 @@ from bridge.store import Transaction
 
 async def erase_chats(tx: Transaction, owner: UserId, visitor: UserId, until: datetime) -> None:
     rooms = await tx.rooms.of(owner, Role.CONVERSATION)
-    await finish_turns_in(
-        tx, [room.key for room in rooms if room.visitor == visitor], Reason.WITHHELD
-    )
+    theirs = [room.key for room in rooms if room.visitor == visitor]
+    await finish_turns_in(tx, theirs, Reason.WITHHELD)
     await tx.upkeep.erase_conversations(owner, until, visitor)
 
 

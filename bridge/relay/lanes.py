@@ -76,7 +76,7 @@ class Lanes:
             if due is not None and (delay := (due - self._clock()).total_seconds()) > 0:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(delay):
-                        if due == was_due:  # Woken for nothing, as by a flood that is being held.
+                        if due == was_due:  # Woken in vain, as by many messages that are held.
                             await asyncio.sleep(_REST_SECONDS)
                         await woken.wait()
             await asyncio.sleep(0)  # A step that only reads never lets the other lanes run.

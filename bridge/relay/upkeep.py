@@ -1,4 +1,4 @@
-"""Housekeeping: picking up unfinished work, and pruning what is past its retention."""
+"""Picking up unfinished work, and pruning what is past its retention."""
 
 import asyncio
 from contextlib import suppress

@@ -12,17 +12,17 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bridge.store import schema
 from bridge.store.errors import StoreError
+from bridge.store.existing import PATIENT, ExistingStore, Progress, explaining
 from bridge.store.places import Location
 from bridge.store.postgres import postgres_engine
 from bridge.store.sqlite import sqlite_builder
 from bridge.store.tables import leases, replicas
-from bridge.store.visiting import PATIENT, Progress, Visit, explaining
 
 ROWS_PER_BATCH = 200
 _NOT_COPIED = ("alembic_version", replicas.name, leases.name)
 
 
-async def copy_store(source: Visit, target: Location, progress: Progress) -> int:
+async def copy_store(source: ExistingStore, target: Location, progress: Progress) -> int:
     """All of it or nothing, in one transaction. Returns the number of rows."""
     async with source.engine.begin() as reader, _building(target) as writer:
         with explaining(target):

@@ -8,17 +8,17 @@ from pathlib import Path
 
 
 @contextmanager
-def drafting(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A file to fill, which takes the place of `path` if the block ends well."""
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".part")
-    draft = Path(name)
+    temporary = Path(name)
     try:
-        yield draft
+        yield temporary
         os.fsync(handle)
-        move(draft, path)
+        move(temporary, path)
     finally:
         os.close(handle)
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def move(source: Path, path: Path) -> None:

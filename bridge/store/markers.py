@@ -22,7 +22,7 @@ def record(location: Location) -> None:
         if _read(marker) != text.splitlines():
             with suppress(OSError):
                 marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with disk.drafting(marker) as draft:
+                with disk.atomic_write(marker) as draft:
                     draft.write_text(text, "utf-8")
                     draft.chmod(0o644)  # So that the bridge can read one that root has written.
 

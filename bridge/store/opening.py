@@ -79,8 +79,8 @@ async def _create_file(location: Location, key: SecretKey) -> None:
     lock = file.with_suffix(".new.lock")
     with sole_use_of(lock):
         if not file.exists():
-            with disk.drafting(file) as draft:
-                engine = sqlite_builder(draft)
+            with disk.atomic_write(file) as temporary:
+                engine = sqlite_builder(temporary)
                 try:
                     async with engine.begin() as connection:
                         await connection.run_sync(_create, key)

@@ -77,8 +77,8 @@ class SecretKey:
 
     def generate_if_missing(self) -> None:
         if self.file and not self.exists:
-            with disk.drafting(self.file) as draft:
-                draft.write_text(f"{new_secret_key()}\n")
+            with disk.atomic_write(self.file) as temporary:
+                temporary.write_text(f"{new_secret_key()}\n")
 
 
 def location_of(config: Config) -> Location:

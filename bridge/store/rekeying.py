@@ -28,9 +28,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bridge.store import keyring
 from bridge.store.damage import SEALED_COLUMNS
+from bridge.store.existing import Progress
 from bridge.store.sealing import BrokenSeal, Sealer, new_data_key, number_after
 from bridge.store.tables import metadata
-from bridge.store.visiting import Progress
 
 VALUES_PER_BATCH = 200
 

@@ -1,6 +1,6 @@
 """One process's membership among the replicas. PostgreSQL is the only coordinator.
 
-A replica is a row that it keeps renewing, and its leases on accounts hang from that row. Whoever
+A replica is a row that it keeps renewing, and its leases on accounts refer to that row. Whoever
 finds the row expired deletes it, which frees the leases. Every transaction that writes first locks
 its own replica's row against deletion, so a deleted replica can commit nothing: the fence.
 A migration deletes every row, and only a replica that knows the new schema can join again.

@@ -70,7 +70,7 @@ class LinkPage:
                 attempt = self._login.by_password(device, password, expiring=True)
             else:
                 return await self._sign_in_form(owner, ticket)
-            return await self._sign_in_alone(owner, ticket, attempt)
+            return await self._sign_in_once(owner, ticket, attempt)
         except MatrixError as error:
             trouble = Phrase("link.unreachable", cause=str(error))
             page = await self._page(owner, Phrase("page.title"))
@@ -93,7 +93,7 @@ class LinkPage:
             page.secret_form("password", label, hint, Phrase("page.link"), "current-password")
         return page.response()
 
-    async def _sign_in_alone(
+    async def _sign_in_once(
         self, owner: UserId, ticket: str, attempt: Awaitable[Device]
     ) -> web.Response:
         self._under_way[ticket], following = asyncio.Future(), ticket

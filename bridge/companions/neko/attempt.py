@@ -12,12 +12,6 @@ from bridge.core.limits import MAX_REPLY_LENGTH
 from bridge.core.media import MAX_FILE_BYTES, File
 from bridge.core.wire import Json
 
-_PROVIDER_ERRORS = (
-    wire.Code.UPSTREAM_ERROR,
-    wire.Code.UNREACHABLE,
-    wire.Code.ARREARS,
-    wire.Code.REQUEST_FAILED,
-)
 _OGG = b"OggS"
 _SAMPLES_PER_SECOND = 48_000
 _SAMPLE_BYTES = 2
@@ -88,9 +82,7 @@ class Attempt:
 
     def inputs(self) -> list[Json]:
         """A picture starts no turn: it waits for the text that follows."""
-        pictures = [
-            wire.picture_input(self._request, picture) for picture in self._question.pictures
-        ]
+        pictures = [wire.picture_input(self._request, each) for each in self._question.pictures]
         return [*pictures, wire.text_input(self._request, self._wording)]
 
     def take(self, frame: wire.TurnFrame) -> None:
@@ -152,7 +144,7 @@ class Attempt:
             self._question.on_progress(text)
 
     def _failure(self, code: wire.Code | None) -> CompanionError:
-        is_providers = code is wire.Code.KEY_REJECTED or code in _PROVIDER_ERRORS
+        is_providers = code is wire.Code.KEY_REJECTED or code in wire.PROVIDER_ERRORS
         self._was_turned_away = is_providers and not self._has_had_text
         if code is wire.Code.KEY_REJECTED:
             return Misconfigured("N.E.K.O's model provider rejects its API key; mend the key there")

@@ -26,6 +26,9 @@ class Code(StrEnum):
     BROKE_OFF = "TEXT_GEN_ERROR_AFTER_PARTIAL"
 
 
+PROVIDER_ERRORS = (Code.UPSTREAM_ERROR, Code.UNREACHABLE, Code.ARREARS, Code.REQUEST_FAILED)
+
+
 class Ending(StrEnum):
     NORMAL = "turn end"
     CALLBACK = "turn end agent_callback"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bridge.companions.errors import BadToken
 from bridge.companions.openai.model import Model
-from bridge.companions.openai.transport import Key, Timing, Transport, deadline
+from bridge.companions.openai.transport import Key, Timing, deadline
 from bridge.companions.openai.turn import Turn
 from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Question, Reply
 from bridge.config.models import OpenAiBackend
@@ -27,7 +27,7 @@ class OpenAiCompanion:
         self._config = config
         self._host = host
         self._timing = timing or Timing()
-        self._model = Model(config, Transport(config.base_url))
+        self._model = Model(config)
         self._unsettled: dict[tuple[RoomKey, TurnId], tuple[ChatInfo, Reply]] = {}
         self._too_old: dict[RoomKey, TurnId] = {}
         """For a conversation that has overflowed the model, the last turn that had to go."""

@@ -18,9 +18,9 @@ _CHAT = "/chat/completions"
 
 
 class Model:
-    def __init__(self, config: OpenAiBackend, transport: Transport) -> None:
+    def __init__(self, config: OpenAiBackend) -> None:
         self._name = config.model
-        self._transport = transport
+        self._transport = Transport(config.base_url)
         allowed = {Feature.TOOLS: config.tools, Feature.PICTURES: config.vision}
         self.features = frozenset(feature for feature in Feature if allowed[feature])
 

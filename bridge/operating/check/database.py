@@ -8,9 +8,9 @@ from bridge.core.devices import Device
 from bridge.core.vault import Vault
 from bridge.operating.check.findings import Finding, failed, note, ok
 from bridge.store import StoreError, StoreUnavailable
+from bridge.store.existing import Access, ExistingStore, NoStore, open_existing
 from bridge.store.opening import require_first_start
 from bridge.store.places import location_of, secret_key_of
-from bridge.store.visiting import Access, NoStore, Visit, visit
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ async def try_database(config: Config, bot: StoredBot) -> Finding:
 async def try_integrity(config: Config) -> Finding | None:
     """Reads the whole store, so it has no deadline. None if all is sound."""
     try:
-        async with visit(location_of(config), Access.READ) as store:
+        async with open_existing(location_of(config), Access.READ) as store:
             await store.require_sound()
             await store.unlock(secret_key_of(config))
             broken = await store.count_broken_seals() if store.is_up_to_date else None
@@ -54,7 +54,7 @@ async def try_integrity(config: Config) -> Finding | None:
 async def _open(config: Config, bot: StoredBot) -> Finding:
     location = location_of(config)
     try:
-        async with visit(location, Access.READ) as store:
+        async with open_existing(location, Access.READ) as store:
             return await _read(config, store, bot)
     except NoStore:
         require_first_start(location, secret_key_of(config))
@@ -62,7 +62,7 @@ async def _open(config: Config, bot: StoredBot) -> Finding:
         return ok(f"The first run creates the store in {location}.")
 
 
-async def _read(config: Config, store: Visit, bot: StoredBot) -> Finding:
+async def _read(config: Config, store: ExistingStore, bot: StoredBot) -> Finding:
     key = secret_key_of(config)
     is_rotating = await store.unlock(key)
     opens = f"The secret key opens the store in {location_of(config)}"

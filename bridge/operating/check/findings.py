@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 DEADLINE = 10.0
 MODEL_DEADLINE = 30.0
@@ -34,16 +35,9 @@ class Finding:
     text: str
 
 
-def ok(text: str) -> Finding:
-    return Finding(Verdict.OK, text)
-
-
-def note(text: str) -> Finding:
-    return Finding(Verdict.NOTE, text)
-
-
-def failed(text: str) -> Finding:
-    return Finding(Verdict.FAILED, text)
+ok = partial(Finding, Verdict.OK)
+note = partial(Finding, Verdict.NOTE)
+failed = partial(Finding, Verdict.FAILED)
 
 
 def untried(lacking: str) -> Finding:

@@ -37,9 +37,8 @@ class Unlinking:
         """Its keys go, and what it had yet to answer is left to the owner."""
         await tx.locks.owner(owner)
         await tx.accounts.remove(owner)
-        theirs = {
-            room.key for room in await tx.rooms.of(owner, Role.CONVERSATION) if room.is_linked
-        }
+        rooms = await tx.rooms.of(owner, Role.CONVERSATION)
+        theirs = {room.key for room in rooms if room.is_linked}
         await finish_turns_in(tx, theirs & {*await tx.turns.open_rooms(owner)}, Reason.UNLINKED)
         await tx.tickets.revoke(owner)
         for key in await tx.upkeep.abandon_work(owner, tx.now):

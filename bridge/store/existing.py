@@ -54,7 +54,7 @@ class Access(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
+class ExistingStore:
     location: Location
     engine: AsyncEngine
     revision: str
@@ -107,7 +107,7 @@ class Visit:
 
 
 @asynccontextmanager
-async def visit(location: Location, access: Access) -> AsyncIterator[Visit]:
+async def open_existing(location: Location, access: Access) -> AsyncIterator[ExistingStore]:
     async with AsyncExitStack() as stack:
         stack.enter_context(explaining(location))
         markers.refuse_if_elsewhere(location)
@@ -127,7 +127,7 @@ async def visit(location: Location, access: Access) -> AsyncIterator[Visit]:
         stack.push_async_callback(engine.dispose)
         async with engine.begin() as connection:
             revision = await connection.run_sync(_revision, location)
-        yield Visit(location, engine, revision)
+        yield ExistingStore(location, engine, revision)
 
 
 @contextmanager

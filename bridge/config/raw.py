@@ -1,4 +1,4 @@
-"""The configuration on its way to being checked."""
+"""The configuration before it is checked."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,7 +29,7 @@ def read_text(path: Path) -> str:
 
 
 @dataclass
-class Draft:
+class RawConfig:
     """The values so far, where each came from, and what has been found wrong with them."""
 
     values: dict[str, Any] = field(default_factory=dict, repr=False)
