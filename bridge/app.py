@@ -16,7 +16,6 @@ from bridge.companions.openai import Transcriber
 from bridge.companions.output import OutputFilter
 from bridge.config import Config
 from bridge.core.backoff import backoff
-from bridge.core.clock import Clock, system_clock
 from bridge.core.failures import innermost
 from bridge.core.ids import UserId
 from bridge.core.lanes import (
@@ -57,10 +56,10 @@ from bridge.web.server import Routes, serving
 log = structlog.get_logger()
 
 
-async def serve(config: Config, clock: Clock = system_clock) -> None:
+async def serve(config: Config) -> None:
     """Run until cancelled. Work in flight stays in the store, for the next start."""
     log.info("starting", version=version("dailiao"))
-    routes = Routes(Health(clock))
+    routes = Routes(Health())
     async with AsyncExitStack() as stack:
         # SQLite comes first, so that a second process hears of the first and not of its port.
         database = None
@@ -75,7 +74,7 @@ async def serve(config: Config, clock: Clock = system_clock) -> None:
                 database = database or await stack.enter_async_context(store_of(config))
                 # A replica that has lost its lease knows nothing reliable, and begins afresh.
                 async with database.membership(config.matrix.user_id) as member:
-                    member.clock, member.language = clock, config.language
+                    member.language = config.language
                     await _run(config, member, Login(config.matrix, pool), routes)
             except* StoreUnavailable as outages:
                 log.warning("waiting for the database", cause=repr(innermost(outages)))

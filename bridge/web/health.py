@@ -9,7 +9,6 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bridge import metrics
-from bridge.core.clock import Clock
 from bridge.matrix.connection import State
 from bridge.relay.accounts.running import Accounts
 from bridge.store import Database, StoreUnavailable
@@ -22,9 +21,7 @@ _TICK_SECONDS = 0.5
 class Health:
     """It outlives the parts that it reports on, which come and go with the database."""
 
-    def __init__(self, clock: Clock) -> None:
-        self.parts: tuple[Database, Accounts] | None = None
-        self._clock = clock
+    parts: tuple[Database, Accounts] | None = None
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -72,5 +69,5 @@ class Health:
             queues = await tx.upkeep.queues()
         for name, (depth, oldest) in queues.items():
             metrics.QUEUE_DEPTH.labels(name).set(depth)
-            age = (self._clock() - oldest).total_seconds() if oldest else 0
+            age = (tx.now - oldest).total_seconds() if oldest else 0
             metrics.QUEUE_AGE.labels(name).set(age)
