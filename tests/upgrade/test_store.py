@@ -156,7 +156,7 @@ async def test_a_models_history_is_in_the_transcript_without_the_reply_that_was_
 
     [exchange] = context.history
     assert (exchange.question, exchange.reply) == ("你好 Carol", "You said: 你好 Carol")
-    assert "never delivered" in context.preface
+    assert [turn.was_delivered for turn in transcript.turns] == [True, False]
     assert await tx.rooms.checkpoint(chat.key) is None
 
 
