@@ -100,3 +100,8 @@ class Conversation:
     def messages(self) -> list[Waiting]:
         """Those that the open turn answers."""
         return [each for each in self.waiting if self.turn and each.turn == self.turn.id]
+
+    @property
+    def is_overtaken(self) -> bool:
+        """The visitor has written more than the open turn answers."""
+        return len(self.waiting) > len(self.messages)

@@ -121,7 +121,7 @@ def decide_draft(
         return Proceed()
     if draft and draft.approval is Approval.DROPPED:
         return Leave(Reason.DRAFT_DROPPED)
-    if turn.is_redacted or len(conversation.waiting) > len(conversation.messages):
+    if turn.is_redacted or conversation.is_overtaken:
         return Leave(Reason.OVERTAKEN)
     if draft is None:
         return Propose()

@@ -165,9 +165,10 @@ class Planner:
             case Hold():
                 return await _hold(tx, conversation.room, decision)
             case Leave(outcome):
-                has_more = len(conversation.waiting) > len(conversation.messages)
                 room = await finish_turn(tx, conversation, outcome)
-                return Rest(room, tx.now if has_more else None, has_ended_turn=True)
+                return Rest(
+                    room, tx.now if conversation.is_overtaken else None, has_ended_turn=True
+                )
             case Propose():
                 await propose(tx, conversation, turn)
                 return Rest(conversation.room, tx.now)

@@ -1,6 +1,6 @@
 """A conversation's worker: plan in the store, and act outside it.
 
-    [ plan ] ─► ask ─► [ record the result, plan ] ─► send ─► [ record the event, plan ] ─► rest
+    [ plan ] ─► ask ─► [ record the result, plan ] ─► send ─► [ record the event, finish ]
 
 What came of each act is recorded in the transaction that plans the next.
 """
@@ -64,7 +64,7 @@ class ConversationWorker:
                     await tx.locks.rooms(lane.room)
                     # The syncs that were stored before the reading are those that it rests on.
                     basis = self.gate.freshness.heard(account) if account else None
-                    if record:
+                    if callable(record):
                         await record(tx)
                     stored = await tx.conversations.get(lane.room)
                     account = self.accounts.get(stored.room.account) if stored else None
@@ -74,17 +74,19 @@ class ConversationWorker:
                     roster = self._current_roster(account, stored.room)
                     plan = await self.gate.planner.plan(tx, stored, roster) if roster else None
                 self._settle(asked or stored.turn, stored, plan)
+                asked = plan.turn if isinstance(plan, Ask) else None
                 try:
                     if not isinstance(plan, Ask | Send):
                         return await self._wait(account, stored.room, plan)
-                    asked = plan.turn if isinstance(plan, Ask) else None
                     with bound_contextvars(messages=[m.event for m in plan.conversation.messages]):
                         record = await self._act(account, plan, basis, woken)
+                    if isinstance(record, Rest):
+                        return await self._wait(account, stored.room, record)
+                except NotNow:
+                    return self.database.clock()
                 except BaseException:
                     account.typing.stop(stored.room.id)
                     raise
-                if record is None:
-                    return self.database.clock()
 
     def _current_roster(self, account: Account, room: Room) -> Roster | None:
         """Plans rest on current facts alone: no event of the room, and no `!off`, may be unread."""
@@ -106,7 +108,8 @@ class ConversationWorker:
 
     async def _act(
         self, account: Account, plan: Ask | Send, basis: SyncTimes | None, woken: asyncio.Event
-    ) -> Record | None:
+    ) -> Record | Rest:
+        """Gives what is to be recorded, or a rest if the turn is over. Raises `NotNow`."""
         if isinstance(plan, Ask):
             await self._set_profile(account, plan.conversation)
             return partial(record_result, plan, await self.asker.attempt(account, plan, woken))
@@ -120,8 +123,6 @@ class ConversationWorker:
 
         try:
             event = await account.send(conversation.room.id, content, outgoing.part, last_check)
-        except NotNow:
-            return None
         except MatrixError as error:
             log.warning("reply not sent", turn=plan.turn.id, cause=str(error))
             return partial(_record_unsent, plan, error)
@@ -129,7 +130,14 @@ class ConversationWorker:
             waited = self.database.clock() - conversation.messages[0].sent_at
             metrics.REPLY_LATENCY.observe(waited.total_seconds())
         log.info("reply sent", turn=plan.turn.id, reply=event)
-        return lambda tx: tx.outbox.finish(outgoing.part, event, tx.now)
+        if not outgoing.is_last:
+            return lambda tx: tx.outbox.finish(outgoing.part, event, tx.now)
+        async with self.database.transaction() as tx:  # Nothing is left to decide, or to read.
+            await tx.locks.rooms(conversation.room.key)
+            await tx.outbox.finish(outgoing.part, event, tx.now)
+            room = await finish_turn(tx, conversation, Reason.ANSWERED)
+        has_more = conversation.is_overtaken or woken.is_set()
+        return Rest(room, tx.now if has_more else None, has_ended_turn=True)
 
     async def _wait(
         self, account: Account, room: Room, plan: Rest | Retract | None

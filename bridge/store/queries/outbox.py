@@ -25,7 +25,7 @@ _EVENT = select(outbox.c.event).where(outbox.c.part == bindparam("part"))
 _NEXT_PART = (
     _UNSENT.add_columns(_EVENT.correlate(None).scalar_subquery().label("preview"))
     .where(outbox.c.turn == bindparam("turn"))
-    .limit(1)
+    .limit(2)
 )
 _KNOWN_EVENTS = select(outbox.c.event).where(outbox.c.part.in_(bindparam("parts")))
 _RETRACTED = select(*outbox.c["part", "event"]).where(outbox.c.room == bindparam("room"), TO_REDACT)
@@ -43,6 +43,7 @@ class Outgoing:
     card: CardId | None = None
     replaces: EventId | None = None
     """The preview, of which this part is the last edit."""
+    is_last: bool = False
 
     @property
     def is_first(self) -> bool:
@@ -140,11 +141,12 @@ class Outbox(Queries):
         return await self._found(_UNSENT.where(outbox.c.turn == turn))
 
     async def next_part(self, turn: TurnId) -> Outgoing | None:
-        row = (await self._run(_NEXT_PART, {"turn": turn, "part": _preview_part(turn)})).first()
-        if row is None:
+        rows = await self._run(_NEXT_PART, {"turn": turn, "part": _preview_part(turn)})
+        if not rows:
             return None
-        part = _outgoing(row)
-        return replace(part, replaces=row.preview) if part.is_first else part
+        part = _outgoing(rows[0])
+        replaces = rows[0].preview if part.is_first else None
+        return replace(part, replaces=replaces, is_last=len(rows) == 1)
 
     async def known_events(self, parts: Sequence[str]) -> set[EventId]:
         """The events that these parts are on record as."""
