@@ -90,6 +90,7 @@ class PostgresExecutor(Executor):
         # The server gives up too, or else an abandoned statement would keep its locks.
         yield f"SET LOCAL statement_timeout = {ANSWER_SECONDS * 1000}"
         if self._replica:
+            yield f"SET LOCAL application_name = {literal(self._replica)}"  # See `_END_FROZEN`.
             # The fence. Only an error stops the statements behind it, so it divides by its count.
             own = f"SELECT FROM replicas WHERE id = {literal(self._replica)} FOR KEY SHARE"
             yield f"SELECT 1 / count(*) FROM ({own}) AS own"

@@ -17,7 +17,7 @@ from typing import Any, get_args
 from uuid import uuid4
 
 import structlog
-from sqlalchemy import BigInteger, cast, delete, extract, func, insert, select, update
+from sqlalchemy import BigInteger, cast, delete, extract, func, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from bridge.core.lanes import ConversationLane, Lane, MembershipLane, VerificationLane
@@ -39,6 +39,11 @@ NOW = cast(extract("epoch", func.clock_timestamp()) * 1000, BigInteger)
 _EXPIRY = NOW + LEASE_SECONDS * 1000
 _EXPIRED = select(replicas.c.id).where(replicas.c.expires < NOW).with_for_update(skip_locked=True)
 _DELETE_EXPIRED = delete(replicas).where(replicas.c.id.in_(_EXPIRED))
+# The server ends a transaction that idles, but not one that froze halfway through a statement.
+_END_FROZEN = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN replicas ON id = application_name"
+    " WHERE usename = session_user AND expires < extract(epoch FROM clock_timestamp()) * 1000"
+)
 _BOT_STATE = (
     select(replicas.c.bot_state)
     .join(leases)
@@ -116,6 +121,7 @@ class Replica:
             self._valid_until = 0
             raise Fenced("the lease has expired")
         self._valid_until = began + LEASE_SECONDS
+        await connection.execute(_END_FROZEN)
         await connection.execute(_DELETE_EXPIRED)
         self.bot_state = await connection.scalar(_BOT_STATE) or ""
 

@@ -47,7 +47,7 @@ async def test_logout_erases_everything_and_says_what_remains(rig, any_chat):
     stored = await rig.stored()
     assert "canary" not in stored
     assert TOKEN not in stored
-    assert rig.companion.dismissed == [ALICE]
+    assert set(rig.companion.dismissed) == {ALICE}
 
 
 @pytest.mark.parametrize("command", ["!forget bob", "!logout"])

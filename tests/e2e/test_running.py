@@ -93,7 +93,7 @@ async def test_sigterm_parks_a_turn_in_flight_for_the_next_start(rig, chat):
 @on_postgresql
 async def test_sigterm_does_not_wait_for_a_database_that_hangs(rig, postgres):
     await rig.bridge.start()
-    own = "application_name = 'dailiao' AND datname = current_database()"
+    own = "application_name LIKE 'dailiao%' AND datname = current_database()"
     query = f"SELECT pid FROM pg_stat_activity WHERE {own}"
     servers = [int(pid) for pid in postgres.query(rig.bridge.config["database"], query)]
     try:

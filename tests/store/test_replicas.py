@@ -106,6 +106,8 @@ async def test_a_replica_frozen_within_a_transaction_cannot_commit_it(replicas, 
     async def write_across_a_takeover():
         async with first.transaction() as tx:
             await tx.owners.save_language("@a:hs", "zh")
+            # As for one that freezes halfway through a statement, which the server never ends.
+            await tx.locks._executor.lock("SET LOCAL idle_in_transaction_session_timeout = 0")
             postgres.query(url, f"UPDATE replicas SET expires = 0 WHERE id = '{first.replica.id}'")
             await take_over(second)
 
