@@ -33,7 +33,13 @@ def test_every_link_leads_somewhere():
 
 
 def test_every_page_that_the_code_names_exists():
-    patterns = ("bridge/**/*.py", "bridge/texts/*.toml", "deploy/*.yml", "*.yml", "*.example.yaml")
+    patterns = (
+        "bridge/**/*.py",
+        "bridge/texts/*/*.toml",
+        "deploy/*.yml",
+        "*.yml",
+        "*.example.yaml",
+    )
     text = "\n".join(read(file) for each in patterns for file in ROOT.glob(each))
     named = set(re.findall(r"docs/[\w-]+\.md", text))
     assert named

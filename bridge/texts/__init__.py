@@ -61,8 +61,12 @@ def lines(*phrases: Phrase) -> Phrase:
 
 @cache
 def catalogue(language: str) -> dict[str, str]:
-    tables = tomllib.loads((files(__name__) / f"{language}.toml").read_text("utf-8"))
-    return _flatten(tables)
+    """A language's folder has one file for each topic."""
+    topics = (
+        file for file in (files(__name__) / language).iterdir() if file.name.endswith(".toml")
+    )
+    tables = (tomllib.loads(topic.read_text("utf-8")) for topic in topics)
+    return {key: text for table in tables for key, text in _flatten(table).items()}
 
 
 def _flatten(table: dict[str, object], prefix: str = "") -> dict[str, str]:
