@@ -20,11 +20,20 @@ from bridge.core.backoff import requested_wait
 from bridge.core.clock import system_clock
 from bridge.core.ids import UserId
 from bridge.core.wire import Json, number_at, parse_json, parse_object, text_at
-from bridge.matrix.errors import BadAddress, Denied, MatrixError, SignedOut, Unreachable
+from bridge.matrix.errors import (
+    BadAddress,
+    Denied,
+    MatrixError,
+    RateLimited,
+    SignedOut,
+    Unreachable,
+)
 
 REQUEST_SECONDS = 60.0
 MAX_BYTES = 256 * 1024 * 1024
 """The limit on a JSON response. The first sync of a large account takes tens of megabytes."""
+_A_PROXYS_OUTAGE = (404, 408, 421)
+"""With no errcode, these come from a proxy whose homeserver is down. Traefik answers 404."""
 _EMPTY_TOKEN = re.compile(r"access_token=&|[?&]access_token=$")
 
 
@@ -67,7 +76,9 @@ class Client:
         """Empty if the account has none of that type."""
         try:
             return await self.request("GET", self._account_data_path(kind, None))
-        except Denied:
+        except Denied as refusal:
+            if refusal.status != 404:
+                raise
             return {}
 
     async def set_account_data(self, kind: str, content: Json, room: str | None = None) -> None:
@@ -148,10 +159,12 @@ def _failure(response: http.Response) -> MatrixError:
         cause += " (the homeserver's admin can lift the rate limit)"
         millis = number_at(body, "retry_after_ms")
         seconds = None if millis is None else millis / 1000
-        return Unreachable(
+        return RateLimited(
             cause, requested_wait(seconds, response.headers.get("Retry-After"), system_clock())
         )
     if code == "M_UNKNOWN_TOKEN":
         return SignedOut(keeps_device=body.get("soft_logout") is True)
-    # A response without an errcode comes from a proxy in front of a homeserver that is down.
-    return Denied(cause) if code and response.status < 500 else Unreachable(cause)
+    is_outage = code == "M_USER_LOCKED" if code else response.status in _A_PROXYS_OUTAGE
+    if is_outage or not 400 <= response.status < 500:
+        return Unreachable(cause)
+    return Denied(cause, response.status, body)

@@ -1,11 +1,14 @@
 """How a request to the homeserver fails.
 
 MatrixError
-├── Unreachable   the network, a 5xx or a 429: try again
+├── Unreachable   the network, a 5xx or a locked account: try again
+│   ├── RateLimited  … after its wait
 │   └── BadAddress   … once the operator has mended the homeserver's address
 ├── SignedOut     the access token is no longer good
-└── Denied        any other refusal: trying again will not help
+└── Denied        any other refusal: trying again at once will not help
 """
+
+from bridge.core.wire import Json, text_at
 
 
 class MatrixError(Exception):
@@ -16,6 +19,10 @@ class Unreachable(MatrixError):
     def __init__(self, cause: str, wait: float | None = None) -> None:
         super().__init__(cause)
         self.wait = wait
+
+
+class RateLimited(Unreachable):
+    """A 429. The request had no effect."""
 
 
 class BadAddress(Unreachable):
@@ -29,4 +36,13 @@ class SignedOut(MatrixError):
 
 
 class Denied(MatrixError):
-    pass
+    """`status` is None if the refusal is our own. `body` may quote people, so never log it."""
+
+    def __init__(self, cause: str, status: int | None = None, body: Json | None = None) -> None:
+        super().__init__(cause)
+        self.status = status
+        self.body = body or {}
+
+    @property
+    def code(self) -> str:
+        return text_at(self.body, "errcode")
