@@ -71,6 +71,7 @@ accounts = Table(
     Column("trust", Word(Trust)),
     Column("verification", Word(Verifying)),
     Column("is_leaving", Boolean, nullable=False, server_default=false()),
+    Column("homeserver", Text),  # Its address, unless it is the bot's own.
 )
 
 replicas = Table(
