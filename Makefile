@@ -16,7 +16,7 @@ WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 WITH_LLAMA := PATH="$$PATH:$(CURDIR)/$(VENV)/llama/bin"
 
 .PHONY: help bench demo test chaos test-model lint node browser llama
-.PHONY: test-image test-upgrade tools picture
+.PHONY: test-image test-limits test-upgrade tools picture
 .NOTPARALLEL:
 
 help:
@@ -28,6 +28,7 @@ help:
 	@echo 'make picture      draw a run of the demo for the README'
 	@echo 'make test-model   try a real model server; the first run fetches it and a small model'
 	@echo 'make test-image   build the container image with buildah and try it; needs root'
+	@echo 'make test-limits  try floods and huge input under caps on memory and time'
 	@echo 'make test-upgrade upgrade two replicas of version 0.1 under traffic; needs git history'
 
 demo: $(VENV)/demo.installed
@@ -39,6 +40,9 @@ test: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser tool
 test-image: $(VENV)/dev.installed
 	@.ci/provide buildah compose postgres
 	$(WITH_TOOLS) $(BIN)/pytest tests/deploy/image.py $(ARGS)
+
+test-limits: $(VENV)/dev.installed | tools
+	$(WITH_TOOLS) $(BIN)/pytest -s $(wildcard tests/limits/*.py) $(ARGS)
 
 test-upgrade: $(VENV)/dev.installed tests/js/node_modules/.installed | node tools
 	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest tests/e2e/rolling_upgrade.py $(ARGS)
@@ -91,7 +95,7 @@ browser: $(VENV)/dev.installed
 		{ echo 'The tests need Chromium. Install it, as with: apt-get install chromium' >&2; exit 1; }
 
 tools:
-	@.ci/provide promtool postgres pgbouncer
+	@.ci/provide promtool postgres pgbouncer faketime
 
 tests/js/node_modules/.installed: $(wildcard tests/js/package*.json) | node
 	cd tests/js && $(WITH_NODE) npm install --no-save --no-audit --no-fund

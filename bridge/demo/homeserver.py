@@ -3,6 +3,7 @@
 import hmac
 import importlib.util
 import json
+import os
 import secrets
 import subprocess
 import sys
@@ -77,6 +78,7 @@ class Homeserver:
         self._port = ReservedPort()
         self._config = self._default_config() | dict(overrides or {})
         self._process: subprocess.Popen[bytes] | None = None
+        self._environment = dict(os.environ)
 
     def __enter__(self) -> Self:
         self.start()
@@ -107,6 +109,7 @@ class Homeserver:
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _RUN_SYNAPSE_UNTIL_ORPHANED, "--config-path", config],
                 cwd=self._directory,
+                env=self._environment,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -42,16 +42,19 @@ class SynapseRig:
         )
         stack.push_async_callback(self.bridge.kill)
 
-    def register(self, name):
-        return self.homeserver.register(f"{name.lower()}-{uuid4().hex[:8]}", PASSWORD, name)
+    def register(self, name, server=None):
+        localpart = f"{name.lower()}-{uuid4().hex[:8]}"
+        return (server or self.homeserver).register(localpart, PASSWORD, name)
 
-    async def person(self, name):
-        person = Person(self.homeserver.url, self.register(name), PASSWORD)
+    async def person(self, name, server=None):
+        """They are on the bot's homeserver, unless another is given."""
+        person = Person((server or self.homeserver).url, self.register(name, server), PASSWORD)
         return await self.stack.enter_async_context(person)
 
-    async def element(self, name, **options):
+    async def element(self, name, server=None, **options):
         """A person at Element's engine, in its strict mode."""
-        element = Element(self.homeserver.url, self.register(name), PASSWORD, **options)
+        url, user = (server or self.homeserver).url, self.register(name, server)
+        element = Element(url, user, PASSWORD, **options)
         return await self.stack.enter_async_context(element)
 
     async def replica(self):

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 from uuid import uuid4
 
@@ -112,9 +113,17 @@ class Person:
             async with self._changed:
                 self._changed.notify_all()
 
+    async def _join(self, room: RoomId) -> None:
+        """Over federation, a join can be refused while the server is still fetching the room."""
+        for _ in range(10):
+            with suppress(httpx.TransportError):
+                if (await self._http.post(f"/join/{room}", json={})).is_success:
+                    return
+            await asyncio.sleep(0.3)
+
     async def _take(self, rooms: Json) -> None:
         for room in rooms.get("invite", {}) if self.accepts_invitations else ():
-            await self._http.post(f"/join/{room}", json={})
+            await self._join(room)
         for room, entry in rooms.get("join", {}).items():
             seen = {event["event_id"] for event in self.timelines[room]}
             events = entry.get("state", {}).get("events", []) + entry["timeline"]["events"]
