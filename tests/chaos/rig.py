@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import sys
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -15,6 +14,7 @@ from tests.chaos.person import Person
 from tests.chaos.script import answers_in, question
 from tests.chaos.servers import Gateway
 from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD
+from tests.support.forking import FORKED_PYTHON
 from tests.support.process import BridgeProcess
 
 PATIENCE = 180
@@ -40,7 +40,7 @@ async def open_rig(directory, homeserver, script, conversations, *, postgres=Non
         gateway = await stack.enter_async_context(Gateway(homeserver.url))
         rig = ChaosRig(stack, directory, homeserver, gateway, pouchy, postgres, script)
         if patch:
-            rig.bridge.command = [sys.executable, Path(__file__).with_name("launcher.py"), patch]
+            rig.bridge.command = [FORKED_PYTHON, Path(__file__).with_name("launcher.py"), patch]
         stack.push_async_callback(rig.bridge.kill)
         await rig.populate(conversations)
         yield rig

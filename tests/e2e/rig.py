@@ -8,6 +8,7 @@ import pytest
 
 from bridge.demo.pouchy import ALL_SCOPES, echo
 from tests.support.element import Element
+from tests.support.forking import FORKED_PYTHON
 from tests.support.person import Person
 from tests.support.process import BridgeProcess
 from tests.support.proxy import Proxy
@@ -40,6 +41,7 @@ class SynapseRig:
                 "limits": {"turns_per_visitor_per_minute": 1000},
             },
         )
+        self.bridge.command = [FORKED_PYTHON, "-m", "bridge"]
         stack.push_async_callback(self.bridge.kill)
 
     def register(self, name, server=None):

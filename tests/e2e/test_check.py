@@ -1,7 +1,6 @@
 """`dailiao check` and `dailiao owners` against a real homeserver, and beside a running bridge."""
 
-import asyncio
-import sys
+from uuid import uuid4
 
 import pytest
 import yaml
@@ -11,6 +10,7 @@ from bridge.operating.check import check
 from bridge.operating.check.findings import Verdict
 from bridge.operating.owners import find_owner, remove_owner
 from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD
+from tests.support.forking import start_process
 from tests.support.person import Person
 from tests.support.proxy import error
 
@@ -28,11 +28,11 @@ async def tried(rig, subject, verdict, **matrix):
 
 async def dailiao(rig, *arguments):
     file = rig.bridge.directory / "config.yaml"
-    command = (sys.executable, "-m", "bridge", *arguments, "--config", file)
-    process = await asyncio.create_subprocess_exec(*command, stdout=-1, stderr=-1)
-    said, complained = await asyncio.wait_for(process.communicate(), 60)
-    assert (process.returncode, b"Traceback" in complained) == (0, False), said + complained
-    return said.decode()
+    output = rig.bridge.directory / f"{uuid4()}.out"
+    process = await start_process([*rig.bridge.command, *arguments, "--config", file], output)
+    status, said = await process.wait(), output.read_text()
+    assert (status, "Traceback" in said) == (0, False), said
+    return said
 
 
 async def devices(person):

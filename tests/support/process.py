@@ -8,6 +8,7 @@ import httpx
 import yaml
 
 from bridge.demo.ports import ReservedPort
+from tests.support.forking import start_process
 from tests.support.waiting import PATIENCE, eventually
 
 _reserved = []
@@ -37,10 +38,7 @@ class BridgeProcess:
     async def spawn(self):
         file = self.directory / "config.yaml"
         file.write_text(yaml.safe_dump(self.config, sort_keys=False))
-        with self.log_file.open("ab") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                *self.command, "run", "--config", file, stdout=log, stderr=log
-            )
+        self.process = await start_process([*self.command, "run", "--config", file], self.log_file)
 
     async def start(self):
         await self.spawn()
