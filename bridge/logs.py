@@ -8,10 +8,11 @@ Our records and the libraries' take the same way:
 import logging
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from types import TracebackType
-from typing import NoReturn, TextIO
+from typing import NoReturn
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -25,9 +26,12 @@ _UNSAFE_LOGGERS = (
 )
 _WITHHELD = "message withheld, from %s:%d"
 
+_Write = Callable[[str], object]
 
-def configure_logging(level: str, format: str) -> None:
+
+def configure_logging(level: str, format: str, write: _Write | None = None) -> None:
     """`format` is `json`, `text`, or `auto`: text on a terminal and JSON elsewhere."""
+    write = write or _to_standard_error
     add_context: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
@@ -36,7 +40,7 @@ def configure_logging(level: str, format: str) -> None:
     ]
     render = [_describe_exception, _scrub_values, *_renderers(format)]
     structlog.configure(
-        processors=[*add_context, *render, _write],
+        processors=[*add_context, *render, partial(_write, write)],
         logger_factory=structlog.stdlib.LoggerFactory(),
         wrapper_class=structlog.make_filtering_bound_logger(level),
         cache_logger_on_first_use=True,
@@ -45,7 +49,7 @@ def configure_logging(level: str, format: str) -> None:
         foreign_pre_chain=add_context,
         processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
     )
-    handler = _Handler(sys.stderr)
+    handler = _Handler(write)
     handler.setFormatter(formatter)
     handler.addFilter(_withhold_if_unsafe)
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
@@ -55,19 +59,29 @@ def configure_logging(level: str, format: str) -> None:
     sys.excepthook = _log_crash
 
 
-def _write(_logger: WrappedLogger, _method: str, line: object) -> NoReturn:
+def _to_standard_error(line: str) -> None:
+    with suppress(OSError):  # A log that cannot be written stops nothing.
+        sys.stderr.write(line)
+
+
+def _write(write: _Write, _logger: WrappedLogger, _method: str, line: object) -> NoReturn:
     """Not through `logging`, which would double the cost of each of a turn's lines."""
-    with suppress(OSError):  # A log that cannot be written stops no turn.
-        sys.stderr.write(f"{line}\n")
+    write(f"{line}\n")
     raise structlog.DropEvent
 
 
-class _Handler(logging.StreamHandler[TextIO]):
-    def handleError(self, record: logging.LogRecord) -> None:
-        """By default, a record that cannot be formatted is printed raw, arguments and all."""
-        if record.msg != _WITHHELD:
+class _Handler(logging.Handler):
+    def __init__(self, write: _Write) -> None:
+        super().__init__()
+        self._write = write
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            line = self.format(record)
+        except Exception:  # `logging` would print the record raw, arguments and all.
             _withhold(record)
-            self.emit(record)
+            line = self.format(record)
+        self._write(f"{line}\n")
 
 
 def _log_crash(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:

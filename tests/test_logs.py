@@ -120,3 +120,48 @@ def test_a_value_cannot_forge_a_line(format):
     first, *traceback = logged(script, format=format).splitlines()
     assert len(traceback) == (format == "text")
     assert all(line.isprintable() for line in [first, *traceback])
+
+
+QUEUED = """
+from bridge.log_queue import LogQueue
+
+drops = []
+configure_logging("info", "json", LogQueue(2, lambda: drops.append(1)).write)
+for number in range(7000):
+    log.info("a line", number=number)
+logging.warning("a library's line")
+print(len(drops), flush=True)
+sys.stdin.read()
+"""
+
+
+def flooding_the_log():
+    command = [sys.executable, "-c", PREAMBLE + QUEUED, "info", "json"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen(command, cwd=Path(__file__).parents[1], text=True, **pipes)
+
+
+def test_lines_that_nobody_reads_are_dropped_and_counted():
+    with flooding_the_log() as process:
+        dropped = int(process.stdout.readline())
+        *kept, last = (json.loads(process.stderr.readline()) for _ in range(7002 - dropped))
+
+    assert last.items() >= {"event": "log lines dropped", "count": dropped}.items()
+    assert kept[0]["number"] == 0
+
+
+def test_a_log_that_nobody_reads_does_not_keep_the_process_alive():
+    with flooding_the_log() as process:
+        process.stdin.close()
+        assert process.wait(60) == 0
+
+
+def test_a_crash_is_written_before_the_process_ends():
+    script = """
+        from bridge.log_queue import LogQueue
+        configure_logging("info", "json", LogQueue(2, print).write)
+        for _ in range(500):
+            log.info("a line")
+        raise OSError
+    """
+    assert records(logged(script))[500]["event"] == "crashed"

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import os
-import resource
 import signal
 import threading
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Annotated
 import typer
 import uvloop
 
+from bridge import metrics, open_files
 from bridge.app import serve
 from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, fail, until_signalled
 from bridge.config import ConfigError, load_config
@@ -19,19 +19,22 @@ from bridge.demo.homeserver import HomeserverError
 from bridge.demo.launch import run_demo
 from bridge.demo.scene import DemoError
 from bridge.demo.source import open_source
+from bridge.log_queue import LogQueue
 from bridge.logs import configure_logging
 from bridge.matrix.credentials import SignInError
 from bridge.store import StoreError
 from bridge.web.server import ListenError
 
 _SECONDS_TO_STOP = 7
+_STANDARD_ERROR = 2
 
 
 def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Migrate the database, sign in and serve until SIGTERM."""
     try:
         settings = load_config(config)
-        configure_logging(settings.log.level, settings.log.format)
+        lines = LogQueue(_STANDARD_ERROR, on_drop=metrics.LOG_LINES_DROPPED.inc)
+        configure_logging(settings.log.level, settings.log.format, lines.write)
         _make_room_for_streams()
         with suppress(asyncio.CancelledError):
             uvloop.run(until_signalled(serve(settings), on_signal=_limit_the_stop))
@@ -41,9 +44,7 @@ def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 def _make_room_for_streams() -> None:
     """Each is an open file, and with thousands the collector's defaults do little but scan."""
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with suppress(ValueError):  # macOS names a limit that it does not grant.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    open_files.raise_limit()
     gc.freeze()
     gc.set_threshold(50_000, 50, 100)
 

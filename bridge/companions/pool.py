@@ -10,18 +10,27 @@ a checkpoint.
 """
 
 import asyncio
+import math
+import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Protocol
 
 import structlog
 
+from bridge import open_files
 from bridge.companions.errors import CompanionError, Refused, Unavailable
 from bridge.companions.protocol import ChatInfo, Question, Reply
 from bridge.core.ids import RoomKey, TurnId, UserId
 
 log = structlog.get_logger()
+
+_COUNT_FILES_SECONDS = 2
+_MOST_CLOSED_AT_ONCE = 50
+"""Closing a session takes a request, and so one more file for a while."""
+_WARNING_SECONDS = 3600
 
 
 class Session(Protocol):
@@ -62,6 +71,7 @@ class Pool:
         self._closing: dict[RoomKey, _Slot] = {}
         self._idle: dict[_Slot, asyncio.TimerHandle] = {}
         """The longest idle comes first."""
+        self._warned_at = -math.inf
         self._started = asyncio.Event()
         self._tasks: asyncio.TaskGroup | None = None
 
@@ -69,7 +79,7 @@ class Pool:
         async with asyncio.TaskGroup() as self._tasks:
             self._started.set()
             try:
-                await asyncio.Future()
+                await self._give_back_files()
             finally:
                 self._tasks = None
                 for slot in list(self._slots.values()):
@@ -104,6 +114,21 @@ class Pool:
             if slot.chat.owner == owner and visitor in (None, slot.chat.visitor):
                 self._retire(slot)
 
+    async def _give_back_files(self) -> None:
+        """Linked accounts and other backends need open files too, so idle sessions give way."""
+        while True:
+            await asyncio.sleep(_COUNT_FILES_SECONDS)
+            if self._idle and (excess := open_files.excess()):
+                self._warn_of_files()
+                for slot in list(islice(self._idle, min(excess, _MOST_CLOSED_AT_ONCE))):
+                    self._retire(slot)
+
+    def _warn_of_files(self) -> None:
+        if time.monotonic() > self._warned_at + _WARNING_SECONDS:
+            self._warned_at = time.monotonic()
+            mend = "Raise the hard limit: `nofile` in Compose, `LimitNOFILE` in systemd."
+            log.warning("short of open files", limit=open_files.limit(), mend=mend)
+
     async def _attempt(self, slot: _Slot, chat: ChatInfo, question: Question) -> Reply:
         try:
             async with asyncio.timeout(self._turn_seconds) as slot.attempt:
@@ -129,7 +154,9 @@ class Pool:
                 self._stop_idling(slot)
                 return slot
             self._retire(slot)
-        if len(self._slots) >= self._size:
+        if is_short_of_files := len(self._slots) >= open_files.most_sessions():
+            self._warn_of_files()
+        if is_short_of_files or len(self._slots) >= self._size:
             if not self._idle:
                 raise Unavailable("every session is busy")
             self._retire(next(iter(self._idle)))

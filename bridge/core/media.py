@@ -42,6 +42,8 @@ class Attachment:
     mime: str
     secret: tuple[str, str, str] | None = field(default=None, repr=False)
     """The key, hash and initialisation vector of an encrypted one."""
+    thumbnail: "Attachment | None" = None
+    """It stands in for a picture that cannot be opened."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +53,10 @@ class MessageExtras:
     attachment: Attachment | None = None
     thread: EventId | None = None
     quotes: EventId | None = None
+    gallery: tuple[Attachment, ...] = ()
+    """The pictures of a message that holds several files."""
+
+    @property
+    def pictures(self) -> tuple[Attachment, ...]:
+        lone = self.attachment
+        return (lone,) if lone and lone.medium is Medium.PICTURE else self.gallery

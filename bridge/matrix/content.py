@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 from itertools import dropwhile
 from urllib.parse import unquote
 
@@ -19,8 +20,11 @@ _MARKDOWN_PILL = re.compile(
 _MAX_PILLS = 50
 _UP_TO_ARGUMENTS = re.compile(r"[^!！]*+[!！] ?[^ ]*+ ")
 _EVENT_ID = re.compile(r"\$[!-~]{1,254}")
-_MEDIA = {"m.image": Medium.PICTURE, "m.audio": Medium.SOUND}
-DESCRIPTIONS = {
+_FALLBACK = re.compile(r"> (?:\* )?<@[^\s>]+>")
+_TEXTS = ("m.text", "m.notice", "m.emote")
+_GALLERIES = ("m.gallery", "dm.filament.gallery")
+_UNKNOWN = "something that you cannot open"
+_DESCRIPTIONS = {
     "m.image": "a picture",
     "m.video": "a video",
     "m.audio": "a voice message or audio file",
@@ -34,9 +38,12 @@ DESCRIPTIONS = {
 def text_of(content: Json, msgtype: str) -> str:
     body = text_at(content, "body")
     if object_at(content, "m.relates_to", "m.in_reply_to"):
-        body = _without_quotation(body)
-    if msgtype in DESCRIPTIONS:
-        return _description(content, DESCRIPTIONS[msgtype], body)
+        body = _without_fallback(body, text_at(content, "formatted_body"))
+    if msgtype in _GALLERIES and (items := objects_at(content, "itemtypes")):
+        files = (_description(it, text_at(it, "itemtype"), text_at(it, "body")) for it in items)
+        return " ".join([*files, body]).rstrip()
+    if is_described(content, msgtype):
+        return _description(content, msgtype, body)
     if msgtype == "m.emote":
         return f"*{body}*"
     formatted = text_at(content, "formatted_body").rpartition("</mx-reply>")[2]
@@ -47,32 +54,49 @@ def text_of(content: Json, msgtype: str) -> str:
     return body
 
 
+def is_described(content: Json, msgtype: str) -> bool:
+    """A message of an unknown kind is taken for its body, as clients take it, if it has one."""
+    if msgtype in _DESCRIPTIONS or msgtype in _GALLERIES:
+        return True
+    return msgtype not in ("", *_TEXTS) and not text_at(content, "body").strip()
+
+
 def extras_of(content: Json, msgtype: str) -> MessageExtras:
     relation = object_at(content, "m.relates_to")
     is_in_thread = relation.get("rel_type") == "m.thread"
     # In a thread, every message poses as a reply to the last, for clients without threads.
     is_reply = not (is_in_thread and relation.get("is_falling_back"))
+    items = objects_at(content, "itemtypes") if msgtype in _GALLERIES else []
+    files = (_attachment(item, text_at(item, "itemtype")) for item in items)
     return MessageExtras(
-        _attachment(content, _MEDIA[msgtype]) if msgtype in _MEDIA else None,
+        _attachment(content, msgtype),
         _event_id(text_at(relation, "event_id")) if is_in_thread else None,
         _event_id(text_at(relation, "m.in_reply_to", "event_id")) if is_reply else None,
+        tuple(file for file in files if file and file.medium is Medium.PICTURE),
     )
 
 
 def poll_question(content: Json) -> str:
-    stable = objects_at(content, "m.poll", "question", "m.text")
-    unstable = text_at(
-        content, "org.matrix.msc3381.poll.start", "question", "org.matrix.msc1767.text"
+    stable = object_at(content, "m.poll", "question")
+    return extensible_text(
+        stable or object_at(content, "org.matrix.msc3381.poll.start", "question")
     )
-    return text_at(stable[0], "body") if stable else unstable
+
+
+def extensible_text(content: Json) -> str:
+    """What an event offers to clients that do not know its type (MSC1767)."""
+    versions = objects_at(content, "m.text") + objects_at(content, "org.matrix.msc1767.message")
+    plain = (it for it in versions if text_at(it, "mimetype") in ("", "text/plain"))
+    return text_at(next(plain, None), "body") or text_at(content, "org.matrix.msc1767.text")
 
 
 def _event_id(text: str) -> EventId | None:
     return EventId(text) if _EVENT_ID.fullmatch(text) else None
 
 
-def _description(content: Json, what: str, body: str) -> str:
+def _description(content: Json, msgtype: str, body: str) -> str:
     """A body that is not the file's name is its caption."""
+    what = _DESCRIPTIONS.get(msgtype, _UNKNOWN)
     name = text_at(content, "filename") or body
     caption = body if body != name else ""
     place = text_at(content, "geo_uri")
@@ -80,17 +104,33 @@ def _description(content: Json, what: str, body: str) -> str:
     return f"[sent {what}{': ' if details else ''}{details}] {caption}".rstrip()
 
 
-def _attachment(content: Json, medium: Medium) -> Attachment:
-    mime, file = text_at(content, "info", "mimetype"), object_at(content, "file")
+def _attachment(content: Json, msgtype: str) -> Attachment | None:
+    info = object_at(content, "info")
+    mime = text_at(info, "mimetype")
+    if msgtype == "m.audio":
+        return _file(content, Medium.SOUND, mime)
+    # Some clients send a picture as a file, to keep its quality or since they cannot show it.
+    if msgtype == "m.image" or (msgtype == "m.file" and mime.startswith("image/")):
+        thumbnail = _file(info, Medium.PICTURE, "", prefix="thumbnail_")
+        picture = _file(content, Medium.PICTURE, mime)
+        return replace(picture, thumbnail=thumbnail) if thumbnail.url else picture
+    return None
+
+
+def _file(content: Json, medium: Medium, mime: str, prefix: str = "") -> Attachment:
+    file = object_at(content, f"{prefix}file")
     if not file:
-        return Attachment(medium, text_at(content, "url"), mime)
+        return Attachment(medium, text_at(content, f"{prefix}url"), mime)
     secret = text_at(file, "key", "k"), text_at(file, "hashes", "sha256"), text_at(file, "iv")
     return Attachment(medium, text_at(file, "url"), mime, secret)
 
 
-def _without_quotation(body: str) -> str:
-    """Older clients open a reply with the text that it refers to, each line after `> `."""
-    if not body.startswith("> "):
+def _without_fallback(body: str, formatted: str) -> str:
+    """Older clients open a reply with what it refers to: `> <@its:author> its text`.
+
+    Some bridges name the author otherwise, and then only the HTML tells it from a quotation.
+    """
+    if not (_FALLBACK.match(body) or formatted.startswith("<mx-reply>")):
         return body
     rest = "\n".join(dropwhile(lambda line: line.startswith(">"), body.split("\n")))
     return rest.removeprefix("\n") or body

@@ -19,7 +19,7 @@ from bridge.core.events import (
 )
 from bridge.core.ids import EventId, UserId
 from bridge.core.wire import Json, id_at, is_id, number_at, object_at, text_at, texts_at
-from bridge.matrix.content import DESCRIPTIONS, extras_of, poll_question, text_of
+from bridge.matrix.content import extensible_text, extras_of, is_described, poll_question, text_of
 
 _NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
 _POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
@@ -62,7 +62,10 @@ def parse_event(
     if kind in _POLLS:
         content = {"msgtype": "m.poll", "body": poll_question(content)}
     elif kind not in ("m.room.message", "m.sticker"):
-        return None
+        if text_at(relation, "rel_type") in _NO_NEW_MESSAGE:
+            return None
+        msgtype = "m.notice" if content.get("org.matrix.msc1767.automated") else "m.text"
+        content = content | {"msgtype": msgtype, "body": extensible_text(content)}
 
     is_edit = text_at(content, "m.relates_to", "rel_type") == "m.replace"
     said = object_at(content, "m.new_content") if is_edit else content
@@ -84,7 +87,7 @@ def parse_event(
         reply_to,
         extras_of(said, msgtype),
         is_marked,
-        is_attachment=msgtype in DESCRIPTIONS,
+        is_attachment=is_described(said, msgtype),
         dated=_dated(source, now),
     )
     if is_edit:

@@ -39,17 +39,24 @@ def restore_doubtful_emphasis(inline: Sequence[Token]) -> None:
                     mark.type, mark.tag, mark.nesting, mark.content = "text", "", 0, mark.markup
 
 
+def is_wide(character: str) -> bool:
+    """Whether it belongs to a script that is written without spaces, such as Chinese."""
+    return bool(character) and unicodedata.east_asian_width(character) in "WF"
+
+
 def _is_emphasis(mark: str, before: str, words: str, after: str) -> bool:
-    def is_edge(neighbour: str, punctuation: str) -> bool:
+    def is_edge(neighbour: str, inner: str, punctuation: str) -> bool:
         # Chinese has no spaces. There `*` may be "times" and `~~` a tone, but `**` is bold.
-        is_wide = unicodedata.east_asian_width(neighbour) in "WF"
-        return neighbour.isspace() or neighbour in punctuation or (mark == "**" and is_wide)
+        is_power = inner.isalnum() and neighbour.isdigit()  # `高**2`
+        is_bold = mark == "**" and (is_wide(neighbour) or (is_wide(inner) and not is_power))
+        return neighbour.isspace() or neighbour in punctuation or is_bold
 
     if mark == "*":
         is_phrase = bool(_LETTER.match(words.lstrip(" \"'“‘")))
     else:
         is_phrase = "_" not in mark and words[:1] not in "./\\)" and any(map(str.isalnum, words))
-    return is_phrase and is_edge(before, _BEFORE_A_WORD) and is_edge(after, _AFTER_A_WORD)
+    opens = is_edge(before, words[:1], _BEFORE_A_WORD)
+    return is_phrase and opens and is_edge(after, words[-1:], _AFTER_A_WORD)
 
 
 def says_the_same(block: Sequence[Token], lines: Sequence[str]) -> bool:

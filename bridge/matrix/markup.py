@@ -14,9 +14,10 @@ import nh3
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 
-from bridge.matrix.marks import restore_doubtful_emphasis, says_the_same
+from bridge.matrix.marks import is_wide, restore_doubtful_emphasis, says_the_same
 
 _MAX_DEPTH = 20
 _MAX_COLUMNS = 32
@@ -60,6 +61,7 @@ class _Parser(MarkdownIt):
         # In a chat, a backslash, `&amp;` and a line of `=` are meant as they are written.
         self.disable(["escape", "entity", "lheading"])
         self.block.ruler.at("table", _narrow_table, {"alt": ["paragraph"]})
+        self.inline.ruler.at("emphasis", _emphasis_without_spaces)
 
     def validateLink(self, url: str) -> bool:
         return bool(_ALLOWED_LINK.match(url)) and not _PILL.search(unquote(url))
@@ -73,6 +75,18 @@ def _narrow_table(state: StateBlock, start: int, end: int, silent: bool) -> bool
     """Short rows are padded with cells, so a very wide heading would multiply the text."""
     bars = state.src.count("|", state.bMarks[start], state.eMarks[start])
     return bars <= _MAX_COLUMNS + 1 and table(state, start, end, silent)
+
+
+def _emphasis_without_spaces(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space beside `**` that has punctuation inside it. Chinese has none."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[start - 1 : start] or " ", state.src[state.pos : state.pos + 1] or " "
+    if state.src.startswith("**", start) and (is_wide(before) or is_wide(after)):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open, delimiter.close = not after.isspace(), not before.isspace()
+    return True
 
 
 _PARSER = _Parser()

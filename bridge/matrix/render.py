@@ -7,12 +7,14 @@ from html import escape
 from typing import Any
 
 from bridge.matrix.markup import to_html
-from bridge.matrix.split import split
+from bridge.matrix.split import split, split_plain
 
 MAX_CONTENT_BYTES = 36_000
 """An event holds 65,536. Encryption adds a third, and the markers and the envelope need room."""
 
 _MAX_LABEL_LENGTH = 500
+_MARK = re.compile(r"[\r\n!-/:-@\[-`{-~]")
+_FEW_MARKS = 1000
 # UTF-8 has no lone surrogates, and PostgreSQL takes no NUL.
 _UNSENDABLE = re.compile(r"[\x00\ud800-\udfff]")
 
@@ -28,13 +30,33 @@ def render_reply(text: str, label: str) -> list[dict[str, Any]]:
     return [dict(content(part)) for part in parts if part.strip()] or [content("")]
 
 
+def is_quick_to_render(text: str) -> bool:
+    """Whether it fits one event, and has few enough marks to take only milliseconds."""
+    if len(json.dumps(text)) > MAX_CONTENT_BYTES // 3:
+        return False
+    lines = text.splitlines()
+    cells = len(lines) * max((line.count("|") for line in lines), default=0)
+    return len(_MARK.findall(text)) + cells <= _FEW_MARKS
+
+
+def render_as_written(text: str, label: str) -> list[dict[str, Any]]:
+    """For a reply whose Markdown could not be rendered."""
+    label = _sendable(label[:_MAX_LABEL_LENGTH])
+
+    def content(part: str) -> dict[str, Any]:
+        return {"msgtype": "m.text", "body": f"{label}\n{part}", "m.mentions": {}}
+
+    parts = split_plain(_sendable(text), lambda part: _fits(content(part)))
+    return [content(part) for part in parts if part.strip()]
+
+
 def render_notice(body: str, html: str, msgtype: str) -> list[dict[str, Any]]:
     """The bridge's own words. Too many for one event go as plain text, in several."""
     plain: dict[str, Any] = {"msgtype": msgtype, "body": _sendable(body), "m.mentions": {}}
     whole = plain | {"format": "org.matrix.custom.html", "formatted_body": _sendable(html)}
     if len(json.dumps(whole)) <= MAX_CONTENT_BYTES:
         return [whole]
-    parts = split(plain["body"], lambda part: len(json.dumps(part)) <= MAX_CONTENT_BYTES)
+    parts = split_plain(plain["body"], lambda part: len(json.dumps(part)) <= MAX_CONTENT_BYTES)
     return [plain | {"body": part} for part in parts]
 
 

@@ -65,6 +65,20 @@ def split(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
         yield cut.part
 
 
+def split_plain(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
+    """For text that is no Markdown. Nothing is parsed, so it takes no time to speak of."""
+
+    def fits_up_to(length: int) -> bool:
+        return fits(text[:length])
+
+    while not fits(text):
+        room = _longest(fits_up_to, len(text))
+        end = _natural_end(text[: room + 1])
+        yield text[:end]
+        text = text[end:]
+    yield text
+
+
 def _next_cut(text: str, start: int, opening: str, fits: Callable[[str], bool]) -> _Cut:
     left = len(text) - start
     room = _longest(lambda length: fits(opening + text[start : start + length]), left)
@@ -110,8 +124,8 @@ def _natural_end(text: str) -> int:
     room = len(text) - 1
     for pattern in _NATURAL_ENDS:
         ends = [it.end() for it in pattern.finditer(text, room // 2) if it.end() <= room]
-        if ends := [end for end in ends if not _makes_a_mark(text, end)]:
-            return ends[-1]
+        if end := next((end for end in reversed(ends) if not _makes_a_mark(text, end)), None):
+            return end
     ends = [it.end() for it in _CHARACTER.finditer(text) if room // 2 < it.end() <= room]
     return next((end for end in reversed(ends) if not _makes_a_mark(text, end)), room)
 

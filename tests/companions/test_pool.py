@@ -1,7 +1,10 @@
 import asyncio
+from unittest.mock import ANY, Mock
 
 import pytest
 
+from bridge import open_files
+from bridge.companions import pool
 from bridge.companions.errors import BadToken, Unavailable
 from tests.companions.rig import OWNER, until
 
@@ -149,3 +152,29 @@ async def test_a_stopped_companion_is_unavailable_and_has_ended_nothing(rig, pou
     with pytest.raises(Unavailable):
         await rig.companion.check(OWNER, rig.token)
     assert pouchy.requests == []
+
+
+async def test_sessions_fit_the_limit_on_open_files_and_the_log_names_it(rig, pouchy, monkeypatch):
+    monkeypatch.setattr(open_files, "limit", lambda: 4)
+    monkeypatch.setattr(open_files, "excess", lambda: 0)
+    monkeypatch.setattr(pool, "log", log := Mock())
+
+    for room in (1, 2, 3, 4):
+        await rig.say("hi", room=room)
+
+    await until(lambda: len(pouchy.ended) == 2)
+    log.warning.assert_called_once_with("short of open files", limit=4, mend=ANY)
+
+
+async def test_an_idle_session_closes_when_other_files_near_the_limit(rig, pouchy, monkeypatch):
+    monkeypatch.setattr(pool, "_COUNT_FILES_SECONDS", 0.01)
+    await rig.restart()
+    await rig.say("hi", room=1)
+    await rig.ask("not yet settled", room=2)
+
+    monkeypatch.setattr(open_files, "limit", lambda: 6)
+
+    await until(lambda: pouchy.ended)
+    assert [pouchy.sessions[ended].surface for ended in pouchy.ended] == [
+        "matrix:!room1:example.org"
+    ]

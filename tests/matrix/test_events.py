@@ -23,6 +23,7 @@ NOW = datetime(2026, 1, 1, tzinfo=UTC)
 NOW_MILLIS = int(NOW.timestamp() * 1000)
 REPLY = {"m.relates_to": {"m.in_reply_to": {"event_id": "$earlier"}}}
 EDIT = {"m.relates_to": {"rel_type": "m.replace", "event_id": "$earlier"}}
+UNKNOWN = "[sent something that you cannot open]"
 QUOTING = "> <@a:hs> lunch?\n> at noon\n\nyes"
 
 
@@ -51,6 +52,9 @@ def test_a_plain_message_is_unchanged():
         (text("yes\n> as they say", **REPLY), "yes\n> as they say"),
         (text("> <@a:hs> lunch?\n\n> my own quotation", **REPLY), "> my own quotation"),
         (text("> nothing else", **REPLY), "> nothing else"),
+        (text("> to be or not\n\nwho said so?", **REPLY), "> to be or not\n\nwho said so?"),
+        (text("> * <@a:hs> waves\n\nhello", **REPLY), "hello"),
+        (text("> Ann: lunch?\n\nyes", formatted_body="<mx-reply></mx-reply>yes", **REPLY), "yes"),
     ],
 )
 def test_only_a_replys_fallback_is_stripped(content, expected):
@@ -136,6 +140,11 @@ def test_only_our_own_account_can_echo():
         ({"msgtype": "m.file"}, "m.room.message", "[sent a file]"),
         ({"msgtype": "m.emote", "body": "waves"}, "m.room.message", "*waves*"),
         ({"body": "cat"}, "m.sticker", "[sent a sticker: cat]"),
+        ({"msgtype": "com.example.dice"}, "m.room.message", UNKNOWN),
+        ({"msgtype": "m.gallery", "itemtypes": [{"itemtype": 7}]}, "m.room.message", UNKNOWN),
+        ({"msgtype": "com.example.dice", "body": "rolled a 6"}, "m.room.message", "rolled a 6"),
+        ({"m.text": [{"body": "rolled a 6"}]}, "com.example.dice", "rolled a 6"),
+        ({"org.matrix.msc1767.text": "hi"}, "org.matrix.msc1767.message", "hi"),
     ],
 )
 def test_what_is_not_text_is_described(content, kind, expected):
@@ -152,6 +161,10 @@ def test_what_is_not_text_is_described(content, kind, expected):
         (text("hi", msgtype="m.key.verification.request"), {}),
         (text("hi"), {"state_key": ""}),
         (text("hi"), {"type": "m.poll.response"}),
+        (
+            {"m.text": [{"body": "Ended"}], "m.relates_to": {"rel_type": "m.reference"}},
+            {"type": "m.poll.end"},
+        ),
     ],
 )
 def test_what_says_nothing_is_dropped(content, fields):

@@ -77,6 +77,16 @@ def test_block_markdown_starts_on_a_line_of_its_own(text):
         ("one\n\ntwo", "<p>AI: one</p>\n<p>two</p>"),
         ("*Yes*, **5 pm** (***sharp***).", "<em>Yes</em>, <strong>5 pm</strong> (<em><strong>"),
         ("这是**重点**内容，用`ls`看", "这是<strong>重点</strong>内容，用<code>ls</code>看"),
+        (
+            "**提醒：**她在**“老地方”**等你",
+            "<strong>提醒：</strong>她在<strong>“老地方”</strong>等你",
+        ),
+        (
+            "**注意：**Ann说**(别迟到)**哦",
+            "<strong>注意：</strong>Ann说<strong>(别迟到)</strong>哦",
+        ),
+        ("**时间：**3点", "<strong>时间：</strong>3点"),
+        ("これは**「大事」**です", "これは<strong>「大事」</strong>です"),
         ("**Total:** 2*3*4", "<strong>Total:</strong> 2*3*4"),
         ("*`a`* **[b](https://example.org/好)**", "<em><code>a</code></em> <strong><a href="),
         ("- 2 eggs\n- 3 figs", "<li>2 eggs</li>"),
@@ -120,6 +130,7 @@ def test_what_is_not_allowed_stays_visible_as_text(text):
     "text",
     [
         *("2*3*4 litres", "2**3**4", "(a+b)*(c+d)*2", "2 *3 + 4* 5", "长*宽*高", "f**k, s**t"),
+        "边长**2加高**2",
         *("*.*", "src/*/a/*", "**/tests/**", "(*) and (*)", "***", "* * *", "___"),
         *("__init__.py", "call __init__ or _private_", "-_- and ^_^"),
         *("好的~~谢谢~~", "3~~5 or 6~~8", "~~~", "~~~ bye for now"),

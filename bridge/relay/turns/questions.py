@@ -4,7 +4,6 @@ What cannot be had is described to the companion. These words are for it, not fo
 All that is added gives way to what the visitor wrote, so the question stays within its length.
 """
 
-import asyncio
 import json
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable
@@ -13,6 +12,7 @@ from typing import TypeVar
 
 import structlog
 
+from bridge.children import ChildFailed, Children
 from bridge.companions.errors import CompanionError, Unavailable
 from bridge.companions.protocol import Question
 from bridge.core.context import build_context
@@ -25,6 +25,7 @@ from bridge.core.tokens import Keys, scrub
 from bridge.core.turns import Turn
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied, MatrixError
+from bridge.relay.turns.downloads import Downloads
 from bridge.relay.turns.pictures import to_jpeg
 from bridge.relay.turns.plan import Ask
 from bridge.store import Database
@@ -40,6 +41,7 @@ _LONGEST_QUOTATION = 1000
 _LONGEST_TRANSCRIPT = 4000
 _ATTEMPTS = 3
 _UNSEEN = " [You cannot see this picture.]"
+_SOME_UNSEEN = " [You cannot see {} of these pictures.]"
 _UNREAD = "[In reply to an earlier message that you cannot see.]\n"
 _OWNERS = "the owner's"
 _UNHEARD = " [You cannot hear this.]"
@@ -73,7 +75,8 @@ class Questions:
         self._database = database
         self._keys = keys
         self._transcribe = transcribe
-        self._decoders = asyncio.Semaphore(2)  # An open picture can take a quarter of a gigabyte.
+        self._decoders = Children(at_once=1, megabytes=200, cpu_seconds=5)
+        self._pictures, self._sounds = Downloads(places=2), Downloads(places=8)
 
     async def prepare(self, account: Account, ask: Ask) -> Question:
         conversation, abilities = ask.conversation, ask.companion.abilities
@@ -101,29 +104,39 @@ class Questions:
     ) -> tuple[list[str], list[File]]:
         pictures: list[File] = []
         texts: list[str] = []
-        fetches = {Medium.PICTURE: limits.per_turn if limits else 0, Medium.SOUND: MOST_SOUNDS}
+        pictures_left, sounds_left = limits.per_turn if limits else 0, MOST_SOUNDS
         for message in ask.conversation.messages:
-            text = message.text
-            if attachment := message.extras.attachment:
-                fetches[attachment.medium] -= 1
-                wanted = attachment if fetches[attachment.medium] >= 0 else None
-                if attachment.medium is Medium.SOUND:
-                    text = await self._heard(account, ask.turn, message, wanted, space)
-                elif limits and (picture := await self._seen(account, ask.turn, wanted, limits)):
-                    pictures.append(picture)
-                else:
-                    text += space.take(_UNSEEN)
+            text, sound, sent = message.text, message.extras.attachment, message.extras.pictures
+            if sound and sound.medium is Medium.SOUND:
+                sounds_left -= 1
+                wanted = sound if sounds_left >= 0 else None
+                text = await self._heard(account, ask.turn, message, wanted, space)
+            unseen = len(sent)
+            for picture in sent[:pictures_left]:
+                pictures_left -= 1
+                if limits and (jpeg := await self._seen(account, ask.turn, picture, limits)):
+                    pictures.append(jpeg)
+                    unseen -= 1
+            if unseen:
+                text += space.take(_UNSEEN if len(sent) == 1 else _SOME_UNSEEN.format(unseen))
             texts.append(text)
         return texts, pictures
 
     async def _seen(
-        self, account: Account, turn: Turn, wanted: Attachment | None, limits: PictureLimits
+        self, account: Account, turn: Turn, picture: Attachment, limits: PictureLimits
     ) -> File | None:
-        data = await _patiently(turn, account.download(wanted)) if wanted else None
-        if data is None:
-            return None
-        async with self._decoders:
-            return await asyncio.to_thread(to_jpeg, data, limits)
+        for version in filter(None, [picture, picture.thumbnail]):
+            if jpeg := await _patiently(turn, self._as_jpeg(account, version, limits)):
+                return jpeg
+        return None
+
+    async def _as_jpeg(self, account: Account, picture: Attachment, limits: PictureLimits) -> File:
+        async with self._pictures.opened(account, picture) as data:
+            return await self._decoders.run(to_jpeg, data, limits)
+
+    async def _as_words(self, account: Account, sound: Attachment, transcribe: Transcribe) -> str:
+        async with self._sounds.opened(account, sound) as data:
+            return await transcribe(File("voice", sound.mime, data)) if data else ""
 
     async def _heard(
         self,
@@ -136,9 +149,7 @@ class Questions:
         """What comes of it is stored: for the digest and a draft, and so as not to pay again."""
         if not (self._transcribe and wanted and wanted.url):
             return message.text + space.take(_UNHEARD)
-        words = None
-        if data := await _patiently(turn, account.download(wanted)):
-            words = await _patiently(turn, self._transcribe(File("voice", wanted.mime, data)))
+        words = await _patiently(turn, self._as_words(account, wanted, self._transcribe))
         words = scrub(clip(words or "", _LONGEST_TRANSCRIPT))
         text = message.text + space.take_clipped(" [It says:] {}".format, words)
         extras = replace(message.extras, attachment=None if words else replace(wanted, url=""))
@@ -176,7 +187,7 @@ async def _patiently(turn: Turn, fetch: Awaitable[Fetched]) -> Fetched | None:
     """A passing failure fails the attempt, but only so often: the words still deserve an answer."""
     try:
         return await fetch
-    except (MatrixError, CompanionError) as error:
+    except (MatrixError, CompanionError, ChildFailed) as error:
         log.warning("part of a message cannot be had", cause=str(error))
         may_pass = isinstance(error, MatrixError | Unavailable) and not isinstance(error, Denied)
         if may_pass and turn.failures + 1 < _ATTEMPTS:

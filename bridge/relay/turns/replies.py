@@ -2,22 +2,31 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+import structlog
+
+from bridge.children import ChildFailed, Children
 from bridge.companions.protocol import Reply
 from bridge.core.conversations import Owner, Waiting
 from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.ids import EventId, UserId
 from bridge.core.limits import clip
+from bridge.core.media import File
 from bridge.core.names import tidy_name
 from bridge.matrix.media import file_content
-from bridge.matrix.render import render_reply
+from bridge.matrix.render import is_quick_to_render, render_as_written, render_reply
+from bridge.relay.turns.sounds import seconds_of
 from bridge.texts import Phrase
+
+log = structlog.get_logger()
 
 Parts = list[dict[str, Any]]
 
 _LONGEST_FALLBACK = 1000
-_QUICK_TO_RENDER = 500
+_CHILDREN = Children(at_once=2, megabytes=100, cpu_seconds=3)
 
 
 def label_for(owner: Owner, name: str) -> Phrase:
@@ -30,15 +39,30 @@ def label_for(owner: Owner, name: str) -> Phrase:
 
 async def render(text: str, label: str) -> Parts:
     """Never within a transaction: pages of contrived Markdown can take seconds."""
-    if len(text) <= _QUICK_TO_RENDER:
+    if is_quick_to_render(text):
         return render_reply(text, label)
-    return await asyncio.to_thread(render_reply, text, label)
+    try:
+        return await _CHILDREN.run(render_reply, text, label)
+    except ChildFailed as failure:
+        log.warning("a reply goes unformatted", cause=str(failure))
+        return render_as_written(text, label)
 
 
 async def render_whole(reply: Reply, label: str) -> Parts:
     parts = await render(reply.text, label) if reply.text.strip() else []
-    parts += [file_content(file, label) for file in reply.files]
-    return parts + ([file_content(reply.speech, label, is_voice=True)] if reply.speech else [])
+    for file in reply.files:
+        parts.append(await asyncio.to_thread(file_content, file, label))
+    if reply.speech:
+        speech = await _measured(reply.speech)
+        parts.append(await asyncio.to_thread(file_content, speech, label, is_voice=True))
+    return parts
+
+
+async def _measured(speech: File) -> File:
+    if speech.seconds is None:
+        with suppress(ChildFailed):
+            return replace(speech, seconds=await _CHILDREN.run(seconds_of, speech.data))
+    return speech
 
 
 def summary(reply: Reply) -> str:

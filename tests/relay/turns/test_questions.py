@@ -23,7 +23,7 @@ async def media(rig, monkeypatch):
             rig._parsed(it, self.user) for it in rig.rooms[room].timeline if it.id == quoted
         )
 
-    async def download(self, attachment):
+    async def download(self, attachment, limit):
         return b"a voice"
 
     async def transcribe(self, sound):

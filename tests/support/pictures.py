@@ -1,0 +1,18 @@
+"""Pictures for the tests to send."""
+
+import struct
+from io import BytesIO
+
+from PIL import Image
+
+
+def saved(picture, kind, **options):
+    picture.save(data := BytesIO(), kind, **options)
+    return data.getvalue()
+
+
+def blank_webp(side):
+    """A few bytes at any size: its one colour takes no bits, so only the header has to change."""
+    data = bytearray(saved(Image.new("RGB", (1, 1)), "WEBP", lossless=True))
+    data[21:25] = struct.pack("<I", (side - 1) | (side - 1) << 14)
+    return bytes(data)
