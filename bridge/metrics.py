@@ -26,5 +26,6 @@ SYNC_LAG = _gauge("sync_lag_seconds", "The longest time since any held account's
 UNDECRYPTABLE = _counter("undecryptable_events", "Events whose key did not come in time.")
 HOMESERVER_429 = _counter("homeserver_rate_limited", "Requests that the homeserver answered 429.")
 STORE_FAILURES = _counter("store_failures", "Transactions that the database could not commit.")
+LOG_LINES_DROPPED = _counter("log_lines_dropped", "Lines of the log that nobody took in time.")
 LOOP_LAG = _histogram("event_loop_lag_seconds", "How late the event loop runs a timer.")
 READY = _gauge("ready", "1 while /readyz answers 200.")

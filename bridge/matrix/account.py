@@ -92,8 +92,8 @@ class Account:
         answer = await self._client.call(Api.keys_query, [user])
         return set(map(DeviceId, object_at(answer, "device_keys", user)))
 
-    async def download(self, attachment: Attachment) -> bytes:
-        return await media.download(self._client, attachment)
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        return await media.download(self._client, attachment, limit)
 
     async def upload(self, file: File) -> str:
         return await media.upload(self._client, file.data, file.mime)
