@@ -79,10 +79,14 @@ class DownloadFailed(Exception):
 
 
 def session(
-    *, public_only: bool = False, middlewares: Sequence[aiohttp.ClientMiddlewareType] = ()
+    *,
+    public_only: bool = False,
+    is_listed: Callable[[URL], bool] = lambda url: False,
+    middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),
 ) -> aiohttp.ClientSession:
     """A pool of connections. Its requests may raise `AddressRefused`.
 
+    `public_only` is for addresses that others give, and spares those that the operator has listed.
     It keeps no cookies, since owners share it. It has no cap on connections, since open streams
     would use that up and stall every other request.
     """
@@ -96,7 +100,7 @@ def session(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
         headers=_USER_AGENT,
-        middlewares=[*middlewares, functools.partial(_route, getproxies(), public_only)],
+        middlewares=[*middlewares, functools.partial(_route, getproxies(), public_only, is_listed)],
     )
 
 
@@ -330,10 +334,14 @@ _guard: ContextVar[_Guard | None] = ContextVar("guard", default=None)
 async def _route(
     proxies: Mapping[str, str],
     public_only: bool,
+    is_listed: Callable[[URL], bool],
     request: aiohttp.ClientRequest,
     send: aiohttp.ClientHandlerType,
 ) -> aiohttp.ClientResponse:
     """A middleware, which aiohttp calls anew for each redirect."""
+    public_only = public_only and not is_listed(request.url)
+    if public_only and not request.is_ssl():
+        raise AddressRefused("is not https")
     request.proxy = _proxy_for(request, proxies)
     guard = _Guard(public_only) if public_only or not request.is_ssl() else None
     if guard and request.proxy:

@@ -6,8 +6,8 @@ from bridge.commands.request import Refusal, Request, Services
 from bridge.core.devices import Trust, Verifying
 from bridge.core.ids import UserId, server_of
 from bridge.core.syntax import parse_switch
-from bridge.matrix.errors import Denied, MatrixError
-from bridge.matrix.login import DEVICE_PREFIX, new_device
+from bridge.matrix.errors import BadAddress, Denied, MatrixError
+from bridge.matrix.login import DEVICE_PREFIX, Login, new_device
 from bridge.store.queries.tickets import LIFETIME
 from bridge.texts import Link, Phrase, lines
 from bridge.texts.times import duration_phrase
@@ -18,11 +18,16 @@ log = structlog.get_logger()
 
 async def link(request: Request) -> Phrase:
     owner, services = request.owner, request.services
-    if server_of(owner.id) != server_of(services.bot.user):
-        raise Refusal(Phrase("link.other_server", server=server_of(services.bot.user)))
     if await _is_linked(request):
         return lines(Phrase("link.already"), *await _verification_offer(request))
-    if services.config.matrix.appservice_token and await _link_by_appservice(request):
+    try:
+        login = await services.homeservers.find(owner.id)
+    except BadAddress as error:
+        server = server_of(owner.id)
+        raise Refusal(Phrase("link.barred_server", server=server, cause=str(error))) from None
+    except MatrixError as error:
+        raise Refusal(Phrase("link.unreachable", cause=str(error))) from None
+    if login.has_appservice and await _link_by_appservice(request, login):
         offer = await _verification_offer(request)
         return lines(Phrase("link.done"), Phrase("link.access"), *offer)
     return lines(Phrase("link.access"), await _page(request, "link.page"))
@@ -85,13 +90,13 @@ async def bridged(request: Request) -> Phrase:
     return Phrase("bridged.on") if is_on else Phrase("bridged.off")
 
 
-async def _link_by_appservice(request: Request) -> bool:
+async def _link_by_appservice(request: Request, login: Login) -> bool:
     services = request.services
     async with services.database.transaction() as tx:
         device = await tx.accounts.device(request.sender) or new_device(request.sender)
         await tx.accounts.save_device(device)
     try:
-        return await services.links.link(await services.login.by_appservice(device))
+        return await services.links.link(await login.by_appservice(device))
     except Denied as error:
         log.error("matrix.appservice_token cannot sign an owner in", cause=str(error))
         return False

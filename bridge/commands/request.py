@@ -16,7 +16,7 @@ from bridge.core.stops import asks_to_stop
 from bridge.core.syntax import STOPS, Invocation, parse_command, parse_switch
 from bridge.core.tokens import Keys
 from bridge.matrix.account import Account
-from bridge.matrix.login import Login
+from bridge.matrix.homeservers import Homeservers
 from bridge.relay.accounts.admission import keys_of
 from bridge.relay.accounts.linking import Links
 from bridge.relay.accounts.restores import Restores
@@ -30,7 +30,7 @@ from bridge.texts import Phrase
 class Services:
     config: Config
     database: Database
-    login: Login
+    homeservers: Homeservers
     bot: Account
     links: Links
     unlinking: Unlinking

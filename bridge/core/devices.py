@@ -16,6 +16,15 @@ class Device:
     refresh_token: str | None = field(default=None, repr=False)
     linked_at: datetime | None = None
     """None for the bot's."""
+    homeserver: str | None = None
+    """The address at which it signed in, unless that is the bot's homeserver."""
+
+
+class LinkState(StrEnum):
+    NONE = "none"
+    FIRST_SYNC = "first_sync"
+    """Signed in. All that comes before the first sync is history, so nothing is answered yet."""
+    LINKED = "linked"
 
 
 class Trust(StrEnum):

@@ -8,7 +8,9 @@ import asyncio
 import io
 import json
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -32,13 +34,35 @@ from bridge.matrix.errors import (
 REQUEST_SECONDS = 60.0
 MAX_BYTES = 256 * 1024 * 1024
 """The limit on a JSON response. The first sync of a large account takes tens of megabytes."""
+MAX_BYTES_ELSEWHERE = 64 * 1024 * 1024
+"""The same, for a homeserver that is not the bot's."""
+SIGN_IN_SECONDS = 15.0
+SIGN_IN_BYTES = 64 * 1024
+"""The limits on each step of finding a server and signing in or out, for which someone waits."""
 _A_PROXYS_OUTAGE = (404, 408, 421)
 """With no errcode, these come from a proxy whose homeserver is down. Traefik answers 404."""
 _EMPTY_TOKEN = re.compile(r"access_token=&|[?&]access_token=$")
 
 
+@dataclass(frozen=True, slots=True)
+class Server:
+    name: str
+    """As in a Matrix id."""
+    address: str
+    """That of its client API, which is what gets a password."""
+    sign_on_url: str | None
+    """Where a browser reaches it for single sign-on, if it safely can."""
+    pool: aiohttp.ClientSession
+    oauth_pool: aiohttp.ClientSession
+    """For the OAuth endpoints that it names."""
+    is_own: bool = False
+    """Whether it is the bot's."""
+
+
 class Client:
-    def __init__(self, homeserver: str, pool: aiohttp.ClientSession) -> None:
+    def __init__(
+        self, homeserver: str, pool: aiohttp.ClientSession, *, is_own: bool = True
+    ) -> None:
         self.user_id = UserId("")
         self.access_token: str | None = None
         self.renew: Callable[[], Awaitable[str | None]] | None = None
@@ -47,6 +71,7 @@ class Client:
         """False once another replica may have taken the account over."""
         self._homeserver = str(URL(homeserver)).rstrip("/")
         self._pool = pool
+        self._is_own = is_own
         self._renewing = asyncio.Lock()
 
     async def call(
@@ -58,10 +83,12 @@ class Client:
         data = body[0] if body else None if method == "GET" else "{}"
         return _parse(await self._send(method, _EMPTY_TOKEN.sub("", path), data, seconds=seconds))
 
-    async def request(self, method: str, path: str, body: Json | None = None) -> Json:
+    async def request(
+        self, method: str, path: str, body: Json | None = None, *, seconds: float | None = None
+    ) -> Json:
         """Call an endpoint that `nio.Api` lacks. The path follows `/_matrix/client/v3`."""
         data = None if body is None else json.dumps(body)
-        return _parse(await self._send(method, f"/_matrix/client/v3{path}", data))
+        return _parse(await self._send(method, f"/_matrix/client/v3{path}", data, seconds=seconds))
 
     async def upload(self, data: bytes, mime: str) -> str:
         response = await self._send("POST", "/_matrix/media/v3/upload", data, mime=mime)
@@ -116,29 +143,47 @@ class Client:
         headers = {"Content-Type": mime}
         if self.access_token:
             headers["Authorization"] = f"Bearer {self.access_token}"
-        try:
+        subject = "matrix.homeserver" if self._is_own else "its address"
+        with _as_matrix_errors(subject, Denied if file_limit else Unreachable):
             response = await http.fetch(
                 self._pool,
                 method,
                 URL(self._homeserver + path, encoded=True),
                 seconds=seconds or REQUEST_SECONDS,
-                limit=file_limit or MAX_BYTES,
+                limit=file_limit or (MAX_BYTES if self._is_own else MAX_BYTES_ELSEWHERE),
                 follow_redirects=file_limit is not None,
                 headers=headers,
                 data=io.BytesIO(data) if isinstance(data, bytes) else data,
             )
-        except http.AddressRefused as refusal:
-            raise BadAddress(f"matrix.homeserver {refusal}") from None
-        except http.TooLarge:
-            raise (Denied if file_limit else Unreachable)("the response is too large") from None
-        except http.NETWORK_ERRORS as error:
-            raise Unreachable(type(error).__name__) from None
         if response.status in (301, 308):
             target = http.redirect_target(self._homeserver, response.headers)
-            raise BadAddress(f"matrix.homeserver redirects to {target}; put that address there")
+            mend = "; put that address there" if self._is_own else ""
+            raise BadAddress(f"{subject} redirects to {target}{mend}")
         if response.status != 200:
             raise _failure(response)
         return response
+
+
+async def fetch_small(
+    pool: aiohttp.ClientSession, method: str, url: URL | str, **options: Any
+) -> http.Response:
+    """A request outside the client API, within the limits of a sign-in."""
+    with _as_matrix_errors("its address", Unreachable):
+        return await http.fetch(
+            pool, method, url, seconds=SIGN_IN_SECONDS, limit=SIGN_IN_BYTES, **options
+        )
+
+
+@contextmanager
+def _as_matrix_errors(subject: str, too_large: Callable[[str], MatrixError]) -> Iterator[None]:
+    try:
+        yield
+    except http.AddressRefused as refusal:
+        raise BadAddress(f"{subject} {refusal}") from None
+    except http.TooLarge:
+        raise too_large("the response is too large") from None
+    except (*http.NETWORK_ERRORS, ValueError) as error:  # The latter for a malformed address.
+        raise Unreachable(type(error).__name__) from None
 
 
 def _parse(response: http.Response) -> Json:

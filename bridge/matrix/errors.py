@@ -3,7 +3,7 @@
 MatrixError
 ├── Unreachable   the network, a 5xx or a locked account: try again
 │   ├── RateLimited  … after its wait
-│   └── BadAddress   … once the operator has mended the homeserver's address
+│   └── BadAddress   … once the homeserver's address is mended
 ├── SignedOut     the access token is no longer good
 └── Denied        any other refusal: trying again at once will not help
 """

@@ -5,15 +5,15 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 
-import aiohttp
 import structlog
 from nio import Api
+from pydantic import SecretStr
 
-from bridge.config.models import Matrix
+from bridge import http
 from bridge.core.devices import Device
-from bridge.core.ids import DeviceId, UserId
+from bridge.core.ids import DeviceId, UserId, is_user_id, server_of
 from bridge.core.wire import Json, objects_at, text_at
-from bridge.matrix.client import Client
+from bridge.matrix.client import Client, Server
 from bridge.matrix.errors import Denied, SignedOut, Unreachable
 
 log = structlog.get_logger()
@@ -28,14 +28,18 @@ def new_device(user: UserId) -> Device:
 
 
 class Login:
-    """Signs devices in and out. Each method raises `Denied` if the homeserver refuses."""
+    """Signs devices in and out of one homeserver. Each method raises `Denied` if that refuses."""
 
-    def __init__(self, config: Matrix, pool: aiohttp.ClientSession) -> None:
-        self._config = config
-        self._pool = pool
+    def __init__(self, server: Server, appservice_token: SecretStr | None = None) -> None:
+        self.server = server
+        self._appservice_token = appservice_token
+
+    @property
+    def has_appservice(self) -> bool:
+        return self._appservice_token is not None
 
     def client(self, token: str | None = None, user: str = "") -> Client:
-        client = Client(self._config.homeserver, self._pool)
+        client = Client(self.server.address, self.server.pool, is_own=self.server.is_own)
         client.access_token, client.user_id = token, UserId(user)
         return client
 
@@ -53,9 +57,9 @@ class Login:
         return await self._sign_in(self.client(), device, flow)
 
     async def by_appservice(self, device: Device) -> Device:
-        if self._config.appservice_token is None:
+        if self._appservice_token is None:
             raise Denied("no appservice token")
-        client = self.client(self._config.appservice_token.get_secret_value())
+        client = self.client(self._appservice_token.get_secret_value())
         flow = {"type": "m.login.application_service"} | _identifier(device)
         return await self._sign_in(client, device, flow)
 
@@ -99,9 +103,18 @@ class Login:
     async def _sign_in(self, client: Client, device: Device, flow: Json) -> Device:
         naming = {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}
         answer = await _signed_out_as_denied(client.request("POST", "/login", flow | naming))
-        device = replace(device, user=UserId(text_at(answer, "user_id")))
-        log.info("signed in", account=device.user, device=device.id)
-        return _with_tokens(device, answer)
+        return await self._identified(_with_tokens(device, answer))
+
+    async def _identified(self, device: Device) -> Device:
+        """The device under the id of whoever has signed in. A server can speak only for its own."""
+        answer = await _signed_out_as_denied(self.client(device.access_token).call(Api.whoami))
+        user = UserId(text_at(answer, "user_id"))
+        if not self.server.is_own:
+            if not is_user_id(user) or server_of(user).lower() != self.server.name.lower():
+                raise Denied("it has signed in an account of another server")
+            device = replace(device, homeserver=self.server.address)
+        log.info("signed in", account=user, device=device.id)
+        return replace(device, user=user)
 
 
 async def _signed_out_as_denied(request: Awaitable[Json]) -> Json:
@@ -116,8 +129,11 @@ def _identifier(device: Device) -> Json:
 
 
 def _with_tokens(device: Device, answer: Json) -> Device:
+    token = text_at(answer, "access_token")
+    if not (token and http.fits_in_a_header(token)):
+        raise Unreachable("its answer holds no token")
     return replace(
         device,
-        access_token=text_at(answer, "access_token"),
+        access_token=token,
         refresh_token=text_at(answer, "refresh_token") or device.refresh_token,
     )

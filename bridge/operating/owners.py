@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from bridge import http
 from bridge.companions.catalogue import standalone_companions
 from bridge.companions.errors import CompanionError
 from bridge.config import Config
@@ -14,7 +13,7 @@ from bridge.core.devices import Trust
 from bridge.core.limits import DAY
 from bridge.core.rooms import Role
 from bridge.matrix.errors import MatrixError
-from bridge.matrix.login import Login
+from bridge.matrix.homeservers import open_homeservers
 from bridge.operating import Outage, Refusal
 from bridge.relay import notices
 from bridge.relay.accounts.restores import Restores
@@ -64,9 +63,9 @@ async def find_owner(config: Config, typed: str) -> Entry:
 
 async def remove_owner(config: Config, owner: Owner) -> list[str]:
     """Returns what remains of them at the backends, in sentences."""
-    async with _opened(config) as database, http.session() as pool:
-        login, database.language = Login(config.matrix, pool), config.language
-        unlinking = Unlinking(database, login)
+    async with _opened(config) as database, open_homeservers(config) as homeservers:
+        login, database.language = homeservers.own, config.language
+        unlinking = Unlinking(database, homeservers)
         try:
             await unlinking.sign_out(owner.id)
         except MatrixError as error:

@@ -6,9 +6,9 @@ from uuid import uuid4
 import pytest
 from nio import Api
 
-from bridge import http
-from bridge.config.models import Matrix
+from bridge.config.models import Config, Matrix
 from bridge.matrix.errors import Unreachable
+from bridge.matrix.homeservers import Homeservers, open_homeservers
 from bridge.matrix.login import Login, new_device
 from bridge.relay.accounts.devices import StoredDevice
 from bridge.relay.accounts.unlinking import Unlinking
@@ -32,8 +32,8 @@ class Contested(Login):
 @pytest.fixture
 async def login(homeserver):
     config = Matrix(homeserver=homeserver.url, user_id="@bot:localhost", password="unused")
-    async with http.session() as pool:
-        yield Contested(config, pool)
+    async with open_homeservers(Config(matrix=config)) as homeservers:
+        yield Contested(homeservers.own.server)
 
 
 @pytest.fixture
@@ -84,5 +84,5 @@ async def test_tokens_that_the_account_has_replaced_are_read_again(login, device
             return await sign_out(stale)
 
         login.sign_out = overtaken
-        await Unlinking(database, login).sign_out(device.user)
+        await Unlinking(database, Homeservers(login, {}, None)).sign_out(device.user)
     assert not await exists(login, device)

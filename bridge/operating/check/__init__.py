@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
-from bridge import http
 from bridge.companions.catalogue import standalone_companions
 from bridge.config import Config
-from bridge.matrix.login import Login
+from bridge.matrix.homeservers import open_homeservers
 from bridge.operating.check import findings
 from bridge.operating.check.backends import try_backend, try_transcription
 from bridge.operating.check.database import StoredBot, try_database, try_integrity
@@ -18,7 +17,7 @@ async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
     """Reports in a fixed order. The backends are tried meanwhile, so their waits do not add up."""
     async with (
         standalone_companions(config) as companions,
-        http.session() as pool,
+        open_homeservers(config) as homeservers,
         asyncio.TaskGroup() as tasks,
     ):
         later = {
@@ -34,7 +33,7 @@ async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
         if database.verdict is not Verdict.FAILED:
             database = await try_integrity(config) or database
         report("database", database)
-        async for subject, finding in MatrixTrial(config, Login(config.matrix, pool), bot).run():
+        async for subject, finding in MatrixTrial(config, homeservers.own, bot).run():
             report(subject, finding)
         for subject, task in later.items():
             report(subject, await task)

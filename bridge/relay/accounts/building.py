@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from bridge.config import Config
+from bridge.core.devices import Device
 from bridge.core.ids import UserId
 from bridge.matrix.account import Account
 from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
 from bridge.matrix.credentials import BotCredentials, Credentials, LinkedCredentials
 from bridge.matrix.direct import DirectChats
+from bridge.matrix.homeservers import Homeservers
 from bridge.matrix.login import Login
 from bridge.matrix.rosters import Rosters
 from bridge.relay.accounts.admission import keys_of
@@ -26,17 +28,18 @@ from bridge.store import Database
 class AccountBuilder:
     config: Config
     database: Database
-    login: Login
+    homeservers: Homeservers
     typists: Typists
 
     def bot(self) -> tuple[Account, Restores]:
-        user = self.config.matrix.user_id
-        client = self.login.client(user=user)
+        user, login = self.config.matrix.user_id, self.homeservers.own
+        client = login.client(user=user)
         restores = Restores(self.database, client)
-        return self._account(client, self.intake(user, restores.check)), restores
+        return self._account(login, client, self.intake(user, restores.check)), restores
 
-    def linked(self, owner: UserId) -> Account:
-        return self._account(self.login.client(user=owner), self.intake(owner))
+    def linked(self, device: Device) -> Account:
+        login = self.homeservers.of(device)
+        return self._account(login, login.client(user=device.user), self.intake(device.user))
 
     def intake(
         self, user: UserId, before_sync: Callable[[], Awaitable[None]] | None = None
@@ -47,14 +50,14 @@ class AccountBuilder:
         )
         return Intake(user, self.database, roles, keys_of(self.config), self.typists, before_sync)
 
-    def _account(self, client: Client, intake: Intake) -> Account:
+    def _account(self, login: Login, client: Client, intake: Intake) -> Account:
         bot, clock = self.config.matrix.user_id, self.database.clock
         store, rosters = StoredDevice(client.user_id, self.database), Rosters(client)
         client.holds_lease = self.database.holds_lease
         credentials: Credentials
         if client.user_id == bot:
-            credentials, direct = BotCredentials(self.config.matrix, self.login, store), None
+            credentials, direct = BotCredentials(self.config.matrix, login, store), None
         else:
-            credentials = LinkedCredentials(self.login, store)
+            credentials = LinkedCredentials(login, store)
             direct = DirectChats(client, rosters, bot, store.is_conversation)
         return Account(Connection(client, credentials, store, intake, rosters, direct, clock))

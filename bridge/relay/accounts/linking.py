@@ -9,7 +9,7 @@ from bridge.core.ids import UserId
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.errors import MatrixError, Unreachable
-from bridge.matrix.login import Login
+from bridge.matrix.homeservers import Homeservers
 from bridge.relay import notices
 from bridge.relay.accounts import leases
 from bridge.relay.accounts.running import Accounts
@@ -22,7 +22,7 @@ _FIRST_SYNC_SECONDS = 30
 @dataclass(frozen=True, slots=True)
 class Links:
     database: Database
-    login: Login
+    homeservers: Homeservers
     accounts: Accounts
 
     async def link(self, device: Device) -> bool:
@@ -36,7 +36,7 @@ class Links:
                     await tx.accounts.save_device(replace(device, linked_at=tx.now))
                     await leases.claim(self.database, tx, owner)
             if not is_wanted:
-                await self.login.sign_out(device)
+                await self.homeservers.of(device).sign_out(device)
                 return False
             await self.accounts.reconcile()
             # What comes before the first sync is history, so nobody is told "linked" until then.
@@ -54,7 +54,7 @@ class Links:
             device, vault = await tx.accounts.device(owner), await tx.accounts.vault(owner)
             if device is None or await tx.accounts.trust(owner) is None:
                 raise Unreachable("not signed in yet")
-        client = self.login.client(device.access_token, owner)
+        client = self.homeservers.of(device).client(device.access_token, owner)
         return Identity(client, Olm(device, vault), vault, flush=lambda: asyncio.sleep(0))
 
     async def verify(self, owner: UserId) -> None:

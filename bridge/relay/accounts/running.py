@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from bridge.core.devices import Device
 from bridge.core.ids import DeviceId, UserId
 from bridge.matrix.account import Account
 from bridge.matrix.connection import State
@@ -33,7 +34,7 @@ class _Running:
 class Accounts:
     database: Database
     bot: Account
-    build: Callable[[UserId], Account]
+    build: Callable[[Device], Account]
     signed_out: Callable[[UserId, DeviceId], Awaitable[None]]
     stopped: Callable[[UserId], None]
     holds_bot: bool = False
@@ -89,19 +90,26 @@ class Accounts:
             for owner, running in list(self._linked.items()):
                 if holding.linked.get(owner) != running.device or running.task.done():
                     await self._stop(owner)
-            new = [owner for owner in holding.linked if owner not in self._linked]
+            new = await self._devices([each for each in holding.linked if each not in self._linked])
             has_gained = bool(new) or holding.has_bot != self.holds_bot
             if holding.has_bot and not self.holds_bot:
                 self.holds_bot = True
                 self._tasks.create_task(self._run_bot(), context=contextvars.Context())
-            for owner in new:
-                account, device = self.build(owner), holding.linked[owner]
-                work = self._run_linked(account, device)
+            for device in new:
+                account = self.build(device)
+                work = self._run_linked(account, device.id)
                 task = self._tasks.create_task(work, context=contextvars.Context())
-                self._linked[owner] = _Running(account, device, task)
+                self._linked[device.user] = _Running(account, device.id, task)
             if has_gained:
                 self.database.sweep_soon()
             await self._give_up(holding.surplus)
+
+    async def _devices(self, owners: list[UserId]) -> list[Device]:
+        if not owners:
+            return []
+        async with self.database.transaction() as tx:
+            devices = [await tx.accounts.device_without_tokens(owner) for owner in owners]
+        return [device for device in devices if device]
 
     async def _give_up(self, count: int) -> None:
         for owner in list(self._linked):

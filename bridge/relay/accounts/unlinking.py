@@ -6,7 +6,7 @@ from bridge.core.ids import DeviceId, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role
 from bridge.matrix.errors import MatrixError
-from bridge.matrix.login import Login
+from bridge.matrix.homeservers import Homeservers
 from bridge.relay import notices
 from bridge.relay.turns.finish import finish_turns_in
 from bridge.store import Database, Transaction
@@ -16,7 +16,7 @@ from bridge.texts import Phrase
 @dataclass(frozen=True, slots=True)
 class Unlinking:
     database: Database
-    login: Login
+    homeservers: Homeservers
 
     async def sign_out(self, owner: UserId) -> None:
         """Delete the owner's device on the homeserver, if they have one. `erase` must follow."""
@@ -24,7 +24,7 @@ class Unlinking:
             device = await tx.accounts.device(owner)
             await tx.accounts.expect_sign_out(owner, is_expected=True)
         try:
-            while device and not await self.login.sign_out(device):
+            while device and not await self.homeservers.of(device).sign_out(device):
                 async with self.database.transaction() as tx:
                     stored = await tx.accounts.device(owner)
                 device = None if stored == device else stored  # Its account has newer tokens.

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, select, update
 
-from bridge.core.devices import Device, Trust, Verifying
+from bridge.core.devices import Device, LinkState, Trust, Verifying
 from bridge.core.ids import DeviceId, UserId
 from bridge.core.lanes import VerificationLane
 from bridge.core.vault import Changes, Vault
@@ -14,7 +14,12 @@ from bridge.store.queries.locks import Locks
 from bridge.store.tables import accounts, leases, owners, vaults
 
 _LINKED = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
-_DEVICE = select(*accounts.c["user_id", "device_id", "access_token", "refresh_token", "linked_at"])
+_DEVICE_WITHOUT_TOKENS = select(
+    accounts.c.user_id.label("user"),
+    accounts.c.device_id.label("id"),
+    *accounts.c["linked_at", "homeserver"],
+)
+_DEVICE = _DEVICE_WITHOUT_TOKENS.add_columns(*accounts.c["access_token", "refresh_token"])
 _BARRED = select(owners.c.id).where(owners.c.barred_at.is_not(None))
 _ALL_LINKED = select(*accounts.c["user_id", "device_id"]).where(
     _LINKED, accounts.c.user_id.not_in(_BARRED)
@@ -32,7 +37,12 @@ _ERASE = delete(vaults).where(
 class Accounts(Queries):
     async def device(self, user: UserId) -> Device | None:
         row = (await self._run(_DEVICE.where(accounts.c.user_id == user))).first()
-        return Device(*row) if row else None
+        return Device(**row._asdict()) if row else None
+
+    async def device_without_tokens(self, user: UserId) -> Device | None:
+        """It unseals nothing, so a damaged token cannot stop whoever reads it."""
+        row = (await self._run(_DEVICE_WITHOUT_TOKENS.where(accounts.c.user_id == user))).first()
+        return Device(**row._asdict()) if row else None
 
     async def linked(self) -> dict[UserId, DeviceId]:
         """The devices that should be running."""
@@ -47,6 +57,11 @@ class Accounts(Queries):
     async def is_linked(self, user: UserId) -> bool:
         query = select(accounts.c.user_id).where(accounts.c.user_id == user, _LINKED)
         return (await self._run(query)).first() is not None
+
+    async def link_state(self, user: UserId) -> LinkState:
+        if not await self.is_linked(user):
+            return LinkState.NONE
+        return LinkState.LINKED if await self.cursor(user) else LinkState.FIRST_SYNC
 
     async def expect_sign_out(self, user: UserId, *, is_expected: bool) -> None:
         await self._change(user, is_leaving=is_expected)
@@ -72,6 +87,7 @@ class Accounts(Queries):
             access_token=device.access_token,
             refresh_token=device.refresh_token,
             linked_at=device.linked_at,
+            homeserver=device.homeserver,
         )
 
     async def save_tokens(self, device: Device) -> None:

@@ -1,0 +1,162 @@
+"""Finding another homeserver, and where its requests may go.
+
+127.0.0.1 stands in for the internet, so even a broken guard reaches only the test's own servers.
+"""
+
+import socket
+import ssl
+from contextlib import AsyncExitStack
+
+import pytest
+import trustme
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+from yarl import URL
+
+from bridge import http
+from bridge.config import Config
+from bridge.core.devices import Device
+from bridge.matrix.errors import BadAddress, Denied, Unreachable
+from bridge.matrix.homeservers import open_homeservers
+from bridge.matrix.login import new_device
+
+PUBLIC, PRIVATE = "127.0.0.1", "127.0.0.2"
+ANN = "@ann:server.test"
+WELL_KNOWN = "/.well-known/matrix/client"
+
+
+class Site:
+    """It answers a path with JSON or a response, and keeps every request."""
+
+    def __init__(self):
+        self.pages, self.requests = {}, []
+
+    async def handle(self, request):
+        self.requests.append((request.path, dict(request.headers), await request.text()))
+        page = self.pages.get(request.path, web.Response(status=404))
+        return web.json_response(page) if isinstance(page, dict) else page
+
+    def names(self, address):
+        self.pages[WELL_KNOWN] = {"m.homeserver": {"base_url": address}}
+
+    def signs_in(self, user):
+        self.pages["/_matrix/client/v3/login"] = {"access_token": "theirs", "user_id": ANN}
+        self.pages["/_matrix/client/v3/account/whoami"] = {"user_id": user}
+
+
+@pytest.fixture
+async def stack():
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+async def sites(stack, dns, tmp_path, monkeypatch):
+    """A public site and a private one. The default port of https leads to the public one."""
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("server.test", "cdn.server.test", PRIVATE).configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    http._system_cas.cache_clear()
+    stack.callback(http._system_cas.cache_clear)
+    monkeypatch.setattr(http, "is_public", lambda address: str(address) == PUBLIC)
+    public, private = Site(), Site()
+    for site, host, name in ((public, PUBLIC, "cdn.server.test"), (private, PRIVATE, PRIVATE)):
+        server = RawTestServer(site.handle, host=host)
+        await server.start_server(ssl=tls)
+        stack.push_async_callback(server.close)
+        site.url = f"https://{name}:{server.port}"
+    resolve, port = socket.getaddrinfo, URL(public.url).port
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda host, at, *_, **__: resolve(host, port if at == 443 else at)
+    )
+    return public, private
+
+
+@pytest.fixture
+def homeservers(stack, sites):
+    """The bot's own homeserver is the private site."""
+
+    def opened(*listed):
+        matrix = {"homeserver": sites[1].url, "user_id": "@bot:own.test"}
+        secrets = {"password": "canary", "appservice_token": "canary"}
+        config = Config(matrix=matrix | secrets, link={"servers": listed})
+        return stack.enter_async_context(open_homeservers(config))
+
+    return opened
+
+
+async def test_an_owner_signs_in_where_their_server_says_and_without_our_secrets(
+    sites, homeservers
+):
+    public, _ = sites
+    public.names(public.url + "/")
+    public.signs_in(ANN)
+    login = await (await homeservers()).find(ANN)
+    device = await login.by_password(new_device(ANN), "her own", expiring=True)
+    assert (device.user, device.homeserver) == (ANN, public.url)
+    with pytest.raises(Denied):
+        await login.by_appservice(device)
+    assert "canary" not in str(public.requests)
+
+
+async def test_a_server_that_names_no_address_is_tried_under_its_name(homeservers):
+    assert (await (await homeservers()).find(ANN)).server.address == "https://server.test"
+
+
+@pytest.mark.parametrize("user", ["@ann:own.test", "@bot:own.test", "", "ann"])
+async def test_a_server_cannot_sign_in_anyone_of_another(sites, homeservers, user):
+    sites[0].signs_in(user)
+    login = await (await homeservers()).find(ANN)
+    with pytest.raises(Denied):
+        await login.by_password(new_device(ANN), "her own", expiring=True)
+
+
+@pytest.mark.parametrize(
+    "address", ["http://server.test", "https://a:b@server.test", "https://server.test/?", "x"]
+)
+async def test_an_address_must_be_plain_https(sites, homeservers, address):
+    sites[0].names(address)
+    with pytest.raises(BadAddress, match="https"):
+        await (await homeservers()).find(ANN)
+
+
+@pytest.mark.parametrize("page", [web.Response(status=502), web.Response(text=" " * 70_000)])
+async def test_a_failed_lookup_is_no_reason_to_guess(sites, homeservers, page):
+    sites[0].pages[WELL_KNOWN] = page
+    with pytest.raises(Unreachable):
+        await (await homeservers()).find(ANN)
+
+
+async def test_no_step_leads_to_a_private_address_though_the_bot_is_there(sites, homeservers):
+    public, private = sites
+    servers = await homeservers({"name": "listed.test", "url": private.url})
+    private.signs_in(ANN)
+    await servers.own.flows()  # It leaves a connection open.
+    private.requests.clear()
+
+    def redirect():
+        return web.Response(status=302, headers={"Location": private.url})
+
+    public.pages[WELL_KNOWN] = redirect()
+    public.pages["/_matrix/client/v1/media/download/a/b"] = redirect()
+    with pytest.raises(BadAddress, match="public"):
+        await servers.find(ANN)
+    public.names(private.url)
+    for request in (
+        (await servers.find(ANN)).flows(),
+        servers.of(Device(ANN, "D", homeserver=private.url)).flows(),
+        servers.of(Device(ANN, "D", homeserver=public.url)).client("t").download("a/b", 9),
+    ):
+        with pytest.raises(BadAddress, match="public"):
+            await request
+    assert not private.requests
+
+
+async def test_a_listed_server_may_be_private_and_is_not_looked_up(sites, homeservers):
+    public, private = sites
+    private.signs_in(ANN)
+    servers = await homeservers({"name": "Server.Test", "url": private.url})
+    device = await (await servers.find(ANN)).by_password(new_device(ANN), "x", expiring=True)
+    assert not servers.of(device).has_appservice
+    assert not public.requests
