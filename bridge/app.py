@@ -8,7 +8,6 @@ from itertools import count
 
 import structlog
 
-from bridge import http
 from bridge.commands.request import Services
 from bridge.commands.worker import CommandWorker
 from bridge.companions.catalogue import build_companions
@@ -28,7 +27,7 @@ from bridge.core.lanes import (
     SyncRequestLane,
     VerificationLane,
 )
-from bridge.matrix.login import Login
+from bridge.matrix.homeservers import Homeservers, open_homeservers
 from bridge.relay.accounts.admission import Admission, keys_of
 from bridge.relay.accounts.building import AccountBuilder
 from bridge.relay.accounts.freshness import Freshness
@@ -67,7 +66,7 @@ async def serve(config: Config) -> None:
             with suppress(StoreUnavailable):
                 database = await stack.enter_async_context(store_of(config))
         await stack.enter_async_context(serving(routes.all(), config.http.host, config.http.port))
-        pool = await stack.enter_async_context(http.session())
+        homeservers = await stack.enter_async_context(open_homeservers(config))
         log.info("started", bot=config.matrix.user_id, listen=config.http.listen)
         for failures in count(1):
             try:
@@ -75,7 +74,7 @@ async def serve(config: Config) -> None:
                 # A replica that has lost its lease knows nothing reliable, and begins afresh.
                 async with database.membership(config.matrix.user_id) as member:
                     member.language = config.language
-                    await _run(config, member, Login(config.matrix, pool), routes)
+                    await _run(config, member, homeservers, routes)
             except* StoreUnavailable as outages:
                 log.warning("waiting for the database", cause=repr(innermost(outages)))
             await asyncio.sleep(backoff(failures, longest=3))
@@ -85,10 +84,12 @@ def store_of(config: Config) -> AbstractAsyncContextManager[Database]:
     return open_database(location_of(config), secret_key_of(config))
 
 
-async def _run(config: Config, database: Database, login: Login, routes: Routes) -> None:
+async def _run(
+    config: Config, database: Database, homeservers: Homeservers, routes: Routes
+) -> None:
     companions, typists = build_companions(config, RelayHost(database)), Typists()
-    builder = AccountBuilder(config, database, login, typists)
-    unlinking = Unlinking(database, login)
+    builder = AccountBuilder(config, database, homeservers, typists)
+    unlinking = Unlinking(database, homeservers)
     bot, restores = builder.bot()
 
     def dismiss(owner: UserId) -> None:
@@ -96,13 +97,13 @@ async def _run(config: Config, database: Database, login: Login, routes: Routes)
             companion.dismiss(owner)
 
     accounts = Accounts(database, bot, builder.linked, unlinking.signed_out, dismiss)
-    links, freshness = Links(database, login, accounts), Freshness(database, accounts)
-    services = Services(config, database, login, bot, links, unlinking, companions, restores)
+    links, freshness = Links(database, homeservers, accounts), Freshness(database, accounts)
+    services = Services(config, database, homeservers, bot, links, unlinking, companions, restores)
     lanes = Lanes(lane_workers(services, accounts, freshness, typists), database.clock)
     database.on_work(lanes.wake)
     admission = Admission(config, database, unlinking)
     await admission.review()
-    with routes.backed_by(database, accounts, LinkPage(config, database, login, links)):
+    with routes.backed_by(database, accounts, LinkPage(config, database, homeservers, links)):
         async with asyncio.TaskGroup() as tasks:
             for companion in companions.values():
                 tasks.create_task(companion.run())

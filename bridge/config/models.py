@@ -102,6 +102,18 @@ class Access(Section):
     owners: values.UserPatterns | None = None
 
 
+class ListedServer(BaseModel):
+    """It is no `Section`, since its keys have no variables of their own."""
+
+    model_config = Section.model_config
+    name: values.ServerName
+    url: values.WebAddress
+
+
+class Link(Section):
+    servers: Annotated[tuple[ListedServer, ...], values.InlineList] = ()
+
+
 class Limits(Section):
     turns_per_visitor_per_minute: values.Count = 10
     turns_per_visitor_per_day: values.Count = 100
@@ -155,6 +167,7 @@ class Config(Section):
     transcription: Transcription = Transcription()
     streaming: Streaming = Streaming()
     access: Access = Access()
+    link: Link = Link()
     language: Annotated[Literal["en", "zh"], values.AnyCase] = "en"
     limits: Limits = Limits()
     retention: values.Duration = timedelta(days=7)

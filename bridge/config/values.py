@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
+import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from bridge.core.durations import parse_duration
@@ -39,6 +40,20 @@ def _user_pattern(text: str) -> str:
     return text
 
 
+def _server_name(text: str) -> str:
+    if not re.fullmatch(SERVER_NAME, text):
+        raise ValueError("is not a server's name. Write the part of a Matrix id after the colon.")
+    return text
+
+
+def _inline_list(value: object) -> object:
+    """A variable holds only text, so a list of sections is written there as inline YAML."""
+    try:
+        return yaml.safe_load(value) if isinstance(value, str) and _filled(value) else value
+    except (yaml.YAMLError, RecursionError):
+        raise ValueError('is not a list. Write it like [{name: a.org, url: "…"}].') from None
+
+
 def _listed(value: object) -> object:
     """A variable holds only text, so `a, b` and `["a", "b"]` are lists too."""
     if isinstance(_filled(value), str):
@@ -47,7 +62,7 @@ def _listed(value: object) -> object:
     return value
 
 
-def _web_address(text: str) -> str:
+def web_address(text: str) -> str:
     try:
         url = urlsplit(text)
         is_sound = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
@@ -132,6 +147,7 @@ def as_choice(value: object) -> object:
 
 
 AnyCase = BeforeValidator(as_choice)
+InlineList = BeforeValidator(_inline_list)
 _AsMeant = BeforeValidator(_as_meant)
 
 BackendName = Annotated[str, AfterValidator(_backend_name)]
@@ -141,9 +157,10 @@ Duration = Annotated[timedelta, BeforeValidator(_duration)]
 ListenAddress = Annotated[str, _AsMeant, AfterValidator(_listen_address)]
 MatrixUser = Annotated[UserId, _AsMeant, AfterValidator(_user_id)]
 Name = Annotated[str, BeforeValidator(_filled)]
+ServerName = Annotated[str, _AsMeant, AfterValidator(_server_name)]
 UserPattern = Annotated[str, _AsMeant, AfterValidator(_user_pattern)]
 UserPatterns = Annotated[tuple[UserPattern, ...], BeforeValidator(_listed)]
-WebAddress = Annotated[str, _AsMeant, AfterValidator(_web_address)]
+WebAddress = Annotated[str, _AsMeant, AfterValidator(web_address)]
 BrowserAddress = Annotated[WebAddress, AfterValidator(_browser_address)]
 
 Secret = Annotated[SecretStr, BeforeValidator(_filled)]

@@ -17,7 +17,8 @@ from bridge.core.devices import Device, Trust, Verifying
 from bridge.core.ids import UserId
 from bridge.matrix.crypto.recovery import RecoveryError
 from bridge.matrix.errors import Denied, MatrixError
-from bridge.matrix.login import Login, new_device
+from bridge.matrix.homeservers import Homeservers
+from bridge.matrix.login import new_device
 from bridge.relay import notices
 from bridge.relay.accounts.linking import Links
 from bridge.store import Database
@@ -39,8 +40,10 @@ def link_url(config: Config, ticket: str) -> str:
 
 
 class LinkPage:
-    def __init__(self, config: Config, database: Database, login: Login, links: Links) -> None:
-        self._config, self._database, self._login = config, database, login
+    def __init__(
+        self, config: Config, database: Database, homeservers: Homeservers, links: Links
+    ) -> None:
+        self._config, self._database, self._homeservers = config, database, homeservers
         self._links = links
         self._under_way: dict[str, asyncio.Future[str]] = {}
         """For each ticket with a sign-in in progress, the ticket to which that leads."""
@@ -63,11 +66,11 @@ class LinkPage:
         try:
             if is_linked:
                 return await self._sign_device(owner, ticket, form.get("recovery_key", ""))
-            device = new_device(owner)
+            login, device = await self._homeservers.find(owner), new_device(owner)
             if login_token:
-                attempt = self._login.by_login_token(device, login_token)
+                attempt = login.by_login_token(device, login_token)
             elif password := form.get("password"):
-                attempt = self._login.by_password(device, password, expiring=True)
+                attempt = login.by_password(device, password, expiring=True)
             else:
                 return await self._sign_in_form(owner, ticket)
             return await self._sign_in_once(owner, ticket, attempt)
@@ -81,10 +84,11 @@ class LinkPage:
     ) -> web.Response:
         if problem and await self._is_spent(ticket):
             return await self._expired(owner)
-        ways = await self._login.flows()
+        login = await self._homeservers.find(owner)
+        ways = await login.flows()
         page = (await self._page(owner, Phrase("page.title"))).problem(problem, 403)
         page.text(Phrase("page.purpose", owner=owner)).text(Phrase("link.access"), "note")
-        if "m.login.sso" in ways and (homeserver := self._config.matrix.sign_on_url):
+        if "m.login.sso" in ways and (homeserver := login.server.sign_on_url):
             query = urlencode({"redirectUrl": link_url(self._config, ticket)})
             url = f"{homeserver}/_matrix/client/v3/login/sso/redirect?{query}"
             page.button(Phrase("page.sso"), url)
@@ -112,7 +116,7 @@ class LinkPage:
         except Denied:
             return await self._sign_in_form(owner, ticket, Phrase("page.refused"))
         if device.user != owner:
-            await self._login.sign_out(device)
+            await self._homeservers.of(device).sign_out(device)
             stranger = Phrase("page.someone_else", who=device.user, owner=owner)
             return await self._sign_in_form(owner, ticket, stranger)
         if not await self._links.link(device):

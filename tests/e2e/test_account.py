@@ -6,15 +6,14 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from bridge import http
-from bridge.config.models import Matrix
+from bridge.config.models import Config, Matrix
 from bridge.core.clock import system_clock
 from bridge.core.vault import Vault
 from bridge.matrix.account import Account
 from bridge.matrix.connection import Connection
 from bridge.matrix.credentials import BotCredentials
 from bridge.matrix.errors import Unreachable
-from bridge.matrix.login import Login
+from bridge.matrix.homeservers import open_homeservers
 from bridge.matrix.rosters import Rosters
 from tests.e2e.rig import PASSWORD
 
@@ -24,8 +23,8 @@ async def account(rig):
     config = Matrix(homeserver=rig.homeserver.url, user_id=rig.bot, password=PASSWORD)
     store = AsyncMock(**{"load_device.return_value": None, "load_vault.return_value": Vault()})
     listener = AsyncMock(**{"load_cursor.return_value": None})
-    async with http.session() as pool:
-        login = Login(config, pool)
+    async with open_homeservers(Config(matrix=config)) as homeservers:
+        login = homeservers.own
         client = login.client(user=rig.bot)
         rosters, credentials = Rosters(client), BotCredentials(config, login, store)
         connection = Connection(client, credentials, store, listener, rosters, None, system_clock)
