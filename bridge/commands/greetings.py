@@ -8,6 +8,7 @@ from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.rooms import Presence, Role, Room
 from bridge.relay import notices
+from bridge.relay.intake.bot_roles import leave_replaced_rooms
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -21,6 +22,7 @@ async def greet_if_new(services: Services, person: UserId, owner: Owner | None) 
     For one who has, it stays undecided: they are more likely about to invite a visitor.
     """
     async with services.database.transaction() as tx:
+        await leave_replaced_rooms(tx, person)
         rooms = await tx.rooms.of(person, Role.UNDECIDED, Role.CONTROL)
     if any([await _is_usable(services, room) for room in rooms if room.role is Role.CONTROL]):
         return None
@@ -36,6 +38,7 @@ async def greet_if_new(services: Services, person: UserId, owner: Owner | None) 
                     await tx.rooms.change(room, role=Role.CONTROL)
                     greeting = await _greeting(services, tx, person, owner)
                     await notices.answer(tx, person, room.key, greeting)
+                    await leave_replaced_rooms(tx, person)
             return None
     return None
 
@@ -48,6 +51,8 @@ async def small_talk(request: Request) -> Phrase:
 
 
 async def _is_usable(services: Services, room: Room) -> bool:
+    if room.successor:
+        return False
     return await services.bot.can_be_read_by(room.person, await services.bot.rosters.get(room.id))
 
 

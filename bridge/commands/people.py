@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from bridge.commands.request import Refusal, Request
 from bridge.core.ids import SERVER_NAME, UserId, is_user_id
 from bridge.core.limits import clip
-from bridge.core.rooms import Role, Room
+from bridge.core.rooms import Presence, Role, Room
 from bridge.texts import Phrase
 
 EVERYONE = ("everyone", "all", "所有人")
@@ -16,7 +16,7 @@ _LONGEST_ECHO = 80
 
 async def find_person(request: Request, words: Sequence[str]) -> UserId:
     name = _bare(" ".join(words))
-    rooms = await conversations(request)
+    rooms = await conversations(request) + await passed_over(request)
     found = {room.visitor for room in rooms if room.visitor and _is_called(room, name)}
     if len(found) > 1:
         raise Refusal(Phrase("people.ambiguous", people=", ".join(sorted(found))))
@@ -47,6 +47,13 @@ async def is_known(request: Request, words: Sequence[str]) -> bool:
 async def conversations(request: Request, visitor: UserId | None = None) -> list[Room]:
     rooms = await (await request.transaction()).rooms.of(request.owner.id, Role.CONVERSATION)
     return [room for room in rooms if visitor in (None, room.visitor)]
+
+
+async def passed_over(request: Request, visitor: UserId | None = None) -> list[Room]:
+    """Two-person rooms that are not direct chats, the last to be written in first."""
+    rooms = await (await request.transaction()).rooms.of(request.owner.id, Role.IGNORED)
+    joined = (room for room in rooms if room.presence is Presence.PRESENT)
+    return [room for room in joined if visitor in (None, room.visitor)]
 
 
 def _bare(text: str) -> str:

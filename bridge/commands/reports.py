@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from bridge.commands.people import conversations, find_person
+from bridge.commands.people import conversations, find_person, passed_over
 from bridge.commands.request import Refusal, Request
 from bridge.commands.schedule import learn_zone
 from bridge.core.durations import parse_duration
@@ -50,6 +50,10 @@ async def why(request: Request) -> Phrase:
     visitor = await find_person(request, request.words) if request.words else None
     rooms = {room.key: room for room in await conversations(request, visitor)}
     entry = await (await request.transaction()).digests.last_from_visitor(rooms)
+    for room in (await passed_over(request, visitor))[:1]:
+        if entry is None or entry.sent_at < room.changed_at:
+            at = moment_phrase(room.changed_at, request.owner.rules.zone)
+            return Phrase("room.not_direct", who=visitor_link(room), at=at)
     if entry is None:
         return Phrase("explain.nothing")
     room, at = rooms[entry.room], moment_phrase(entry.sent_at, request.owner.rules.zone)

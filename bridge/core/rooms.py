@@ -16,6 +16,8 @@ class Role(StrEnum):
     ABANDONED = "abandoned"
     """A control room that stopped being private, or that its person left."""
     CONVERSATION = "conversation"
+    IGNORED = "ignored"
+    """A linked account's room that is not read: it is no direct chat, or is only offered."""
 
 
 class Presence(StrEnum):
@@ -23,12 +25,21 @@ class Presence(StrEnum):
 
     EXPECTED = "expected"
     """It replaces an upgraded room, and its invitation has yet to come."""
+    OFFERED = "offered"
+    """A stranger's invitation to a direct chat, which waits for the owner or `!strangers on`."""
     INVITED = "invited"
+    INVITING = "inviting"
+    """The bot has opened it, and has yet to invite its person."""
     JOINING = "joining"
     """Joined, but not yet seen in the sync."""
     PRESENT = "present"
     LEAVING = "leaving"
     GONE = "gone"
+
+
+UNSETTLED = (Presence.INVITED, Presence.INVITING, Presence.LEAVING)
+"""The room's membership lane has something to do."""
+_NAMES_IN_A_TITLE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +65,10 @@ class Room:
     """When this linked chat was answered, if it has yet to be marked unread for that."""
     resumed_at: datetime | None = None
     awaits_person: bool = False
-    """Its person is invited, and has not joined."""
+    """Its person, or in a conversation its visitor, has yet to join."""
+    failing_since: datetime | None = None
+    """Since when joining, inviting or leaving has failed."""
+    retry_at: datetime | None = None
 
     @property
     def is_linked(self) -> bool:
@@ -87,6 +101,9 @@ class Roster:
     is_bridged: bool = False
     predecessor: RoomId | None = None
     successor: RoomId | None = None
+    name: str = field(default="", repr=False)
+    inviters: Mapping[UserId, UserId] = field(default_factory=dict)
+    """Whose invitation each member has accepted, where the homeserver says so."""
 
     @property
     def members(self) -> frozenset[UserId]:
@@ -94,6 +111,12 @@ class Roster:
 
     def name_of(self, user: UserId) -> str:
         return self.names.get(user) or user[1:].partition(":")[0]
+
+    def title(self, room: Room) -> str:
+        """What its person's client calls it: its name, or else those of the others there."""
+        names = sorted(map(self.name_of, self.guests(room) or self.members - {room.person}))
+        more = ["…"] if len(names) > _NAMES_IN_A_TITLE else []
+        return self.name or ", ".join(names[:_NAMES_IN_A_TITLE] + more)
 
     def guests(self, room: Room) -> frozenset[UserId]:
         # Any member may declare a service, so that counts only where the owner allows bridges.

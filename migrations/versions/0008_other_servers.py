@@ -9,3 +9,5 @@ down_revision = "0007"
 
 def upgrade() -> None:
     op.add_column("accounts", sa.Column("homeserver", sa.Text()))
+    op.add_column("rooms", sa.Column("failing_since", sa.BigInteger()))
+    op.add_column("rooms", sa.Column("retry_at", sa.BigInteger()))

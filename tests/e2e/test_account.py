@@ -39,7 +39,8 @@ async def account(rig):
 
 async def test_an_event_of_any_type_is_encrypted_for_the_room(rig, account):
     alice = await rig.element("Alice")
-    room = await account.open_private_room(alice.id)
+    room = await account.open_private_room()
+    await account.invite(room, alice.id)
     await alice.until(lambda: alice.id in alice.members(room))
     await account.rosters.fetch(room)
 

@@ -5,7 +5,7 @@ invitation ─► UNDECIDED
                  └─ exactly one other person is there ─────► CONVERSATION
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from bridge.core.events import Activity, Invitation
 from bridge.core.ids import UserId
@@ -16,7 +16,12 @@ from bridge.core.rules import Mode
 from bridge.relay import notices
 from bridge.relay.notices import room_link, visitor_link
 from bridge.store import Transaction
-from bridge.texts import Phrase
+from bridge.texts import Phrase, lines
+
+MOST_DECLINED = 100
+"""Unwelcome invitations on record. Any more get no answer, which costs nothing."""
+MOST_ROOMS_TO_PAIR = 5
+"""For someone who is welcome only because they have asked to pair."""
 
 
 class BotRoles:
@@ -24,7 +29,21 @@ class BotRoles:
         self._bot = bot
         self._may_enrol = may_enrol
 
-    async def invited(self, tx: Transaction, invitation: Invitation) -> None:
+    async def invited(self, tx: Transaction, invitations: Sequence[Invitation]) -> None:
+        known = await tx.rooms.by_id(self._bot, [each.room for each in invitations])
+        declined, pairing = await tx.rooms.count_declined(), await tx.pairings.visitors(tx.now)
+        for invitation in invitations:
+            room, inviter = known.get(invitation.room), invitation.inviter
+            is_welcome = self._may_enrol(inviter) or (
+                inviter in pairing and await tx.rooms.count_undecided(inviter) < MOST_ROOMS_TO_PAIR
+            )
+            if room is None and not is_welcome and (declined := declined + 1) > MOST_DECLINED:
+                continue
+            is_our_join = room and room.presence in (Presence.INVITED, Presence.JOINING)
+            if not (invitation.is_accepted and is_our_join):
+                await self._take(tx, invitation, is_welcome=is_welcome)
+
+    async def _take(self, tx: Transaction, invitation: Invitation, *, is_welcome: bool) -> None:
         now, inviter = tx.now, invitation.inviter
         room = await tx.rooms.add(
             self._bot, invitation.room, inviter, Role.UNDECIDED, Presence.INVITED, now
@@ -32,7 +51,6 @@ class BotRoles:
         if room.presence is Presence.EXPECTED and inviter == room.visitor:
             await tx.rooms.change(room, presence=Presence.INVITED)  # The visitor upgraded it.
             return
-        is_welcome = self._may_enrol(inviter) or bool(await tx.pairings.pending(inviter, now))
         if is_welcome and room.person != inviter and await self._is_unclaimed(tx, room):
             room = await tx.rooms.change(room, person=inviter, role=Role.UNDECIDED, visitor=None)
         if room.role is Role.ABANDONED:  # Its roster decides afresh; one once shared stays so.
@@ -56,10 +74,10 @@ class BotRoles:
             await notices.report(tx, room, Reason.REMOVED)
 
     async def adopt(self, tx: Transaction, activity: Activity) -> Room | None:
-        """Take a room that the store has no record of for a control room, if it looks like one.
-
-        The bot opened it just now or just before a crash, or it is older than the store.
-        """
+        """A room that the store has no record of. It may be older than the store."""
+        if inviter := activity.roster.inviters.get(self._bot):
+            await self.invited(tx, [Invitation(activity.room, inviter, is_accepted=True)])
+            return (await tx.rooms.by_id(self._bot, [activity.room])).get(activity.room)
         others = activity.roster.members - {self._bot}
         if len(others) != 1 or activity.roster.former or not activity.roster.is_closed:
             await self._leave_unknown_chat(tx, activity)
@@ -71,23 +89,27 @@ class BotRoles:
 
     async def _leave_unknown_chat(self, tx: Transaction, activity: Activity) -> None:
         """The bot joined it after the backup that was restored, and cannot tell for whom."""
-        if len(activity.roster.members) != 3 or not await tx.generation.restored_at():
+        roster = activity.roster
+        if len(roster.members) != 3 or not await tx.generation.restored_at():
             return
-        for owner in await tx.owners.some(activity.roster.joined):
+        for owner in await tx.owners.some(roster.joined):
             room = await tx.rooms.add(
                 self._bot, activity.room, owner, Role.UNDECIDED, Presence.LEAVING, tx.now
             )
-            await notices.tell(tx, owner, Phrase("restore.unknown_chat", room=room_link(room)))
+            news = Phrase("restore.unknown_chat", room=room_link(room, roster))
+            await notices.tell(tx, owner, news)
 
     async def review(self, tx: Transaction, room: Room, activity: Activity) -> Room | None:
         """Bring a room's role in line with who is in it."""
+        roster = activity.roster
         if room.presence in (Presence.LEAVING, Presence.GONE):
+            return None
+        if room.presence is Presence.INVITING and room.person not in roster.members | roster.former:
             return None
         if room.presence is not Presence.PRESENT:
             room = await tx.rooms.change(room, presence=Presence.PRESENT)
         elif not activity.state_changed:
             return room
-        roster = activity.roster
         if room.role is Role.UNDECIDED:
             return await self._review_undecided(tx, room, roster)
         if room.role is Role.CONTROL:
@@ -100,6 +122,9 @@ class BotRoles:
             )
             if not is_moving and (reason := misfit(room, roster)):
                 await notices.report(tx, room, reason)
+            elif room.awaits_person and room.visitor in roster.joined:
+                room = await tx.rooms.change(room, awaits_person=False)
+                await _announce(tx, room)
         return room
 
     async def _review_undecided(self, tx: Transaction, room: Room, roster: Roster) -> Room:
@@ -111,8 +136,12 @@ class BotRoles:
             if await tx.accounts.trust(min(guests)) and not await tx.owners.get(room.person):
                 return await tx.rooms.change(room, presence=Presence.LEAVING)
             return await self._begin_conversation(tx, room, roster)
+        upgraded = {each.successor for each in await tx.rooms.of(room.person, Role.CONTROL)}
+        if room.id in upgraded and roster.is_private(room):
+            room = await tx.rooms.change(room, role=Role.CONTROL)
+            return await review_control_room(tx, room, roster)
         if guests:
-            crowded = Phrase("room.crowded", room=room_link(room))
+            crowded = Phrase("room.crowded", room=room_link(room, roster))
             await notices.tell_once(tx, room.person, f"crowded:{room.key}", crowded)
         else:
             tx.wake(CommandLane(room.person))  # It greets them, if they need a control room.
@@ -121,24 +150,60 @@ class BotRoles:
     async def _begin_conversation(self, tx: Transaction, room: Room, roster: Roster) -> Room:
         visitor = min(roster.guests(room))
         owner = await tx.owners.get(room.person)
-        name = roster.names.get(visitor) if owner else None
         room = await tx.rooms.change(
-            room, role=Role.CONVERSATION, visitor=visitor, visitor_name=name
+            room,
+            role=Role.CONVERSATION,
+            visitor=visitor,
+            visitor_name=roster.names.get(visitor) if owner else None,
+            awaits_person=visitor not in roster.joined,
         )
         if owner is None:
             await notices.report(tx, room, Reason.NOT_ENROLLED)
-        elif owner.is_on and owner.rules.mode_for(visitor) is not Mode.WATCH:
-            await notices.tell(tx, room.person, Phrase("room.answering", who=visitor_link(room)))
+        await _announce(tx, room)
         return room
+
+
+async def _announce(tx: Transaction, room: Room) -> None:
+    """Element X adds nobody to a direct chat. It makes a new room, and the old one goes on."""
+    owner, who = await tx.owners.get(room.person), visitor_link(room)
+    assert room.visitor, "a conversation has a visitor"
+    if not (owner and owner.is_on) or owner.rules.mode_for(room.visitor) is Mode.WATCH:
+        return
+    if room.awaits_person:
+        told = [Phrase("room.awaiting", who=who)]
+    else:
+        told = [Phrase("room.answering", who=who)]
+    if not await tx.accounts.is_linked(owner.id):
+        told.append(Phrase("room.only_there"))
+    await notices.tell(tx, owner.id, lines(*told))
 
 
 async def review_control_room(tx: Transaction, room: Room, roster: Roster) -> Room:
     tx.wake(NoticeLane(room.person))
-    if roster.is_private(room) and not roster.former:
-        return await tx.rooms.change(room, awaits_person=room.person not in roster.joined)
-    room = await tx.rooms.change(
+    if not roster.is_private(room) or roster.former:
+        if room.person in roster.joined and not roster.is_private(room):
+            await notices.tell(tx, room.person, Phrase("room.abandoned"))
+        return await _abandon(tx, room)
+    if roster.successor and not room.successor:
+        room = await tx.rooms.change(room, successor=roster.successor, changed_at=tx.now)
+        await notices.tell(tx, room.person, Phrase("room.upgraded"))
+    room = await tx.rooms.change(room, awaits_person=room.person not in roster.joined)
+    await leave_replaced_rooms(tx, room.person)
+    return room
+
+
+async def leave_replaced_rooms(tx: Transaction, person: UserId) -> None:
+    """An upgraded control room holds its owner's chats until they can be heard in another."""
+    rooms = await tx.rooms.of(person, Role.CONTROL)
+    replaced = [room for room in rooms if room.successor]
+    if replaced and any(not (room.successor or room.awaits_person) for room in rooms):
+        for room in replaced:
+            await _abandon(tx, room)
+        for conversation in await tx.inbox.waiting_for(person):
+            tx.wake(ConversationLane(conversation))
+
+
+async def _abandon(tx: Transaction, room: Room) -> Room:
+    return await tx.rooms.change(
         room, role=Role.ABANDONED, presence=Presence.LEAVING, changed_at=tx.now
     )
-    if room.person in roster.joined and not roster.is_private(room):
-        await notices.tell(tx, room.person, Phrase("room.abandoned"))
-    return room

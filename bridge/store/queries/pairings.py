@@ -28,6 +28,10 @@ class Pairings(Queries):
     async def pending(self, visitor: UserId, now: datetime) -> list[Pairing]:
         return await self._unexpired(now, pairings.c.visitor == visitor)
 
+    async def visitors(self, now: datetime) -> set[UserId]:
+        """All who have a request pending."""
+        return {pairing.visitor for pairing in await self._unexpired(now)}
+
     async def to_approve(self, owner: UserId, now: datetime) -> list[Pairing]:
         """Those put to the owner, who may change their mind until the pairing is done."""
         was_asked = pairings.c.approval.is_not(None)

@@ -6,12 +6,12 @@ from datetime import datetime
 from itertools import islice
 from typing import TypedDict, Unpack
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, select, update
 
 from bridge.core.ids import RoomId, RoomKey, UserId
 from bridge.core.lanes import MembershipLane
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Presence, Role, Room
+from bridge.core.rooms import UNSETTLED, Presence, Role, Room
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries, columns_for
 from bridge.store.tables import rooms
@@ -20,7 +20,10 @@ _ROOM = select(*columns_for(Room, rooms))
 _BY_KEY = _ROOM.where(rooms.c.key == bindparam("key"))
 _BY_ID = _ROOM.where(rooms.c.account == bindparam("account"), rooms.c.id.in_(bindparam("ids")))
 _CHANGE = update(rooms).where(rooms.c.key == bindparam("room"))
+_REMOVE = delete(rooms).where(rooms.c.key == bindparam("room"))
 _IDS_PER_QUERY = 1000
+_UNDECIDED = rooms.c.role == Role.UNDECIDED
+_IS_OVER = rooms.c.presence.in_([Presence.LEAVING, Presence.GONE])
 
 
 class RoomChanges(TypedDict, total=False):
@@ -38,6 +41,8 @@ class RoomChanges(TypedDict, total=False):
     unread_since: datetime | None
     resumed_at: datetime | None
     awaits_person: bool
+    failing_since: datetime | None
+    retry_at: datetime | None
 
 
 class Rooms(Queries):
@@ -55,6 +60,19 @@ class Rooms(Queries):
         """A person's rooms in these roles, the most recently changed first."""
         found = await self._found(_ROOM.where(rooms.c.person == person, rooms.c.role.in_(roles)))
         return sorted(found, key=lambda room: room.changed_at, reverse=True)
+
+    async def is_conversation(self, account: UserId, room: RoomId) -> bool:
+        found = (await self.by_id(account, [room])).get(room)
+        return found is not None and found.role is Role.CONVERSATION
+
+    async def count_declined(self) -> int:
+        return await self._count(_UNDECIDED, _IS_OVER)
+
+    async def count_undecided(self, person: UserId) -> int:
+        return await self._count(rooms.c.person == person, _UNDECIDED, ~_IS_OVER)
+
+    async def remove(self, *unwanted: Room) -> None:
+        await self._write(_REMOVE, *({"room": room.key} for room in unwanted))
 
     async def add(
         self,
@@ -78,6 +96,8 @@ class Rooms(Queries):
         return self._wake_to_join_or_leave((await self.by_id(account, [room]))[room])
 
     async def change(self, room: Room, **changes: Unpack[RoomChanges]) -> Room:
+        if "presence" in changes:  # A new step is tried at once.
+            changes |= {"failing_since": None, "retry_at": None}
         await self._write(_CHANGE, {"room": room.key, **changes})
         return self._wake_to_join_or_leave(replace(room, **changes))
 
@@ -100,10 +120,13 @@ class Rooms(Queries):
     async def clear_checkpoints(self, owner: UserId) -> None:
         await self._run(update(rooms).where(rooms.c.person == owner).values(checkpoint=None))
 
+    async def _count(self, *conditions: ColumnElement[bool]) -> int:
+        return await self._value(select(func.count()).where(*conditions)) or 0
+
     async def _found(self, query: Statement, **values: object) -> list[Room]:
         return [Room(*row) for row in await self._run(query, values)]
 
     def _wake_to_join_or_leave(self, room: Room) -> Room:
-        if room.presence in (Presence.INVITED, Presence.LEAVING):
+        if room.presence in UNSETTLED:
             self._wake(MembershipLane(room.key))
         return room

@@ -16,9 +16,10 @@ from bridge.core.lanes import (
     NoticeLane,
     VerificationLane,
 )
+from bridge.core.limits import DAY, MINUTE
 from bridge.core.moments import FOREVER
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Presence, Role
+from bridge.core.rooms import UNSETTLED, Presence, Role
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.queries.digests import Digests
@@ -40,6 +41,9 @@ from bridge.store.tables import (
 )
 
 _ROWS_PER_PRUNE = 1000
+_ROOMS_PER_STEP = 50
+_DECLINED_KEPT_FOR = 10 * MINUTE
+_OFFERS_KEPT_FOR = 30 * DAY
 
 
 def _open_rows(key: Column[Any]) -> Statement:
@@ -49,8 +53,8 @@ def _open_rows(key: Column[Any]) -> Statement:
 _Work = list[tuple[Callable[[Any], Lane], Statement]]
 """Kinds of lane, each with a query for the keys of those that have something to do."""
 
-_IS_JOINING_OR_LEAVING = rooms.c.presence.in_([Presence.INVITED, Presence.LEAVING])
 _IS_UNGREETED = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
+_IS_IGNORED = rooms.c.role == Role.IGNORED
 _AWAITS_DIGEST = owners.c.digested_at.is_not(None) | owners.c.away_since.is_not(None)
 
 _UNFINISHED: _Work = [
@@ -58,7 +62,7 @@ _UNFINISHED: _Work = [
     (ConversationLane, _open_rows(turns.c.room)),
     (CommandLane, _open_rows(commands.c.sender)),
     (NoticeLane, _open_rows(outbox.c.recipient)),
-    (MembershipLane, select(rooms.c.key).where(_IS_JOINING_OR_LEAVING)),
+    (MembershipLane, select(rooms.c.key).where(rooms.c.presence.in_(UNSETTLED))),
     (ConversationLane, select(outbox.c.room).where(TO_REDACT)),
     (ConversationLane, select(rooms.c.key).where(rooms.c.unread_since.is_not(None))),
     (VerificationLane, select(accounts.c.user_id).where(accounts.c.verification.is_not(None))),
@@ -66,6 +70,7 @@ _UNFINISHED: _Work = [
 ]
 _TIMERS: _Work = [
     (CommandLane, select(rooms.c.person).where(_IS_UNGREETED)),
+    (CommandLane, select(rooms.c.person).where(rooms.c.presence == Presence.OFFERED).distinct()),
     (DigestLane, select(owners.c.id).where(_AWAITS_DIGEST)),
 ]
 
@@ -97,6 +102,7 @@ class Upkeep(Queries):
         await self._run(replies.values(content=None))
         await self._run(delete(outbox).where(outbox.c.room.in_(theirs), TO_REDACT))
         await self._run(update(rooms).where(rooms.c.account == account).values(unread_since=None))
+        await self._run(delete(rooms).where(rooms.c.account == account, _IS_IGNORED))
         left = unfinished(inbox).values(outcome=Reason.UNLINKED).returning(inbox.c.room)
         return set((await self._run(left)).scalars())
 
@@ -118,7 +124,22 @@ class Upkeep(Queries):
         await self._run(delete(told).where(told.c.until <= now))
         await self._run(delete(pairings).where(pairings.c.expires_at <= now))
         await self._run(delete(tickets).where(tickets.c.expires_at <= now))
+        deleted += await self._prune_rooms(finished_before, now)
         return deleted >= _ROWS_PER_PRUNE
+
+    async def _prune_rooms(self, finished_before: datetime, now: datetime) -> int:
+        """Those that never came to anything, which anyone can cause."""
+        presence, at = rooms.c.presence, rooms.c.changed_at
+        is_declined = (rooms.c.role == Role.UNDECIDED) & (presence == Presence.GONE)
+        is_old = (
+            (is_declined & (at < now - _DECLINED_KEPT_FOR))
+            | (_IS_IGNORED & (presence == Presence.PRESENT) & (at < finished_before))
+            | (presence.in_([Presence.OFFERED, Presence.EXPECTED]) & (at < now - _OFFERS_KEPT_FOR))
+        )
+        in_use = select(outbox.c.room).where(outbox.c.finished_at.is_(None), outbox.c.room > 0)
+        old = select(rooms.c.key).where(is_old, rooms.c.key.not_in(in_use)).limit(_ROOMS_PER_STEP)
+        deleted = (await self._run(delete(rooms).where(rooms.c.key.in_(old)))).rowcount
+        return deleted * _ROWS_PER_PRUNE // _ROOMS_PER_STEP
 
     async def erase_conversations(
         self, owner: UserId, until: datetime, visitor: UserId | None = None
