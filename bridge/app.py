@@ -136,7 +136,7 @@ def lane_workers(
             case ConversationLane():
                 return await conversations.step(lane, woken)
             case MembershipLane(room):
-                await MembershipWorker(database, accounts).step(room)
+                return await MembershipWorker(database, accounts).step(room)
             case VerificationLane(owner):
                 await services.links.verify(owner)
             case _ if not accounts.holds_bot:  # The lanes below run where the bot does.

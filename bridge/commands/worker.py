@@ -23,6 +23,7 @@ from bridge.matrix.crypto.reading import KEY_WAIT
 from bridge.matrix.errors import Denied
 from bridge.relay import notices
 from bridge.relay.accounts.admission import as_admitted
+from bridge.relay.intake.linked_roles import accept_strangers
 from bridge.relay.notices import visitor_link
 from bridge.store import StoreUnavailable, Transaction
 from bridge.texts import Phrase, lines
@@ -63,6 +64,7 @@ class CommandWorker:
             is_late = said and await tx.commands.has_run_later(said, said.sent_at + _SAME_TIME)
             if said is None:
                 await _wake_chats(tx, person)
+                await accept_strangers(tx, owner)
         is_untold = owner and owner.is_restored
         if restored_at and (is_untold or (said and said.sent_at <= restored_at)):
             await tell_of_restore(services, person, restored_at, clock())

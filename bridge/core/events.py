@@ -105,7 +105,17 @@ class Unlocked:
     was_overdue: bool
 
 
-Event = Message | Edit | Redaction | Reaction | Call | Departure | Echo | Locked | Unlocked
+@dataclass(frozen=True, slots=True)
+class PassedOver:
+    """A message that was not read, since its room is no direct chat."""
+
+    sender: UserId
+    sent_at: datetime
+
+
+Event = (
+    Message | Edit | Redaction | Reaction | Call | Departure | Echo | Locked | Unlocked | PassedOver
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +123,8 @@ class Invitation:
     room: RoomId
     inviter: UserId
     is_direct: bool = False
+    is_accepted: bool = False
+    """The account has joined already."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import quote
-from uuid import uuid4
 
 from nio import Api, RoomPreset
 
@@ -11,7 +10,7 @@ from bridge.core.events import ANSWERS, ON_BEHALF_OF, PART, Event
 from bridge.core.ids import DeviceId, EventId, RoomId, UserId
 from bridge.core.media import Attachment, File
 from bridge.core.rooms import Roster
-from bridge.core.wire import Json, object_at, text_at
+from bridge.core.wire import Json, object_at, text_at, texts_at
 from bridge.matrix import media
 from bridge.matrix.connection import Connection
 from bridge.matrix.crypto.olm import MEGOLM
@@ -106,7 +105,7 @@ class Account:
         await self._client.call(Api.room_put_state, room, "m.room.member", member, self.user)
 
     async def redact(self, room: RoomId, event: EventId) -> None:
-        await self._client.call(Api.room_redact, room, event, uuid4())
+        await self._client.call(Api.room_redact, room, event, f"redact{event}")
 
     async def time_zone_of(self, person: UserId) -> str:
         """The time zone in the person's profile, or an empty string."""
@@ -124,17 +123,23 @@ class Account:
     async def leave(self, room: RoomId) -> None:
         await self._client.call(Api.room_leave, room)
 
-    async def open_private_room(self, person: UserId) -> RoomId:
+    async def open_private_room(self) -> RoomId:
         encryption = {
             "type": "m.room.encryption",
             "state_key": "",
             "content": {"algorithm": MEGOLM},
         }
         answer = await self._client.call(
-            Api.room_create,
-            is_direct=True,
-            preset=RoomPreset.trusted_private_chat,
-            invite=[person],
-            initial_state=[encryption],
+            Api.room_create, preset=RoomPreset.private_chat, initial_state=[encryption]
         )
         return RoomId(text_at(answer, "room_id"))
+
+    async def invite(self, room: RoomId, person: UserId) -> None:
+        """As to a direct chat, which `/invite` has no way to say."""
+        member = {"membership": "invite", "is_direct": True}
+        await self._client.call(Api.room_put_state, room, "m.room.member", member, person)
+
+    async def joined_rooms(self) -> list[RoomId]:
+        return list(
+            map(RoomId, texts_at(await self._client.call(Api.joined_rooms), "joined_rooms"))
+        )

@@ -11,6 +11,7 @@ from bridge.core.rooms import Roster
 from bridge.core.wire import Json, object_at, objects_at, text_at, texts_at
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
+from bridge.matrix.invitations import inviter_before
 
 _BRIDGE_EVENTS = ("m.bridge", "uk.half-shot.bridge")
 
@@ -47,11 +48,14 @@ class Rosters:
 def parse_roster(state: Iterable[Json]) -> Roster:
     members: dict[UserId, Json] = {}
     settings: dict[str, Json] = {}
+    inviters: dict[UserId, UserId] = {}
     is_direct = is_bridged = False
     for event in state:
         content = object_at(event, "content")
         if event.get("type") == "m.room.member":
             members[UserId(text_at(event, "state_key"))] = content
+            if inviter := inviter_before(event):
+                inviters[UserId(text_at(event, "state_key"))] = inviter
             before = object_at(event, "unsigned", "prev_content")
             is_direct |= True in (content.get("is_direct"), before.get("is_direct"))
         elif event.get("type") in _BRIDGE_EVENTS:
@@ -78,6 +82,8 @@ def parse_roster(state: Iterable[Json]) -> Roster:
         is_bridged=is_bridged or bool(services),
         predecessor=_room(text_at(settings, "m.room.create", "predecessor", "room_id")),
         successor=_room(text_at(settings, "m.room.tombstone", "replacement_room")),
+        name=tidy_name(text_at(settings, "m.room.name", "name")),
+        inviters=inviters,
     )
 
 

@@ -9,7 +9,7 @@ import structlog
 from nio import Api
 
 from bridge.core.clock import Clock
-from bridge.core.events import Activity, Batch, Event, Invitation
+from bridge.core.events import Activity, Batch, Event
 from bridge.core.ids import RoomId, UserId
 from bridge.core.rooms import Roster
 from bridge.core.wire import Json, object_at, objects_at, text_at, texts_at
@@ -19,8 +19,10 @@ from bridge.matrix.direct import DIRECT, DirectChats
 from bridge.matrix.errors import Unreachable
 from bridge.matrix.events import sent_at
 from bridge.matrix.gaps import Gap, Gaps
+from bridge.matrix.invitations import invitations_in
 from bridge.matrix.rosters import Rosters
-from bridge.matrix.timelines import across_gap, is_arrival, is_own_membership, whole_timeline
+from bridge.matrix.timelines import across_gap, is_arrival, whole_timeline
+from bridge.matrix.unlisted import passed_over
 
 log = structlog.get_logger()
 
@@ -67,7 +69,7 @@ class Sync:
         return self._filter_id
 
     async def read(self, answer: Json, since: str | None) -> Batch:
-        """What happened after `since`. Without a cursor, only the bot's invitations are news."""
+        """What happened after `since`. Without a cursor, only invitations are news."""
         if not (cursor := text_at(answer, "next_batch")):
             raise Unreachable("a sync without a cursor")
         invited, joined, left = (
@@ -81,14 +83,13 @@ class Sync:
             await self.direct.receive_sync(answer)
         late = self.crypto.reader.begin(has_new_keys=self.crypto.has_new_keys)
         activities = await self._activities(joined, late, since, cursor) if since else []
-        invitations = [self._invitation(room, entry) for room, entry in invited.items()]
         return Batch(
             self.crypto.device,
             cursor,
             self.crypto.vault,
             {**self.crypto.reader.staged(), **self.gaps.staged()},
             self.crypto.trust,
-            invitations=[each for each in invitations if each and (since or not self.direct)],
+            invitations=list(invitations_in(answer, self.client.user_id)),
             activities=activities,
             left=list(left),
             unread=self.gaps.opened(),
@@ -119,7 +120,8 @@ class Sync:
             self.gaps.close(room)
             if found is None:
                 self.crypto.room_keys.discard(room)
-                return None
+                user, now = self.client.user_id, self.clock()
+                return passed_over(room, self.rosters.known(room), entry, user, now)
             roster, timeline = found
             events = (self.crypto.reader.read(room, source) for source in timeline)
             said = late.get(room, []) + [event for event in events if event]
@@ -156,14 +158,6 @@ class Sync:
             typists = frozenset(map(UserId, texts_at(event, "content", "user_ids")))
             self._typing[room] = typists - {self.client.user_id}
         return None if self._typing.get(room) == before else self._typing[room]
-
-    def _invitation(self, room: RoomId, entry: Json) -> Invitation | None:
-        # The last event counts: the homeserver appends the real one to the inviter's.
-        for event in reversed(objects_at(entry, "invite_state", "events")):
-            if is_own_membership(event, self.client.user_id):
-                is_direct = object_at(event, "content").get("is_direct") is True
-                return Invitation(room, UserId(text_at(event, "sender")), is_direct)
-        return None
 
 
 def _has_events(entry: Json) -> bool:

@@ -183,6 +183,8 @@ rooms = Table(
     Column("unread_since", Moment),
     Column("resumed_at", Moment),
     Column("awaits_person", Boolean, nullable=False, server_default=false()),
+    Column("failing_since", Moment),
+    Column("retry_at", Moment),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),
     sqlite_autoincrement=True,

@@ -102,11 +102,19 @@ class FakeAccount:
     async def devices_of(self, user):
         return self.devices
 
-    async def open_private_room(self, person):
+    async def open_private_room(self):
         name = f"!opened{sum(name.startswith('!opened') for name in self._rooms)}"
-        roster = Roster(frozenset([self.user]), frozenset([person]), is_closed=True)
-        self._rooms[name] = FakeRoom(name, roster, self.user)
+        self._rooms[name] = FakeRoom(
+            name, Roster(frozenset([self.user]), is_closed=True), self.user
+        )
         return name
+
+    async def invite(self, room, person):
+        room = self._rooms[room]
+        room.roster = replace(room.roster, invited=room.roster.invited | {person})
+
+    async def joined_rooms(self):
+        return [room.id for room in self._rooms.values() if self.user in room.roster.joined]
 
     async def join(self, room, visitor):
         pass

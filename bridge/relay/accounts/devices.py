@@ -39,4 +39,4 @@ class StoredDevice:
 
     async def is_conversation(self, room: RoomId) -> bool:
         async with self._database.transaction() as tx:
-            return bool(await tx.rooms.by_id(self._user, [room]))
+            return await tx.rooms.is_conversation(self._user, room)

@@ -25,7 +25,7 @@ _MOST_ECHOES = 1000
 class RoomRoles(Protocol):
     """What rooms become: one policy for the bot, and one for a linked account."""
 
-    async def invited(self, tx: Transaction, invitation: Invitation) -> None: ...
+    async def invited(self, tx: Transaction, invitations: Sequence[Invitation]) -> None: ...
 
     async def removed(self, tx: Transaction, room: Room) -> None: ...
 
@@ -97,8 +97,9 @@ class Intake:
         control_rooms = {room.id for room in rooms.values() if room.role is Role.CONTROL}
         for each in control_rooms:
             await self._note_unread(tx, rooms[each], is_unread=each in batch.unread)
-        for invitation in batch.invitations:
-            await self.roles.invited(tx, invitation)
+        if batch.invitations:
+            await self.roles.invited(tx, batch.invitations)
+            rooms = await tx.rooms.by_id(self.account, ids)
         owners = await tx.owners.some({room.person for room in rooms.values()})
         arrivals: list[tuple[RoomKey, Message]] = []
         # Commands come first, since one of them may be the `!login` that a message needs.

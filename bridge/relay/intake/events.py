@@ -238,7 +238,7 @@ class EventSorter:
                 and event.sender == room.person
                 and parse_command(event.text)
             ):
-                hint = Phrase("room.not_private", room=notices.room_link(room))
+                hint = Phrase("room.not_private", room=notices.room_link(room, self.roster))
                 await notices.tell_once(self.tx, room.person, f"open:{room.key}", hint)
 
     async def _scrubbed(self, message: Message) -> Message:
@@ -248,7 +248,7 @@ class EventSorter:
             return message
         # The bot does not write to a stranger over a key that has nothing to do with it.
         if message.sender == self.room.person or find_token(message.text):
-            warning = Phrase("room.token_leaked", room=notices.room_link(self.room))
+            warning = Phrase("room.token_leaked", room=notices.room_link(self.room, self.roster))
             await notices.tell_once(
                 self.tx, message.sender, f"token:{self.room.key}", warning, MINUTE
             )

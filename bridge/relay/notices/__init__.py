@@ -5,7 +5,7 @@ from datetime import timedelta
 from bridge.core.ids import CardId, RoomKey, UserId, link_to
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Room
+from bridge.core.rooms import Room, Roster
 from bridge.matrix.render import render_notice
 from bridge.store import Transaction
 from bridge.texts import Link, Phrase
@@ -66,5 +66,6 @@ def visitor_link(room: Room) -> Link:
     return Link(name, link_to(room.id))
 
 
-def room_link(room: Room) -> Link:
-    return Link(room.id, link_to(room.id))
+def room_link(room: Room, roster: Roster | None = None) -> Link:
+    url = link_to(room.id)
+    return Link(f"“{roster.title(room)}”" if roster else url, url)

@@ -7,9 +7,10 @@ import structlog
 
 from bridge.core.ids import UserId
 from bridge.core.limits import MINUTE
-from bridge.core.rooms import Presence, Role, Room
+from bridge.core.rooms import Role, Room
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied
+from bridge.relay.accounts.opening import open_control_room
 from bridge.relay.intake.bot_roles import review_control_room
 from bridge.relay.notices.drafts import forgo_file
 from bridge.store import Database
@@ -18,6 +19,8 @@ from bridge.store.queries.outbox import Outgoing
 log = structlog.get_logger()
 
 _AFTER_REFUSAL = timedelta(hours=1)
+_WAIT_FOR_SUCCESSOR = timedelta(seconds=20)
+"""For the invitation to an upgraded control room, which not every client sends."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +39,10 @@ class NoticeWorker:
             if not rooms and (abandoned := await tx.rooms.of(person, Role.ABANDONED)):  # noqa: SIM102
                 if not await tx.outbox.has_notice_since(person, abandoned[0].changed_at):
                     return None
-        if not rooms:
+        moved_at = max((room.changed_at for room in rooms), default=None)
+        if not (rooms := [room for room in rooms if not room.successor]):
+            if moved_at and tx.now < moved_at + _WAIT_FOR_SUCCESSOR:
+                return moved_at + _WAIT_FOR_SUCCESSOR
             return await self._open_room(person)
         rooms.sort(key=lambda room: room.awaits_person)
         preferred = (room for room in rooms if room.key == notices[0].room)
@@ -44,16 +50,10 @@ class NoticeWorker:
 
     async def _open_room(self, person: UserId) -> datetime:
         try:
-            room = await self.bot.open_private_room(person)
+            await open_control_room(self.database, self.bot, person)
         except Denied as error:
             log.warning("cannot open a control room", cause=str(error))
             return self.database.clock() + _AFTER_REFUSAL
-        async with self.database.transaction() as tx:
-            if not await tx.rooms.by_id(self.bot.user, [room]):  # Else the sync came first.
-                added = await tx.rooms.add(
-                    self.bot.user, room, person, Role.CONTROL, Presence.PRESENT, tx.now
-                )
-                await tx.rooms.change(added, awaits_person=True)
         return self.database.clock()
 
     async def _send(self, room: Room, notice: Outgoing) -> datetime | None:

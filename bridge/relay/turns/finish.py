@@ -9,13 +9,13 @@ from bridge.core.cards import Approval
 from bridge.core.conversations import Conversation, Waiting
 from bridge.core.ids import RoomKey
 from bridge.core.lanes import ConversationLane
-from bridge.core.limits import HOUR
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room
 from bridge.core.turns import Turn
 from bridge.relay import notices
 from bridge.relay.notices import visitor_link
 from bridge.relay.notices.drafts import quotation
+from bridge.relay.turns import attention
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -47,11 +47,8 @@ async def finish_turn(tx: Transaction, conversation: Conversation, outcome: Reas
         if draft and draft.approval in (Approval.APPROVED, Approval.REWRITTEN):
             unsent = Phrase("draft.unsent", number=draft.number, why=Phrase(f"why.{outcome}"))
             await notices.tell(tx, room.person, unsent)
-    elif room.is_linked and not draft:
-        # To the owner's client, a chat in which their account has spoken looks read.
-        room = await tx.rooms.change(room, unread_since=tx.now)
-        news = Phrase("room.answered", who=visitor_link(room))
-        await notices.tell_once(tx, room.person, f"answered:{room.key}", news, HOUR)
+    elif not draft:
+        room = await attention.answered(tx, room)
     if outcome is not Reason.OVERTAKEN:  # Else they stay open, for the next draft to cover.
         await finish_messages(tx, room, conversation.messages, outcome)
     return room
@@ -68,9 +65,11 @@ async def finish_messages(
 ) -> None:
     events = [message.event for message in messages]
     log.info("messages finished", messages=events, outcome=outcome)
-    if not await tx.inbox.finish(room.key, events, outcome, tx.now) or outcome in _OWNER_KNOWS:
+    if not await tx.inbox.finish(room.key, events, outcome, tx.now):
         return
-    if outcome is Reason.WATCHED:
+    if outcome in _OWNER_KNOWS:
+        await attention.unanswered(tx, room, outcome)
+    elif outcome is Reason.WATCHED:
         await notices.tell(tx, room.person, quotation(room, messages), chat=room.key)
     else:
         await notices.report(tx, room, outcome, "" if outcome in _STANDING else events[-1])

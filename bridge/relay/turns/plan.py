@@ -34,6 +34,7 @@ from bridge.relay.accounts.admission import as_admitted
 from bridge.relay.intake.typists import Typists
 from bridge.relay.notices.drafts import propose
 from bridge.relay.tools import tools_for
+from bridge.relay.turns import attention
 from bridge.relay.turns.finish import finish_messages, finish_turn
 from bridge.relay.turns.replies import label_for
 from bridge.store import Transaction
@@ -257,4 +258,5 @@ async def _hold(tx: Transaction, room: Room, hold: Hold) -> Rest:
     # `!why` is itself a pending command, and is not to be its own answer.
     if hold.reason not in (room.hold, Reason.COMMAND_PENDING):
         await tx.rooms.change(room, hold=hold.reason)
+    await attention.unanswered(tx, room, hold.reason)
     return Rest(room, hold.until)

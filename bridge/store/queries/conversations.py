@@ -25,7 +25,9 @@ _CONTROL_ROOM = exists().where(
 )
 _FACTS = {
     "has_control_room": _CONTROL_ROOM,
-    "has_pending_command": _CONTROL_ROOM.where(_control.c.hold.is_not(None))
+    "has_pending_command": _CONTROL_ROOM.where(
+        _control.c.hold.is_not(None) | _control.c.successor.is_not(None)
+    )
     | exists().where(commands.c.sender == rooms.c.person, commands.c.finished_at.is_(None)),
     "is_unsigned": exists().where(
         accounts.c.user_id == rooms.c.account,
