@@ -28,6 +28,7 @@ from bridge.matrix.errors import (
     MatrixError,
     RateLimited,
     SignedOut,
+    TooLarge,
     Unreachable,
 )
 
@@ -75,13 +76,19 @@ class Client:
         self._renewing = asyncio.Lock()
 
     async def call(
-        self, build: Callable[..., Any], *args: Any, seconds: float | None = None, **kwargs: Any
+        self,
+        build: Callable[..., Any],
+        *args: Any,
+        seconds: float | None = None,
+        max_bytes: int | None = None,
+        **kwargs: Any,
     ) -> Json:
         """Send the request that a method of `nio.Api` builds from a token and these arguments."""
         # nio puts the token into the address, where logs would keep it. Ours goes into a header.
         method, path, *body = build("", *args, **kwargs)
         data = body[0] if body else None if method == "GET" else "{}"
-        return _parse(await self._send(method, _EMPTY_TOKEN.sub("", path), data, seconds=seconds))
+        path = _EMPTY_TOKEN.sub("", path)
+        return _parse(await self._send(method, path, data, seconds=seconds, max_bytes=max_bytes))
 
     async def request(
         self, method: str, path: str, body: Json | None = None, *, seconds: float | None = None
@@ -97,7 +104,7 @@ class Client:
     async def download(self, media: str, limit: int) -> bytes:
         """The homeserver may redirect to its file storage, which is not sent the token."""
         path = f"/_matrix/client/v1/media/download/{quote(media)}"
-        return (await self._send("GET", path, None, file_limit=limit)).body
+        return (await self._send("GET", path, None, max_bytes=limit, is_file=True)).body
 
     async def account_data(self, kind: str) -> Json:
         """Empty if the account has none of that type."""
@@ -136,7 +143,8 @@ class Client:
         *,
         mime: str = "application/json",
         seconds: float | None = None,
-        file_limit: int | None = None,
+        max_bytes: int | None = None,
+        is_file: bool = False,
     ) -> http.Response:
         if not self.holds_lease():
             raise Unreachable("the lease has expired")
@@ -144,14 +152,14 @@ class Client:
         if self.access_token:
             headers["Authorization"] = f"Bearer {self.access_token}"
         subject = "matrix.homeserver" if self._is_own else "its address"
-        with _as_matrix_errors(subject, Denied if file_limit else Unreachable):
+        with _as_matrix_errors(subject, Denied if is_file else TooLarge):
             response = await http.fetch(
                 self._pool,
                 method,
                 URL(self._homeserver + path, encoded=True),
                 seconds=seconds or REQUEST_SECONDS,
-                limit=file_limit or (MAX_BYTES if self._is_own else MAX_BYTES_ELSEWHERE),
-                follow_redirects=file_limit is not None,
+                limit=max_bytes or (MAX_BYTES if self._is_own else MAX_BYTES_ELSEWHERE),
+                follow_redirects=is_file,
                 headers=headers,
                 data=io.BytesIO(data) if isinstance(data, bytes) else data,
             )
@@ -168,7 +176,7 @@ async def fetch_small(
     pool: aiohttp.ClientSession, method: str, url: URL | str, **options: Any
 ) -> http.Response:
     """A request outside the client API, within the limits of a sign-in."""
-    with _as_matrix_errors("its address", Unreachable):
+    with _as_matrix_errors("its address", TooLarge):
         return await http.fetch(
             pool, method, url, seconds=SIGN_IN_SECONDS, limit=SIGN_IN_BYTES, **options
         )

@@ -3,6 +3,7 @@
 MatrixError
 ├── Unreachable   the network, a 5xx or a locked account: try again
 │   ├── RateLimited  … after its wait
+│   ├── TooLarge     … asking for less
 │   └── BadAddress   … once the homeserver's address is mended
 ├── SignedOut     the access token is no longer good
 └── Denied        any other refusal: trying again at once will not help
@@ -23,6 +24,10 @@ class Unreachable(MatrixError):
 
 class RateLimited(Unreachable):
     """A 429. The request had no effect."""
+
+
+class TooLarge(Unreachable):
+    """The response has passed its limit."""
 
 
 class BadAddress(Unreachable):

@@ -8,7 +8,7 @@ from nio import Api
 
 from bridge import http
 from bridge.matrix.client import Client
-from bridge.matrix.errors import BadAddress, Denied, SignedOut, Unreachable
+from bridge.matrix.errors import BadAddress, Denied, SignedOut, TooLarge, Unreachable
 
 
 @pytest.fixture
@@ -169,3 +169,9 @@ async def test_an_endless_answer_is_cut_off(server, client, monkeypatch):
     server.respond = answer(200, {"event_id": "$too_long"})
     with pytest.raises(Unreachable, match="too large"):
         await send(client)
+
+
+async def test_a_caller_can_set_a_lower_limit(server, client):
+    server.respond = answer(200, {"next_batch": "s1"})
+    with pytest.raises(TooLarge):
+        await client.call(Api.sync, max_bytes=10)
