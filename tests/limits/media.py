@@ -102,4 +102,3 @@ async def test_large_files_and_contrived_markdown_hold_up_no_other_chat(rig):  #
 
     for name, waits in {"calm": calm, "files": beside_files, "marks": beside_marks}.items():
         print(f"\n{name}: the longest of {len(waits)} other replies took {max(waits):.2f} s")
-    print({key: n for key, n in (await rig.bridge.metrics()).items() if "lag_seconds_b" in key})

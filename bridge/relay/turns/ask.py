@@ -15,6 +15,7 @@ from bridge.core.media import MAX_FILES_PER_REPLY
 from bridge.core.names import tidy_name
 from bridge.matrix.account import Account
 from bridge.relay import notices
+from bridge.relay.large_files import set_aside
 from bridge.relay.turns.failures import record_failure
 from bridge.relay.turns.finish import finish_turn
 from bridge.relay.turns.gate import Gate
@@ -70,6 +71,7 @@ class Asker:
             log.warning("turn failed", turn=plan.turn.id, cause=str(reply))
             return reply
         parts = [] if flaw_of_reply(summary(reply)) else await render_whole(reply, plan.label)
+        parts = [await set_aside(self.gate.database, plan.turn.id, part) for part in parts]
         return Answer(reply, marked(parts, room.person, conversation.messages))
 
     async def _reply(
