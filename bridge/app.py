@@ -37,6 +37,7 @@ from bridge.relay.accounts.running import Accounts
 from bridge.relay.accounts.unlinking import Unlinking
 from bridge.relay.intake.typists import Typists
 from bridge.relay.lanes import Lanes, Step
+from bridge.relay.large_files import keep_erasing
 from bridge.relay.notices.digest import DigestWorker
 from bridge.relay.notices.sender import NoticeWorker
 from bridge.relay.turns.ask import Asker
@@ -111,6 +112,7 @@ async def _run(
             for part in (accounts, lanes, freshness, restores, admission):
                 tasks.create_task(part.run())
             tasks.create_task(sweep(database))
+            tasks.create_task(keep_erasing(database))
             tasks.create_task(prune(database, config.retention))
             tasks.create_task(routes.health.watch_event_loop())
 

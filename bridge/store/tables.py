@@ -323,6 +323,15 @@ outbox = Table(
     _finished("outbox_finished"),
 )
 
+# The pieces of a large file, which a row of the outbox names. They last as long as the turn.
+file_pieces = Table(
+    "file_pieces",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("turn", Text, nullable=False),
+    Column("data", Sealed("piece of a file"), nullable=False),
+)
+
 # What a person has been told, and need not hear again for a while.
 told = Table(
     "told",

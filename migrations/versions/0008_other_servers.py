@@ -11,3 +11,9 @@ def upgrade() -> None:
     op.add_column("accounts", sa.Column("homeserver", sa.Text()))
     op.add_column("rooms", sa.Column("failing_since", sa.BigInteger()))
     op.add_column("rooms", sa.Column("retry_at", sa.BigInteger()))
+    op.create_table(
+        "file_pieces",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("turn", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+    )

@@ -12,6 +12,7 @@ from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied
 from bridge.relay.accounts.opening import open_control_room
 from bridge.relay.intake.bot_roles import review_control_room
+from bridge.relay.large_files import made_whole
 from bridge.relay.notices.drafts import forgo_file
 from bridge.store import Database
 from bridge.store.queries.outbox import Outgoing
@@ -71,7 +72,8 @@ class NoticeWorker:
             # They may also open a plain room, which then comes first.
             return self.database.clock() + MINUTE
         try:
-            event = await self.bot.send(room.id, notice.content, notice.part)
+            content = await made_whole(self.database, notice.content)
+            event = await self.bot.send(room.id, content, notice.part)
         except Denied as error:
             log.warning("a control room refuses our messages", room=room.key, cause=str(error))
             if notice.filename:  # It is likely too large, and must not hold up the other notices.

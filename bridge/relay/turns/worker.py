@@ -29,6 +29,7 @@ from bridge.matrix.errors import Denied, MatrixError, Unreachable
 from bridge.matrix.login import DEVICE_NAME
 from bridge.relay import notices
 from bridge.relay.accounts.running import Accounts
+from bridge.relay.large_files import made_whole
 from bridge.relay.turns.ask import Asker, record_result
 from bridge.relay.turns.finish import finish_turn
 from bridge.relay.turns.gate import Gate, NotNow
@@ -122,6 +123,7 @@ class ConversationWorker:
             await self.gate.check(account, conversation, None if woken.is_set() else basis)
 
         try:
+            content = await made_whole(self.database, content)
             event = await account.send(conversation.room.id, content, outgoing.part, last_check)
         except MatrixError as error:
             log.warning("reply not sent", turn=plan.turn.id, cause=str(error))
