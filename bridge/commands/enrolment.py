@@ -72,7 +72,7 @@ async def logout(request: Request) -> Phrase:
     remains = await erase_at_backends(request, request.enrolment, None)
     remains += await stray_devices(request.services, request.sender)
     await sign_out(request)
-    await erase_owner(await request.transaction(), request.sender)
+    remains += await erase_owner(await request.transaction(), request.sender)
     return lines(Phrase("logout.done"), *remains)
 
 

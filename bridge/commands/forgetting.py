@@ -1,6 +1,6 @@
 """Forgetting a conversation, in the store and at the backends."""
 
-from bridge.commands.people import conversations, find_person
+from bridge.commands.people import conversations, find_person, passed_over
 from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError
 from bridge.core.conversations import Owner
@@ -15,10 +15,11 @@ async def forget(request: Request) -> Phrase:
         raise Refusal(Phrase("forget.usage"))
     async with request:  # Which ends its transaction, before the network.
         visitor = await find_person(request, request.words)
-        if not await conversations(request, visitor):
+        if not await conversations(request, visitor) + await passed_over(request, visitor):
             return Phrase("forget.nothing", who=visitor)
     remains = await erase_at_backends(request, owner, visitor)
-    await erase_chats(await request.transaction(), owner.id, visitor, request.said.sent_at)
+    tx = await request.transaction()
+    remains += await erase_chats(tx, owner.id, visitor, request.said.sent_at)
     return lines(Phrase("forget.done", who=visitor), *remains)
 
 

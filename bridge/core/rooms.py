@@ -18,6 +18,8 @@ class Role(StrEnum):
     CONVERSATION = "conversation"
     IGNORED = "ignored"
     """A linked account's room that is not read: it is no direct chat, or is only offered."""
+    ERASED = "erased"
+    """No room at all, but what is yet to be deleted of an erased chat."""
 
 
 class Presence(StrEnum):

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import structlog
 
+from bridge.relay.erasing import BETWEEN_STEPS
 from bridge.store import Database, StoreUnavailable
 
 log = structlog.get_logger()
@@ -38,4 +39,5 @@ async def prune(database: Database, retention: timedelta) -> None:
             while has_more:
                 async with database.transaction() as tx:
                     has_more = await tx.upkeep.prune(finished_before=tx.now - retention, now=tx.now)
+                await asyncio.sleep(BETWEEN_STEPS.total_seconds())
         await asyncio.sleep(_PRUNE_SECONDS)

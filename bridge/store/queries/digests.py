@@ -105,9 +105,10 @@ class Digests(Queries):
             inbox.c.room.in_(select(rooms.c.key).where(rooms.c.person.in_(people)))
             for people in (unsent, lost)
         )
-        await self._run(
-            update(inbox).where(is_unreached, inbox.c.was_shown).values(was_shown=False)
-        )
+        shown = select(inbox.c.number).where(is_unreached, inbox.c.was_shown).limit(limit)
+        unshow = update(inbox).where(inbox.c.number.in_(shown)).values(was_shown=False)
+        if (await self._run(unshow)).rowcount == limit:
+            return limit
 
         def some(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
             old = select(inbox.c.number).where(inbox.c.finished_at < finished_before, *conditions)

@@ -93,7 +93,9 @@ class Owners(Queries):
 
     async def remove(self, user: UserId) -> None:
         await self._run(delete(owners).where(owners.c.id == user))
-        await self._run(delete(languages).where(languages.c.person == user))
+
+    async def forget_language(self, person: UserId) -> None:
+        await self._run(delete(languages).where(languages.c.person == person))
 
     async def language(self, person: UserId) -> str | None:
         """Anyone with a control room may choose one, enrolled or not."""

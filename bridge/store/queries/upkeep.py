@@ -1,23 +1,34 @@
-"""Queries that span the tables: finding unfinished work, pruning and erasing."""
+"""Queries that span the tables: finding unfinished work, and pruning."""
 
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, Table, Update, delete, false, func, select, true, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Table,
+    Update,
+    delete,
+    exists,
+    func,
+    select,
+    tuple_,
+    update,
+)
 
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import (
     CommandLane,
     ConversationLane,
     DigestLane,
+    ErasureLane,
     Lane,
     MembershipLane,
     NoticeLane,
     VerificationLane,
 )
 from bridge.core.limits import DAY, MINUTE
-from bridge.core.moments import FOREVER
 from bridge.core.reasons import Reason
 from bridge.core.rooms import UNSETTLED, Presence, Role
 from bridge.store.executor import Statement
@@ -41,7 +52,6 @@ from bridge.store.tables import (
 )
 
 _ROWS_PER_PRUNE = 1000
-_ROOMS_PER_STEP = 50
 _DECLINED_KEPT_FOR = 10 * MINUTE
 _OFFERS_KEPT_FOR = 30 * DAY
 
@@ -67,6 +77,7 @@ _UNFINISHED: _Work = [
     (ConversationLane, select(rooms.c.key).where(rooms.c.unread_since.is_not(None))),
     (VerificationLane, select(accounts.c.user_id).where(accounts.c.verification.is_not(None))),
     (CommandLane, select(owners.c.id).where(owners.c.is_restored)),
+    (ErasureLane, select(rooms.c.person).where(rooms.c.role == Role.ERASED).distinct()),
 ]
 _TIMERS: _Work = [
     (CommandLane, select(rooms.c.person).where(_IS_UNGREETED)),
@@ -108,76 +119,36 @@ class Upkeep(Queries):
 
     async def prune(self, finished_before: datetime, now: datetime) -> bool:
         """Delete a batch small enough not to hold up the workers. True if more may remain."""
-        deleted = await Digests(self._executor, self._wake).prune(
-            finished_before, now, _ROWS_PER_PRUNE
-        )
-        for table in (commands, turns, cards, tool_calls, outbox):
-            is_spent = ~TO_REDACT if table is outbox else true()
-            (key,) = table.primary_key
-            is_old = table.c.finished_at < finished_before
-            old = select(key).where(is_old, is_spent).limit(_ROWS_PER_PRUNE)
-            deleted += (await self._run(delete(table).where(key.in_(old)))).rowcount
+        digests = Digests(self._executor, self._wake)
+        if await digests.prune(finished_before, now, _ROWS_PER_PRUNE) >= _ROWS_PER_PRUNE:
+            return True  # It reads the unheard notices, so they stay until it is done.
         # Notices for someone who never came to a control room.
         unheard = outbox.c.finished_at.is_(None) & outbox.c.recipient.is_not(None)
-        await self._run(delete(outbox).where(unheard, outbox.c.created_at < finished_before))
-        await self._run(delete(past_rules).where(past_rules.c.until < finished_before))
-        await self._run(delete(told).where(told.c.until <= now))
-        await self._run(delete(pairings).where(pairings.c.expires_at <= now))
-        await self._run(delete(tickets).where(tickets.c.expires_at <= now))
-        deleted += await self._prune_rooms(finished_before, now)
-        return deleted >= _ROWS_PER_PRUNE
-
-    async def _prune_rooms(self, finished_before: datetime, now: datetime) -> int:
-        """Those that never came to anything, which anyone can cause."""
-        presence, at = rooms.c.presence, rooms.c.changed_at
-        is_declined = (rooms.c.role == Role.UNDECIDED) & (presence == Presence.GONE)
-        is_old = (
-            (is_declined & (at < now - _DECLINED_KEPT_FOR))
-            | (_IS_IGNORED & (presence == Presence.PRESENT) & (at < finished_before))
-            | (presence.in_([Presence.OFFERED, Presence.EXPECTED]) & (at < now - _OFFERS_KEPT_FOR))
-        )
-        in_use = select(outbox.c.room).where(outbox.c.finished_at.is_(None), outbox.c.room > 0)
-        old = select(rooms.c.key).where(is_old, rooms.c.key.not_in(in_use)).limit(_ROOMS_PER_STEP)
-        deleted = (await self._run(delete(rooms).where(rooms.c.key.in_(old)))).rowcount
-        return deleted * _ROWS_PER_PRUNE // _ROOMS_PER_STEP
-
-    async def erase_conversations(
-        self, owner: UserId, until: datetime, visitor: UserId | None = None
-    ) -> None:
-        """Erase what was said, with one visitor or with all. Later messages stay to be answered.
-
-        The rooms keep their roles, and the turns keep their times, from which limits are counted.
-        """
-        which = (rooms.c.person == owner) & (rooms.c.role == Role.CONVERSATION)
-        which &= (rooms.c.visitor == visitor) if visitor else true()
-        theirs = select(rooms.c.key).where(which)
-        their_cards = select(cards.c.id).where(cards.c.owner == owner, cards.c.room.in_(theirs))
-        await self._run(delete(outbox).where(outbox.c.card.in_(their_cards)))
-        for table, is_kept in (
-            (outbox, outbox.c.retracted_at.is_not(None)),
-            (inbox, inbox.c.finished_at.is_(None) & (inbox.c.sent_at > until)),
-            (pairings, false()),
-            (tool_calls, false()),
+        finished = (commands, turns, cards, tool_calls)
+        for table, is_old in (
+            *((table, table.c.finished_at < finished_before) for table in finished),
+            (outbox, (outbox.c.finished_at < finished_before) & ~TO_REDACT),
+            (outbox, unheard & (outbox.c.created_at < finished_before)),
+            (past_rules, past_rules.c.until < finished_before),
+            (told, told.c.until <= now),
+            (pairings, pairings.c.expires_at <= now),
+            (tickets, tickets.c.expires_at <= now),
+            (rooms, _came_to_nothing(finished_before, now)),
         ):
-            await self._run(delete(table).where(table.c.room.in_(theirs), ~is_kept))
-        their_turns = (turns.c.owner == owner) & turns.c.room.in_(theirs)
-        await self._run(update(turns).where(their_turns).values(reply=None, own_text=None))
-        await self._run(
-            update(rooms).where(which).values(checkpoint=None, visitor_name=None, hold=None)
-        )
-        for (room,) in await self._run(theirs):
-            self._wake(ConversationLane(room))
+            old = select(*table.primary_key).where(is_old).limit(_ROWS_PER_PRUNE)
+            deleted = await self._run(delete(table).where(tuple_(*table.primary_key).in_(old)))
+            if deleted.rowcount == _ROWS_PER_PRUNE:
+                return True
+        return False
 
-    async def erase_owner(self, owner: UserId) -> None:
-        await self.erase_conversations(owner, FOREVER)
-        await self._run(delete(rooms).where(rooms.c.account == owner))
-        theirs = update(rooms).where(rooms.c.person == owner)
-        await self._run(theirs.values(pause=None, owner_wrote_at=None, resumed_at=None))
-        # Their invitation was their consent, and their rules for these people are gone.
-        is_there = rooms.c.presence != Presence.GONE
-        is_chat = rooms.c.role.in_([Role.CONVERSATION, Role.UNDECIDED]) & is_there
-        await self._run(theirs.where(is_chat).values(presence=Presence.LEAVING))
-        for (key,) in await self._run(select(rooms.c.key).where(rooms.c.person == owner, is_chat)):
-            self._wake(MembershipLane(key))
-        await self._run(delete(outbox).where(outbox.c.recipient == owner))
-        await self._run(delete(told).where(told.c.person == owner))
+
+def _came_to_nothing(finished_before: datetime, now: datetime) -> ColumnElement[bool]:
+    """Anyone can cause such a room."""
+    presence, at = rooms.c.presence, rooms.c.changed_at
+    is_declined = (rooms.c.role == Role.UNDECIDED) & (presence == Presence.GONE)
+    has_unsent = exists().where(outbox.c.room == rooms.c.key, outbox.c.finished_at.is_(None))
+    return ~has_unsent & (
+        (is_declined & (at < now - _DECLINED_KEPT_FOR))
+        | (_IS_IGNORED & (presence == Presence.PRESENT) & (at < finished_before))
+        | (presence.in_([Presence.OFFERED, Presence.EXPECTED]) & (at < now - _OFFERS_KEPT_FOR))
+    )
