@@ -21,6 +21,7 @@ from bridge.core.lanes import (
     CommandLane,
     ConversationLane,
     DigestLane,
+    ErasureLane,
     Lane,
     MembershipLane,
     NoticeLane,
@@ -35,6 +36,7 @@ from bridge.relay.accounts.linking import Links
 from bridge.relay.accounts.membership import MembershipWorker
 from bridge.relay.accounts.running import Accounts
 from bridge.relay.accounts.unlinking import Unlinking
+from bridge.relay.erasing import erase_more
 from bridge.relay.intake.typists import Typists
 from bridge.relay.lanes import Lanes, Step
 from bridge.relay.large_files import keep_erasing
@@ -149,6 +151,8 @@ def lane_workers(
                 return await CommandWorker(services).step(person)
             case NoticeLane(person):
                 return await NoticeWorker(database, accounts.bot).step(person)
+            case ErasureLane(person):
+                return await erase_more(database, person)
             case DigestLane(person):
                 return await DigestWorker(database, accounts.bot).step(person)
         return None

@@ -41,6 +41,13 @@ class DigestLane:
 
 
 @dataclass(frozen=True, slots=True)
+class ErasureLane:
+    """Delete what is left of an owner's erased chats."""
+
+    person: UserId
+
+
+@dataclass(frozen=True, slots=True)
 class VerificationLane:
     """Do what an owner has asked of their linked device."""
 
@@ -60,6 +67,7 @@ Lane = (
     | CommandLane
     | NoticeLane
     | DigestLane
+    | ErasureLane
     | VerificationLane
     | SyncRequestLane
 )

@@ -1,5 +1,6 @@
 """Listing the owners, and removing one as their own `!logout` would."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -18,11 +19,11 @@ from bridge.operating import Outage, Refusal
 from bridge.relay import notices
 from bridge.relay.accounts.restores import Restores
 from bridge.relay.accounts.unlinking import Unlinking
-from bridge.relay.erasing import erase_owner
+from bridge.relay.erasing import erase_more, erase_owner
 from bridge.store import Database, StoreUnavailable
 from bridge.store.existing import Access, open_existing
 from bridge.store.places import location_of, secret_key_of
-from bridge.texts import Phrase
+from bridge.texts import Phrase, lines
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,14 +78,18 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
             await tx.locks.owner(owner.id)
             language = await tx.language_of(owner.id)
             await unlinking.erase(tx, owner.id)
-            await erase_owner(tx, owner.id)
-            await notices.answer(tx, owner.id, None, Phrase("logout.by_operator"), language)
+            rest = await erase_owner(tx, owner.id)
+            news = lines(Phrase("logout.by_operator"), *rest)
+            await notices.answer(tx, owner.id, None, news, language)
             bot = await tx.accounts.device(config.matrix.user_id)
         if bot:  # A backup that still has them is now an old one.
             restores = Restores(database, login.client(bot.access_token, bot.user))
             with suppress(MatrixError):  # Then the bridge does it, as it sends their notice.
                 await restores.check()
                 await restores.advance()
+        while due := await erase_more(database, owner.id):  # If cut short, the bridge goes on.
+            pause = due - database.clock()
+            await asyncio.sleep(pause.total_seconds())
     # Last, since until then a running bridge could give a backend more to remember.
     return await _erase_at_backends(config, owner)
 

@@ -23,6 +23,7 @@ from bridge.store.queries.cards import Cards
 from bridge.store.queries.commands import Commands
 from bridge.store.queries.conversations import Conversations
 from bridge.store.queries.digests import Digests
+from bridge.store.queries.erasures import Erasures
 from bridge.store.queries.file_pieces import FilePieces
 from bridge.store.queries.generation import Generation
 from bridge.store.queries.inbox import Inbox
@@ -64,6 +65,7 @@ class Transaction:
         self.generation = Generation(executor, wake)
         self.digests = Digests(executor, wake)
         self.file_pieces = FilePieces(executor, wake)
+        self.erasures = Erasures(executor, wake)
         self.inbox = Inbox(executor, wake)
         self.leases = Leases(executor, wake)
         self.locks = Locks(executor, wake)

@@ -315,6 +315,7 @@ outbox = Table(
     Column("card", Text),
     Column("offer", Sealed("offered text")),
     Column("retracted_at", Moment),  # Its event is to be redacted, as soon as that is known.
+    Index(None, "room"),
     _where("outbox_retracted", "retracted_at IS NOT NULL", "room"),
     _where("outbox_sent", "event IS NOT NULL", "event"),
     _where("outbox_cards", "card IS NOT NULL", "card"),

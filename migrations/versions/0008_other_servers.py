@@ -17,3 +17,4 @@ def upgrade() -> None:
         sa.Column("turn", sa.Text(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
     )
+    op.create_index("outbox_by_room", "outbox", ["room"])
