@@ -37,6 +37,8 @@ class Turn:
     """Its last attempt may have been billed, so that another would be billed again."""
     is_redacted: bool = False
     """Its reply may repeat words that were taken back, so no backend gets it again."""
+    restarts: int = 0
+    """How many new processes have taken it up since an attempt last came to an end."""
 
     @property
     def was_delivered(self) -> bool:

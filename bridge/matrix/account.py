@@ -1,6 +1,7 @@
 """A Matrix device that the bridge holds, and what it can do in rooms."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +15,8 @@ from bridge.core.wire import Json, object_at, text_at, texts_at
 from bridge.matrix import media
 from bridge.matrix.connection import Connection
 from bridge.matrix.crypto.olm import MEGOLM
-from bridge.matrix.errors import Denied
+from bridge.matrix.errors import Denied, Unreachable
+from bridge.matrix.queue import SendQueue
 from bridge.matrix.typing import Typing
 
 # These also stand outside the ciphertext, so that the bridge knows its own replies, and other
@@ -27,8 +29,13 @@ class Account:
         self.connection = connection
         self.user = connection.client.user_id
         self.rosters = connection.rosters
-        self.typing = Typing(connection.client)
         self._client = connection.client
+        self._queue = SendQueue()
+        self.typing = Typing(connection.client, self._queue)
+
+    @property
+    def has_sends_to_spare(self) -> bool:
+        return not self._queue.is_scarce
 
     @property
     def is_caught_up(self) -> bool:
@@ -57,24 +64,40 @@ class Account:
         last_check: Callable[[], Awaitable[None]] | None = None,
         *,
         kind: str = "m.room.message",
+        is_optional: bool = False,
     ) -> EventId:
-        """One attempt, and the only way into a room. The same `part` gives the same event.
+        """The only way into a room. The same `part` gives the same event.
 
-        `last_check` comes after the upload and the key share, which can be slow. It may raise.
+        Under a rate limit it waits for the turn of the owner whom it speaks for, or else of the
+        room; an optional event is refused instead. `last_check` comes after that wait, the upload
+        and the key share, which can all be slow. It may raise.
         """
+        is_encrypted = (await self._roster(room)).is_encrypted
+        marked = {**content, PART: part}
+        whole = await media.with_upload(self._client, marked, is_encrypted=is_encrypted)
+
+        async def attempt() -> EventId:
+            roster, event = await self._roster(room), (kind, whole)
+            if roster.is_encrypted and not is_encrypted and whole != marked:
+                raise Unreachable("the room was encrypted after the upload")
+            if roster.is_encrypted:
+                encrypted = await self.connection.crypto.sender.encrypt(room, roster, kind, whole)
+                marks = {key: whole[key] for key in _IN_THE_CLEAR if key in whole}
+                event = "m.room.encrypted", encrypted | marks
+            if last_check:
+                await last_check()
+            sent = await self._client.call(Api.room_send, room, *event, part)
+            return EventId(text_at(sent, "event_id"))
+
+        if is_optional:
+            return await self._queue.send_if_spare(attempt)
+        return await self._queue.send(content.get(ON_BEHALF_OF, room), attempt)
+
+    async def _roster(self, room: RoomId) -> Roster:
         roster = await self.rosters.get(room)
         if self.user not in roster.joined:  # The room may be encrypted, and we cannot tell.
             raise Denied("not in the room")
-        content = {**content, PART: part}
-        content = await media.with_upload(self._client, content, is_encrypted=roster.is_encrypted)
-        if roster.is_encrypted:
-            encrypted = await self.connection.crypto.sender.encrypt(room, roster, kind, content)
-            marks = {key: content[key] for key in _IN_THE_CLEAR if key in content}
-            kind, content = "m.room.encrypted", encrypted | marks
-        if last_check:
-            await last_check()
-        sent = await self._client.call(Api.room_send, room, kind, content, part)
-        return EventId(text_at(sent, "event_id"))
+        return roster
 
     async def send_to_device(
         self, user: UserId, device: DeviceId, kind: str, content: Json
@@ -102,10 +125,13 @@ class Account:
         member = {"membership": "join", "displayname": name}
         if picture:
             member["avatar_url"] = picture
-        await self._client.call(Api.room_put_state, room, "m.room.member", member, self.user)
+        await self._queue.send_if_spare(
+            partial(self._client.call, Api.room_put_state, room, "m.room.member", member, self.user)
+        )
 
     async def redact(self, room: RoomId, event: EventId) -> None:
-        await self._client.call(Api.room_redact, room, event, f"redact{event}")
+        redact = partial(self._client.call, Api.room_redact, room, event, f"redact{event}")
+        await self._queue.send(room, redact)
 
     async def time_zone_of(self, person: UserId) -> str:
         """The time zone in the person's profile, or an empty string."""

@@ -8,14 +8,16 @@ from nio import Api
 from bridge.core.ids import RoomId
 from bridge.matrix.client import Client
 from bridge.matrix.errors import MatrixError
+from bridge.matrix.queue import SendQueue
 
 RENEW_SECONDS = 15.0
 _LASTS_MILLISECONDS = 25_000
 
 
 class Typing:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, queue: SendQueue) -> None:
         self._client = client
+        self._queue = queue
         self._stopped: dict[RoomId, asyncio.Event] = {}
         self._tasks: asyncio.TaskGroup | None = None
 
@@ -40,12 +42,16 @@ class Typing:
 
     async def _show(self, room: RoomId, stopped: asyncio.Event) -> None:
         """Each room has one task, so that a "stopped" cannot overtake the "typing" before it."""
+        is_shown = False
         while True:
-            await self._announce(room, is_typing=True)
+            # A reply may wait for minutes in the queue, and a proxy's limit counts these too.
+            if not self._queue.is_holding:
+                await self._announce(room, is_typing=True)
+                is_shown = True
             with suppress(TimeoutError):
                 async with asyncio.timeout(RENEW_SECONDS):
                     await stopped.wait()
-            if stopped.is_set():
+            if stopped.is_set() and is_shown:
                 await self._announce(room, is_typing=False)
             if stopped.is_set():
                 del self._stopped[room]

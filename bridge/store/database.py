@@ -33,6 +33,7 @@ from bridge.store.queries.outbox import Outbox
 from bridge.store.queries.owners import Owners
 from bridge.store.queries.pairings import Pairings
 from bridge.store.queries.rooms import Rooms
+from bridge.store.queries.stamps import Stamps
 from bridge.store.queries.tickets import Tickets
 from bridge.store.queries.told import Told
 from bridge.store.queries.tool_calls import ToolCalls
@@ -73,6 +74,7 @@ class Transaction:
         self.owners = Owners(executor, wake)
         self.pairings = Pairings(executor, wake)
         self.rooms = Rooms(executor, wake)
+        self.stamps = Stamps(executor, wake)
         self.tickets = Tickets(executor, wake)
         self.told = Told(executor, wake)
         self.tool_calls = ToolCalls(executor, wake)

@@ -88,7 +88,7 @@ async def test_a_homeservers_429_and_5xx_are_retried_under_one_transaction_id(ri
 async def test_a_reply_that_the_homeserver_refuses_is_reported(rig):
     proxy = await rig.proxy()
     chat = await rig.chat()
-    proxy.on(f"{chat.room}/send/", error(403, "M_FORBIDDEN"))
+    proxy.on(f"{chat.room}/send/", error(413, "M_TOO_LARGE"))
     await chat.write("one")
     await chat.control.hears("would not take")
     await chat.ask("two")

@@ -4,6 +4,7 @@ from itertools import groupby
 import pytest
 
 from bridge.matrix.errors import Unreachable
+from bridge.matrix.queue import SendQueue
 from bridge.matrix.typing import RENEW_SECONDS, Typing
 from tests.support.waiting import eventually
 
@@ -34,7 +35,7 @@ def homeserver():
 
 @pytest.fixture
 async def typing(homeserver):
-    typing = Typing(homeserver)
+    typing = Typing(homeserver, SendQueue())
     running = asyncio.create_task(typing.run())
     yield typing
     running.cancel()

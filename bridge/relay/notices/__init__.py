@@ -1,13 +1,16 @@
 """What the bot tells one person. It goes into the outbox, and only ever to a control room."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
-from bridge.core.ids import CardId, RoomKey, UserId, link_to
+from bridge.core.ids import CardId, RoomKey, TurnId, UserId, link_to
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
 from bridge.matrix.render import render_notice
+from bridge.relay.notices.merging import spend_allowance
 from bridge.store import Transaction
+from bridge.store.queries.outbox import Content
 from bridge.texts import Link, Phrase
 
 LEFT = "left:"
@@ -33,18 +36,41 @@ async def tell(
 ) -> None:
     """News for a person. It is an `m.text`, so that their client notifies them.
 
-    News that quotes a `chat` is erased with it, if it is still unsent by then.
+    What a visitor can cause again and again names its `chat`. Cards are capped with the turns.
     """
-    language = await tx.language_of(person)
-    parts = render_notice(phrase.plain(language), phrase.html(language), "m.text")
-    await tx.outbox.add_notice(person, parts, tx.now, room=chat, card=card, offer=offer)
+    parts = await _as_news(tx, person, phrase)
+    if chat:
+        await pass_on(tx, person, chat, phrase.key, parts)
+    else:
+        await tx.outbox.add_notice(person, parts, tx.now, card=card, offer=offer)
+
+
+async def pass_on(
+    tx: Transaction, person: UserId, chat: RoomKey, kind: str, parts: Sequence[Content]
+) -> None:
+    """News of a chat. It spends that chat's allowance, and is erased with it if still unsent."""
+    if until := await spend_allowance(tx, person, chat):
+        await tx.outbox.hold_notice(person, parts, tx.now, chat=chat, kind=kind, until=until)
+    else:
+        await tx.outbox.add_notice(person, parts, tx.now, room=chat)
 
 
 async def tell_once(
-    tx: Transaction, person: UserId, topic: str, phrase: Phrase, per: timedelta = DAY
+    tx: Transaction,
+    person: UserId,
+    topic: str,
+    phrase: Phrase,
+    per: timedelta = DAY,
+    chat: RoomKey | None = None,
 ) -> None:
     if await is_news(tx, person, topic, per):
-        await tell(tx, person, phrase)
+        await tell(tx, person, phrase, chat=chat)
+
+
+async def tell_of_delay(tx: Transaction, room: Room, turn: TurnId, phrase: Phrase) -> None:
+    """Once for each turn, and not at all if the turn ends first."""
+    parts = await _as_news(tx, room.person, phrase)
+    await tx.outbox.add_notice(room.person, parts, tx.now, room=room.key, delayed=turn)
 
 
 async def report(
@@ -52,7 +78,8 @@ async def report(
 ) -> None:
     """Tell an owner why messages are left to them: once a day, or once for each occasion."""
     phrase = Phrase(f"left.{reason}", who=visitor_link(room))
-    await tell_once(tx, room.person, f"{LEFT}{room.key}:{reason}:{occasion}", phrase, per)
+    topic = f"{LEFT}{room.key}:{reason}:{occasion}"
+    await tell_once(tx, room.person, topic, phrase, per, room.key if occasion else None)
 
 
 async def is_news(tx: Transaction, person: UserId, topic: str, per: timedelta = DAY) -> bool:
@@ -69,3 +96,8 @@ def visitor_link(room: Room) -> Link:
 def room_link(room: Room, roster: Roster | None = None) -> Link:
     url = link_to(room.id)
     return Link(f"“{roster.title(room)}”" if roster else url, url)
+
+
+async def _as_news(tx: Transaction, person: UserId, phrase: Phrase) -> Sequence[Content]:
+    language = await tx.language_of(person)
+    return render_notice(phrase.plain(language), phrase.html(language), "m.text")

@@ -35,13 +35,16 @@ async def finish_turn(tx: Transaction, conversation: Conversation, outcome: Reas
     """End the open turn, with its card and its messages. Gives the room as it then stands."""
     room, turn, draft = conversation.room, conversation.turn, conversation.draft
     assert turn, "only an open turn can end"
-    if outcome is Reason.UNDELIVERABLE and await _forgo_files(tx, room, turn):
+    if outcome in (Reason.UNDELIVERABLE, Reason.INTERRUPTED) and await _forgo_files(tx, room, turn):
         outcome = Reason.ANSWERED
     if not await tx.turns.finish(turn, outcome, tx.now):
         return room
     metrics.TURNS.labels(outcome).inc()
+    if turn.failures:
+        await tx.outbox.remove_delay_notices(room.person, turn.id)
     if draft:
         await tx.cards.close(draft, outcome, tx.now)
+        await tx.outbox.withdraw_card(draft.id, tx.now)
     if outcome is not Reason.ANSWERED:
         await _withdraw_reply(tx, turn)
         if draft and draft.approval in (Approval.APPROVED, Approval.REWRITTEN):
@@ -76,13 +79,13 @@ async def finish_messages(
 
 
 async def _forgo_files(tx: Transaction, room: Room, turn: Turn) -> bool:
-    """True if the homeserver refused only a file, which comes after all of the text."""
+    """True if only a file could not be sent, which comes after all of the text."""
     refused = await tx.outbox.next_part(turn.id)
     if refused is None or refused.is_first or not (name := refused.filename):
         return False
     await tx.outbox.withdraw(turn.id, tx.now)
     news = Phrase("companion.refused_file", who=visitor_link(room), name=name)
-    await notices.tell(tx, room.person, news)
+    await notices.tell(tx, room.person, news, chat=room.key)
     return True
 
 

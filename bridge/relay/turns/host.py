@@ -54,7 +54,7 @@ class RelayHost:
             if await _is_remembered(tx, chat) and await notices.is_news(
                 tx, chat.owner, f"aside:{name}", per=7 * DAY
             ):
-                await tx.outbox.add_notice(chat.owner, parts, tx.now, room=chat.conversation)
+                await notices.pass_on(tx, chat.owner, chat.conversation, message.kind, parts)
 
     async def report_refusal(self, chat: ChatInfo, error: Refused) -> None:
         async with self.database.transaction() as tx:

@@ -7,9 +7,9 @@ What came of each act is recorded in the transaction that plans the next.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 
 import structlog
@@ -17,7 +17,6 @@ from structlog.contextvars import bound_contextvars
 
 from bridge import metrics
 from bridge.companions.protocol import Companion
-from bridge.core.backoff import backoff
 from bridge.core.conversations import Conversation
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
@@ -25,9 +24,8 @@ from bridge.core.rooms import Room, Roster
 from bridge.core.turns import Turn
 from bridge.matrix.account import Account
 from bridge.matrix.connection import SyncTimes
-from bridge.matrix.errors import Denied, MatrixError, Unreachable
+from bridge.matrix.errors import Denied, MatrixError, RateLimited
 from bridge.matrix.login import DEVICE_NAME
-from bridge.relay import notices
 from bridge.relay.accounts.running import Accounts
 from bridge.relay.large_files import made_whole
 from bridge.relay.turns.ask import Asker, record_result
@@ -36,15 +34,13 @@ from bridge.relay.turns.gate import Gate, NotNow
 from bridge.relay.turns.plan import Ask, Plan, Rest, Retract, Send
 from bridge.relay.turns.previews import retract
 from bridge.relay.turns.replies import as_edit
+from bridge.relay.turns.restarts import MOST_RESTARTS, Restarts
+from bridge.relay.turns.unsent import record_unsent
 from bridge.store import Database, Transaction
-from bridge.texts import Phrase
 
 log = structlog.get_logger()
 
 Record = Callable[[Transaction], Awaitable[object]]
-
-_SEND_FAILURES_BORNE = 10
-"""About two minutes of them, after which the owner hears of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +50,12 @@ class ConversationWorker:
     companions: Mapping[str, Companion]
     asker: Asker
     gate: Gate
+    restarts: Restarts = field(default_factory=Restarts)
 
     async def step(self, lane: ConversationLane, woken: asyncio.Event) -> datetime | None:
         account: Account | None = None
-        record, asked = None, None
-        with ExitStack() as stack:
+        record, asked, is_alone = None, None, False
+        async with AsyncExitStack() as stack:
             while True:
                 woken.clear()
                 async with self.database.transaction() as tx:
@@ -73,7 +70,12 @@ class ConversationWorker:
                         return None
                     stack.enter_context(self.accounts.using(account.user))
                     roster = self._current_roster(account, stored.room)
-                    plan = await self.gate.planner.plan(tx, stored, roster) if roster else None
+                    must_wait = roster and self.restarts.of(stored.turn) and not is_alone
+                    plan = None if must_wait else await self._plan(tx, stored, roster)
+                if must_wait:
+                    await stack.enter_async_context(self.restarts.alone())
+                    record, is_alone = None, True
+                    continue
                 self._settle(asked or stored.turn, stored, plan)
                 asked = plan.turn if isinstance(plan, Ask) else None
                 try:
@@ -88,6 +90,20 @@ class ConversationWorker:
                 except BaseException:
                     account.typing.stop(stored.room.id)
                     raise
+
+    async def _plan(
+        self, tx: Transaction, stored: Conversation, roster: Roster | None
+    ) -> Plan | None:
+        if roster is None:
+            return None
+        if stored.turn and self.restarts.of(stored.turn) >= MOST_RESTARTS:
+            log.error("a turn is given up, since no process has outlived it", turn=stored.turn.id)
+            room = await finish_turn(tx, stored, Reason.INTERRUPTED)
+            return Rest(room, tx.now, has_ended_turn=True)
+        plan = await self.gate.planner.plan(tx, stored, roster)
+        if isinstance(plan, Ask | Send):
+            await self.restarts.note(tx, plan.turn, is_new=stored.turn is None)
+        return plan
 
     def _current_roster(self, account: Account, room: Room) -> Roster | None:
         """Plans rest on current facts alone: no event of the room, and no `!off`, may be unread."""
@@ -127,7 +143,7 @@ class ConversationWorker:
             event = await account.send(conversation.room.id, content, outgoing.part, last_check)
         except MatrixError as error:
             log.warning("reply not sent", turn=plan.turn.id, cause=str(error))
-            return partial(_record_unsent, plan, error)
+            return partial(record_unsent, plan, error)
         if outgoing.is_first:
             waited = self.database.clock() - conversation.messages[0].sent_at
             metrics.REPLY_LATENCY.observe(waited.total_seconds())
@@ -170,9 +186,13 @@ class ConversationWorker:
         if room.is_linked or owner is None or not (owner.companion_name or room.profile):
             return
         name = f"{owner.companion_name or DEVICE_NAME} 🤖"
-        if room.profile != (profile := f"{name} {owner.portrait_url}"):
-            with suppress(MatrixError):  # It is a nicety, and gets one try.
+        profile = f"{name} {owner.portrait_url}"
+        if room.profile != profile and account.has_sends_to_spare:
+            try:
                 await account.set_room_profile(room.id, name, owner.portrait_url)
+            except MatrixError as error:  # It is a nicety, and gets one try that counts.
+                if isinstance(error, RateLimited):
+                    return
             async with self.database.transaction() as tx:
                 await tx.rooms.change(room, profile=profile)
 
@@ -186,16 +206,3 @@ class ConversationWorker:
                 return
         async with self.database.transaction() as tx:
             await tx.rooms.change(room, unread_since=None)
-
-
-async def _record_unsent(plan: Send, error: MatrixError, tx: Transaction) -> None:
-    room, turn = plan.conversation.room, plan.turn
-    if isinstance(error, Denied):
-        await finish_turn(tx, plan.conversation, Reason.UNDELIVERABLE)
-        return
-    requested = error.wait if isinstance(error, Unreachable) else None
-    wait = timedelta(seconds=requested or backoff(turn.failures + 1))
-    await tx.turns.record_failure(turn, tx.now + wait)
-    if turn.failures == _SEND_FAILURES_BORNE:
-        stuck = Phrase("fault.unsent", who=notices.visitor_link(room), cause=str(error))
-        await notices.tell_once(tx, room.person, f"unsent:{room.key}", stuck)

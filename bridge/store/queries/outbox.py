@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 
 from bridge.core.ids import CardId, EventId, RoomKey, TurnId, UserId
 from bridge.core.lanes import NoticeLane
@@ -19,6 +19,8 @@ Content = Mapping[str, Any]
 TO_REDACT = outbox.c.retracted_at.is_not(None) & outbox.c.event.is_not(None)
 _PREVIEW = "preview"
 """The version of a reply that shows it while it grows."""
+_DELAY = "delay"
+"""The transaction id of a notice that a reply is stuck is this, and then the turn's id."""
 _OPEN = outbox.c.finished_at.is_(None)
 _UNSENT = select(outbox).where(_OPEN).order_by(outbox.c.number)
 _EVENT = select(outbox.c.event).where(outbox.c.part == bindparam("part"))
@@ -44,6 +46,10 @@ class Outgoing:
     replaces: EventId | None = None
     """The preview, of which this part is the last edit."""
     is_last: bool = False
+    number: int = 0
+    failures: int = 0
+    is_held: bool = False
+    """It is a notice that waits to be merged with others."""
 
     @property
     def is_first(self) -> bool:
@@ -117,11 +123,63 @@ class Outbox(Queries):
         room: RoomKey | None = None,
         card: CardId | None = None,
         offer: str | None = None,
+        delayed: TurnId | None = None,
     ) -> None:
-        """`room` is the control room to prefer, or the chat that the notice quotes."""
+        """`room` is the control room to prefer, or the chat that the notice is about.
+
+        `delayed` is the turn whose delay it reports.
+        """
         self._wake(NoticeLane(person))
-        about = {"card": card, "offer": offer}
-        await self._add(uuid4().hex, contents, room=room, recipient=person, created_at=now, **about)
+        stem, about = _DELAY + delayed if delayed else uuid4().hex, {"card": card, "offer": offer}
+        if not (delayed and await self._run(_EVENT, {"part": f"{stem}.0"})):
+            await self._add(stem, contents, room=room, recipient=person, created_at=now, **about)
+
+    async def hold_notice(
+        self,
+        person: UserId,
+        contents: Sequence[Content],
+        now: datetime,
+        *,
+        chat: RoomKey,
+        kind: str,
+        until: datetime,
+    ) -> None:
+        self._wake(NoticeLane(person))
+        hold = {"held_kind": kind, "due_at": until}
+        await self._add(uuid4().hex, contents, room=chat, recipient=person, created_at=now, **hold)
+
+    async def held_kinds(self, person: UserId, chat: RoomKey) -> dict[str, int]:
+        kind = outbox.c.held_kind
+        counts = select(kind, func.count()).where(_held(person, chat)).group_by(kind)
+        return dict(await self._run(counts))
+
+    async def held(self, person: UserId, chat: RoomKey, kind: str, limit: int) -> list[Outgoing]:
+        of_kind = _UNSENT.where(_held(person, chat), outbox.c.held_kind == kind)
+        return await self._found(of_kind.limit(limit))
+
+    async def remove_held(self, person: UserId, chat: RoomKey) -> None:
+        await self._run(delete(outbox).where(_held(person, chat)))
+
+    async def remove_delay_notices(self, person: UserId, turn: TurnId | None = None) -> None:
+        """The unsent one about this turn, or all of them."""
+        about = outbox.c.part.startswith(_DELAY + (turn or ""))
+        await self._run(delete(outbox).where(_OPEN, outbox.c.recipient == person, about))
+
+    async def withdraw_card(self, card: CardId, now: datetime) -> None:
+        unsent = update(outbox).where(outbox.c.card == card, _OPEN)
+        await self._run(unsent.values(content=None, finished_at=now))
+
+    async def postpone(self, person: UserId, notice: Outgoing, until: datetime) -> None:
+        """With the rest of its parts, since the end of a draft must not be approved unseen."""
+        parts = outbox.c.part.startswith(notice.part.rpartition(".")[0])
+        unsent = update(outbox).where(_OPEN, outbox.c.recipient == person, parts)
+        await self._run(unsent.values(due_at=until))
+
+    async def record_failure(self, part: Outgoing) -> None:
+        await self._write(_CHANGE, {"which": part.part, "failures": part.failures + 1})
+
+    async def is_unsent(self, part: str) -> bool:
+        return bool(await self._run(_EVENT.where(_OPEN), {"part": part}))
 
     async def card_shown_by(self, event: EventId, person: UserId) -> CardId | None:
         shown = (outbox.c.event == event, outbox.c.card.is_not(None), outbox.c.recipient == person)
@@ -152,8 +210,14 @@ class Outbox(Queries):
         """The events that these parts are on record as."""
         return set((await self._run(_KNOWN_EVENTS, {"parts": parts})).scalars()) if parts else set()
 
-    async def unsent_notices(self, person: UserId, limit: int) -> list[Outgoing]:
-        return await self._found(_UNSENT.where(outbox.c.recipient == person).limit(limit))
+    async def due_notice(self, person: UserId, now: datetime) -> Outgoing | None:
+        is_due = outbox.c.due_at.is_(None) | (outbox.c.due_at <= now)
+        due = await self._found(_UNSENT.where(outbox.c.recipient == person, is_due).limit(1))
+        return due[0] if due else None
+
+    async def next_due_at(self, person: UserId) -> datetime | None:
+        soonest = select(func.min(outbox.c.due_at)).where(_OPEN, outbox.c.recipient == person)
+        return await self._value(soonest)
 
     async def has_notice_since(self, person: UserId, moment: datetime) -> bool:
         newer = (outbox.c.recipient == person) & (outbox.c.created_at >= moment)
@@ -182,7 +246,21 @@ class Outbox(Queries):
 
 
 def _outgoing(row: Any) -> Outgoing:
-    return Outgoing(row.part, row.room, json.loads(row.content), row.created_at, row.card)
+    return Outgoing(
+        row.part,
+        row.room,
+        json.loads(row.content),
+        row.created_at,
+        row.card,
+        number=row.number,
+        failures=row.failures,
+        is_held=row.held_kind is not None,
+    )
+
+
+def _held(person: UserId, chat: RoomKey) -> ColumnElement[bool]:
+    theirs = _OPEN & (outbox.c.recipient == person) & (outbox.c.room == chat)
+    return theirs & outbox.c.held_kind.is_not(None)
 
 
 def _preview_part(turn: TurnId, edit: int = 0) -> str:

@@ -3,11 +3,15 @@
 from datetime import datetime
 from functools import cache
 
-from sqlalchemy import Insert, bindparam, delete
+from sqlalchemy import Insert, bindparam, delete, select
 
 from bridge.core.ids import UserId
 from bridge.store.queries import Queries, insert_into
 from bridge.store.tables import told
+
+_UNTIL = select(told.c.until).where(
+    told.c.person == bindparam("person"), told.c.topic == bindparam("topic")
+)
 
 
 class Told(Queries):
@@ -15,6 +19,12 @@ class Told(Queries):
         """True the first time, and again after `until`."""
         row = {"person": person, "topic": topic, "until": until, "now": now}
         return (await self._run(_tell(self._is_sqlite), row)).rowcount > 0
+
+    async def until(self, person: UserId, topic: str) -> datetime | None:
+        return await self._value(_UNTIL, {"person": person, "topic": topic})
+
+    async def remember(self, person: UserId, topic: str, until: datetime) -> None:
+        await self._put(told, person=person, topic=topic, until=until)
 
     async def forget(self, person: UserId, prefix: str) -> None:
         topics = told.c.topic.startswith(prefix, autoescape=True)

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from sqlalchemy import bindparam, case, func, insert, select, update
 
+from bridge.core.clock import CLOCK_SLACK
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.limits import DAY, LOOP_WINDOW, MINUTE, Usage
 from bridge.core.reasons import Reason
@@ -22,11 +23,13 @@ _ADD = insert(turns)
 _CHANGE = update(turns).where(turns.c.id == bindparam("turn"), _OPEN)
 
 _THEIRS = turns.c.visitor == bindparam("visitor")
-_IN_MINUTE = _THEIRS & (turns.c.started_at > bindparam("minute"))
+# A turn lies ahead of us if the clock has been set back since. It counts only for the day.
+_PAST = _THEIRS & (turns.c.started_at <= bindparam("present"))
+_IN_MINUTE = _PAST & (turns.c.started_at > bindparam("minute"))
 _USAGE = select(
     func.coalesce(func.sum(turns.c.bills), 0),
     func.coalesce(func.sum(case((_THEIRS, turns.c.bills))), 0),
-    func.count(case((_THEIRS & (turns.c.started_at > bindparam("loop")), 1))),
+    func.count(case((_PAST & (turns.c.started_at > bindparam("loop")), 1))),
     func.count(case((_IN_MINUTE, 1))),
     func.min(case((_IN_MINUTE, turns.c.started_at))),
 ).where(turns.c.owner == bindparam("owner"), turns.c.started_at > bindparam("day"))
@@ -70,13 +73,18 @@ class Turns(Queries):
 
     async def record_reply(self, turn: Turn, text: str) -> bool:
         """False if the turn has ended meanwhile."""
-        return await self._change(turn, has_reply=True, reply=text, failures=0, retry_at=None)
+        return await self._change(
+            turn, has_reply=True, reply=text, failures=0, retry_at=None, restarts=0
+        )
 
     async def record_own_text(self, turn: TurnId, text: str) -> None:
         await self._write(_CHANGE, {"turn": turn, "own_text": text})
 
     async def record_failure(self, turn: Turn, retry_at: datetime) -> None:
-        await self._change(turn, failures=turn.failures + 1, retry_at=retry_at)
+        await self._change(turn, failures=turn.failures + 1, retry_at=retry_at, restarts=0)
+
+    async def record_restart(self, turn: Turn) -> None:
+        await self._change(turn, restarts=turn.restarts + 1)
 
     async def finish(self, turn: Turn, outcome: Reason, now: datetime) -> bool:
         """False if it had ended already."""
@@ -84,7 +92,8 @@ class Turns(Queries):
 
     async def usage(self, owner: UserId, visitor: UserId | None, now: datetime) -> Usage:
         since = {"day": now - DAY, "loop": now - LOOP_WINDOW, "minute": now - MINUTE}
-        rows = await self._run(_USAGE, {"owner": owner, "visitor": visitor, **since})
+        whose = {"owner": owner, "visitor": visitor}
+        rows = await self._run(_USAGE, {**whose, **since, "present": now + CLOCK_SLACK})
         return Usage(*rows.first())
 
     async def _change(self, turn: Turn, **changes: object) -> bool:

@@ -161,7 +161,8 @@ async def test_a_file_that_cannot_be_shown_is_not_sent(rig, chat, text, sent):
     reply_with_files(rig, text)
     rig.control.takes_files = False
     await chat.write("menu?")
-    await rig.react(rig.drafts()[0], "👍")
+    assert len(rig.drafts()) == sent
+    await rig.command("!send")
     assert rig.notices("would not take the file “menu.pdf”")
     assert (len(chat.replies()), files_in(chat.room)) == (sent, [])
 

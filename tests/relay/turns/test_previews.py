@@ -59,8 +59,8 @@ async def test_a_takeover_redacts_the_edits_too_even_across_a_crash(rig, any_cha
 async def test_an_event_whose_send_seemed_to_fail_is_redacted_too(rig, chat, lost):
     send = rig.accounts.bot.send
 
-    async def send_and_time_out(room, *rest):
-        event = await send(room, *rest)
+    async def send_and_time_out(room, *rest, **options):
+        event = await send(room, *rest, **options)
         if room == chat.room.id and len(chat.replies()) == lost:
             timed_out.set()
             raise Unreachable("TimeoutError")
@@ -87,3 +87,21 @@ async def test_a_refused_file_leaves_the_text_standing_as_the_answer(rig, chat):
     assert chat.room.redacted == []
     assert rig.notices("voice.wav")
     assert "it was answered" in await rig.command("!why bob")
+
+
+async def test_no_preview_is_stored_or_shown_while_sends_are_scarce(rig, chat):
+    class Account(type(rig.accounts.bot)):
+        @property
+        def has_sends_to_spare(self):
+            looked.set()
+            return False
+
+    async def ask(chat_info, question):
+        question.on_progress("<think></think>half")
+        await looked.wait()
+        return Reply("half and half")
+
+    looked = asyncio.Event()
+    rig.accounts.bot.__class__, rig.companion.ask = Account, ask
+    await chat.write("hello")
+    assert [reply.body[-13:] for reply in chat.replies()] == ["half and half"]
