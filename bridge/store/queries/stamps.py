@@ -20,12 +20,12 @@ from bridge.store.tables import (
 )
 
 _HAPPENED = (
-    *rooms.c["changed_at", "owner_wrote_at", "resumed_at"],
+    *rooms.c["changed_at", "owner_wrote_at", "resumed_at", "failing_since"],
     *(owners.c.changed_at, past_rules.c.until, commands.c.sent_at),
     *(accounts.c.linked_at, generation.c.restored_at),
 )
 _HAPPENED_AND_OPEN = (inbox.c.sent_at, cards.c.created_at, outbox.c.created_at)
-_RETRIES = (owners.c.held_until, turns.c.retry_at, outbox.c.due_at)
+_RETRIES = (owners.c.held_until, rooms.c.retry_at, turns.c.retry_at, outbox.c.due_at)
 
 
 class Stamps(Queries):
