@@ -6,7 +6,7 @@ import math
 from aiohttp import web
 
 from bridge.demo.pouchy import Attachment, Rich
-from tests.support.proxy import error
+from tests.support.proxy import error, hang
 from tests.support.waiting import eventually
 
 
@@ -44,11 +44,11 @@ async def test_what_has_waited_for_its_turn_is_checked_again(rig):
     await chat.owner.say(control.room, "!takeover off")
     await eventually(lambda: proxy.cued == 2)
     told = control.notices()
+    proxy.on("/sync", hang, times=math.inf)  # So only the last check can see the invitation.
+    proxy.leave_half_open()
     await chat.owner.invite(control.room, chat.visitor.id)
     released.set()
-    await chat.owner.until(
-        lambda: any("opened to others" in e["content"]["body"] for e in chat.owner.heard(rig.bot))
-    )
+    await chat.owner.until(lambda: rig.bot not in chat.owner.members(control.room))
     assert control.notices() == told
 
 

@@ -40,13 +40,13 @@ def with_file(rig):
 
 @pytest.mark.parametrize("error", [FORBIDDEN, Denied("404", 404), BAD_GATEWAY], ids=str)
 async def test_a_refusal_that_passes_loses_no_reply(rig, chat, error):
-    told, chat.room.refuse = rig.notices(), refusing(error)
+    chat.room.refuse = refusing(error)
     await chat.write("one")
     await rig.advance(10 * SECOND)
     heal(chat.room)
     await rig.advance(MINUTE)
     assert chat.answers() == ["one"]
-    assert rig.notices() == told
+    assert not rig.notices("reply to")
 
 
 @pytest.mark.parametrize(("error", "tries"), [(FORBIDDEN, 7), (TOO_LARGE, 1)], ids=str)

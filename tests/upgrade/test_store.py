@@ -137,7 +137,7 @@ async def test_a_draft_still_waits_with_its_question_and_its_reply(tx):
 
 
 async def test_what_the_homeserver_had_refused_is_still_to_be_done(old, tx):
-    notice = await tx.outbox.due_notice(CAROL, tx.now)
+    [notice] = await tx.outbox.unsent_notices(CAROL, 10)
     retracted = await tx.outbox.retracted((await chat_of(tx, CAROL)).key)
 
     assert "!on" in notice.content["body"]

@@ -210,6 +210,9 @@ class Outbox(Queries):
         """The events that these parts are on record as."""
         return set((await self._run(_KNOWN_EVENTS, {"parts": parts})).scalars()) if parts else set()
 
+    async def unsent_notices(self, person: UserId, limit: int) -> list[Outgoing]:
+        return await self._found(_UNSENT.where(outbox.c.recipient == person).limit(limit))
+
     async def due_notice(self, person: UserId, now: datetime) -> Outgoing | None:
         is_due = outbox.c.due_at.is_(None) | (outbox.c.due_at <= now)
         due = await self._found(_UNSENT.where(outbox.c.recipient == person, is_due).limit(1))
