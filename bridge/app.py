@@ -37,6 +37,7 @@ from bridge.relay.accounts.membership import MembershipWorker
 from bridge.relay.accounts.running import Accounts
 from bridge.relay.accounts.unlinking import Unlinking
 from bridge.relay.erasing import erase_more
+from bridge.relay.clock import watch_clock
 from bridge.relay.intake.typists import Typists
 from bridge.relay.lanes import Lanes, Step
 from bridge.relay.large_files import keep_erasing
@@ -115,6 +116,7 @@ async def _run(
                 tasks.create_task(part.run())
             tasks.create_task(sweep(database))
             tasks.create_task(keep_erasing(database))
+            tasks.create_task(watch_clock(database))
             tasks.create_task(prune(database, config.retention))
             tasks.create_task(routes.health.watch_event_loop())
 

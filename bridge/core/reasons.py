@@ -68,3 +68,4 @@ class Reason(StrEnum):
     EMPTY_REPLY = "empty_reply"
     REPLY_TOO_LONG = "reply_too_long"
     UNDELIVERABLE = "undeliverable"
+    INTERRUPTED = "interrupted"

@@ -259,6 +259,7 @@ turns = Table(
     Column("cause", Word(Cause), nullable=False, server_default=text("'messages'")),
     Column("server", Text),
     Column("is_redacted", Boolean, nullable=False, server_default=false()),
+    Column("restarts", Integer, nullable=False, server_default=text("0")),
     Index(None, "owner", "started_at"),
     Index(None, "room", "started_at"),
     _open("turns_open", "room"),
@@ -316,6 +317,9 @@ outbox = Table(
     Column("offer", Sealed("offered text")),
     Column("retracted_at", Moment),  # Its event is to be redacted, as soon as that is known.
     Index(None, "room"),
+    Column("failures", Integer, nullable=False, server_default=text("0")),
+    Column("due_at", Moment),  # A notice is not tried before then.
+    Column("held_kind", Text),  # What sort of notice it is, while it waits to be merged.
     _where("outbox_retracted", "retracted_at IS NOT NULL", "room"),
     _where("outbox_sent", "event IS NOT NULL", "event"),
     _where("outbox_cards", "card IS NOT NULL", "card"),

@@ -18,3 +18,11 @@ def upgrade() -> None:
         sa.Column("data", sa.LargeBinary(), nullable=False),
     )
     op.create_index("outbox_by_room", "outbox", ["room"])
+    op.add_column(
+        "turns", sa.Column("restarts", sa.Integer(), server_default=sa.text("0"), nullable=False)
+    )
+    op.add_column(
+        "outbox", sa.Column("failures", sa.Integer(), server_default=sa.text("0"), nullable=False)
+    )
+    op.add_column("outbox", sa.Column("due_at", sa.BigInteger()))
+    op.add_column("outbox", sa.Column("held_kind", sa.Text()))

@@ -1,6 +1,7 @@
 """What stands in for the homeserver, the accounts and the backend."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -40,6 +41,8 @@ class FakeRoom:
     typing: frozenset[str] | None = None
     sends_left: float = float("inf")
     """Until the homeserver stops answering."""
+    refuse: Callable[[dict], Exception | None] = lambda _content: None
+    tried: list[dict] = field(default_factory=list)
 
     def post(self, sender, kind, content, now):
         self.timeline.append(Posted(f"${len(self.timeline)}{self.id}", sender, kind, content, now))
@@ -84,6 +87,7 @@ class FakeAccount:
         self.typing = FakeTyping()
         self.zone_in_profiles = "UTC"
         self.devices = set()
+        self.has_sends_to_spare = True
         self._rooms, self._first_sync, self._clock = rooms, first_sync, clock
 
     @property
@@ -123,14 +127,17 @@ class FakeAccount:
         room = self._rooms[room]
         room.roster = replace(room.roster, joined=room.roster.joined - {self.user})
 
-    async def send(self, room, content, part, last_check=None):
+    async def send(self, room, content, part, last_check=None, *, is_optional=False):
         if last_check:
             await last_check()
         room = self._rooms[room]
+        room.tried.append(content)
+        if refusal := room.refuse(content):
+            raise refusal
         if room.sends_left < 1:
             raise Unreachable("503", wait=60)
         if "filename" in content and not room.takes_files:
-            raise Denied("413")
+            raise Denied("413", 413)
         room.sends_left -= 1
         return room.post(self.user, "m.room.message", {**content, PART: part}, self._clock())
 

@@ -47,7 +47,7 @@ class Preview:
                     async with asyncio.timeout(_FIRST_PAUSE_SECONDS * _PAUSE_GROWTH**sends):
                         await self._is_over.wait()
                         return
-                if self._text.strip() and self._text != shown:
+                if self._text.strip() and self._text != shown and self._account.has_sends_to_spare:
                     shown, sends = self._text, sends + 1
                     content = await self._content(shown)
                     await self._check()  # Before it is stored, as well as before it is sent.
@@ -72,7 +72,7 @@ class Preview:
                 part = await tx.outbox.add_preview_edit(room.key, turn.id, number, tx.now)
             else:
                 part = await tx.outbox.add_preview(room.key, turn.id, content, tx.now)
-        event = await self._account.send(room.id, content, part, self._check)
+        event = await self._account.send(room.id, content, part, self._check, is_optional=True)
         async with self._database.transaction() as tx:
             await tx.outbox.finish(part, event, tx.now)
         return event
