@@ -73,16 +73,19 @@ class Account:
         and the key share, which can all be slow. It may raise.
         """
         is_encrypted = (await self._roster(room)).is_encrypted
-        marked = {**content, PART: part}
-        whole = await media.with_upload(self._client, marked, is_encrypted=is_encrypted)
+        has_plain_file = media.PAYLOAD in content and not is_encrypted
+        # Under the same name, so that the file is not kept in memory while the event waits.
+        content = await media.with_upload(
+            self._client, {**content, PART: part}, is_encrypted=is_encrypted
+        )
 
         async def attempt() -> EventId:
-            roster, event = await self._roster(room), (kind, whole)
-            if roster.is_encrypted and not is_encrypted and whole != marked:
+            roster, event = await self._roster(room), (kind, content)
+            if roster.is_encrypted and has_plain_file:
                 raise Unreachable("the room was encrypted after the upload")
             if roster.is_encrypted:
-                encrypted = await self.connection.crypto.sender.encrypt(room, roster, kind, whole)
-                marks = {key: whole[key] for key in _IN_THE_CLEAR if key in whole}
+                encrypted = await self.connection.crypto.sender.encrypt(room, roster, kind, content)
+                marks = {key: content[key] for key in _IN_THE_CLEAR if key in content}
                 event = "m.room.encrypted", encrypted | marks
             if last_check:
                 await last_check()

@@ -6,13 +6,13 @@ happened as it came, and one that is read after an outage is dated by how far of
 was when last heard live. The room's order bounds both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from itertools import accumulate
 
 from bridge.core.clock import Clock
 from bridge.core.events import PART
-from bridge.core.ids import UserId, server_of
+from bridge.core.ids import RoomId, UserId, server_of
 from bridge.core.limits import DAY, MINUTE
 from bridge.core.vault import Vault
 from bridge.core.wire import Json, number_at, object_at, text_at
@@ -23,7 +23,7 @@ _MILLISECOND = timedelta(milliseconds=1)
 _SMALLEST_SKEW, _LARGEST_SKEW = MINUTE // _MILLISECOND, DAY // _MILLISECOND
 """Less may be a slow delivery. More is an event that really is old."""
 _LIVE = MINUTE // _MILLISECOND
-"""A sync is live if it follows the last within this time. All times here are in milliseconds."""
+"""Events are live if their room had none unread this long ago. Times are in milliseconds."""
 
 
 class Clocks:
@@ -32,17 +32,18 @@ class Clocks:
     def __init__(self, account: UserId, vault: Vault, clock: Clock) -> None:
         self._home, self._vault, self._clock = server_of(account), vault, clock
         self._skews = {name: int(record["behind"]) for name, record in vault.all(_SKEW)}
-        self._synced_at: int | None = None
-        self._live_since: int | None = None
+        self._synced_at = self._synced_before = 0
+        self._unread_since: dict[RoomId, int] = {}
 
-    def begin(self) -> None:
-        """Call this as each sync's answer comes."""
-        before, self._synced_at = self._synced_at, self._now()
-        self._live_since = before if before and 0 <= self._synced_at - before < _LIVE else None
+    def begin(self, gaps: Iterable[RoomId]) -> None:
+        """Call this as each sync's answer comes, with the rooms that are unread from before."""
+        self._unread_since = {r: self._unread_since.get(r, self._synced_before) for r in gaps}
+        self._synced_before, self._synced_at = self._synced_at, self._now()
 
-    def dated(self, timeline: Sequence[Json], *, is_portal: bool, is_late: bool) -> list[Json]:
-        """`is_late` if it was not all in this sync. In a portal, a date may be an import's."""
-        now, live_since = self._now(), None if is_late else self._live_since
+    def dated(self, room: RoomId, timeline: Sequence[Json], *, is_portal: bool) -> list[Json]:
+        """In a portal, a date may be that of an imported message."""
+        now, since = self._now(), self._unread_since.get(room, self._synced_before)
+        live_since = since if 0 <= now - since < _LIVE else None
         aged = [self._aged(event, now) for event in timeline]
         arrivals = [now if at is None and live_since else at for at in aged]
         skews = self._learn(timeline, arrivals, is_portal=is_portal)

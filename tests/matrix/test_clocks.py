@@ -10,6 +10,7 @@ from bridge.matrix.clocks import Clocks
 from bridge.matrix.events import parse_event
 
 BOT, NEAR, FAR = "@bot:near", "@bob:near", "@alice:far"
+ROOM = "!room"
 SECOND, ZERO = timedelta(seconds=1), timedelta()
 either_way = pytest.mark.parametrize("skew", [-40 * MINUTE, 40 * MINUTE], ids=["slow", "fast"])
 
@@ -18,7 +19,7 @@ class Account:
     def __init__(self):
         self.now, self.vault = datetime(2026, 1, 5, 12, tzinfo=UTC), Vault()
         self.restart()
-        self.clocks.begin()
+        self.clocks.begin([])
 
     def restart(self, after=ZERO):
         self.now += after
@@ -32,9 +33,9 @@ class Account:
             source["unsigned"] = {"age": ago // timedelta(milliseconds=1)}
         return source | more
 
-    def sync(self, *timeline, is_portal=False):
-        self.clocks.begin()
-        dated = self.clocks.dated(timeline, is_portal=is_portal, is_late=False)
+    def sync(self, *timeline, is_portal=False, gaps=()):
+        self.clocks.begin(gaps)
+        dated = self.clocks.dated(ROOM, timeline, is_portal=is_portal)
         return [parse_event(each, BOT, self.now) for each in dated]
 
     def ages(self, *timeline):
@@ -73,6 +74,16 @@ def test_the_rooms_order_bounds_a_server_that_is_unknown(account, skew):
     between = account.event(FAR, 61 * MINUTE, skew)
     ages = account.ages(account.event(NEAR, 62 * MINUTE), between, account.event(NEAR, HOUR))
     assert ages == sorted(ages, reverse=True)
+
+
+@pytest.mark.parametrize(("syncs", "age"), [(1, ZERO), (10, HOUR)])
+def test_a_room_that_is_unread_for_only_a_moment_is_still_live(account, syncs, age):
+    account.sync()
+    for _ in range(syncs):
+        account.now += 10 * SECOND
+        account.sync(gaps=[ROOM])
+    (message,) = account.sync(account.event(FAR, HOUR), gaps=[ROOM])
+    assert account.now - message.sent_at == age
 
 
 def test_a_message_that_is_days_late_stays_old(account):

@@ -90,8 +90,8 @@ class NoticeWorker:
             return self.database.clock() + MINUTE
         last_check = partial(self._check, room, roster, notice)
         try:
-            content = await made_whole(self.database, notice.content)
-            event = await self.bot.send(room.id, content, notice.part, last_check)
+            whole = made_whole(self.database, notice.content)
+            event = await self.bot.send(room.id, await whole, notice.part, last_check)
         except _Outdated:
             return self.database.clock()
         except MatrixError as error:

@@ -139,8 +139,8 @@ class ConversationWorker:
             await self.gate.check(account, conversation, None if woken.is_set() else basis)
 
         try:
-            content = await made_whole(self.database, content)
-            event = await account.send(conversation.room.id, content, outgoing.part, last_check)
+            whole = made_whole(self.database, content)
+            event = await account.send(conversation.room.id, await whole, outgoing.part, last_check)
         except MatrixError as error:
             log.warning("reply not sent", turn=plan.turn.id, cause=str(error))
             return partial(record_unsent, plan, error)
