@@ -83,7 +83,7 @@ async def test_synapses_default_rate_limits_and_sync_cache_change_nothing(tmp_pa
                 await rig.write(conversation)
 
             async def is_limited():
-                refusals = rig.bridge.logged("reply not sent")
+                refusals = rig.bridge.logged("sending is rate limited")
                 if not refusals and rig.is_all_asked:  # Each needs a reply of its own.
                     await rig.write(rig.conversations[0])
                 return refusals
