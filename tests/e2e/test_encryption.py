@@ -92,21 +92,27 @@ async def test_an_owners_message_counts_even_before_it_can_be_read(rig, chat):
     assert chat.replies() == []
 
 
-async def test_one_time_keys_are_refilled_from_zero(rig, chat):
+async def test_a_fallback_key_serves_until_the_one_time_keys_are_refilled(rig, chat):
     await rig.bridge.kill()
-    wanted = {"one_time_keys": {rig.bot: {await bot_device(rig): "signed_curve25519"}}}
+    device = await bot_device(rig)
+    wanted = {"one_time_keys": {rig.bot: {device: "signed_curve25519"}}}
 
-    async def claim():
-        return (await chat.owner.call("POST", "/keys/claim", wanted))["one_time_keys"]
+    async def claims_one_time_key():
+        answer = await chat.owner.call("POST", "/keys/claim", wanted)
+        (key,) = answer["one_time_keys"][rig.bot][device].values()
+        return "fallback" not in key
 
-    while await claim():
-        pass
-    await rig.bridge.start()
-    await eventually(claim)
-    newcomer = await rig.chat(chat.control, await rig.element("Carol"))
-    await newcomer.ask("hello")
+    assert [await claims_one_time_key() for _ in range(51)][-1] is False
+    bob = chat.visitor
+    async with Element(
+        rig.homeserver.url, bob.id, PASSWORD, recovery_key=bob.recovery_key
+    ) as phone:
+        question = await phone.say(chat.room, "hello")
+        await rig.bridge.start()
+        await chat.reply_to(question)
+    await eventually(claims_one_time_key)
 
-    assert newcomer.answers() == ["hello"]
+    assert chat.answers() == ["hello"]
 
 
 async def test_a_failed_key_share_holds_the_reply_back(rig):

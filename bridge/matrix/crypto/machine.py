@@ -1,24 +1,29 @@
 """One device's encryption: its parts, and the upkeep that follows each sync."""
 
+import asyncio
 from datetime import datetime, timedelta
 
 from bridge.core.clock import Clock
 from bridge.core.devices import Device, Trust
 from bridge.core.ids import UserId
 from bridge.core.vault import Vault
-from bridge.core.wire import Json, number_at, objects_at, text_at, texts_at
+from bridge.core.wire import Json, id_at, number_at, objects_at, text_at, texts_at
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.identity import Identity
-from bridge.matrix.crypto.olm import Olm
-from bridge.matrix.crypto.peers import Flush, Peers
+from bridge.matrix.crypto.olm import DUMMY, ONE_TIME_KEY, Olm
+from bridge.matrix.crypto.peers import Flush, NoKeys, Peers
 from bridge.matrix.crypto.reading import Reader
 from bridge.matrix.crypto.room_keys import RoomKeys
 from bridge.matrix.crypto.sending import Sender
+from bridge.matrix.crypto.sessions import Peer
 from bridge.matrix.crypto.verification import PREFIX, Show, Verification
+from bridge.matrix.crypto.withheld import WITHHELD, WithheldKeys
 
 _BETWEEN_REPAIRS = timedelta(hours=1)
+_BETWEEN_OWED = timedelta(seconds=5)
 _BETWEEN_PRUNES = timedelta(days=1)
 _MOST_QUEUED = 100
+_UNUSED = "device_unused_fallback_key_types"
 
 
 class LostKeys(Exception):
@@ -35,19 +40,22 @@ class Machine:
         self.has_new_keys = True
         """Keys have come since the last commit. It starts true, in case a crash intervened."""
         self._client, self._flush, self._clock = client, flush, clock
-        self._olm = Olm(device, vault)
-        self._peers = Peers(client, self._olm, flush)
+        self._olm = Olm(device, vault, clock)
+        self._peers = Peers(client, self._olm, flush, clock)
+        self._withheld = WithheldKeys(vault, clock)
         self.room_keys = RoomKeys(vault, clock)
-        self.reader = Reader(device.user, vault, self.room_keys, clock)
-        self.sender = Sender(self._olm, self._peers)
+        self.reader = Reader(device, vault, self.room_keys, self._withheld, clock)
+        self.sender = Sender(self._olm, self._peers, self._withheld, vault, flush, clock)
         self.identity = Identity(client, self._olm, vault, flush)
         self.verification = Verification(self._olm, self._peers, show, clock)
 
         self._keys_on_server: int | None = None
-        self._broken: set[tuple[UserId, str]] = set()
-        self._repaired: dict[str, datetime] = {}
+        self._is_fallback_used = False
+        self._broken: set[Peer] = set()
+        self._repaired: dict[Peer, datetime] = {}
         self._verification_events: list[Json] = []
         self._next_prune = clock()
+        self._owed_tried_at = clock() - _BETWEEN_OWED
 
     async def publish(self) -> None:
         """Make sure that others can encrypt for this device."""
@@ -68,34 +76,42 @@ class Machine:
             self._peers.forget(UserId(user))
         for event in objects_at(sync, "to_device", "events"):
             self._receive_to_device(event)
-        # An absent count means none; nio takes it for "unchanged", and never recovers from zero.
-        self._keys_on_server = (
-            number_at(sync, "device_one_time_keys_count", "signed_curve25519") or 0
-        )
+        # An absent count means none.
+        self._keys_on_server = number_at(sync, "device_one_time_keys_count", ONE_TIME_KEY) or 0
+        self._is_fallback_used = _UNUSED in sync and ONE_TIME_KEY not in texts_at(sync, _UNUSED)
         if self.device.user in changed:
             await self.refresh_trust()
 
     def committed(self) -> None:
         # A client that gets a new Olm session shares its room keys again with its next message.
-        self._broken.update(self.reader.lacking()[:_MOST_QUEUED])
+        for peer in self.reader.lacking():
+            self._mark_broken(peer)
         self.reader.committed()
         self.has_new_keys = False
 
     def _receive_to_device(self, event: Json) -> None:
+        sender = id_at(event, "sender")
         if event.get("type") == "m.room.encrypted":
             payload = self._olm.decrypt_payload(event)
             if payload is None:
-                peer = UserId(text_at(event, "sender")), text_at(event, "content", "sender_key")
-                if len(self._broken) < _MOST_QUEUED:
-                    self._broken.add(peer)
+                # A stranger's garbage is no reason to call their server.
+                peer = Peer(sender, id_at(event, "content", "sender_key"))
+                if self._olm.sessions.is_known(peer):
+                    self._mark_broken(peer)
                 return
+            self._withheld.heard_from(sender)
             if payload["type"] == "m.room_key":
                 self.room_keys.add(payload)
                 self.has_new_keys = True
             event = payload
-        is_own = event.get("sender") == self.device.user
-        if is_own and text_at(event, "type").startswith(PREFIX):
+        if event.get("type") == WITHHELD:
+            self._withheld.add(event)
+        elif sender == self.device.user and text_at(event, "type").startswith(PREFIX):
             self._verification_events = [*self._verification_events, event][-_MOST_QUEUED:]
+
+    def _mark_broken(self, peer: Peer) -> None:
+        if peer.user and len(self._broken) < _MOST_QUEUED:
+            self._broken.add(peer)
 
     async def run_upkeep(self) -> None:
         on_server, self._keys_on_server = self._keys_on_server, None
@@ -103,29 +119,43 @@ class Machine:
             await self._upload({}, on_server)
         while self._verification_events:
             await self.verification.receive(self._verification_events.pop(0))
-        while self._broken:
-            await self._repair(*self._broken.pop())
         if self._clock() >= self._next_prune:
             self._next_prune = self._clock() + _BETWEEN_PRUNES
-            self._repaired.clear()
-            self.room_keys.prune()
+            for part in (self.room_keys, self._olm.sessions, self._withheld, self.sender):
+                part.prune()
+        await self._call_on_others()
+
+    async def _call_on_others(self) -> None:
+        """All at once, so that a server which hangs delays no other."""
+        now, broken, self._broken = self._clock(), self._broken, set()
+        if broken:
+            self._repaired = {peer: until for peer, until in self._repaired.items() if until > now}
+        calls = [self._repair(peer) for peer in broken - self._repaired.keys()]
+        if abs(now - self._owed_tried_at) >= _BETWEEN_OWED:
+            self._owed_tried_at = now
+            calls += map(self.sender.send_owed, self.sender.owed_users())
+        for outcome in await asyncio.gather(*calls, return_exceptions=True):
+            if isinstance(outcome, BaseException) and not isinstance(outcome, NoKeys):
+                raise outcome
 
     async def _upload(self, body: Json, on_server: int) -> None:
-        if one_time_keys := self._olm.one_time_keys(on_server):
+        keys = {
+            "one_time_keys": self._olm.one_time_keys(on_server),
+            "fallback_keys": self._olm.fallback_keys(is_used=self._is_fallback_used),
+        }
+        if body := body | {section: each for section, each in keys.items() if each}:
             await self._flush()
-            body = body | {"one_time_keys": one_time_keys}
             await self._client.request("POST", "/keys/upload", body)
             self._olm.mark_published()
             self._keys_on_server = None  # A count that came meanwhile is out of date.
             await self._flush()
 
-    async def _repair(self, user: UserId, curve25519: str) -> None:
+    async def _repair(self, peer: Peer) -> None:
         """Replace a broken Olm session. The device switches once it gets a message on ours."""
-        if self._repaired.get(curve25519, self._clock()) > self._clock():
-            return
-        devices = [d for d in await self._peers.devices_of([user]) if d.curve25519 == curve25519]
+        user = UserId(peer.user)
+        devices = [d for d in await self._peers.devices_of(user) if d.curve25519 == peer.curve25519]
         if devices:
-            self._repaired[curve25519] = self._clock() + _BETWEEN_REPAIRS
-            await self._peers.connect(devices)
+            self._repaired[peer] = self._clock() + _BETWEEN_REPAIRS
+            await self._peers.connect(user, devices)
             reached = [device for device in devices if self._olm.has_session(device)]
-            await self._peers.send_encrypted(reached, "m.dummy", {})
+            await self._peers.send_encrypted(reached, DUMMY, {})

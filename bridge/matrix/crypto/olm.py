@@ -1,106 +1,107 @@
-"""Olm, the encryption between two devices: nio's implementation, with its state in a vault.
+"""Olm, the encryption between two devices: vodozemac's, with its state in a vault.
 
-This is the only file that uses private parts of nio. `test_nio_faults.py` shows why each is needed.
-
-- `_olm_encrypt`: nio's public methods encrypt only room keys and `m.dummy`.
-- `_handle_olm_event`: nio drops payloads of other types, and keeps a room key without its sender.
+nio's wrapper of it has no fallback key and no `sender_device_keys`, and it drops payloads of other
+types than its own. `test_nio_faults.py` shows each.
 """
 
-from datetime import datetime
+import json
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
 
-import nio.crypto
 import structlog
-from nio import OlmEvent
-from nio.crypto import DeviceStore, GroupSessionStore, OlmAccount, OlmDevice, Session, SessionStore
+from canonicaljson import encode_canonical_json
+from nio.crypto import OlmDevice
+from unpaddedbase64 import decode_base64, encode_base64
+from vodozemac import Account, AnyOlmMessage, Curve25519PublicKey, Session
 
+from bridge.core.clock import Clock, system_clock
 from bridge.core.devices import Device
 from bridge.core.vault import Vault
-from bridge.core.wire import Json, text_at
+from bridge.core.wire import Json, id_at, number_at, object_at, parse_object, text_at
+from bridge.matrix.crypto.sessions import PICKLE_KEY, PREFIXES, Peer, Sessions
+from bridge.matrix.crypto.signatures import is_signed
 
 log = structlog.get_logger()
 
 OLM = "m.olm.v1.curve25519-aes-sha2"
 MEGOLM = "m.megolm.v1.aes-sha2"
+ONE_TIME_KEY = "signed_curve25519"
+DUMMY = "m.dummy"
 _ACCOUNT = "olm:account"
-_SESSION = "olm:session:"
-_SESSIONS_PER_DEVICE = 8
+_FALLBACK_KEPT_USED = timedelta(hours=1)
+"""Only the last two are held, so a faster change would lose messages that are on their way."""
+_FALLBACK_KEPT_UNUSED = timedelta(days=7)
 
 
-class _Store:
-    """As much of nio's store as Olm needs. It changes memory only; nio's own writes files.
-
-    The pickles have no key of their own, since the vault is sealed.
-    """
-
-    def __init__(self, vault: Vault, device: Device) -> None:
-        self._vault = vault
-        self._device = device
-
-    def load_account(self) -> OlmAccount | None:
-        record = self._vault.get(_ACCOUNT)
-        if record and record["device"] == self._device.id:
-            return OlmAccount.from_pickle(record["pickle"].encode())
-        for name, _ in self._vault.all(_SESSION):  # They belong to a device that is gone.
-            self._vault.erase(name)
-        return None
-
-    def save_account(self, account: OlmAccount) -> None:
-        self._vault.put(_ACCOUNT, {"device": self._device.id, "pickle": account.pickle().decode()})
-
-    def load_sessions(self) -> SessionStore:
-        sessions = SessionStore()
-        for _, record in self._vault.all(_SESSION):
-            used = datetime.fromisoformat(record["used"])
-            sessions.add(record["peer"], Session.from_pickle(record["pickle"].encode(), used))
-        return sessions
-
-    def save_session(self, peer: str, session: Session) -> None:
-        record = {"peer": peer, "used": session.use_time.isoformat()}
-        self._vault.put(_SESSION + session.id, record | {"pickle": session.pickle().decode()})
-
-    def erase_session(self, session: Session) -> None:
-        self._vault.erase(_SESSION + session.id)
-
-    # Room keys and device lists are kept elsewhere.
-    load_inbound_group_sessions = GroupSessionStore
-    load_device_keys = DeviceStore
-    load_outgoing_key_requests = dict
-
-
-class Olm(nio.crypto.Olm):  # type: ignore[misc]
-    def __init__(self, device: Device, vault: Vault) -> None:
-        super().__init__(device.user, device.id, _Store(vault, device))
-        self.ed25519: str = self.account.identity_keys["ed25519"]
-        self.curve25519: str = self.account.identity_keys["curve25519"]
-        # Stored sessions may come from a backup, and repeat keys that the peer has used up.
-        self._inherited = {session.id for session in self.session_store}
+class Olm:
+    def __init__(self, device: Device, vault: Vault, clock: Clock = system_clock) -> None:
+        self.user_id, self.device_id = device.user, device.id
+        self.cross_signatures: Json = {}
+        """The account's signatures of this device, as the homeserver last showed them."""
+        self._vault, self._clock = vault, clock
+        record = vault.get(_ACCOUNT)
+        if record and record["device"] == device.id:
+            self._account = Account.from_pickle(record["pickle"], PICKLE_KEY)
+            self._fallback_made: float = record.get("fallback_made", 0)
+        else:
+            self._account, self._fallback_made = Account(), 0
+            self._save()
+            for name in [name for prefix in PREFIXES for name, _ in vault.all(prefix)]:
+                vault.erase(name)  # It belongs to a device that is gone.
+        self.sessions = Sessions(vault, clock)
+        self.ed25519: str = self._account.ed25519_key.to_base64()
+        self.curve25519: str = self._account.curve25519_key.to_base64()
 
     def decrypt_payload(self, event: Json) -> Json | None:
         """The payload of an encrypted to-device event, if it is for us and from whom it says."""
-        try:
-            payload: Json | None = self.decrypt_event(OlmEvent.from_dict(event))
-        except Exception as error:  # Anyone may send one, and nio raises all kinds on bad ones.
-            log.warning("malformed Olm message", cause=type(error).__name__)
+        peer = Peer(id_at(event, "sender"), id_at(event, "content", "sender_key"))
+        ours = object_at(event, "content", "ciphertext", self.curve25519)
+        kind = number_at(ours, "type")
+        if not peer.user or kind not in (0, 1) or text_at(event, "content", "algorithm") != OLM:
             return None
-        self._trim(text_at(event, "content", "sender_key"))
-        self.save_account()  # nio does so too early, before the one-time key is used up.
-        return payload
+        try:
+            message = AnyOlmMessage.from_parts(kind, decode_base64(text_at(ours, "body")))
+            session, plain = self._decrypt(peer, message)
+        except ValueError as error:
+            log.warning("an Olm message cannot be decrypted", cause=type(error).__name__)
+            return None
+        self.sessions.save(peer, session)
+        payload = parse_object(plain.decode(errors="replace"))
+        return payload if self._is_genuine(payload, peer) else None
 
-    def encrypt_for(self, peer: OlmDevice, kind: str, content: Json) -> Json:
-        session = self._fresh_session(peer) or self.session_store.get(peer.curve25519)
-        encrypted: Json = self._olm_encrypt(session, peer, kind, content)
-        return encrypted
+    def encrypt_for(self, device: OlmDevice, kind: str, content: Json) -> Json:
+        peer = _peer(device)
+        session = self.sessions.fresh(peer) or self.sessions.of(peer)[0]
+        # With this, a strict client can tell who sent a key even once the device is signed out.
+        statement = self.device_keys()
+        statement["signatures"][self.user_id] = (
+            self.cross_signatures | statement["signatures"][self.user_id]
+        )
+        payload = {
+            "type": kind,
+            "content": content,
+            "sender": self.user_id,
+            "sender_device": self.device_id,
+            "sender_device_keys": statement,
+            "keys": {"ed25519": self.ed25519},
+            "recipient": device.user_id,
+            "recipient_keys": {"ed25519": device.ed25519},
+        }
+        message_type, body = session.encrypt(json.dumps(payload).encode()).to_parts()
+        self.sessions.save(peer, session, makes_known=kind != DUMMY)
+        ciphertext = {device.curve25519: {"type": message_type, "body": encode_base64(body)}}
+        return {"algorithm": OLM, "sender_key": self.curve25519, "ciphertext": ciphertext}
 
-    def has_session(self, peer: OlmDevice) -> bool:
-        return self.session_store.get(peer.curve25519) is not None
+    def has_session(self, device: OlmDevice) -> bool:
+        return bool(self.sessions.of(_peer(device)))
 
-    def has_fresh_session(self, peer: OlmDevice) -> bool:
-        """Whether a session was opened since the start, and so cannot come from a backup."""
-        return self._fresh_session(peer) is not None
+    def has_fresh_session(self, device: OlmDevice) -> bool:
+        return self.sessions.fresh(_peer(device)) is not None
 
-    def connect(self, peer: OlmDevice, one_time_key: str) -> None:
-        self.create_session(one_time_key, peer.curve25519)
-        self._trim(peer.curve25519)
+    def connect(self, device: OlmDevice, one_time_key: str) -> None:
+        keys = map(Curve25519PublicKey.from_base64, (device.curve25519, one_time_key))
+        self.sessions.save(_peer(device), self._account.create_outbound_session(*keys))
 
     def device_keys(self) -> Json:
         keys = {"curve25519": self.curve25519, "ed25519": self.ed25519}
@@ -115,36 +116,79 @@ class Olm(nio.crypto.Olm):  # type: ignore[misc]
 
     def one_time_keys(self, on_server: int) -> Json:
         """The keys to upload so that the server has its full stock again."""
-        stock = self.account.max_one_time_keys
-        if on_server > stock // 2:
-            return {}
-        unpublished = len(self.account.one_time_keys["curve25519"])
-        self.account.generate_one_time_keys(max(0, stock - on_server - unpublished))
-        self.save_account()
-        # A key's id comes from the key, since a restored backup would repeat a counter.
-        return {
-            f"signed_curve25519:{key[:16].encode().hex()}": self._signed({"key": key})
-            for key in self.account.one_time_keys["curve25519"].values()
-        }
+        stock = self._account.max_number_of_one_time_keys
+        unpublished = len(self._account.one_time_keys)
+        if on_server <= stock // 2 and stock > on_server + unpublished:
+            self._account.generate_one_time_keys(stock - on_server - unpublished)
+            self._save()
+        return self._for_upload(self._account.one_time_keys)
+
+    def fallback_keys(self, *, is_used: bool) -> Json:
+        """The key to upload, if one is due. The server hands it out when it has no others."""
+        kept = _FALLBACK_KEPT_USED if is_used else _FALLBACK_KEPT_UNUSED
+        now = self._clock().timestamp()
+        account: Any = self._account  # vodozemac's type hints lack the fallback key.
+        if not account.fallback_key and abs(now - self._fallback_made) > kept.total_seconds():
+            account.generate_fallback_key()
+            self._fallback_made = now
+            self._save()
+        return self._for_upload(account.fallback_key, fallback=True)
 
     def mark_published(self) -> None:
-        self.mark_keys_as_published()
-        self.save_account()
+        self._account.mark_keys_as_published()
+        self._save()
 
-    def _handle_olm_event(self, sender: str, sender_key: str, payload: Json) -> Json:
-        return payload
+    def _decrypt(self, peer: Peer, message: AnyOlmMessage) -> tuple[Session, bytes]:
+        """Raises a `ValueError`, as vodozemac does."""
+        pre_key = message.to_pre_key()
+        for session in self.sessions.of(peer):
+            if pre_key is None:
+                with suppress(ValueError):
+                    return session, session.decrypt(message)
+            elif session.session_matches(pre_key):
+                return session, session.decrypt(message)
+        if pre_key is None:
+            raise ValueError("no session opens it")
+        key = Curve25519PublicKey.from_base64(peer.curve25519)
+        opened: tuple[Session, bytes] = self._account.create_inbound_session(key, pre_key)
+        self._save()  # A one-time key has been used up.
+        return opened
 
-    def _fresh_session(self, peer: OlmDevice) -> Session | None:
-        sessions = self.session_store[peer.curve25519]
-        return next((each for each in sessions if each.id not in self._inherited), None)
+    def _is_genuine(self, payload: Json, peer: Peer) -> bool:
+        """The specification's "validation of incoming decrypted events"."""
+        if not (
+            text_at(payload, "type")
+            and text_at(payload, "sender") == peer.user
+            and text_at(payload, "recipient") == self.user_id
+            and text_at(payload, "recipient_keys", "ed25519") == self.ed25519
+        ):
+            return False
+        if "sender_device_keys" not in payload:
+            return True
+        statement = object_at(payload, "sender_device_keys")
+        device, ed25519 = text_at(statement, "device_id"), text_at(payload, "keys", "ed25519")
+        return (
+            text_at(statement, "user_id") == peer.user
+            and text_at(statement, "keys", f"curve25519:{device}") == peer.curve25519
+            and text_at(statement, "keys", f"ed25519:{device}") == ed25519
+            and is_signed(statement, peer.user, device, ed25519)
+        )
+
+    def _for_upload(self, keys: dict[str, Curve25519PublicKey], **fields: bool) -> Json:
+        # A key's id comes from the key, since a restored backup would repeat a counter.
+        return {
+            f"{ONE_TIME_KEY}:{key[:16].encode().hex()}": self._signed({"key": key, **fields})
+            for key in (each.to_base64() for each in keys.values())
+        }
 
     def _signed(self, value: Json) -> Json:
-        signature = {f"ed25519:{self.device_id}": self.sign_json(value)}
-        return value | {"signatures": {self.user_id: signature}}
+        signature = self._account.sign(encode_canonical_json(value)).to_base64()
+        return value | {"signatures": {self.user_id: {f"ed25519:{self.device_id}": signature}}}
 
-    def _trim(self, peer: str) -> None:
-        """Put the session last used first, since that is the one that nio picks."""
-        sessions = self.session_store[peer]
-        sessions.sort(key=lambda session: session.use_time, reverse=True)
-        while len(sessions) > _SESSIONS_PER_DEVICE:
-            self.store.erase_session(sessions.pop())
+    def _save(self) -> None:
+        record = {"device": self.device_id, "fallback_made": self._fallback_made}
+        self._vault.put(_ACCOUNT, record | {"pickle": self._account.pickle(PICKLE_KEY)})
+
+
+def _peer(device: OlmDevice) -> Peer:
+    return Peer(device.user_id, device.curve25519)

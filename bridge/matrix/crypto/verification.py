@@ -6,6 +6,7 @@ A verification lives in memory only: its secret is not to be stored, and a new o
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
+from enum import StrEnum
 from uuid import uuid4
 
 from bridge.core.clock import Clock
@@ -19,8 +20,28 @@ PREFIX = "m.key.verification."
 _LIFETIME = timedelta(minutes=10)
 _OVER = (Stage.DONE, Stage.CANCELLED)
 
-Show = Callable[[Sequence[tuple[str, str]]], Awaitable[None]]
-"""Show the owner these emoji; or, given none, tell them that the verification was cancelled."""
+
+class Cancelled(StrEnum):
+    """Why a verification has ended early."""
+
+    DECLINED = "declined"
+    TIMED_OUT = "timed_out"
+    MISMATCH = "mismatch"
+    UNSUPPORTED = "unsupported"
+
+
+_BY_CODE = {
+    "m.timeout": Cancelled.TIMED_OUT,
+    **dict.fromkeys(("m.user", "m.accepted"), Cancelled.DECLINED),
+    **dict.fromkeys(
+        # The last is how nheko spells the one before it.
+        ("m.mismatched_sas", "m.mismatched_commitment", "m.key_mismatch", "m.key_match"),
+        Cancelled.MISMATCH,
+    ),
+}
+
+Show = Callable[[Sequence[tuple[str, str]] | Cancelled], Awaitable[None]]
+"""Show the owner these emoji, or tell them why there will be none."""
 
 
 class Verification:
@@ -44,7 +65,7 @@ class Verification:
         """Ask all of the owner's other devices."""
         async with self._one_at_a_time:
             await self._abandon()
-            devices = [device.id for device in await self._peers.devices_of([self._user])]
+            devices = [device.id for device in await self._peers.devices_of(self._user)]
             self._requested = transaction, _ = uuid4().hex, devices
             self._began = self._clock()
             sent_at = int(self._clock().timestamp() * 1000)
@@ -77,6 +98,15 @@ class Verification:
                     await self._send("ready", [comparison.theirs], self._hello(transaction))
             elif step == "ready" and self._requested and self._requested[0] == transaction:
                 await self._start(content, asked=self._requested[1])
+            elif step == "cancel" and self._requested and self._requested[0] == transaction:
+                await self._decline(content, asked=self._requested[1])
+
+    async def _decline(self, cancel: Json, asked: list[str]) -> None:
+        """The owner's no goes for all of their devices. Any other refusal is one device's own."""
+        if cancel.get("code") == "m.user":
+            self._requested = None
+            await self._send("cancel", asked, cancel)
+            await self._show(Cancelled.DECLINED)
 
     async def _start(self, ready: Json, asked: list[str]) -> None:
         if comparison := await self._begin(ready):
@@ -88,8 +118,11 @@ class Verification:
 
     async def _begin(self, content: Json) -> Comparison | None:
         ours, theirs = self._olm.device_id, text_at(content, "from_device")
-        keys = {device.id: device.ed25519 for device in await self._peers.devices_of([self._user])}
-        if theirs not in keys or METHOD not in texts_at(content, "methods"):
+        keys = {device.id: device.ed25519 for device in await self._peers.devices_of(self._user)}
+        if theirs not in keys:
+            return None
+        if METHOD not in texts_at(content, "methods"):
+            await self._show(Cancelled.UNSUPPORTED)
             return None
         await self._abandon()
         keys[ours] = self._olm.ed25519
@@ -105,7 +138,7 @@ class Verification:
         if comparison.stage is not before and comparison.stage is Stage.COMPARING:
             await self._show(comparison.emoji)
         elif comparison.stage is not before and comparison.stage is Stage.CANCELLED:
-            await self._show([])
+            await self._show(_cause(comparison.code))
 
     async def _abandon(self) -> None:
         comparison, self._comparison = self._comparison, None
@@ -130,3 +163,8 @@ class Verification:
     async def _send(self, step: str, devices: list[str], content: Json) -> None:
         if devices:
             await self._peers.send(PREFIX + step, {self._user: dict.fromkeys(devices, content)})
+
+
+def _cause(code: str) -> Cancelled:
+    """Any other code means that the two sides do not understand each other."""
+    return _BY_CODE.get(code, Cancelled.UNSUPPORTED)

@@ -1,5 +1,6 @@
 """Devices with real keys, and the little of a homeserver that passes keys between them."""
 
+import asyncio
 import json
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -8,9 +9,12 @@ from uuid import uuid4
 from nio.crypto import OutboundGroupSession
 
 from bridge.core.devices import Device
+from bridge.core.ids import server_of
 from bridge.core.vault import Vault
 from bridge.matrix.crypto.olm import MEGOLM, Olm
 from bridge.matrix.crypto.peers import Peers
+from bridge.matrix.crypto.sending import Sender
+from bridge.matrix.crypto.withheld import WithheldKeys
 
 ALICE, BOB, CAROL = (f"@{name}:example.org" for name in ("alice", "bob", "carol"))
 ROOM = "!room:example.org"
@@ -64,8 +68,10 @@ class Handset:
 
     def restart(self):
         self.vault = Vault({name: each for name, each in self.stored.items() if each})
-        self.olm = Olm(self.device, self.vault)
-        self.peers = Peers(self, self.olm, self._flush)
+        self.olm = Olm(self.device, self.vault, clock := self._server.clock)
+        self.peers = Peers(self, self.olm, self._flush, clock)
+        withheld = WithheldKeys(self.vault, clock)
+        self.sender = Sender(self.olm, self.peers, withheld, self.vault, self._flush, clock)
 
     def commit(self):
         changes = self.vault.unsaved()
@@ -73,7 +79,7 @@ class Handset:
         self.vault.saved(changes)
 
     async def request(self, _method, path, body):
-        return self._server.answer(self.device.user, path, json.loads(json.dumps(body)))
+        return await self._server.answer(self.device.user, path, json.loads(json.dumps(body)))
 
     async def _flush(self):
         self.commit()
@@ -82,13 +88,23 @@ class Handset:
 class KeyServer:
     def __init__(self):
         self.devices = defaultdict(dict)
+        self.clock = Clock()
         self.refuses_messages = None
+        self.down, self.hung = set(), set()
+        """Other servers that give out no keys: the first refuse, and the second never answer."""
+        self.asked = []
 
     def add(self, user, name):
         self.devices[user][name] = Handset(self, user, name)
         return self.devices[user][name]
 
-    def answer(self, sender, path, body):
+    async def answer(self, sender, path, body):
+        servers = set(map(server_of, body.get("device_keys") or body.get("one_time_keys") or ()))
+        self.asked += servers
+        if servers & self.hung:
+            await asyncio.Future()
+        if servers & self.down:
+            return {"failures": {server: {"status": 503} for server in servers & self.down}}
         if path == "/keys/query":
             listed = {user: dict.fromkeys(self.devices[user]) for user in body["device_keys"]}
             return {"device_keys": self._each(listed, lambda to, _: to.olm.device_keys())}

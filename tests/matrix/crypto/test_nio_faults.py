@@ -5,21 +5,9 @@ import re
 
 import nio
 import pytest
-import vodozemac
 from nio.crypto import OlmDevice, Sas
-from unpaddedbase64 import decode_base64
 
-from bridge.matrix.crypto.olm import MEGOLM, Olm
-from tests.matrix.crypto.rig import ALICE, BOB, ROOM, Author, KeyServer
-
-
-async def first_message(kind, content):
-    server = KeyServer()
-    alice, bob = server.add(ALICE, "A"), server.add(BOB, "B")
-    devices = await alice.peers.devices_of([BOB])
-    await alice.peers.connect(devices)
-    await alice.peers.send_encrypted(devices, kind, content)
-    return bob, nio.OlmEvent.from_dict(bob.inbox.pop())
+from tests.matrix.crypto.rig import ALICE
 
 
 @pytest.fixture
@@ -35,44 +23,17 @@ def comparison():
     return accepter, accept
 
 
-async def test_nio_saves_the_account_before_the_one_time_key_is_spent():
-    """For `Olm.decrypt_payload`."""
-    bob, event = await first_message("m.dummy", {})
-    assert bob.olm.decrypt_event(event)
-    saved = bob.olm.store.load_account()
-
-    message = event.ciphertext[bob.olm.curve25519]
-    again = vodozemac.AnyOlmMessage.from_parts(message["type"], decode_base64(message["body"]))
-    assert saved.create_inbound_session(event.sender_key, again)
-    with pytest.raises(vodozemac.SessionCreationException):
-        bob.olm.account.create_inbound_session(event.sender_key, again)
+@pytest.mark.parametrize("field", ["fallback_keys", "sender_device_keys", "m.room_key.withheld"])
+def test_nio_lacks_parts_of_olm(field):
+    """For `Olm` and `WithheldKeys`."""
+    assert field not in inspect.getsource(nio.crypto.Olm)
 
 
-async def test_nio_keeps_a_room_key_without_its_sender(monkeypatch):
-    """For `Olm._handle_olm_event` and `RoomKeys`."""
-    author = Author(ALICE)
-    key = author.key()["content"]
-    session = author.write("")["content"]["session_id"]
-    bob, event = await first_message(
-        "m.room_key", key | {"algorithm": MEGOLM, "session_id": session}
-    )
-    kept = []
-    monkeypatch.delattr(Olm, "_handle_olm_event")
-    monkeypatch.setattr(bob.olm, "save_inbound_group_session", kept.append)
-    bob.olm.decrypt_event(event)
+def test_nio_keeps_a_room_key_without_its_sender():
+    """For `RoomKeys`."""
+    parameters = inspect.signature(nio.crypto.InboundGroupSession).parameters
 
-    assert [each.room_id for each in kept] == [ROOM]
-    assert ALICE not in vars(kept[0]).values()
-
-
-def test_nio_raises_on_a_malformed_olm_message():
-    """For the broad `except` in `Olm.decrypt_payload`."""
-    bob = KeyServer().add(BOB, "B")
-    ciphertext = {bob.olm.curve25519: {"type": 0, "body": "AAAA"}}
-    event = nio.OlmEvent({"sender": ALICE}, ALICE, "key", ciphertext)
-
-    with pytest.raises(ValueError):  # noqa: PT011 (which one is beside the point)
-        bob.olm.decrypt_event(event)
+    assert not {"sender", "user_id"} & parameters.keys()
 
 
 @pytest.mark.parametrize("step", ["Request", "Ready", "Done"])
@@ -102,16 +63,8 @@ def test_nio_shows_other_emoji_than_vodozemac_chose(comparison):
     assert sas.get_emoji() != [Sas.emoji[index] for index in indices]
 
 
-async def test_nio_drops_an_olm_payload_of_another_type(monkeypatch):
-    """For `Olm._handle_olm_event`."""
-    bob, event = await first_message("org.example.key", {"key": "k"})
-    monkeypatch.delattr(Olm, "_handle_olm_event")
-
-    assert bob.olm.decrypt_event(event) is None
-
-
 def test_no_public_method_of_nio_encrypts_a_payload_of_the_callers_type():
-    """For `Olm._olm_encrypt`."""
+    """For `Olm.encrypt_for`."""
     source = inspect.getsource(nio.crypto.Olm)
     types = re.findall(r"self\._olm_encrypt\(\s*\w+,\s*\w+,\s*([^,]+),", source)
 

@@ -2,6 +2,7 @@ import pytest
 
 from bridge.core.devices import Device
 from bridge.matrix.crypto.olm import Olm
+from bridge.matrix.crypto.sessions import Peer
 from tests.matrix.crypto.rig import ALICE, BOB, CAROL, KeyServer
 
 
@@ -12,9 +13,9 @@ def handsets():
 
 
 async def sealed(sender, receiver, text):
-    (peer,) = await sender.peers.devices_of([receiver.device.user])
+    (peer,) = await sender.peers.devices_of(receiver.device.user)
     if not sender.olm.has_session(peer):
-        await sender.peers.connect([peer])
+        await sender.peers.connect(peer.user_id, [peer])
     await sender.peers.send_encrypted([peer], "m.note", {"text": text})
     return receiver.inbox.pop()
 
@@ -35,7 +36,7 @@ async def test_a_channel_works_both_ways_across_restarts(handsets):
         bob.restart()
 
     assert bob.olm.ed25519 == identity
-    assert len(list(bob.vault.all("olm:session:"))) == 1
+    assert len(bob.olm.sessions.of(Peer(ALICE, alice.olm.curve25519))) == 1
 
 
 async def test_a_message_opens_again_if_a_crash_came_before_the_commit(handsets):
@@ -55,7 +56,7 @@ async def test_a_one_time_key_stays_spent_after_a_restart(handsets):
     bob.commit()
     bob.restart()
     bob.one_time_keys = stock
-    await alice.peers.connect(await alice.peers.devices_of([BOB]))
+    await alice.peers.connect(BOB, await alice.peers.devices_of(BOB))
 
     assert bob.olm.decrypt_payload(await sealed(alice, bob, "on the same key")) is None
 
@@ -86,4 +87,4 @@ async def test_a_new_device_inherits_neither_keys_nor_sessions(handsets):
     successor = Olm(Device(BOB, "NEW"), bob.vault)
 
     assert successor.ed25519 != bob.olm.ed25519
-    assert list(bob.vault.all("olm:session:")) == []
+    assert [name for name, _ in bob.vault.all("olm:")] == ["olm:account"]

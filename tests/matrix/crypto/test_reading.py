@@ -2,10 +2,12 @@ from datetime import timedelta
 
 import pytest
 
+from bridge.core.devices import Device
 from bridge.core.events import Locked
 from bridge.core.vault import Vault
 from bridge.matrix.crypto.reading import KEY_WAIT, Reader
 from bridge.matrix.crypto.room_keys import RoomKeys
+from bridge.matrix.crypto.withheld import WithheldKeys
 from tests.matrix.crypto.rig import ALICE, ROOM, Author, Clock
 
 
@@ -15,17 +17,22 @@ class Syncs:
     def __init__(self):
         self.clock = Clock()
         self.keys = RoomKeys(Vault(), self.clock)
+        self.withheld = WithheldKeys(Vault(), self.clock)
+        self.device = Device(ALICE, "BRIDGE", linked_at=self.clock())
+        self.roster = None
         self.stored = {}
         self.restart()
 
     def restart(self):
-        self._reader = Reader(ALICE, Vault(self.stored), self.keys, self.clock)
+        self._reader = Reader(self.device, Vault(self.stored), self.keys, self.withheld, self.clock)
 
-    def batch(self, *sources, key=None, commits=True):
+    def batch(self, *sources, key=None, commits=True, room=ROOM, postpones=False):
         if key:
             self.keys.add(key)
-        events = self._reader.begin(has_new_keys=bool(key)).get(ROOM, [])
-        events += [self._reader.read(ROOM, source) for source in sources]
+        events = self._reader.begin(has_new_keys=bool(key)).get(room, [])
+        if postpones:
+            self._reader.postpone(room)
+        events += [self._reader.read(room, source, self.roster) for source in sources]
         if commits:
             changed = self.stored | self._reader.staged()
             self.stored = {name: record for name, record in changed.items() if record}

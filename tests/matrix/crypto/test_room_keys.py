@@ -52,7 +52,7 @@ def test_a_ciphertext_is_read_under_one_event_id_only_even_after_a_restart():
     before = RoomKeys(vault, Clock())
     before.add(key)
     before.decrypt(ROOM, event)
-    after = RoomKeys(Vault(vault.unsaved()), Clock())
+    after = RoomKeys(Vault({name: r for name, r in vault.unsaved().items() if r}), Clock())
     after.add(key)
 
     assert after.decrypt(ROOM, event | {"event_id": "$replay"})["content"] == {}

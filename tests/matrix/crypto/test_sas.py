@@ -85,7 +85,7 @@ def test_a_wrong_mac_cancels(keys, forged):
     ("forged", "code"),
     [
         ({"key": "not a key"}, "m.key_mismatch"),
-        ({"message_authentication_codes": ["hkdf-hmac-sha256"]}, "m.unknown_method"),
+        ({"message_authentication_codes": ["hmac-sha256"]}, "m.unknown_method"),
     ],
 )
 def test_what_cannot_be_agreed_on_cancels(forged, code):

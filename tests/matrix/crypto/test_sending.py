@@ -3,7 +3,6 @@ import pytest
 from bridge.core.rooms import Roster
 from bridge.core.vault import Vault
 from bridge.matrix.crypto.room_keys import RoomKeys
-from bridge.matrix.crypto.sending import Sender
 from bridge.matrix.errors import Unreachable
 from tests.matrix.crypto.rig import ALICE, BOB, ROOM, Clock, KeyServer, room_event
 
@@ -14,11 +13,12 @@ class Chat:
         self.ours = self.server.add(ALICE, "BRIDGE")
         self.phone = self.server.add(BOB, "PHONE")
         self.roster = Roster(joined=frozenset({ALICE, BOB}))
-        self._sender = Sender(self.ours.olm, self.ours.peers)
 
     async def send(self):
         self.ours.peers.forget(BOB)  # As a sync does, when his devices have changed.
-        content = await self._sender.encrypt(ROOM, self.roster, "m.room.message", {"body": "hi"})
+        content = await self.ours.sender.encrypt(
+            ROOM, self.roster, "m.room.message", {"body": "hi"}
+        )
         return room_event(ALICE, content)
 
 
@@ -30,7 +30,8 @@ def chat():
 def readable(handset, *events):
     keys = RoomKeys(Vault(), Clock())
     for message in handset.inbox:
-        keys.add(handset.olm.decrypt_payload(message))
+        if message["type"] == "m.room.encrypted":
+            keys.add(handset.olm.decrypt_payload(message))
     return [bool(keys.decrypt(ROOM, event)) for event in events]
 
 
