@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 
 from bridge.core.devices import Device, Trust
 from bridge.core.ids import EventId, RoomId, UserId
@@ -82,6 +83,15 @@ class Echo:
     answers: tuple[EventId, ...]
 
 
+class Withheld(StrEnum):
+    """Why a sender's client says that it gives us no key."""
+
+    UNVERIFIED = "unverified"
+    BLOCKED = "blocked"
+    NO_CHANNEL = "no_channel"
+    REFUSED = "refused"
+
+
 @dataclass(frozen=True, slots=True)
 class Locked:
     """An encrypted event whose key has not come. If it stays away, this comes again, overdue."""
@@ -94,6 +104,7 @@ class Locked:
     is_talk: bool
     """As far as one can tell from outside: it is no edit, reaction or companion's reply."""
     is_overdue: bool = False
+    withheld: Withheld | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -101,6 +101,11 @@ class Roster:
     services: frozenset[UserId] = frozenset()
     """Members that the room declares to be a bridge's machinery, not people."""
     is_bridged: bool = False
+    bridge_bots: frozenset[UserId] = frozenset()
+    """Members that the room declares to run a bridge. They share the keys of its users."""
+    rotation_millis: int = 0
+    rotation_messages: int = 0
+    """How long, and for how many messages, a room key may be used. 0 if the room does not say."""
     predecessor: RoomId | None = None
     successor: RoomId | None = None
     name: str = field(default="", repr=False)

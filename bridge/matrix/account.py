@@ -110,7 +110,7 @@ class Account:
 
     async def look_up(self, room: RoomId, event: EventId) -> Event | None:
         source = await self._client.call(Api.room_get_event, room, event)
-        return self.connection.crypto.reader.peek(room, source)
+        return self.connection.crypto.reader.peek(room, source, self.rosters.known(room))
 
     async def devices_of(self, user: UserId) -> set[DeviceId]:
         """The user's devices that have published keys."""

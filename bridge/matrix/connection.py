@@ -28,6 +28,7 @@ from bridge.core.wire import Json
 from bridge.matrix.client import Client
 from bridge.matrix.credentials import Credentials, DeviceStore, Loss, SignInError
 from bridge.matrix.crypto.machine import LostKeys, Machine
+from bridge.matrix.crypto.verification import Cancelled
 from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import MatrixError, SignedOut, Unreachable
 from bridge.matrix.gaps import Gaps
@@ -49,7 +50,7 @@ class Listener(Protocol):
     async def receive(self, batch: Batch) -> None:
         """Commit the batch with its cursor. If this raises, the batch comes again."""
 
-    async def show_emoji(self, emoji: Sequence[tuple[str, str]]) -> None: ...
+    async def show_emoji(self, emoji: Sequence[tuple[str, str]] | Cancelled) -> None: ...
 
 
 class State(StrEnum):

@@ -85,7 +85,8 @@ class BotCredentials:
         trust = (await identity.published()).trust
         try:
             if trust is Trust.NO_IDENTITY:
-                await identity.create()
+                password = self._config.password
+                await identity.create(password.get_secret_value() if password else None)
             if trust is Trust.SIGNED or await identity.sign_with_own_seed():
                 return
             if self._config.recovery_key:

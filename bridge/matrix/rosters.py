@@ -8,7 +8,7 @@ from nio import Api
 from bridge.core.ids import RoomId, UserId
 from bridge.core.names import tidy_name
 from bridge.core.rooms import Roster
-from bridge.core.wire import Json, object_at, objects_at, text_at, texts_at
+from bridge.core.wire import Json, count_at, object_at, objects_at, text_at, texts_at
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Denied
 from bridge.matrix.invitations import inviter_before
@@ -49,6 +49,7 @@ def parse_roster(state: Iterable[Json]) -> Roster:
     members: dict[UserId, Json] = {}
     settings: dict[str, Json] = {}
     inviters: dict[UserId, UserId] = {}
+    bots: set[str] = set()
     is_direct = is_bridged = False
     for event in state:
         content = object_at(event, "content")
@@ -60,6 +61,7 @@ def parse_roster(state: Iterable[Json]) -> Roster:
             is_direct |= True in (content.get("is_direct"), before.get("is_direct"))
         elif event.get("type") in _BRIDGE_EVENTS:
             is_bridged |= bool(content)
+            bots.add(text_at(content, "bridgebot"))
         elif not event.get("state_key"):
             settings[text_at(event, "type")] = content
     joined, invited = (
@@ -80,6 +82,9 @@ def parse_roster(state: Iterable[Json]) -> Roster:
         is_direct=is_direct,
         services=services,
         is_bridged=is_bridged or bool(services),
+        bridge_bots=joined & bots,
+        rotation_millis=count_at(settings, "m.room.encryption", "rotation_period_ms") or 0,
+        rotation_messages=count_at(settings, "m.room.encryption", "rotation_period_msgs") or 0,
         predecessor=_room(text_at(settings, "m.room.create", "predecessor", "room_id")),
         successor=_room(text_at(settings, "m.room.tombstone", "replacement_room")),
         name=tidy_name(text_at(settings, "m.room.name", "name")),

@@ -123,7 +123,7 @@ class Sync:
                 user, now = self.client.user_id, self.clock()
                 return passed_over(room, self.rosters.known(room), entry, user, now)
             roster, timeline = found
-            events = (self.crypto.reader.read(room, source) for source in timeline)
+            events = (self.crypto.reader.read(room, source, roster) for source in timeline)
             said = late.get(room, []) + [event for event in events if event]
             return Activity(room, roster, said, bool(gap) or _changes_state(entry), typing)
 

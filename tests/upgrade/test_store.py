@@ -16,6 +16,7 @@ from bridge.core.rooms import Presence, Role
 from bridge.core.rules import Contact, Mode, Rules
 from bridge.matrix.crypto.olm import Olm
 from bridge.matrix.crypto.room_keys import RoomKeys
+from bridge.matrix.crypto.sessions import Peer
 from bridge.store import schema
 from bridge.store.tables import metadata
 
@@ -163,10 +164,13 @@ async def test_a_models_history_is_in_the_transcript_without_the_reply_that_was_
 @pytest.mark.parametrize("user", [BOT, ALICE], ids=["bot", "linked"])
 async def test_a_device_keeps_the_keys_that_it_has_published(old, tx, user):
     device = await tx.accounts.device(user)
-    olm = Olm(device, await tx.accounts.vault(user))
+    vault = await tx.accounts.vault(user)
+    peers = {record["peer"] for _, record in vault.all("olm:session:")}
+    olm = Olm(device, vault)
 
     assert olm.ed25519 == old.seen["fingerprints"][user][device.id]
-    assert list(olm.session_store)
+    assert peers
+    assert all(olm.sessions.of(Peer(BOB, key)) for key in peers)
     assert device.access_token.startswith("syt_")
     assert await tx.accounts.trust(user) == Trust.SIGNED
     assert await tx.accounts.is_linked(user) == (user == ALICE)

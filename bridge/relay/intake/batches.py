@@ -12,6 +12,7 @@ from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
 from bridge.core.tokens import Keys
 from bridge.matrix.credentials import SignInError
+from bridge.matrix.crypto.verification import Cancelled
 from bridge.relay import notices
 from bridge.relay.intake.events import EventSorter
 from bridge.relay.intake.typists import Typists
@@ -78,9 +79,11 @@ class Intake:
         batch.vault.saved(changes)
         self._trust = batch.trust
 
-    async def show_emoji(self, emoji: Sequence[tuple[str, str]]) -> None:
-        shown = "  ".join(f"{symbol} {name}" for symbol, name in emoji)
-        phrase = Phrase("verify.compare", emoji=shown) if emoji else Phrase("verify.cancelled")
+    async def show_emoji(self, emoji: Sequence[tuple[str, str]] | Cancelled) -> None:
+        if isinstance(emoji, Cancelled):
+            phrase = Phrase(f"verify_cancelled.{emoji}")
+        else:
+            phrase = Phrase("verify.compare", emoji="  ".join(map(" ".join, emoji)))
         async with self.database.transaction() as tx:
             if await tx.owners.get(self.account):
                 await notices.tell(tx, self.account, phrase)

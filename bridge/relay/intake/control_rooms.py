@@ -7,6 +7,7 @@ from bridge.core.limits import MINUTE
 from bridge.core.rooms import Room, Roster
 from bridge.core.syntax import command_for_reaction
 from bridge.relay import notices
+from bridge.relay.intake.missing_keys import explain_withheld_command
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -17,6 +18,7 @@ async def take_from_control_room(
     match event:
         case Locked() if event.sender == room.person:
             await tx.commands.add(room.key, event)
+            await explain_withheld_command(tx, room, event)
             if not event.is_overdue:  # Its key is awaited from now on.
                 await tx.rooms.change(room, changed_at=tx.now)
         case Unlocked():

@@ -28,6 +28,7 @@ from bridge.core.syntax import STOPS, is_conversation_command, parse_command
 from bridge.core.tokens import Keys, find_token
 from bridge.relay import notices
 from bridge.relay.intake.control_rooms import could_be_forged, take_from_control_room
+from bridge.relay.intake.missing_keys import report_unreadable
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -227,7 +228,7 @@ class EventSorter:
             if locked.is_overdue and await tx.inbox.finish(
                 room.key, [locked.id], Reason.UNREADABLE, tx.now
             ):
-                await notices.report(tx, room, Reason.UNREADABLE, locked.key)
+                await report_unreadable(tx, room, locked)
 
     async def _elsewhere(self, event: Event) -> None:
         room = self.room

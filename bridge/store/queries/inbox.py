@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 
 from pydantic import TypeAdapter
-from sqlalchemy import Insert, Update, bindparam, false, func, null, select, text, update
+from sqlalchemy import Insert, Update, bindparam, func, null, select, text, update
 
 from bridge import metrics
 from bridge.core.conversations import Waiting
@@ -23,7 +23,7 @@ from bridge.store.tables import UNSEEN, inbox, rooms
 _EXTRAS = TypeAdapter(MessageExtras)
 _OPEN = inbox.c.finished_at.is_(None)
 _UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
-"""An unreadable message opens again if its key comes after all."""
+"""An unreadable message is left to the owner. If its key comes after all, it only gets its text."""
 _LOCKED = inbox.c.text.is_(None) & _UNSETTLED
 _WAITING = (
     select(*inbox.c["number", "event", "text", "sent_at", "turn", "extras"])
@@ -158,15 +158,9 @@ class Inbox(Queries):
 def _add_or_unlock(is_sqlite: bool) -> Insert:
     insert = insert_into(inbox, is_sqlite)
     said = {"text": insert.excluded.text, "extras": insert.excluded.extras}
-    reopened = {
-        "outcome": null(),
-        "finished_at": null(),
-        "emptied_at": null(),
-        "was_shown": false(),
-    }
     return insert.on_conflict_do_update(
         index_elements=["room", "event"],
-        set_=said | reopened,
+        set_=said | {"emptied_at": null()},
         where=_LOCKED,
     )
 
