@@ -24,7 +24,7 @@ class LogQueue:
         self._dropped = 0
         self._writer = threading.Thread(target=self._write_all, name="log", daemon=True)
         self._writer.start()
-        atexit.register(self._finish)
+        atexit.register(self.close)
 
     def write(self, line: str) -> None:
         if self._lines.qsize() < _MOST_LINES:
@@ -32,6 +32,10 @@ class LogQueue:
         else:
             self._dropped += 1
             self._on_drop()
+
+    def close(self) -> None:
+        self._lines.put(None)
+        self._writer.join(_SECONDS_AT_EXIT)
 
     def _write_all(self) -> None:
         reported = 0
@@ -45,7 +49,3 @@ class LogQueue:
             elif (dropped := self._dropped) > reported and self._lines.empty():
                 structlog.get_logger().error("log lines dropped", count=dropped - reported)
                 reported = dropped
-
-    def _finish(self) -> None:
-        self._lines.put(None)
-        self._writer.join(_SECONDS_AT_EXIT)

@@ -31,14 +31,15 @@ _STANDARD_ERROR = 2
 
 def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Migrate the database, sign in and serve until SIGTERM."""
+    lines = LogQueue(_STANDARD_ERROR, on_drop=metrics.LOG_LINES_DROPPED.inc)
     try:
         settings = load_config(config)
-        lines = LogQueue(_STANDARD_ERROR, on_drop=metrics.LOG_LINES_DROPPED.inc)
         configure_logging(settings.log.level, settings.log.format, lines.write)
         _make_room_for_streams()
         with suppress(asyncio.CancelledError):
             uvloop.run(until_signalled(serve(settings), on_signal=_limit_the_stop))
     except* (ConfigError, StoreError, SignInError, ListenError) as mistakes:
+        lines.close()  # The mistake is to be the last line.
         fail(mistakes)
 
 
