@@ -9,6 +9,7 @@ from PIL import Image
 from bridge.demo.pouchy import Attachment, Rich
 from tests.e2e.rig import bodies, on_both_databases
 from tests.support.openai import Answer, OpenAiSimulator
+from tests.support.pictures import HEIC, saved
 
 
 def png(size):
@@ -76,6 +77,24 @@ async def test_an_encrypted_picture_reaches_the_backend_and_a_file_comes_back(ri
             decrypt_attachment(sealed, file["key"]["k"], file["hashes"]["sha256"], file["iv"])
             == data
         )
+
+
+async def test_a_gallerys_large_photo_and_encrypted_thumbnail_both_reach_the_backend(rig, chat):
+    async def encrypted(data):
+        sealed, keys = encrypt_attachment(data)
+        return keys | {"url": await chat.visitor.upload(sealed)}
+
+    large = saved(Image.effect_noise((900, 600), 99), "PNG")
+    preview = {"mimetype": "image/heic", "thumbnail_file": await encrypted(png((80, 60)))}
+    items = [
+        {"itemtype": "m.image", "body": "a.png", "file": await encrypted(large)},
+        {"itemtype": "m.image", "body": "b.heic", "file": await encrypted(HEIC), "info": preview},
+    ]
+    await chat.ask("", msgtype="dm.filament.gallery", itemtypes=items)
+
+    (turn,) = rig.pouchy.ledger
+    assert turn.text == "[sent a picture: a.png] [sent a picture: b.heic]"
+    assert [opened(image).size for image in turn.images] == [(900, 600), (80, 60)]
 
 
 async def test_a_drafts_file_reaches_the_owner_encrypted_before_the_visitor(rig):

@@ -5,6 +5,9 @@ from io import BytesIO
 
 from PIL import Image
 
+HEIC = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"
+"""Only the start of one, which is as far as Pillow reads."""
+
 
 def saved(picture, kind, **options):
     picture.save(data := BytesIO(), kind, **options)

@@ -8,9 +8,8 @@ from bridge.core.media import PictureLimits
 from bridge.matrix.errors import Denied
 from bridge.relay.turns.pictures import to_jpeg
 from tests.relay.fakes import FakeAccount
-from tests.support.pictures import blank_webp, saved
+from tests.support.pictures import HEIC, blank_webp, saved
 
-HEIC = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"
 UNSEEN = "[You cannot see this picture.]"
 
 
