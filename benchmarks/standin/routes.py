@@ -27,7 +27,9 @@ class Routes:
             ("GET", "/rooms/{room}/state/{kind}{slash:/?}", self._state_event),
             ("PUT", "/rooms/{room}/state/{kind}/{key}", self._put_state),
             ("POST", "/join/{room}", self._join),
+            ("GET", "/login", self._nothing),
             ("POST", "/login", self._login),
+            ("GET", "/account/whoami", self._whoami),
             ("POST", "/user/{user}/filter", self._filter),
             ("GET", "/user/{user}/account_data/{kind}", self._nothing),
             ("PUT", "/user/{user}/account_data/{kind}", self._nothing),
@@ -46,6 +48,9 @@ class Routes:
         user = body["identifier"]["user"]
         self._state.feeds.setdefault(user, Feed())
         return {"user_id": user, "access_token": user, "device_id": body.get("device_id", "A")}
+
+    async def _whoami(self, request: web.Request) -> Json:
+        return {"user_id": _user(request)}
 
     async def _filter(self, _: web.Request) -> Json:
         return {"filter_id": "0"}
