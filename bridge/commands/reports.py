@@ -14,7 +14,7 @@ from bridge.core.moments import next_daily
 from bridge.core.syntax import parse_switch
 from bridge.relay.notices import visitor_link
 from bridge.relay.notices.digest import compose_digest, empty_digest, why_phrase
-from bridge.texts import Phrase
+from bridge.texts import Phrase, lines
 from bridge.texts.times import moment_phrase
 
 
@@ -47,6 +47,13 @@ async def _schedule(request: Request, minutes: int | None) -> Phrase:
 
 async def why(request: Request) -> Phrase:
     """Without a name, it explains the last message from anyone."""
+    explanation = await _explain_last(request)
+    if await (await request.transaction()).accounts.is_linked(request.sender):
+        return explanation
+    return lines(explanation, Phrase("room.others_unseen"))
+
+
+async def _explain_last(request: Request) -> Phrase:
     visitor = await find_person(request, request.words) if request.words else None
     rooms = {room.key: room for room in await conversations(request, visitor)}
     entry = await (await request.transaction()).digests.last_from_visitor(rooms)

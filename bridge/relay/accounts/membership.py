@@ -112,4 +112,5 @@ async def _report(tx: Transaction, room: Room, cause: str) -> None:
         news = Phrase("room.cannot_accept", who=visitor_link(room), cause=cause)
     else:
         news = Phrase("room.cannot_join", room=room_link(room), cause=cause)
-    await notices.tell_once(tx, room.person, f"unjoined:{room.key}", news)
+    topic = f"unjoined:{room.key}:{room.failing_since}"
+    await notices.tell_once(tx, room.person, topic, news, per=2 * _GIVE_UP_AFTER)
