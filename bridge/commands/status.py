@@ -1,6 +1,6 @@
 """How things stand for an owner."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from bridge.commands.audience import describe_audience
 from bridge.commands.modes import describe_modes
@@ -10,15 +10,16 @@ from bridge.commands.request import Request
 from bridge.commands.schedule import describe_hours
 from bridge.core.cards import CardKind
 from bridge.core.conversations import Owner
-from bridge.core.devices import Trust
+from bridge.core.devices import LinkState, Trust
 from bridge.core.hours import format_time
 from bridge.core.rooms import Presence, Room
 from bridge.core.rules import Rules
 from bridge.relay.notices import visitor_link
 from bridge.relay.turns.failures import fault_phrase
 from bridge.relay.turns.replies import label_for
+from bridge.store import Transaction
 from bridge.texts import Phrase, lines
-from bridge.texts.times import end_phrase
+from bridge.texts.times import duration_phrase, end_phrase
 
 
 async def status(request: Request) -> Phrase:
@@ -35,7 +36,7 @@ async def status(request: Request) -> Phrase:
         *describe_hours(owner.rules, request.now),
         *describe_audience(owner.rules),
         *_changed_settings(owner, request.name),
-        *_link(owner, await tx.accounts.trust(owner.id)),
+        *await _link(tx, owner),
         *_pauses(owner.rules, rooms, request.now),
         Phrase("status.chats", chats=len(rooms), waiting=waiting, drafts=drafts),
         Phrase("status.usage", used=usage.owner_day, limit=limit),
@@ -56,7 +57,13 @@ def _changed_settings(owner: Owner, name: str) -> list[Phrase]:
     return told
 
 
-def _link(owner: Owner, trust: Trust | None) -> list[Phrase]:
+async def _link(tx: Transaction, owner: Owner) -> list[Phrase]:
+    device, trust = await tx.accounts.device(owner.id), await tx.accounts.trust(owner.id)
+    is_linking = await tx.accounts.link_state(owner.id) is LinkState.FIRST_SYNC
+    if is_linking and device and device.linked_at:
+        # The homeserver says nothing until it has finished, so time is all that can be shown.
+        seconds = max(1, round((tx.now - device.linked_at).total_seconds()))
+        return [Phrase("status.linking", time=duration_phrase(timedelta(seconds=seconds)))]
     if trust is None:
         return [Phrase("status.unlinked")]
     return [

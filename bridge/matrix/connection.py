@@ -9,11 +9,11 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import structlog
 
@@ -25,6 +25,7 @@ from bridge.core.events import Batch
 from bridge.core.failures import PassingFault
 from bridge.core.vault import Vault
 from bridge.core.wire import Json
+from bridge.matrix.backlogs import Backlogs
 from bridge.matrix.client import Client
 from bridge.matrix.credentials import Credentials, DeviceStore, Loss, SignInError
 from bridge.matrix.crypto.machine import LostKeys, Machine
@@ -34,6 +35,7 @@ from bridge.matrix.errors import MatrixError, SignedOut, Unreachable
 from bridge.matrix.gaps import Gaps
 from bridge.matrix.rosters import Rosters
 from bridge.matrix.sync import Sync
+from bridge.matrix.sync_requests import SyncRequests, SyncTimes
 
 log = structlog.get_logger()
 
@@ -61,14 +63,6 @@ class State(StrEnum):
     STOPPED = "stopped"
 
 
-@dataclass(frozen=True, slots=True)
-class SyncTimes:
-    """The times of a sync that has been stored, by the monotonic clock."""
-
-    asked_at: float = -math.inf
-    answered_at: float = -math.inf
-
-
 @dataclass(eq=False)
 class Connection:
     client: Client
@@ -83,7 +77,9 @@ class Connection:
         self.state = State.CONNECTING
         self.has_synced = False
         self.last_sync = SyncTimes()
-        self.gaps = Gaps(Vault(), self.clock)
+        self.gaps = Gaps(Vault())
+        self._requests = SyncRequests(self.client)
+        self._failures = 0
         self._synced_at = time.monotonic()
         self._wanted_since = -math.inf
         self._long_poll: asyncio.Timeout | None = None
@@ -95,7 +91,7 @@ class Connection:
 
     @property
     def is_caught_up(self) -> bool:
-        """Whether the store has every event that the homeserver had a moment ago."""
+        """Whether the store has every event that the homeserver had a moment ago, bar gaps."""
         return self.state is State.SYNCING
 
     @property
@@ -116,9 +112,7 @@ class Connection:
             if self.state is State.STOPPED:
                 raise SignedOut(keeps_device=False)
             self._wanted_since = max(self._wanted_since, since)
-            if self._long_poll:
-                self._long_poll.reschedule(0)
-                self._long_poll = None
+            self._end_long_poll()
             await self._progress.wait()
 
     @property
@@ -132,15 +126,15 @@ class Connection:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(beside())
                 tasks.create_task(self._keep_up_crypto())
-                await self._stay_connected()
+                await self._stay_connected(tasks)
         except* SignInError as refusals:
             raise refusals.exceptions[0] from None
         finally:
             self._enter(State.STOPPED)
             self._report_progress()
 
-    async def _stay_connected(self) -> None:
-        failures, loss = 0, None
+    async def _stay_connected(self, tasks: asyncio.TaskGroup) -> None:
+        loss = None
         while True:
             requested = None
             try:
@@ -148,12 +142,7 @@ class Connection:
                 self.client.access_token, loss = device.access_token, None
                 if self._crypto is None or self._crypto.device.id != device.id:
                     self._crypto = await self._start_crypto(device)
-                sync = Sync(
-                    self.client, self.rosters, self._crypto, self.gaps, self.direct, self.clock
-                )
-                cursor = await self.listener.load_cursor()
-                while True:
-                    cursor, failures = await self._sync_once(sync, cursor), 0
+                await self._keep_syncing(tasks)
             except SignInError:
                 raise
             except LostKeys:
@@ -171,8 +160,8 @@ class Connection:
                 log.exception("sync could not be stored", account=self.client.user_id)
             self._enter(State.RETRYING)
             metrics.RECONNECTS.labels("homeserver").inc()
-            failures += 1
-            await asyncio.sleep(max(requested or 0, backoff(failures, longest=15)))
+            self._failures += 1
+            await asyncio.sleep(max(requested or 0, backoff(self._failures, longest=15)))
 
     async def _start_crypto(self, device: Device) -> Machine:
         vault = await self.store.load_vault()
@@ -181,12 +170,29 @@ class Connection:
         await crypto.publish()
         await self.credentials.cross_sign(crypto.identity)
         await crypto.refresh_trust()
-        self.gaps = Gaps(vault, self.clock)
+        self.gaps = Gaps(vault)
         return crypto
 
+    async def _keep_syncing(self, tasks: asyncio.TaskGroup) -> NoReturn:
+        backlogs = Backlogs(
+            self.client,
+            self.rosters,
+            self.direct,
+            self.gaps,
+            self.clock,
+            tasks,
+            self._end_long_poll,
+        )
+        sync = Sync(self.rosters, self.crypto, backlogs, self.direct)
+        cursor = await self.listener.load_cursor()
+        with closing(backlogs):
+            backlogs.resume(cursor)
+            while True:
+                cursor, self._failures = await self._sync_once(sync, cursor), 0
+
     async def _sync_once(self, sync: Sync, cursor: str | None) -> str:
-        asked_at, answer = await self._fetch(sync, cursor)
-        times, was_caught_up = SyncTimes(asked_at, time.monotonic()), self.is_caught_up
+        times, answer = await self._fetch(cursor, may_wait=not sync.backlogs.has_progress)
+        was_caught_up = self.is_caught_up
         lag = asyncio.get_running_loop().call_later(_LAG_SECONDS, self._enter, State.LAGGING)
         try:
             batch = await sync.read(answer, cursor)
@@ -203,20 +209,23 @@ class Connection:
             self._enter(State.SYNCING)
         return batch.cursor
 
-    async def _fetch(self, sync: Sync, cursor: str | None) -> tuple[float, Json]:
-        """The time of the request, and its response."""
-        if self.is_caught_up and self.last_sync.asked_at >= self._wanted_since:
+    async def _fetch(self, cursor: str | None, *, may_wait: bool) -> tuple[SyncTimes, Json]:
+        is_wanted = self.last_sync.asked_at < self._wanted_since
+        if cursor and may_wait and self.is_caught_up and not is_wanted:
             try:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(None) as self._long_poll:
-                        return time.monotonic(), await sync.fetch(cursor, wait=True)
+                        return await self._requests.wait_for_news(cursor)
             finally:
                 self._long_poll = None
-        try:
-            async with asyncio.timeout(_REFRESH_SECONDS if self.is_caught_up else None):
-                return time.monotonic(), await sync.fetch(cursor, wait=False)
-        except TimeoutError:
-            raise Unreachable("no answer to a sync") from None
+        return await self._requests.catch_up(
+            cursor, _REFRESH_SECONDS if self.is_caught_up else None
+        )
+
+    def _end_long_poll(self) -> None:
+        if self._long_poll:
+            self._long_poll.reschedule(0)
+            self._long_poll = None
 
     def _report_progress(self) -> None:
         self._progress.set()

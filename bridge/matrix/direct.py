@@ -8,7 +8,7 @@ from nio import Api
 from bridge.core.ids import RoomId, UserId
 from bridge.core.wire import Json, object_at, objects_at, texts_at
 from bridge.matrix.client import Client
-from bridge.matrix.errors import Denied
+from bridge.matrix.errors import Denied, TooLarge
 from bridge.matrix.rosters import Rosters
 
 DIRECT = "m.direct"
@@ -31,10 +31,12 @@ class DirectChats:
         if self._listed is None:
             self._list(await self.client.account_data(DIRECT))
 
+    def is_group(self, room: RoomId) -> bool:
+        """Whether it has been found to be one, and has not been listed as direct since."""
+        return room in self._groups and room not in (self._listed or ())
+
     async def includes(self, room: RoomId) -> bool:
         is_listed = room in (self._listed or ())
-        if room in self._groups and not is_listed:
-            return False
         is_known = await self.is_conversation(room)
         if not (is_listed or is_known or await self._is_small(room)):
             self._groups.add(room)
@@ -61,7 +63,10 @@ class DirectChats:
                 rule = {}
             if rule.get("join_rule", "invite") != "invite":
                 return False
-        return len((await self.rosters.get(room)).members) < _SURELY_A_GROUP
+        try:
+            return len((await self.rosters.get(room)).members) < _SURELY_A_GROUP
+        except TooLarge:
+            return False
 
     def _list(self, listing: Json) -> None:
         self._listed = {room for person in listing for room in texts_at(listing, person)}

@@ -1,69 +1,107 @@
-"""Rooms whose events could not be fetched. Each waits alone, and the account's sync goes on."""
+"""How far each room has been read, where the sync's cursor does not say."""
 
-import json
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
+from typing import Generic, TypeVar
 
-from bridge.core.backoff import backoff
-from bridge.core.clock import Clock
-from bridge.core.ids import RoomId
+from pydantic import TypeAdapter
+
+from bridge.core.ids import RoomId, UserId
 from bridge.core.vault import Changes, Vault
 
-_GAP = "gap:"
-_FIRST_DEADLINE, _LONGEST_DEADLINE = 10.0, 120.0
+Kept = TypeVar("Kept")
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """A page of `/messages` that has yet to be taken in."""
+
+    token: str
+    oldest: str | None = None
+    """The id of its oldest event, once the pages before it have been looked for."""
+    departed: tuple[UserId, ...] = ()
+    """Who leaves the room in it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Gap:
+    """A room has events that the sync's cursor has passed, and the store lacks."""
+
     since: str
-    """The cursor up to which the room has been read."""
+    """The cursor at which it opened."""
     is_arrival: bool
-    failures: int = 0
-    retry_at: datetime | None = None
+    """The account has just joined, so work begins at its invitation."""
+    pages: tuple[Page, ...] = ()
+    """The newest first."""
+    floor: str | None = None
+    """The id of the event at which reading back ends. Empty if none is that old."""
+    has_loss: bool = False
+    """A page has been given up."""
 
-    @property
-    def deadline(self) -> float:
-        """The deadline grows with each failure, since a long gap may simply need longer."""
-        return min(_FIRST_DEADLINE * (self.failures + 1), _LONGEST_DEADLINE)
 
-    def as_json(self) -> str:
-        return json.dumps({"since": self.since, "is_arrival": self.is_arrival})
+@dataclass(frozen=True, slots=True)
+class Landmarks:
+    """Where a room's news ends. A cursor cannot say, if a server fetches events afterwards."""
+
+    events: tuple[str, ...] = ()
+    """The last few that were taken in, the oldest first."""
+    horizon: datetime | None = None
+    """What was sent before this is history."""
+
+
+class RoomRecords(Generic[Kept]):
+    """One record for each room. A change is stored with a batch, and only then takes effect."""
+
+    def __init__(self, vault: Vault, prefix: str, kind: type[Kept]) -> None:
+        self._prefix, self._json = prefix, TypeAdapter(kind)
+        self.stored = {
+            RoomId(name.removeprefix(prefix)): self._json.validate_python(record)
+            for name, record in vault.all(prefix)
+        }
+        self.staged: dict[RoomId, Kept | None] = {}
+
+    def stage(self, room: RoomId, record: Kept | None) -> None:
+        if record is not None or room in self.stored:
+            self.staged[room] = record
+        else:
+            self.staged.pop(room, None)
+
+    def changes(self) -> Changes:
+        return {
+            self._prefix + room: None if each is None else self._json.dump_json(each).decode()
+            for room, each in self.staged.items()
+        }
+
+    def committed(self) -> None:
+        for room, record in self.staged.items():
+            if record is None:
+                del self.stored[room]
+            else:
+                self.stored[room] = record
+        self.staged = {}
 
 
 class Gaps:
-    """A gap is stored with the batch that opens or closes it, and only then takes effect."""
-
-    def __init__(self, vault: Vault, clock: Clock) -> None:
-        self._clock = clock
-        self._open = {RoomId(name.removeprefix(_GAP)): Gap(**gap) for name, gap in vault.all(_GAP)}
-        self._staged: dict[RoomId, Gap | None] = {}
+    def __init__(self, vault: Vault) -> None:
+        self.open = RoomRecords(vault, "gap:", Gap)
+        self.landmarks = RoomRecords(vault, "landmarks:", Landmarks)
+        self._staged_for: str | None = None
 
     def get(self, room: RoomId) -> Gap | None:
-        return self._open.get(room)
+        return self.open.stored.get(room)
 
-    def begin(self) -> list[RoomId]:
-        """Start a batch. Returns the rooms that are due for another try."""
-        self._staged, now = {}, self._clock()
-        return [room for room, gap in self._open.items() if (gap.retry_at or now) <= now]
-
-    def fail(self, room: RoomId, gap: Gap) -> None:
-        wait = timedelta(seconds=backoff(gap.failures + 1, first=2, longest=600))
-        self._staged[room] = Gap(gap.since, gap.is_arrival, gap.failures + 1, self._clock() + wait)
-
-    def close(self, room: RoomId) -> None:
-        if room in self._open:
-            self._staged[room] = None
-
-    def opened(self) -> list[RoomId]:
-        """The rooms whose gap this batch has opened."""
-        return [room for room, gap in self._staged.items() if gap and room not in self._open]
-
-    def soonest_retry(self) -> datetime | None:
-        return min((gap.retry_at or self._clock() for gap in self._open.values()), default=None)
-
-    def staged(self) -> Changes:
-        return {_GAP + room: gap.as_json() if gap else None for room, gap in self._staged.items()}
+    def staged(self, since: str | None, cursor: str) -> Changes:
+        """What must commit with the batch that moves the cursor so."""
+        self._staged_for = None if cursor == since else cursor
+        return {**self.open.changes(), **self.landmarks.changes()}
 
     def committed(self) -> None:
-        self._open = {room: gap for room, gap in (self._open | self._staged).items() if gap}
-        self._staged = {}
+        self.open.committed()
+        self.landmarks.committed()
+        self._staged_for = None
+
+    def resume(self, stored_cursor: str | None) -> None:
+        """After a failure. A commit may have taken effect though its answer was lost."""
+        if stored_cursor is None or stored_cursor != self._staged_for:
+            self.open.staged, self.landmarks.staged = {}, {}
+        self.committed()

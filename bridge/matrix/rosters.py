@@ -1,7 +1,9 @@
 """Who is in each room: fetched when first needed, and forgotten when the sync shows a change."""
 
+import json
 import re
 from collections.abc import Iterable
+from urllib.parse import quote, urlencode
 
 from nio import Api
 
@@ -10,10 +12,25 @@ from bridge.core.names import tidy_name
 from bridge.core.rooms import Roster
 from bridge.core.wire import Json, count_at, object_at, objects_at, text_at, texts_at
 from bridge.matrix.client import Client
-from bridge.matrix.errors import Denied
+from bridge.matrix.errors import Denied, TooLarge, Unreachable
 from bridge.matrix.invitations import inviter_before
 
 _BRIDGE_EVENTS = ("m.bridge", "uk.half-shot.bridge")
+_SETTINGS = (
+    "m.room.create",
+    "m.room.encryption",
+    "m.room.history_visibility",
+    "m.room.join_rules",
+    "m.room.name",
+    "m.room.tombstone",
+    "io.element.functional_members",
+)
+ROSTER_EVENTS = ("m.room.member", *_SETTINGS)
+"""The types of state that a roster is made of, besides a bridge's."""
+_STATE_BYTES = 256 * 1024
+"""A chat's whole state is a few kB. Past this, only the parts that a roster needs are read."""
+_MEMBERS_BYTES = 2 * 1024 * 1024
+"""Some thousands of members. A room with more cannot be read."""
 
 
 class Rosters:
@@ -21,6 +38,7 @@ class Rosters:
         self._client = client
         self._known: dict[RoomId, Roster] = {}
         self._changes: dict[RoomId, int] = {}
+        self._large: set[RoomId] = set()
 
     def known(self, room: RoomId) -> Roster | None:
         return self._known.get(room)
@@ -29,12 +47,14 @@ class Rosters:
         return self.known(room) or await self.fetch(room)
 
     async def fetch(self, room: RoomId) -> Roster:
-        """Ask the homeserver now. A room that we may not see has an empty roster."""
+        """Ask the homeserver now. A room that we are not in has an empty roster."""
         changes = self._changes.get(room)
         try:
-            state = await self._client.call(Api.room_get_state, room)
-            roster = parse_roster(objects_at(state, "chunk"))
-        except Denied:
+            roster = parse_roster(await self._state(room))
+        except Denied as refusal:
+            # An empty roster ends a chat, and most refusals pass.
+            if room in texts_at(await self._client.call(Api.joined_rooms), "joined_rooms"):
+                raise Unreachable(str(refusal)) from None
             roster = Roster()
         if changes == self._changes.get(room):  # Otherwise the roster may be stale.
             self._known[room] = roster
@@ -43,6 +63,46 @@ class Rosters:
     def forget(self, room: RoomId) -> None:
         self._known.pop(room, None)
         self._changes[room] = self._changes.get(room, 0) + 1
+
+    async def _state(self, room: RoomId) -> list[Json]:
+        if room not in self._large:
+            try:
+                state = await self._client.call(Api.room_get_state, room, max_bytes=_STATE_BYTES)
+                return objects_at(state, "chunk")
+            except TooLarge:
+                self._large.add(room)
+        # Any member may add state without end. A bridge's has a key that only the bridge knows.
+        bridges = {"dir": "b", "limit": 1, "filter": json.dumps({"types": _BRIDGE_EVENTS})}
+        return [
+            *await self._events(room, "members", _MEMBERS_BYTES),
+            *await self._events(room, f"messages?{urlencode(bridges)}", _STATE_BYTES),
+            *[event for kind in _SETTINGS for event in await self._setting(room, kind)],
+        ]
+
+    async def _events(self, room: RoomId, endpoint: str, limit: int) -> list[Json]:
+        path = f"/_matrix/client/v3/rooms/{quote(room, safe='')}/{endpoint}"
+        answer = await self._client.call(lambda _: ("GET", path), max_bytes=limit)
+        return [event for event in objects_at(answer, "chunk") if "state_key" in event]
+
+    async def _setting(self, room: RoomId, kind: str) -> list[Json]:
+        try:
+            content = await self._client.call(
+                Api.room_get_state_event, room, kind, max_bytes=_STATE_BYTES
+            )
+        except Denied as refusal:
+            if refusal.code != "M_NOT_FOUND":
+                raise
+            return []
+        return [{"type": kind, "content": content}]
+
+
+def may_change_roster(synced: Json) -> bool:
+    """`synced` is a room's entry in a sync. What a limited one leaves out may be anything."""
+    return bool(object_at(synced, "timeline").get("limited")) or any(
+        "state_key" in event and text_at(event, "type") in (*ROSTER_EVENTS, *_BRIDGE_EVENTS)
+        for section in ("state", "timeline")
+        for event in objects_at(synced, section, "events")
+    )
 
 
 def parse_roster(state: Iterable[Json]) -> Roster:

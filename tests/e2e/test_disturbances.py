@@ -26,7 +26,7 @@ async def test_a_room_that_cannot_be_read_waits_alone_and_loses_nothing(rig):
     assert (chat.answers(), other.answers()) == (["one\ntwo"], ["unaffected"])
 
 
-async def test_nothing_is_sent_while_the_sync_is_behind(rig):
+async def test_a_room_that_hangs_does_not_hide_the_owners_word_in_another(rig):
     proxy = await rig.proxy()
     chat = await rig.chat()
     other = await rig.chat(chat.control, await rig.person("Carol"))
@@ -34,9 +34,10 @@ async def test_nothing_is_sent_while_the_sync_is_behind(rig):
     await chat.write("anyone?")
     await rig.asked()
     proxy.on(f"{other.room}/state", hang)
-    await chat.owner.call("PUT", f"/rooms/{other.room}/state/m.room.topic", {"topic": "stuck"})
-    await eventually(lambda: rig.bridge.logged("connection changed", state="lagging"))
-    await chat.owner.say(chat.room, "Here I am", msgtype="m.notice")
+    await chat.owner.invite(other.room, rig.register("Dave"))
+    await eventually(lambda: proxy.cued)
+    event = await chat.owner.say(chat.room, "Here I am")
+    await chat.taken_in(event)
     release.set()
     await eventually(lambda: rig.bridge.logged("messages finished", outcome="withheld"))
 

@@ -10,8 +10,8 @@ import time
 
 from bridge.core.lanes import SyncRequestLane
 from bridge.matrix.account import Account
-from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import Unreachable
+from bridge.matrix.sync_requests import SyncTimes
 from bridge.relay.accounts.running import Accounts
 from bridge.store import Database
 

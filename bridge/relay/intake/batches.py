@@ -15,6 +15,7 @@ from bridge.matrix.credentials import SignInError
 from bridge.matrix.crypto.verification import Cancelled
 from bridge.relay import notices
 from bridge.relay.intake.events import EventSorter
+from bridge.relay.intake.gaps import report_loss, report_stuck
 from bridge.relay.intake.typists import Typists
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
@@ -100,6 +101,8 @@ class Intake:
         control_rooms = {room.id for room in rooms.values() if room.role is Role.CONTROL}
         for each in control_rooms:
             await self._note_unread(tx, rooms[each], is_unread=each in batch.unread)
+        for stuck in rooms.keys() & batch.stuck:
+            await report_stuck(tx, rooms[stuck])
         if batch.invitations:
             await self.roles.invited(tx, batch.invitations)
             rooms = await tx.rooms.by_id(self.account, ids)
@@ -118,6 +121,10 @@ class Intake:
                 await EventSorter(tx, room, activity.roster, owner, self.keys, arrivals).sort(
                     events
                 )
+                if activity.has_loss:
+                    await tx.inbox.add(*arrivals)
+                    arrivals.clear()
+                    await report_loss(tx, room, owner)
             if room and room.role is Role.CONTROL:  # A reply may be about to go out.
                 await self._wake_chats(tx, room.person)
         await tx.inbox.add(*arrivals)

@@ -3,21 +3,29 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, exists, select, update
 
 from bridge.core.events import Locked, Message
 from bridge.core.ids import CardId, EventId, RoomKey, UserId
 from bridge.core.lanes import CommandLane
+from bridge.core.rooms import Role
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
-from bridge.store.tables import commands
+from bridge.store.tables import commands, rooms
 
 _OPEN = commands.c.finished_at.is_(None)
 _LOCKED = commands.c.text.is_(None) & _OPEN
 _SAID = select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "card", "about"])
 _WAITING = _SAID.where(commands.c.sender == bindparam("sender"), _OPEN)
 _NEXT = _WAITING.order_by(commands.c.text.is_(None), commands.c.number).limit(1)
-_ANY = select(commands.c.number).where(commands.c.sender == bindparam("sender"), _OPEN).limit(1)
+_ANY = select(
+    exists().where(commands.c.sender == bindparam("sender"), _OPEN)
+    | exists().where(
+        rooms.c.person == bindparam("sender"),
+        rooms.c.role == Role.CONTROL,
+        rooms.c.hold.is_not(None),
+    )
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +72,8 @@ class Commands(Queries):
         return await self._value(select(commands.c.about).where(*which))
 
     async def has_any(self, person: UserId) -> bool:
-        return bool(await self._run(_ANY, {"sender": person}))
+        """Whether one waits here, or may wait in a gap of their control room."""
+        return bool(await self._value(_ANY, {"sender": person}))
 
     async def has_run_later(self, said: QueuedCommand, moment: datetime) -> bool:
         """Whether something that its sender said after that moment has been dealt with."""
