@@ -226,7 +226,7 @@ class Backlogs:
             backlog.gap, backlog.edge = replace(backlog.gap, pages=(Page(backlog.edge),)), ""
         backlog.is_roster_stale = False
         backlog.step = self.tasks.create_task(self._step(backlog, delay))
-        backlog.step.add_done_callback(lambda step: step.cancelled() or self.on_progress())
+        backlog.step.add_done_callback(lambda _: self.on_progress())
         return backlog.step
 
     async def _step(self, backlog: _Backlog, delay: float) -> _Outcome:

@@ -20,7 +20,7 @@ from nio import Api, MessageDirection
 from bridge.core.clock import Clock
 from bridge.core.events import Departure
 from bridge.core.ids import RoomId, UserId
-from bridge.core.wire import Json, id_at, object_at, objects_at, text_at
+from bridge.core.wire import Json, id_at, objects_at, text_at
 from bridge.matrix.client import Client
 from bridge.matrix.events import parse_event, sent_at
 from bridge.matrix.gaps import Gap, Landmarks, Page
@@ -50,8 +50,8 @@ class Timeline:
     async def advance(self, gap: Gap, landmarks: Landmarks, head: str | None) -> Progress:
         """Read the gap's oldest page. `head` is a cursor after it, for a room that federates."""
         if gap.floor is None and not gap.is_arrival:
-            floor = landmarks.events[0] if landmarks.events else await self._last_before(gap.since)
-            return Progress(replace(gap, floor=floor))
+            known = landmarks.events[0] if landmarks.events else await self._last_before(gap.since)
+            return Progress(replace(gap, floor=known))
         *newer, page = gap.pages
         if head and page.oldest is None:
             await self._have_missing_fetched(page.token if newer else head, gap.since)

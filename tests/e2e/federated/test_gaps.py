@@ -1,0 +1,52 @@
+"""Events that our homeserver has to fetch from another."""
+
+import asyncio
+from contextlib import ExitStack
+
+from tests.e2e.rig import Control
+from tests.support.proxy import error
+from tests.support.waiting import eventually
+
+
+async def test_what_was_written_while_our_homeserver_was_down_is_answered_in_order(rig, far):
+    chat = await rig.chat(visitor=await rig.person("Bob", far))
+    for _ in range(50):  # In a room of less than a page, Synapse would fetch for any request.
+        await chat.owner.send(chat.room, "org.example.noise", {})
+    await chat.ask("before")
+    await asyncio.to_thread(rig.homeserver.stop)
+    texts = [f"number {number}" for number in range(30)]
+    events = [await chat.write(text) for text in texts]
+    await asyncio.to_thread(far.stop)  # It forgets its queue, and will send only the last event.
+    await asyncio.to_thread(rig.homeserver.start)
+    await asyncio.to_thread(far.start)
+    texts.append("after")
+    events.append(await chat.write("after"))
+    await chat.reply_to(events[-1])
+
+    assert "\n".join(rig.questions()).split("\n") == ["before", *texts]
+
+
+async def test_a_server_that_hangs_after_the_join_holds_up_its_room_alone(rig, far):
+    rig.bridge.config["access"] = {"owners": ["*"]}
+    proxy = await rig.proxy()
+    chat, dora = await rig.chat(), await rig.person("Dora", far)
+    await rig.bridge.kill()
+    room = await dora.open_room()
+    await dora.say(room, "!history")
+    await dora.invite(room, rig.bot)
+    await dora.say(room, "!help")
+    with ExitStack() as outage:
+
+        async def hang_far():
+            outage.enter_context(far.hung())
+            return await error(429, "M_LIMIT_EXCEEDED", retry_after_ms=1)()
+
+        proxy.on(f"{room}/messages", hang_far)
+        await rig.bridge.start()
+        await eventually(lambda: sum(f"{room}/messages" in path for path in proxy.paths) > 1)
+        await chat.ask("unaffected")
+        assert not rig.bridge.logged("connection changed", state="lagging")
+    control = Control(rig, dora, room)
+    await control.hears("Commands")
+
+    assert not control.notices("history")
