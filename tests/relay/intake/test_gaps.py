@@ -68,4 +68,4 @@ async def test_status_says_how_long_a_first_sync_has_taken(rig, chat):
     await rig.advance(65 * SECOND)
     await rig.receive(activities=page(rig, rig.control, ALICE, "!status"))
 
-    assert rig.notices("preparing your account for 1 min")
+    assert rig.notices("preparing your account for 1m5s")
