@@ -3,15 +3,20 @@
 import asyncio
 from contextlib import ExitStack
 
-from tests.e2e.rig import Control
+from bridge.matrix.timelines import PAGE
+from tests.e2e.rig import Chat, Control
 from tests.support.proxy import error
 from tests.support.waiting import eventually
 
 
 async def test_what_was_written_while_our_homeserver_was_down_is_answered_in_order(rig, far):
-    chat = await rig.chat(visitor=await rig.person("Bob", far))
-    for _ in range(50):  # In a room of less than a page, Synapse would fetch for any request.
-        await chat.owner.send(chat.room, "org.example.noise", {})
+    await rig.bridge.start()
+    control, bob = await rig.enrol(await rig.person("Alice")), await rig.person("Bob", far)
+    # In a room of less than a page, Synapse would fetch what is missing for any request.
+    past = [{"type": "org.example", "state_key": str(n), "content": {}} for n in range(PAGE)]
+    room = await control.person.open_room(bob.id, rig.bot, initial_state=past)
+    await bob.until(lambda: {rig.bot, bob.id} <= bob.members(room))
+    chat = Chat(rig, control, bob, room)
     await chat.ask("before")
     await asyncio.to_thread(rig.homeserver.stop)
     texts = [f"number {number}" for number in range(30)]
