@@ -140,7 +140,7 @@ class Invitation:
 
 @dataclass(frozen=True, slots=True)
 class Activity:
-    """What happened in one room since the last cursor, with no gap."""
+    """What happened in one room next, in order."""
 
     room: RoomId
     roster: Roster
@@ -148,6 +148,8 @@ class Activity:
     state_changed: bool
     typing: frozenset[UserId] | None = None
     """Who is typing, if that has changed."""
+    has_loss: bool = False
+    """The room's gap closes with this, and part of it could not be read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +167,8 @@ class Batch:
     activities: Sequence[Activity] = ()
     left: Sequence[RoomId] = ()
     unread: Sequence[RoomId] = ()
-    """Rooms with news that could not be fetched. It comes with a later batch."""
+    """Rooms whose gap has opened or moved on, and is still open. A later batch has the rest."""
+    stuck: Sequence[RoomId] = ()
+    """Those of them that have now failed for so long that their person should hear of it."""
     has_events: bool = True
     """Ignored ones too: replayed after a restart, they might be judged otherwise."""

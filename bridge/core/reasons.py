@@ -44,6 +44,7 @@ class Reason(StrEnum):
     TOO_OLD = "too_old"
     TOO_LONG = "too_long"
     UNREADABLE = "unreadable"
+    GAP = "gap"
 
     # Held, and answered when that clears.
     COMMAND_PENDING = "command_pending"

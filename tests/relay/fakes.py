@@ -9,8 +9,8 @@ from datetime import datetime
 from bridge.companions.protocol import Abilities, Grant, Portrait, Reply
 from bridge.core.events import PART
 from bridge.core.rooms import Roster
-from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import Denied, Unreachable
+from bridge.matrix.sync_requests import SyncTimes
 
 
 @dataclass(frozen=True)

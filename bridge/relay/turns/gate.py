@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from bridge.core.conversations import Conversation
 from bridge.core.decide import Decision, Proceed, Propose
 from bridge.matrix.account import Account
-from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import MatrixError
+from bridge.matrix.sync_requests import SyncTimes
 from bridge.relay.accounts.freshness import Freshness
 from bridge.relay.turns.plan import Planner
 from bridge.store import Database

@@ -23,9 +23,9 @@ from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
 from bridge.core.turns import Turn
 from bridge.matrix.account import Account
-from bridge.matrix.connection import SyncTimes
 from bridge.matrix.errors import Denied, MatrixError, RateLimited
 from bridge.matrix.login import DEVICE_NAME
+from bridge.matrix.sync_requests import SyncTimes
 from bridge.relay.accounts.running import Accounts
 from bridge.relay.large_files import made_whole
 from bridge.relay.turns.ask import Asker, record_result
