@@ -7,10 +7,12 @@ from aiohttp import web
 
 from bridge.relay.accounts.running import Accounts
 from bridge.store import Database, StoreUnavailable
-from bridge.web.health import NO_DATABASE, Health
-from bridge.web.link import LinkPage
+from bridge.web import screens
+from bridge.web.health import Health
+from bridge.web.link import LinkPage, guess_language
 
 _LARGEST_FORM = 16 * 1024
+_LINKS = ("/link", "/link/{ticket}{slash:/?}", "/link/{anything:.*}")
 
 
 class ListenError(Exception):
@@ -27,9 +29,7 @@ class Routes:
     def all(self) -> list[web.RouteDef]:
         return [
             *self.health.routes(),
-            web.get("/link/", self._link, allow_head=False),
-            web.get("/link/{ticket}", self._link, allow_head=False),
-            web.post("/link/{ticket}", self._link),
+            *(web.route(method, path, self._link) for method in ("GET", "POST") for path in _LINKS),
         ]
 
     @contextmanager
@@ -44,7 +44,7 @@ class Routes:
         with suppress(StoreUnavailable):
             if self._link_page:
                 return await self._link_page.handle(request)
-        return web.Response(status=503, text=f"{NO_DATABASE}\n")
+        return screens.unavailable().response(guess_language(request))
 
 
 @asynccontextmanager

@@ -1,20 +1,23 @@
 """The link page, in a browser. Here every token that can be refreshed expires within seconds."""
 
 import asyncio
+import math
+import re
 import sqlite3
 from contextlib import closing
 from urllib.parse import quote_plus
 
 import httpx
 import pytest
+from aiohttp import web
 
+from bridge.core.tickets import ATTEMPTS
 from bridge.demo.homeserver import Homeserver
-from bridge.store.queries.tickets import ATTEMPTS
 from tests.e2e.rig import PASSWORD
 from tests.support.browser import open_phone
 from tests.support.cas import cas_provider
-from tests.support.proxy import error
-from tests.support.waiting import eventually
+from tests.support.proxy import error, hang
+from tests.support.waiting import PATIENCE, eventually
 
 DEAD = "This address no longer works"
 
@@ -38,14 +41,20 @@ async def phone():
 
 
 @pytest.fixture
-async def control(rig):
+async def proxy(rig):
+    rig.bridge.config["matrix"]["public_url"] = rig.homeserver.url
+    return await rig.proxy()
+
+
+@pytest.fixture
+async def control(rig, proxy):
     await rig.bridge.start()
     return await rig.enrol(await rig.person("Alice"))
 
 
 @pytest.fixture
 async def http():
-    async with httpx.AsyncClient(trust_env=False) as http:
+    async with httpx.AsyncClient(trust_env=False, timeout=PATIENCE) as http:
         yield http
 
 
@@ -59,6 +68,13 @@ async def give_password(phone, password=PASSWORD):
 
 async def give_recovery_key(phone, key):
     return await phone.submit("Your recovery key", key, "Sign the device")
+
+
+def from_nginx(status):
+    async def respond():
+        return web.Response(status=status, text=f"<h1>{status}</h1>", content_type="text/html")
+
+    return respond
 
 
 async def sign_on_as(phone, person):
@@ -98,27 +114,83 @@ async def tokens_expire(rig, http, person):
     await eventually(is_refused)
 
 
-async def test_the_right_password_links_once_and_is_kept_nowhere(rig, control, phone):
+async def test_the_right_password_links_once_and_is_kept_nowhere(rig, control, phone, http):
     url = await address(control)
     assert await phone.open(url) == 200
-    assert control.person.id in await phone.text()
     assert "What linking gives away" in await phone.text()
+    assert "passes it to localhost once" in await phone.text()
     assert await phone.fits()
+    account = phone.page.locator("form [autocomplete=username]")
+    assert await account.input_value() == control.person.id
 
     assert await give_password(phone, "a wrong guess") == 403
-    assert "refused" in await phone.alert()
+    assert await phone.alert() == f"That password is wrong.\nAttempts left: {ATTEMPTS - 1}."
+    await phone.reload()
+    assert f"Attempts left: {ATTEMPTS - 1}." in await phone.alert()
+    assert await give_password(phone, "x" * 17 * 1024) == 400
+    assert "too long" in await phone.alert()
     assert await linked_devices(control.person) == []
 
     assert await give_password(phone) == 200
-    assert await phone.heading() == "All done"
+    await phone.arrives_at("All done")
     await control.hears("Linked.")
     await (await rig.direct_chat(control, await rig.person("Bob"))).ask("hello")
-    for used in (phone.page.url, url):
-        assert await phone.open(used) == 404
-        assert await phone.heading() == DEAD
-    assert len(await linked_devices(control.person)) == 1
+    for step in (phone.reload, phone.back, phone.back, phone.back):
+        assert (await step(), await phone.heading()) == (200, "All done")
+    await http.post(url, data={"password": PASSWORD})
+    assert len(rig.bridge.logged("signed in", account=control.person.id)) == 1
     for secret in (PASSWORD, "a wrong guess", url.rpartition("/")[2]):
         assert files_with(rig, secret) == []
+
+    await control.command("!unlink", "Unlinked")
+    assert (await phone.reload(), await phone.heading()) == (404, DEAD)
+
+
+async def test_the_page_the_chat_and_the_status_agree_when_the_first_sync_fails(
+    control, proxy, phone
+):
+    await phone.open(await address(control))
+    proxy.on("/keys/query", from_nginx(502), times=math.inf)
+    await give_password(phone)
+    await phone.arrives_at("Signed in")
+    assert "Linked" not in await control.command("!status", "Chats")
+    assert control.notices("Linked.") == []
+
+    proxy.heal()
+    await phone.arrives_at("All done")
+    assert "Linked" in await control.command("!status", "Chats")
+    await control.hears("Linked.")
+
+
+async def test_an_outage_keeps_the_form_costs_no_attempt_and_leaves_one_device(
+    control, proxy, phone
+):
+    await phone.open(await address(control))
+    proxy.on("/login", error(429, "M_LIMIT_EXCEEDED", retry_after_ms=333_000))
+    assert await give_password(phone) == 503
+    assert "too many requests.\nPlease try again in 6m." in await phone.alert()
+
+    proxy.on("/login", from_nginx(502), times=math.inf)
+    for _ in range(ATTEMPTS):
+        assert await give_password(phone) == await phone.reload() == 503
+        assert re.search(r"did not answer \(502.*\n.*no attempt", await phone.alert())
+    proxy.heal()
+    proxy.on("/login", hang)
+    assert await give_password(phone) == 503
+    assert "did not answer" in await phone.alert()
+
+    proxy.on("/login", from_nginx(504), after_effect=True)
+    assert await give_password(phone) == 503
+    (device,) = await linked_devices(control.person)
+    await give_password(phone, "wrong")
+    assert f"Attempts left: {ATTEMPTS - 1}." in await phone.alert()
+
+    await phone.open(await address(control))
+    await give_password(phone)
+    await phone.arrives_at("All done")
+    assert await linked_devices(control.person) == [device]
+    await control.command("!unlink", "Unlinked")
+    assert await linked_devices(control.person) == []
 
 
 async def test_it_is_not_served_under_the_name_of_another_machine(control, http):
@@ -148,7 +220,9 @@ async def test_attempts_use_an_address_up_but_visits_do_not(control, phone, http
 
     assert statuses == [403] * (ATTEMPTS - 1) + [404]
     assert await phone.heading() == DEAD
-    assert (await http.post(url, data={"password": PASSWORD})).status_code == 404
+    assert "last attempt" in await phone.alert()
+    late = await http.post(url, data={"password": PASSWORD}, follow_redirects=True)
+    assert late.status_code == 404
     assert await linked_devices(control.person) == []
 
     await phone.open(await address(control))
@@ -165,8 +239,25 @@ async def test_an_address_ends_with_its_time_or_with_a_newer_one(rig, control, p
     in_store(rig, "UPDATE tickets SET expires_at = 0")
 
     assert await give_password(phone) == 404
-    assert "Send !link" in await phone.alert()
+    assert "Send !link" in await phone.text()
     assert await linked_devices(control.person) == []
+
+
+async def test_every_address_gets_a_page_in_the_readers_language(rig, control, phone, http):
+    await control.command("!lang zh", "")
+    older, newer = [(await control.command("!link", "/link/")) for _ in range(2)]
+    older, newer = (re.search(r"http\S+/link/[\w-]+", text, re.ASCII)[0] for text in (older, newer))
+    for dead in (older, f"{older}/", newer[:-1]):
+        assert (await phone.open(dead), await phone.heading()) == (404, "这个地址已失效")
+    for path in ("/link", "/link/", "/link/a/b"):
+        assert (await phone.open(rig.bridge.url + path), await phone.heading()) == (404, DEAD)
+        page = await http.post(rig.bridge.url + path, headers={"Accept-Language": "fr,zh-TW;q=0.8"})
+        assert "这个地址已失效" in page.text
+
+    assert await phone.open(f"{newer}/") == 200
+    await phone.submit("你的 Matrix 密码", "wrong", "关联我的账号")
+    assert "密码不对" in await phone.alert()
+    assert await phone.fits()
 
 
 async def test_an_odd_user_id_stays_text(rig, control, phone):
@@ -198,24 +289,33 @@ async def test_a_form_that_no_browser_would_send_is_refused_calmly(control, http
     assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
 
 
-async def test_a_second_tap_leads_where_the_first_does(rig, http):
-    proxy = await rig.proxy()
-    await rig.bridge.start()
-    control = await rig.enrol(await rig.person("Alice"))
-    url = await address(control)
-    release = asyncio.Event()
+async def test_a_second_tap_leads_where_the_first_does(rig, control, proxy, phone, http):
+    url, release = await address(control), asyncio.Event()
+    await phone.open(url)
 
-    async def stall():
+    async def refuse_slowly():
         await release.wait()
-        return await error(502, "M_UNKNOWN")()
+        return await error(403, "M_FORBIDDEN")()
 
-    proxy.on("/keys/query", stall)
-    taps = asyncio.gather(*(http.post(url, data={"password": PASSWORD}) for _ in range(2)))
-    await eventually(lambda: in_store(rig, "SELECT attempts FROM tickets") == [(2,)])
+    proxy.on("/login", refuse_slowly)
+    await phone.page.get_by_label("Your Matrix password").fill("wrong")
+    tap = await phone.tapper("Link my account")
+    await tap()
+    await eventually(lambda: proxy.cued)
+    await tap()
+    await phone.arrives_at("One moment")
     release.set()
-    first, second = await taps
+    assert await phone.alert() == f"That password is wrong.\nAttempts left: {ATTEMPTS - 1}."
 
-    assert first.headers["Location"] == second.headers["Location"]
+    # On a slow network, the first tap has been dealt with before the second arrives.
+    form = await phone.page.evaluate("Object.fromEntries(new FormData(document.forms[0]))")
+    await http.post(url, data=form | {"password": "wrong again"})
+    await give_password(phone, "wrong again")
+    assert f"Attempts left: {ATTEMPTS - 2}." in await phone.alert()
+
+    await asyncio.gather(*(http.post(url, data=form | {"password": PASSWORD}) for _ in range(2)))
+    await phone.reload()
+    await phone.arrives_at("All done")
     assert len(rig.bridge.logged("signed in", account=control.person.id)) == 1
 
 
@@ -223,7 +323,7 @@ async def test_single_sign_on_links_the_owner(rig, control, phone):
     await phone.open(await address(control))
     assert await sign_on_as(phone, control.person) == 200
 
-    assert await phone.heading() == "All done"
+    await phone.arrives_at("All done")
     assert "loginToken" not in phone.page.url
     await (await rig.direct_chat(control, await rig.person("Bob"))).ask("hello")
 
@@ -237,7 +337,6 @@ async def test_someone_elses_sign_on_is_refused_and_logged_out(rig, control, pho
     assert rig.bridge.logged("signed in", account=carol.id)
     assert await linked_devices(carol) == await linked_devices(control.person) == []
     assert "Not linked" in await control.command("!status", "Chats")
-    # The spent login token is still in the address bar.
     assert await give_password(phone) == 200
 
 
@@ -247,28 +346,33 @@ async def test_only_the_owners_recovery_key_signs_the_device(rig, phone):
     control = await rig.enrol(alice)
     await phone.open(await address(control))
     await give_password(phone)
-    assert "verify the device" in await phone.heading()
+    await phone.arrives_at("verify the device")
+    assert await phone.page.locator("[type=password]").count() == 0
     assert await phone.fits()
     (device,) = await linked_devices(alice)
 
     assert await give_recovery_key(phone, alice.recovery_key[:-1]) == 400
     assert "not a recovery key" in await phone.alert()
+    assert await give_recovery_key(phone, alice.recovery_key[:-1] + "0") == 400
+    assert "A character of that key is wrong" in await phone.alert()
     assert await give_recovery_key(phone, bob.recovery_key) == 400
-    assert "not this account's" in await phone.alert()
+    assert f"not this account's.\nAttempts left: {ATTEMPTS - 1}." in await phone.alert()
     assert not await alice.is_signed(alice.id, device)
 
-    assert await give_recovery_key(phone, f"  {alice.recovery_key.replace(' ', '  ')} ") == 200
-    assert await phone.heading() == "All done"
+    assert await give_recovery_key(phone, alice.recovery_key.replace(" ", "\u200b\n")) == 200
+    assert "the device is verified" in await phone.text()
     await control.hears("device is signed")
     reply = await (await rig.direct_chat(control, bob)).ask("hello")
     assert (reply["wire_type"], reply["shield"]) == ("m.room.encrypted", 0)
-    assert await phone.open(phone.page.url) == 404
+    assert await phone.back() == 200
+    assert "the device is verified" in await phone.text()
     assert files_with(rig, alice.recovery_key) == files_with(rig, bob.recovery_key) == []
 
 
 async def test_an_expiring_token_is_refreshed_until_the_owner_unlinks(rig, control, http):
     alice = control.person
     await http.post(await address(control), data={"password": PASSWORD})
+    await control.hears("Linked.")
     chat = await rig.direct_chat(control, await rig.person("Bob"))
     devices = await linked_devices(alice)
     await tokens_expire(rig, http, alice)

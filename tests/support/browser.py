@@ -2,8 +2,9 @@
 
 import shutil
 from contextlib import asynccontextmanager
+from functools import partial
 
-from playwright.async_api import async_playwright
+from playwright.async_api import async_playwright, expect
 
 from tests.support.waiting import PATIENCE
 
@@ -31,11 +32,31 @@ class Phone:
         await self.page.get_by_label(label).fill(text)
         return await self.press(button)
 
+    async def tapper(self, name):
+        """A function that taps a button without waiting, even while the page is being left."""
+        button = self.page.get_by_role("button", name=name)
+        await button.scroll_into_view_if_needed()
+        box = await button.bounding_box()
+        return partial(self.page.touchscreen.tap, box["x"] + 20, box["y"] + 20)
+
+    async def reload(self):
+        return (await self.page.reload()).status
+
+    async def back(self):
+        return (await self.page.go_back()).status
+
+    async def arrives_at(self, heading):
+        """Wait for a page that goes on by itself."""
+        await self.page.get_by_role("heading", name=heading).wait_for()
+
     async def heading(self):
         return await self.page.get_by_role("heading").inner_text()
 
     async def alert(self):
-        return await self.page.get_by_role("alert").inner_text()
+        """What is wrong, which must be seen without scrolling."""
+        alert = self.page.get_by_role("alert")
+        await expect(alert).to_be_in_viewport(ratio=1, timeout=PATIENCE * 1000)
+        return await alert.inner_text()
 
     async def text(self):
         return await self.page.locator("body").inner_text()

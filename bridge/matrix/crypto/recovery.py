@@ -1,6 +1,7 @@
 """Reading the self-signing key out of an account's secret storage, with its recovery key."""
 
 import hmac
+import unicodedata
 from contextlib import suppress
 from enum import StrEnum
 from functools import reduce
@@ -17,10 +18,12 @@ from bridge.matrix.client import Client
 
 _PREFIX = b"\x8b\x01"
 _TYPED_LENGTH = 48
+_QUOTES = "`\"'\u2018\u2019\u201c\u201d"
 _SECRET = "m.cross_signing.self_signing"
 
 
 class RecoveryFault(StrEnum):
+    NOT_A_KEY = "not_a_key"
     MISTYPED = "mistyped"
     NO_STORAGE = "no_storage"
     WRONG = "wrong"
@@ -56,9 +59,13 @@ def _decrypt(copy: Json, aes_key: bytes, mac_key: bytes) -> str:
 
 
 def parse_recovery_key(typed: str) -> bytes:
-    digits = "".join(typed.split()).strip("`\"'\ufeff")
+    """Pasting adds spaces, quotes and invisible marks, and a Chinese keyboard widens letters."""
+    visible = filter(str.isprintable, unicodedata.normalize("NFKC", typed))
+    digits = "".join(visible).replace(" ", "").strip(_QUOTES)
+    if len(digits) != _TYPED_LENGTH:
+        raise RecoveryError(RecoveryFault.NOT_A_KEY)
     with suppress(ValueError):
-        raw = b58decode(digits) if len(digits) == _TYPED_LENGTH else b""
+        raw = b58decode(digits)
         if raw.startswith(_PREFIX) and not reduce(xor, raw):  # The last byte is for parity.
             return raw[len(_PREFIX) : -1]
     raise RecoveryError(RecoveryFault.MISTYPED)
