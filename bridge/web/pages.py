@@ -20,7 +20,7 @@ label { font-weight: 600; }
 #hint { margin: 0; font-size: .9375rem; }
 input, textarea, button, .button { display: block; box-sizing: border-box; width: 100%;
   margin: .5rem 0; padding: .75rem; border-radius: .5rem; font: inherit; }
-input, textarea { border: 1px solid #888; }
+input, textarea { border: 1px solid #888; scroll-margin-bottom: 5rem; }
 input[readonly] { margin-bottom: 1rem; border-color: transparent; background: #8882; }
 textarea { font-family: ui-monospace, monospace; resize: none; }
 button, .button { border: 0; background: #0b6b53; color: #fff; font-weight: 600;

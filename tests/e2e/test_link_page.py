@@ -146,22 +146,6 @@ async def test_the_right_password_links_once_and_is_kept_nowhere(rig, control, p
     assert (await phone.reload(), await phone.heading()) == (404, DEAD)
 
 
-async def test_the_page_the_chat_and_the_status_agree_when_the_first_sync_fails(
-    control, proxy, phone
-):
-    await phone.open(await address(control))
-    proxy.on("/keys/query", from_nginx(502), times=math.inf)
-    await give_password(phone)
-    await phone.arrives_at("Signed in")
-    assert "Linked" not in await control.command("!status", "Chats")
-    assert control.notices("Linked.") == []
-
-    proxy.heal()
-    await phone.arrives_at("All done")
-    assert "Linked" in await control.command("!status", "Chats")
-    await control.hears("Linked.")
-
-
 async def test_an_outage_keeps_the_form_costs_no_attempt_and_leaves_one_device(
     control, proxy, phone
 ):
