@@ -6,9 +6,9 @@ from bridge.commands.request import Refusal, Request, Services
 from bridge.core.devices import Trust, Verifying
 from bridge.core.ids import UserId, server_of
 from bridge.core.syntax import parse_switch
+from bridge.core.tickets import LIFETIME
 from bridge.matrix.errors import BadAddress, Denied, MatrixError
 from bridge.matrix.login import DEVICE_PREFIX, Login, new_device
-from bridge.store.queries.tickets import LIFETIME
 from bridge.texts import Link, Phrase, lines
 from bridge.texts.times import duration_phrase
 from bridge.web.link import link_url

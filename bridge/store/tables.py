@@ -22,6 +22,7 @@ from bridge.core.cards import Approval, CardKind
 from bridge.core.devices import Trust, Verifying
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
+from bridge.core.tickets import Outcome
 from bridge.core.turns import Cause
 from bridge.store.columns import Moment, Sealed, Serial, Word
 
@@ -118,6 +119,10 @@ tickets = Table(
     Column("digest", Text, nullable=False, unique=True),
     Column("expires_at", Moment, nullable=False),
     Column("attempts", Integer, nullable=False),
+    Column("submission", Text),
+    Column("outcome", Word(Outcome)),
+    Column("detail", Text),
+    Column("waits_until", Moment),
 )
 
 owners = Table(

@@ -26,3 +26,6 @@ def upgrade() -> None:
     )
     op.add_column("outbox", sa.Column("due_at", sa.BigInteger()))
     op.add_column("outbox", sa.Column("held_kind", sa.Text()))
+    for name in ("submission", "outcome", "detail"):
+        op.add_column("tickets", sa.Column(name, sa.Text()))
+    op.add_column("tickets", sa.Column("waits_until", sa.BigInteger()))

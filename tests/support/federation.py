@@ -31,8 +31,8 @@ _QUICK_RETRIES = {
 class FederatingHomeserver(Homeserver):
     """Its name is its federation listener's address, as in `@alice:127.0.0.1:41234`."""
 
-    def __init__(self, directory, port, everyone, skew):
-        super().__init__(directory, _name(port))
+    def __init__(self, directory, port, everyone, skew, overrides=None):
+        super().__init__(directory, _name(port), overrides)
         directory.mkdir(parents=True)
         certificate = directory / "tls.pem"
         issued = trustme.CA().issue_cert("127.0.0.1")
@@ -67,12 +67,12 @@ class FederatingHomeserver(Homeserver):
 
 
 @contextmanager
-def federation(directory, skew=SKEW):
+def federation(directory, skew=SKEW, far_overrides=None):
     """The near server and the far one, both running."""
     ports = ReservedPort(), ReservedPort()
     servers = (
         FederatingHomeserver(directory / "near", ports[0], ports, None),
-        FederatingHomeserver(directory / "far", ports[1], ports, skew),
+        FederatingHomeserver(directory / "far", ports[1], ports, skew, far_overrides),
     )
     with ThreadPoolExecutor() as threads:
         try:

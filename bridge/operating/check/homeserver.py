@@ -21,6 +21,7 @@ _MEND_IDENTITY = (
     "Element, reset its identity and set up recovery."
 )
 _RECOVERY_FAULTS = {
+    RecoveryFault.NOT_A_KEY: "is mistyped: a key has 48 letters and digits",
     RecoveryFault.MISTYPED: "is mistyped",
     RecoveryFault.NO_STORAGE: "has nothing to open, since recovery is not set up",
     RecoveryFault.WRONG: "is not this account's",

@@ -2,13 +2,16 @@
 
 import pytest
 
+from tests.support.cas import cas_provider
 from tests.support.federation import federation
 
 
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
-    with federation(tmp_path_factory.mktemp("federation")) as both:
-        yield both
+    with cas_provider() as provider:
+        sign_on = {"cas_config": {"server_url": provider}, "no_proxy_hosts": ["127.0.0.1"]}
+        with federation(tmp_path_factory.mktemp("federation"), far_overrides=sign_on) as both:
+            yield both
 
 
 @pytest.fixture

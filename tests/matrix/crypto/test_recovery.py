@@ -37,24 +37,22 @@ def account_with(*copies):
         TYPED.replace(" ", "\u00a0\n"),
         f" `{TYPED}` ",
         f"\ufeff{TYPED}",
+        f"\u201c{TYPED}\u201d",
+        TYPED.replace(" ", "\u200b "),
+        TYPED.replace("E", "\uff25"),
     ],
 )
 def test_a_key_is_read_however_it_was_pasted(typed):
     assert parse_recovery_key(typed) == KEY
 
 
-@pytest.mark.parametrize(
-    "typed",
-    [
-        "",
-        "my security phrase",
-        TYPED[:-1],
-        TYPED + "a",
-        TYPED[:-1] + "0",
-        TYPED[:-1] + "2",
-        "z" * 48,
-    ],
-)
+@pytest.mark.parametrize("typed", ["", "my security phrase", TYPED[:-1], TYPED + "a"])
+def test_what_has_another_length_is_not_a_key(typed):
+    with pytest.raises(RecoveryError, match=r"^not_a_key$"):
+        parse_recovery_key(typed)
+
+
+@pytest.mark.parametrize("typed", [*(TYPED[:-1] + wrong for wrong in "02|é"), "z" * 48])
 def test_a_mistyped_key_is_noticed(typed):
     with pytest.raises(RecoveryError, match=r"^mistyped$"):
         parse_recovery_key(typed)
