@@ -54,6 +54,8 @@ class FederatingHomeserver(Homeserver):
                 "LD_PRELOAD": str(_libfaketime()),
                 "FAKETIME": f"{skew.total_seconds():+.0f}",
                 "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+                # With that "fix", a timed wait ends at once, and Python's threads spin for the GIL.
+                "FAKETIME_FORCE_MONOTONIC_FIX": "0",
             }
 
     @contextmanager
