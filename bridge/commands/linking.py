@@ -1,14 +1,19 @@
 """Making the bridge one of the owner's own devices, and what it may answer there."""
 
+from datetime import timedelta
+
 import structlog
 
 from bridge.commands.request import Refusal, Request, Services
-from bridge.core.devices import Trust, Verifying
+from bridge.core.devices import LinkState, Trust, Verifying
 from bridge.core.ids import UserId, server_of
+from bridge.core.limits import MINUTE
 from bridge.core.syntax import parse_switch
 from bridge.core.tickets import LIFETIME
 from bridge.matrix.errors import BadAddress, Denied, MatrixError
 from bridge.matrix.login import DEVICE_PREFIX, Login, new_device
+from bridge.relay.accounts.grants import Grants
+from bridge.relay.accounts.linking import take_announcement
 from bridge.texts import Link, Phrase, lines
 from bridge.texts.times import duration_phrase
 from bridge.web.link import link_url
@@ -17,28 +22,31 @@ log = structlog.get_logger()
 
 
 async def link(request: Request) -> Phrase:
-    owner, services = request.owner, request.services
+    owner = request.owner.id
     if await _is_linked(request):
-        return lines(Phrase("link.already"), *await _verification_offer(request))
+        return await _progress(request) or lines(
+            Phrase("link.already"), *await _verification_offer(request)
+        )
     try:
-        login = await services.homeservers.find(owner.id)
+        return await _begin(request, await request.services.homeservers.find(owner))
     except BadAddress as error:
-        server = server_of(owner.id)
-        raise Refusal(Phrase("link.barred_server", server=server, cause=str(error))) from None
+        if server_of(owner) != server_of(request.services.bot.user):
+            refusal = Phrase("link.barred_server", server=server_of(owner), cause=str(error))
+        else:
+            refusal = Phrase("link.unreachable", cause=str(error))
     except MatrixError as error:
-        raise Refusal(Phrase("link.unreachable", cause=str(error))) from None
-    if login.has_appservice and await _link_by_appservice(request, login):
-        offer = await _verification_offer(request)
-        return lines(Phrase("link.done"), Phrase("link.access"), *offer)
-    return lines(Phrase("link.access"), await _page(request, "link.page"))
+        refusal = Phrase("link.unreachable", cause=str(error))
+    raise Refusal(refusal)
 
 
 async def unlink(request: Request) -> Phrase:
     strays = await stray_devices(request.services, request.sender)
-    if not await _is_linked(request):
+    async with request.services.database.transaction() as tx:
+        has_code = await tx.accounts.grant(request.sender) is not None
+    if not (has_code or await _is_linked(request)):
         raise Refusal(lines(Phrase("link.not_linked"), *strays))
-    await sign_out(request)
-    return lines(Phrase("link.undone"), *strays)
+    done = Phrase("link.code_withdrawn") if has_code else Phrase("link.undone")
+    return lines(*await sign_out(request) or [done], *strays)
 
 
 async def stray_devices(services: Services, person: UserId) -> list[Phrase]:
@@ -55,19 +63,22 @@ async def stray_devices(services: Services, person: UserId) -> list[Phrase]:
     return [Phrase("restore.devices", devices=", ".join(sorted(strays)))] if strays else []
 
 
-async def sign_out(request: Request) -> None:
-    """Delete the sender's linked device, if they have one, and its keys."""
+async def sign_out(request: Request) -> list[Phrase]:
+    """Delete the sender's linked device, if they have one, and its keys. Says what is left."""
     try:
-        await request.services.unlinking.sign_out(request.sender)
+        left = await request.services.unlinking.sign_out(request.sender)
     except MatrixError as error:
         raise Refusal(Phrase("link.unreachable", cause=str(error))) from None
     await request.services.unlinking.erase(await request.transaction(), request.sender)
+    return [Phrase("link.device_left", device=left)] if left else []
 
 
 async def verify(request: Request) -> Phrase | None:
     owner = request.owner
     if not await _is_linked(request):
         raise Refusal(Phrase("link.not_linked"))
+    if progress := await _progress(request):
+        return progress
     if not request.words:
         return lines(*await _verification_offer(request) or [Phrase("verify.unneeded")])
     is_match = parse_switch(request.words)
@@ -90,18 +101,44 @@ async def bridged(request: Request) -> Phrase:
     return Phrase("bridged.on") if is_on else Phrase("bridged.off")
 
 
+async def _begin(request: Request, login: Login) -> Phrase:
+    """Take the way that asks least of the owner."""
+    services, access = request.services, Phrase("link.access")
+    if login.has_appservice and await _link_by_appservice(request, login):
+        await services.links.first_sync(request.sender)
+        return lines(*filter(None, [await _progress(request)]), access)
+    grants = Grants(services.config, services.database, services.links)
+    if grant := await grants.begin(request.sender, login):
+        url, expiry = Link(grant.url, grant.url), _whole_minutes(grant.expires_at - request.now)
+        return lines(access, Phrase("link.code", url=url, code=grant.user_code, expiry=expiry))
+    return lines(access, await _page(request, "link.page"))
+
+
 async def _link_by_appservice(request: Request, login: Login) -> bool:
     services = request.services
     async with services.database.transaction() as tx:
-        device = await tx.accounts.device(request.sender) or new_device(request.sender)
-        await tx.accounts.save_device(device)
+        await tx.locks.owner(request.sender)
+        device = await tx.accounts.device(request.sender)
+        if device is None:
+            await tx.accounts.save_device(device := new_device(request.sender))
     try:
         return await services.links.link(await login.by_appservice(device))
     except Denied as error:
         log.error("matrix.appservice_token cannot sign an owner in", cause=str(error))
         return False
-    except MatrixError as error:
-        raise Refusal(Phrase("link.unreachable", cause=str(error))) from None
+
+
+async def _progress(request: Request) -> Phrase | None:
+    """How far a link has come, unless its owner has heard that it is made."""
+    tx = await request.transaction()
+    if await tx.accounts.link_state(request.sender) is LinkState.FIRST_SYNC:
+        return Phrase("link.begun")
+    news = await take_announcement(tx, request.sender)
+    return lines(*news) if news else None
+
+
+def _whole_minutes(time: timedelta) -> Phrase:
+    return duration_phrase(max(time // MINUTE, 1) * MINUTE)
 
 
 async def _is_linked(request: Request) -> bool:
@@ -119,6 +156,8 @@ async def _verification_offer(request: Request) -> list[Phrase]:
 
 
 async def _page(request: Request, key: str) -> Phrase:
+    config = request.services.config
     ticket = await (await request.transaction()).tickets.issue(request.sender, request.now)
-    url = link_url(request.services.config, ticket)
-    return Phrase(key, url=Link(url, url), expiry=duration_phrase(LIFETIME))
+    url = link_url(config, ticket)
+    page = Phrase(key, url=Link(url, url), expiry=duration_phrase(LIFETIME))
+    return page if config.http.public_url else lines(Phrase("link.page_is_local"), page)

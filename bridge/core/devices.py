@@ -1,7 +1,7 @@
 """A Matrix device that the bridge holds."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from bridge.core.ids import DeviceId, UserId
@@ -18,6 +18,28 @@ class Device:
     """None for the bot's."""
     homeserver: str | None = None
     """The address at which it signed in, unless that is the bot's homeserver."""
+    oauth_client: str | None = None
+    """Our client id, if the tokens came through OAuth."""
+    is_impersonated: bool = False
+    """It has no token of its own, and the appservice's acts as it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """A code that waits for an owner to approve it at `url`."""
+
+    client: str
+    device_code: str = field(repr=False)
+    user_code: str = field(repr=False)
+    url: str = field(repr=False)
+    expires_at: datetime
+    interval: int
+    """The seconds between polls."""
+    polled_at: datetime
+
+    @property
+    def due_at(self) -> datetime:
+        return min(self.polled_at + timedelta(seconds=self.interval), self.expires_at)
 
 
 class LinkState(StrEnum):
@@ -38,6 +60,8 @@ class Trust(StrEnum):
 class Verifying(StrEnum):
     """A step of emoji verification, left in the store for whichever replica holds the device."""
 
+    ANNOUNCE = "announce"
+    """Say that the link is made, once it is, and then go on as for `ASK`."""
     ASK = "ask"
     MATCH = "match"
     MISMATCH = "mismatch"

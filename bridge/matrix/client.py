@@ -9,18 +9,19 @@ import io
 import json
 import re
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import aiohttp
+from pydantic import SecretStr
 from yarl import URL
 
 from bridge import http, metrics
 from bridge.core.backoff import requested_wait
 from bridge.core.clock import system_clock
-from bridge.core.ids import UserId
+from bridge.core.ids import DeviceId, UserId
 from bridge.core.wire import Json, number_at, parse_json, parse_object, text_at
 from bridge.matrix.errors import (
     BadAddress,
@@ -59,6 +60,19 @@ class Server:
     is_own: bool = False
     """Whether it is the bot's."""
 
+    @property
+    def stored_as(self) -> str | None:
+        """For `Device.homeserver`."""
+        return None if self.is_own else self.address
+
+
+@dataclass(frozen=True, slots=True)
+class Impersonation:
+    """An appservice's way to act as a user's device, since version 1.17 of the spec."""
+
+    token: SecretStr
+    device: DeviceId
+
 
 class Client:
     def __init__(
@@ -66,13 +80,15 @@ class Client:
     ) -> None:
         self.user_id = UserId("")
         self.access_token: str | None = None
-        self.renew: Callable[[], Awaitable[str | None]] | None = None
-        """Gives a new access token for one that has expired."""
+        self.impersonation: Impersonation | None = None
+        self.renew: Callable[[SignedOut], Awaitable[str | None]] | None = None
+        """Gives a new access token for one that was refused, if there is a way."""
         self.holds_lease: Callable[[], bool] = lambda: True
         """False once another replica may have taken the account over."""
         self._homeserver = str(URL(homeserver)).rstrip("/")
         self._pool = pool
         self._is_own = is_own
+        self._subject = "matrix.homeserver" if is_own else "its address"
         self._renewing = asyncio.Lock()
 
     async def call(
@@ -91,11 +107,18 @@ class Client:
         return _parse(await self._send(method, path, data, seconds=seconds, max_bytes=max_bytes))
 
     async def request(
-        self, method: str, path: str, body: Json | None = None, *, seconds: float | None = None
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        seconds: float | None = None,
+        max_bytes: int | None = None,
     ) -> Json:
         """Call an endpoint that `nio.Api` lacks. The path follows `/_matrix/client/v3`."""
         data = None if body is None else json.dumps(body)
-        return _parse(await self._send(method, f"/_matrix/client/v3{path}", data, seconds=seconds))
+        path = f"/_matrix/client/v3{path}"
+        return _parse(await self._send(method, path, data, seconds=seconds, max_bytes=max_bytes))
 
     async def upload(self, data: bytes, mime: str) -> str:
         response = await self._send("POST", "/_matrix/media/v3/upload", data, mime=mime)
@@ -129,8 +152,8 @@ class Client:
             return await self._send_once(*args, **kwargs)
         except SignedOut as error:
             async with self._renewing:
-                if self.access_token == token and error.keeps_device and self.renew:
-                    self.access_token = await self.renew() or token
+                if self.access_token == token and self.renew:
+                    self.access_token = await self.renew(error) or token
             if self.access_token == token:
                 raise
         return await self._send_once(*args, **kwargs)
@@ -148,11 +171,14 @@ class Client:
     ) -> http.Response:
         if not self.holds_lease():
             raise Unreachable("the lease has expired")
-        headers = {"Content-Type": mime}
-        if self.access_token:
-            headers["Authorization"] = f"Bearer {self.access_token}"
-        subject = "matrix.homeserver" if self._is_own else "its address"
-        with _as_matrix_errors(subject, Denied if is_file else TooLarge):
+        headers, token = {"Content-Type": mime}, self.access_token
+        if self.impersonation:
+            token = self.impersonation.token.get_secret_value()
+            who = urlencode({"user_id": self.user_id, "device_id": self.impersonation.device})
+            path += f"{'&' if '?' in path else '?'}{who}"
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
+        with _as_matrix_errors(self._subject, Denied if is_file else TooLarge):
             response = await http.fetch(
                 self._pool,
                 method,
@@ -163,13 +189,24 @@ class Client:
                 headers=headers,
                 data=io.BytesIO(data) if isinstance(data, bytes) else data,
             )
-        if response.status in (301, 308):
-            target = http.redirect_target(self._homeserver, response.headers)
-            mend = "; put that address there" if self._is_own else ""
-            raise BadAddress(f"{subject} redirects to {target}{mend}")
-        if response.status != 200:
-            raise _failure(response)
+        if 300 <= response.status < 400:
+            raise self._redirected(response, path)
+        if response.status not in (200, 201):
+            raise _failure(response, is_impersonating=self.impersonation is not None)
         return response
+
+    def _redirected(self, response: http.Response, path: str) -> Unreachable:
+        """It is never followed, since that would hand a password or a token to whoever is there."""
+        target = http.redirect_target(self._homeserver, response.headers)
+        with suppress(ValueError):
+            location = URL(response.headers.get("Location", "")).raw_path
+            if location.endswith(endpoint := path.partition("?")[0]):
+                target += location.removesuffix(endpoint)
+                mend = "; put that address there" if self._is_own else ""
+                return BadAddress(f"{self._subject} redirects to {target}{mend}")
+        # It leads to a web page, and if only for now, perhaps to one about maintenance.
+        kind = BadAddress if response.status in (301, 308) else Unreachable
+        return kind(f"{self._subject} redirects to a page at {target}")
 
 
 async def fetch_small(
@@ -203,7 +240,7 @@ def _parse(response: http.Response) -> Json:
     return body
 
 
-def _failure(response: http.Response) -> MatrixError:
+def _failure(response: http.Response, *, is_impersonating: bool = False) -> MatrixError:
     body = parse_object(response.body)
     code = text_at(body, "errcode")
     cause = f"{response.status} {code[:40] or 'not a Matrix answer'}"
@@ -216,7 +253,11 @@ def _failure(response: http.Response) -> MatrixError:
             cause, requested_wait(seconds, response.headers.get("Retry-After"), system_clock())
         )
     if code == "M_UNKNOWN_TOKEN":
+        if is_impersonating:  # A slip of the operator's must not end everyone's link.
+            return Denied(f"{cause} for matrix.appservice_token", response.status, body)
         return SignedOut(keeps_device=body.get("soft_logout") is True)
+    if code == "M_UNKNOWN_DEVICE" and is_impersonating:
+        return SignedOut(keeps_device=False)
     is_outage = code == "M_USER_LOCKED" if code else response.status in _A_PROXYS_OUTAGE
     if is_outage or not 400 <= response.status < 500:
         return Unreachable(cause)

@@ -1,6 +1,8 @@
 """How each kind of account gets its device: the bot from the config, an owner from a link."""
 
 import asyncio
+from contextlib import suppress
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Protocol
 
@@ -12,7 +14,8 @@ from bridge.core.ids import DeviceId
 from bridge.core.vault import Vault
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.recovery import RecoveryError
-from bridge.matrix.errors import BadAddress, Denied, MatrixError
+from bridge.matrix.errors import BadAddress, Denied, MatrixError, SignedOut
+from bridge.matrix.inspection import NO_LOGIN, better_address
 from bridge.matrix.login import Login, new_device
 
 log = structlog.get_logger()
@@ -46,6 +49,9 @@ class DeviceStore(Protocol):
 class Credentials(Protocol):
     async def device(self, loss: Loss | None) -> Device: ...
 
+    async def renew(self, refusal: SignedOut) -> str | None:
+        """A new token for the same device. If there is none, the sync loop will find out why."""
+
     async def cross_sign(self, identity: Identity) -> None:
         """Cross-sign the device, if the bridge may do that itself."""
 
@@ -55,7 +61,7 @@ async def _check_address(login: Login) -> None:
     try:
         await login.flows()
     except BadAddress as error:
-        raise SignInError(f"{error}.") from None
+        raise SignInError(f"{error}.{await better_address(login)}") from None
     except MatrixError:
         pass  # The requests that follow meet it too, and try again.
 
@@ -80,6 +86,12 @@ class BotCredentials:
             device = new_device(self._config.user_id)
             await self._store.save_device(device)
         return await self._by_password(device)
+
+    async def renew(self, refusal: SignedOut) -> str | None:
+        with suppress(SignInError):
+            if refusal.keeps_device:
+                return (await self.device(Loss.TOKEN)).access_token
+        return None
 
     async def cross_sign(self, identity: Identity) -> None:
         trust = (await identity.published()).trust
@@ -125,6 +137,8 @@ class BotCredentials:
         try:
             device = await self._login.by_password(device, password, expiring=False)
         except Denied as error:
+            if error.code == "M_UNRECOGNIZED":
+                raise SignInError(f"{NO_LOGIN}{await better_address(self._login)}") from None
             raise SignInError(
                 f"matrix.password: {self._config.homeserver} refuses to sign {device.user} in "
                 f"({error}). Check that the account exists, and its password."
@@ -151,18 +165,33 @@ class LinkedCredentials:
         async with self._lock:  # A second refresh with the same token would undo the first.
             return await self._device(loss)
 
+    async def renew(self, refusal: SignedOut) -> str | None:
+        with suppress(SignInError):
+            loss = Loss.TOKEN if refusal.keeps_device else Loss.DEVICE
+            return (await self.device(loss)).access_token
+        return None
+
     async def _device(self, loss: Loss | None) -> Device:
-        """Only an expired token is renewed: an owner who signs the device out means it."""
+        """Only an expired token is renewed: an owner who signs the device out means it.
+
+        Under MAS an expiry is reported as a sign-out, so a refresh token is tried after either.
+        """
         device = await self._store.load_device()
-        if device and device.access_token and loss is None:
+        if device and device.is_impersonated and not self._login.has_appservice:
+            raise SignInError("the device needs matrix.appservice_token")
+        if device and device.linked_at and loss is None:
             return device
-        if device is None or loss is not Loss.TOKEN:
+        may_refresh = device and device.refresh_token and loss is Loss.DEVICE
+        if device is None or not (loss is Loss.TOKEN or may_refresh):
             raise SignInError("the device was signed out")
         try:
             renew = self._login.refresh if device.refresh_token else self._login.by_appservice
-            device = await renew(device)
+            renewed = await renew(device)
         except Denied:
             raise SignInError("the device's token has expired") from None
+        if renewed.is_impersonated:
+            raise SignInError("the homeserver no longer signs an appservice's users in")
+        device = replace(renewed, linked_at=device.linked_at)
         await self._store.save_tokens(device)  # The old refresh token lasts until the new is used.
         return device
 

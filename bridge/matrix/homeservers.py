@@ -34,20 +34,21 @@ _LONGEST_ADDRESS = 255
 class Homeservers:
     own: Login
     """At the bot's homeserver. No other is given the appservice token."""
-    _listed: dict[str, Login]
+    listed: dict[str, Login]
+    """By name, those whose address the operator has given."""
     _public: aiohttp.ClientSession
 
     async def find(self, person: UserId) -> Login:
         """Raises `Unreachable`, or `BadAddress` if their homeserver may not be reached."""
         name = server_of(person)
-        return self._listed.get(name.lower()) or self._other(name, await self._discover(name))
+        return self.listed.get(name.lower()) or self._other(name, await self._discover(name))
 
     def of(self, device: Device) -> Login:
         """Where the device signed in. A later `.well-known` cannot draw its tokens elsewhere."""
         if device.homeserver is None:
             return self.own
         name = server_of(device.user)
-        return self._listed.get(name.lower()) or self._other(name, device.homeserver)
+        return self.listed.get(name.lower()) or self._other(name, device.homeserver)
 
     def _other(self, name: str, address: str) -> Login:
         return Login(Server(name, address, address, self._public, self._public))

@@ -1,26 +1,27 @@
-"""Getting a device from the homeserver, and keeping its access token good."""
+"""Getting a device from a homeserver, keeping its access token good, and signing it out."""
 
 import secrets
-from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import quote
 
 import structlog
-from nio import Api
 from pydantic import SecretStr
 
 from bridge import http
-from bridge.core.devices import Device
+from bridge.core.devices import Device, Grant
 from bridge.core.ids import DeviceId, UserId, is_user_id, server_of
 from bridge.core.wire import Json, objects_at, text_at
-from bridge.matrix.client import Client, Server
+from bridge.matrix.client import SIGN_IN_BYTES, SIGN_IN_SECONDS, Client, Impersonation, Server
 from bridge.matrix.errors import Denied, SignedOut, Unreachable
+from bridge.matrix.oauth import OAuth
 
 log = structlog.get_logger()
 
 DEVICE_NAME = "dailiao"
 DEVICE_PREFIX = "DAILIAO"
 _SIGN_OUT_ATTEMPTS = 3
+_NO_SUCH_LOGIN = (400, 404, 405)
 
 
 def new_device(user: UserId) -> Device:
@@ -43,39 +44,73 @@ class Login:
         client.access_token, client.user_id = token, UserId(user)
         return client
 
+    def client_of(self, device: Device) -> Client:
+        client = self.client(device.access_token, device.user)
+        if device.is_impersonated and self._appservice_token:
+            client.impersonation = Impersonation(self._appservice_token, device.id)
+        return client
+
     async def flows(self) -> set[str]:
-        answer = await self.client().request("GET", "/login")
+        answer = await self._ask(self.client(), "GET", "/login")
         return {text_at(flow, "type") for flow in objects_at(answer, "flows")}
 
+    async def oauth(self) -> OAuth | None:
+        return await OAuth.of(self.server)
+
     async def by_password(self, device: Device, password: str, *, expiring: bool) -> Device:
-        flow = {"type": "m.login.password", "password": password, "refresh_token": expiring}
-        return await self._sign_in(self.client(), device, flow | _identifier(device))
+        flow = {"type": "m.login.password", "password": password} | _identifier(device)
+        return await self._sign_in(self.client(), device, flow, expiring=expiring)
 
     async def by_login_token(self, device: Device, token: str) -> Device:
         """Finish single sign-on. The device belongs to whoever signed in, who may be anyone."""
-        flow = {"type": "m.login.token", "token": token, "refresh_token": True}
-        return await self._sign_in(self.client(), device, flow)
+        flow = {"type": "m.login.token", "token": token}
+        return await self._sign_in(self.client(), device, flow, expiring=True)
+
+    async def by_grant(self, device: Device, grant: Grant) -> Device:
+        """Ask once whether the code is approved. Anyone may have done that: see `identified`."""
+        tokens = await (await self._known_oauth()).exchange(grant)
+        return _with_tokens(replace(device, oauth_client=grant.client), tokens)
 
     async def by_appservice(self, device: Device) -> Device:
+        """A token for that one device is safer, so ours is used only where there is no login."""
         if self._appservice_token is None:
             raise Denied("no appservice token")
-        client = self.client(self._appservice_token.get_secret_value())
+        appservice = self.client(self._appservice_token.get_secret_value())
         flow = {"type": "m.login.application_service"} | _identifier(device)
-        return await self._sign_in(client, device, flow)
+        try:
+            return await self._sign_in(appservice, device, flow, expiring=False)
+        except Denied as refusal:
+            if refusal.status not in _NO_SUCH_LOGIN:
+                raise
+        path = f"/devices/{device.id}?user_id={quote(device.user, safe='')}"
+        await self._ask(appservice, "PUT", path, {"display_name": DEVICE_NAME})
+        return await self.identified(Device(device.user, device.id, is_impersonated=True))
 
     async def by_access_token(self, token: str) -> Device:
-        answer = await _signed_out_as_denied(self.client(token).call(Api.whoami))
+        answer = await self._ask(self.client(token), "GET", "/account/whoami")
         user, device = text_at(answer, "user_id"), text_at(answer, "device_id")
         return Device(UserId(user), DeviceId(device), token)
 
+    async def identified(self, device: Device) -> Device:
+        """The device under the id of whoever has signed in."""
+        answer = await self._ask(self.client_of(device), "GET", "/account/whoami")
+        return self._named(device, answer)
+
     async def refresh(self, device: Device) -> Device:
-        body = {"refresh_token": device.refresh_token}
-        answer = await _signed_out_as_denied(self.client().request("POST", "/refresh", body))
+        if device.oauth_client:
+            oauth = await self._known_oauth()
+            answer = await oauth.refresh(device.oauth_client, device.refresh_token or "")
+        else:
+            body = {"refresh_token": device.refresh_token}
+            try:
+                answer = await self._ask(self.client(), "POST", "/refresh", body)
+            except Denied as refusal:  # Without a code it is a firewall's, and must end no link.
+                raise refusal if refusal.code else Unreachable(str(refusal)) from None
         log.debug("token refreshed", account=device.user)
         return _with_tokens(device, answer)
 
     async def sign_out(self, device: Device) -> bool:
-        """Delete the device. False if its tokens are dead, as they are if it is gone already.
+        """Delete the device. False if its tokens are dead, as they are if it is gone by now.
 
         A homeserver need not let an expired token sign itself out. And the device's own account may
         be refreshing at this moment, which takes away the token that our refresh has just got.
@@ -94,34 +129,52 @@ class Login:
         raise Unreachable("it refuses to sign the device out")
 
     async def _log_out(self, device: Device) -> bool:
-        if device.access_token:
-            with suppress(SignedOut, Denied):
-                await self.client(device.access_token).call(Api.logout)
+        """True if the homeserver says that it worked. Its answer to a revocation says nothing."""
+        with suppress(Denied):
+            if device.oauth_client:
+                token = device.refresh_token or device.access_token or ""
+                await (await self._known_oauth()).revoke(device.oauth_client, token)
+            elif device.is_impersonated:
+                await self._ask(self.client_of(device), "DELETE", f"/devices/{device.id}", {})
+                return True
+            elif device.access_token:
+                await self._ask(self.client_of(device), "POST", "/logout", {})
                 return True
         return False
 
-    async def _sign_in(self, client: Client, device: Device, flow: Json) -> Device:
-        naming = {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}
-        answer = await _signed_out_as_denied(client.request("POST", "/login", flow | naming))
-        return await self._identified(_with_tokens(device, answer))
+    async def _sign_in(
+        self, client: Client, device: Device, flow: Json, *, expiring: bool
+    ) -> Device:
+        body = flow | {"device_id": device.id, "initial_device_display_name": DEVICE_NAME}
+        # MAS spends a token of `/refresh` at once, so one lost answer would end the link.
+        if expiring and not await self.oauth():
+            body["refresh_token"] = True
+        answer = await self._ask(client, "POST", "/login", body)
+        device = _with_tokens(Device(device.user, device.id), answer)
+        return self._named(device, answer) if self.server.is_own else await self.identified(device)
 
-    async def _identified(self, device: Device) -> Device:
-        """The device under the id of whoever has signed in. A server can speak only for its own."""
-        answer = await _signed_out_as_denied(self.client(device.access_token).call(Api.whoami))
+    def _named(self, device: Device, answer: Json) -> Device:
+        """Another server can speak only for its own users."""
         user = UserId(text_at(answer, "user_id"))
-        if not self.server.is_own:
-            if not is_user_id(user) or server_of(user).lower() != self.server.name.lower():
-                raise Denied("it has signed in an account of another server")
-            device = replace(device, homeserver=self.server.address)
+        is_theirs = is_user_id(user) and server_of(user).lower() == self.server.name.lower()
+        if not (self.server.is_own or is_theirs):
+            raise Denied("it has signed in an account of another server")
         log.info("signed in", account=user, device=device.id)
-        return replace(device, user=user)
+        return replace(device, user=user, homeserver=self.server.stored_as)
 
+    async def _known_oauth(self) -> OAuth:
+        """For a server that has had it. A proxy's 404 in an outage must end no link."""
+        if oauth := await self.oauth():
+            return oauth
+        raise Unreachable("no auth_metadata")
 
-async def _signed_out_as_denied(request: Awaitable[Json]) -> Json:
-    try:
-        return await request
-    except SignedOut as error:
-        raise Denied(str(error)) from None
+    async def _ask(self, client: Client, method: str, path: str, body: Json | None = None) -> Json:
+        try:
+            return await client.request(
+                method, path, body, seconds=SIGN_IN_SECONDS, max_bytes=SIGN_IN_BYTES
+            )
+        except SignedOut as error:
+            raise Denied(str(error), 401, {"errcode": "M_UNKNOWN_TOKEN"}) from None
 
 
 def _identifier(device: Device) -> Json:
@@ -132,8 +185,5 @@ def _with_tokens(device: Device, answer: Json) -> Device:
     token = text_at(answer, "access_token")
     if not (token and http.fits_in_a_header(token)):
         raise Unreachable("its answer holds no token")
-    return replace(
-        device,
-        access_token=token,
-        refresh_token=text_at(answer, "refresh_token") or device.refresh_token,
-    )
+    refresh_token = text_at(answer, "refresh_token") or device.refresh_token
+    return replace(device, access_token=token, refresh_token=refresh_token)

@@ -63,12 +63,12 @@ async def find_owner(config: Config, typed: str) -> Entry:
 
 
 async def remove_owner(config: Config, owner: Owner) -> list[str]:
-    """Returns what remains of them at the backends, in sentences."""
+    """Returns what remains of them elsewhere, in sentences."""
     async with _opened(config) as database, open_homeservers(config) as homeservers:
         login, database.language = homeservers.own, config.language
         unlinking = Unlinking(database, homeservers)
         try:
-            await unlinking.sign_out(owner.id)
+            left = await unlinking.sign_out(owner.id)
         except MatrixError as error:
             raise Outage(
                 f"The homeserver could not sign their linked device out ({error}), "
@@ -91,7 +91,10 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
             pause = due - database.clock()
             await asyncio.sleep(pause.total_seconds())
     # Last, since until then a running bridge could give a backend more to remember.
-    return await _erase_at_backends(config, owner)
+    remains = await _erase_at_backends(config, owner)
+    if left:
+        remains.append(f"Their homeserver still lists the device {left}. Its tokens are erased.")
+    return remains
 
 
 async def _erase_at_backends(config: Config, owner: Owner) -> list[str]:

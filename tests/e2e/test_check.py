@@ -54,6 +54,7 @@ async def test_before_the_first_run_each_fault_is_named_and_no_device_is_left(ri
 
     assert "first run" in await tried(rig, "cross-signing", Verdict.OK)
     await tried(rig, "login", Verdict.OK, access_token=token_of(as_bot))
+    assert "http.public_url" in await tried(rig, "link page", Verdict.NOTE)
     assert "every account" in await tried(
         rig, "appservice", Verdict.NOTE, appservice_token=APPSERVICE_TOKEN
     )

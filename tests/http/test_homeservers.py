@@ -16,9 +16,15 @@ from yarl import URL
 from bridge import http
 from bridge.config import Config
 from bridge.core.devices import Device
+from bridge.matrix.credentials import BotCredentials, SignInError
 from bridge.matrix.errors import BadAddress, Denied, Unreachable
 from bridge.matrix.homeservers import open_homeservers
 from bridge.matrix.login import new_device
+from bridge.operating.check.database import StoredBot
+from bridge.operating.check.findings import Verdict
+from bridge.operating.check.homeserver import MatrixTrial, try_listed_server
+from bridge.relay.accounts.unlinking import Unlinking
+from tests.support.store import open_store
 
 PUBLIC, PRIVATE = "127.0.0.1", "127.0.0.2"
 ANN = "@ann:server.test"
@@ -34,6 +40,7 @@ class Site:
     async def handle(self, request):
         self.requests.append((request.path, dict(request.headers), await request.text()))
         page = self.pages.get(request.path, web.Response(status=404))
+        page = page() if callable(page) else page
         return web.json_response(page) if isinstance(page, dict) else page
 
     def names(self, address):
@@ -160,3 +167,76 @@ async def test_a_listed_server_may_be_private_and_is_not_looked_up(sites, homese
     device = await (await servers.find(ANN)).by_password(new_device(ANN), "x", expiring=True)
     assert not servers.of(device).has_appservice
     assert not public.requests
+
+
+def offers_oauth(site, endpoint):
+    names = ("token_endpoint", "registration_endpoint", "revocation_endpoint")
+    site.pages["/_matrix/client/v1/auth_metadata"] = dict.fromkeys(names, f"{endpoint}/oauth")
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+async def test_no_oauth_endpoint_leads_to_a_private_address(sites, homeservers, is_listed):
+    public, private = sites
+    offers_oauth(public, private.url)
+    servers = await homeservers(*[{"name": "server.test", "url": public.url}] * is_listed)
+    device = Device(ANN, "D", "access", "refresh", homeserver=public.url, oauth_client="client")
+    login = servers.of(device)
+    oauth = await login.oauth()
+    for request in (oauth.register("a", "b"), login.refresh(device), login.sign_out(device)):
+        with pytest.raises(BadAddress, match="public"):
+            await request
+    assert not private.requests
+
+
+@pytest.mark.parametrize("client", [None, "client"])
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (400, '{"error": "invalid_grant", "errcode": "M_UNKNOWN_TOKEN"}', Denied),
+        (500, '{"error": "server_error", "errcode": "M_UNKNOWN"}', Unreachable),
+        (429, '{"error": "Too many requests"}', Unreachable),
+        (403, "<h1>Blocked by a firewall</h1>", Unreachable),
+        (404, "<h1>No such route</h1>", Unreachable),
+        (200, "{}", Unreachable),
+    ],
+)
+async def test_only_the_servers_own_no_ends_a_refresh(
+    sites, homeservers, client, status, body, kind
+):
+    _, own = sites
+    offers_oauth(own, own.url)
+    path = "/oauth" if client else "/_matrix/client/v3/refresh"
+    own.pages[path] = web.Response(status=status, text=body)
+    with pytest.raises(kind):
+        await (await homeservers()).own.refresh(Device(ANN, "D", "a", "r", oauth_client=client))
+    assert own.requests[-1][0] == path
+
+
+async def test_another_server_cannot_keep_a_link_by_failing(sites, homeservers, tmp_path):
+    public, _ = sites
+    public.pages["/_matrix/client/v3/logout"] = web.Response(status=502)
+    async with open_store(tmp_path) as database:
+        async with database.transaction() as tx:
+            await tx.accounts.save_device(Device(ANN, "D", "token", homeserver=public.url))
+        assert await Unlinking(database, await homeservers()).sign_out(ANN) == "D"
+
+
+async def test_a_web_site_is_told_from_the_homeserver_that_it_names(sites, homeservers):
+    public, site = sites
+    site.names(public.url)
+    site.pages["/_matrix/client/v3/login"] = lambda: web.Response(
+        status=301, headers={"Location": "https://server.test/"}
+    )
+    servers = await homeservers({"name": "listed.test", "url": site.url})
+    matrix = {"homeserver": site.url, "user_id": "@bot:own.test", "password": "x"}
+    config = Config(matrix=matrix)
+
+    with pytest.raises(SignInError) as at_the_start:
+        await BotCredentials(config.matrix, servers.own, None).device(None)
+    own = dict([each async for each in MatrixTrial(config, servers.own, StoredBot()).run()])
+    findings = [own["homeserver"], await try_listed_server(servers.listed["listed.test"])]
+
+    assert {each.verdict for each in findings} == {Verdict.FAILED}
+    for said in (str(at_the_start.value), *(each.text for each in findings)):
+        assert "redirects to a page at https://server.test" in said
+        assert f"the right address is {public.url}." in said

@@ -145,12 +145,22 @@ async def test_the_token_is_in_a_header_and_not_in_the_address(server, client, o
     assert seen == {f"/_matrix/client/v3/sync{query}": "Bearer token"}
 
 
-async def test_a_homeserver_that_has_moved_is_named_and_not_followed(server, client):
+@pytest.mark.parametrize(
+    ("status", "path", "kind", "said"),
+    [
+        (301, "/_matrix/client/v3/login?secret", BadAddress, "{}; put that address there"),
+        (302, "/hs/_matrix/client/v3/login", BadAddress, "{}/hs; put that address there"),
+        (301, "/home?secret", BadAddress, "a page at {}"),
+        (302, "/maintenance", Unreachable, "a page at {}"),
+    ],
+)
+async def test_a_redirect_is_named_and_not_followed(server, client, status, path, kind, said):
     target = f"http://127.0.0.1:{server.port}"
-    server.respond = answer(301, "", {"Location": f"{target}/moved?secret"})
-    with pytest.raises(BadAddress, match=f"redirects to {target}; put"):
-        await send(client)
-    assert server.requests == 1
+    server.respond = answer(status, "", {"Location": target + path})
+    with pytest.raises(Unreachable) as failure:
+        await client.request("GET", "/login")
+    assert str(failure.value) == f"matrix.homeserver redirects to {said.format(target)}"
+    assert (failure.type, server.requests) == (kind, 1)
 
 
 async def test_a_file_is_followed_to_its_storage_without_the_token(server, client):

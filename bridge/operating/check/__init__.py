@@ -10,7 +10,7 @@ from bridge.operating.check import findings
 from bridge.operating.check.backends import try_backend, try_transcription
 from bridge.operating.check.database import StoredBot, try_database, try_integrity
 from bridge.operating.check.findings import Finding, Verdict
-from bridge.operating.check.homeserver import MatrixTrial
+from bridge.operating.check.homeserver import MatrixTrial, try_listed_server
 
 
 async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
@@ -26,6 +26,9 @@ async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
             )
             for name, backend in config.backends.items()
         }
+        for name, login in homeservers.listed.items():
+            if not login.server.is_own:
+                later[f"server {name}"] = tasks.create_task(try_listed_server(login))
         if config.transcription.base_url:
             later["transcription"] = tasks.create_task(try_transcription(config.transcription))
         bot, mend = StoredBot(), "Check that it runs, and that nothing has it locked."

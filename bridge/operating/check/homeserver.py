@@ -10,10 +10,11 @@ from bridge.core.ids import UserId, matches, server_of
 from bridge.matrix import inspection
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault
 from bridge.matrix.errors import BadAddress, Denied, MatrixError, Unreachable
-from bridge.matrix.login import Login, new_device
+from bridge.matrix.login import DEVICE_NAME, Login, new_device
 from bridge.operating.check import findings
 from bridge.operating.check.database import StoredBot
 from bridge.operating.check.findings import Finding, Verdict, failed, note, ok, plainly, untried
+from bridge.relay.accounts.grants import home_page
 
 _MEND_ADDRESS = "Check that it runs, and that matrix.homeserver is the address of its client API."
 _MEND_IDENTITY = (
@@ -53,16 +54,19 @@ class MatrixTrial:
         yield "login", left_behind or signed_in
         yield "cross-signing", signing
         yield "appservice", await _tried(self._appservice())
+        if self._config.http.public_url is None:
+            yield "link page", note("It opens only on this machine, until http.public_url is set.")
 
     async def _homeserver(self) -> Finding:
         address = self._matrix.homeserver
         try:
-            self._flows = await self._login.flows()
+            self._flows = await _offered_flows(self._login)
         except BadAddress as error:
-            return failed(f"{error}.")
+            return failed(f"{error}.{await inspection.better_address(self._login)}")
         except MatrixError as error:
-            return failed(f"{address} does not answer as one ({plainly(error)}). {_MEND_ADDRESS}")
-        if not self._flows:
+            mend = await inspection.better_address(self._login) or f" {_MEND_ADDRESS}"
+            return failed(f"{address} does not answer as one ({plainly(error)}).{mend}")
+        if not (self._flows or await self._login.oauth()):
             return failed(f"{address} offers no way to sign in. {_MEND_ADDRESS}")
         return ok(f"{address} answers.")
 
@@ -90,6 +94,8 @@ class MatrixTrial:
         assert self._matrix.password
         user, password = self._matrix.user_id, self._matrix.password.get_secret_value()
         self._session = stored = await self._stored_session()
+        if not self._flows:
+            return failed(f"{inspection.NO_LOGIN}{await inspection.better_address(self._login)}")
         if "m.login.password" not in self._flows:
             return failed("The homeserver takes no passwords. Give matrix.access_token instead.")
         try:
@@ -175,7 +181,7 @@ class MatrixTrial:
 
     async def _appservice(self) -> Finding:
         if self._matrix.appservice_token is None:
-            return self._link_page()
+            return await self._without_appservice()
         token = self._matrix.appservice_token.get_secret_value()
         mend = (
             "Save the output of `dailiao registration` on the homeserver, list that file in its "
@@ -207,15 +213,22 @@ class MatrixTrial:
             )
         return ok("The homeserver knows the token, so `!link` needs no sign-in.")
 
-    def _link_page(self) -> Finding:
+    async def _without_appservice(self) -> Finding:
         asks = "No token is set, so `!link` asks owners to sign in"
+        if (oauth := await self._login.oauth()) and oauth.has_device_grant:
+            try:
+                await oauth.register(DEVICE_NAME, home_page(self._config))
+            except (Denied, BadAddress) as error:
+                return note(
+                    f"{asks}, since the authentication service gives no codes ({error}). It must "
+                    "let clients register, and be in link.servers if its address is private."
+                )
+            return ok("No token is set, so `!link` gives a code to approve at the homeserver.")
         if "m.login.sso" in self._flows and not self._matrix.sign_on_url:
             return note(
                 f"{asks}. Single sign-on is not offered over plain http: "
                 "set matrix.public_url to the homeserver's https address."
             )
-        if self._config.http.public_url is None:
-            return ok(f"{asks}, on a page that needs http.public_url to open on another machine.")
         return ok(f"{asks}.")
 
     def _sample_of_owners(self) -> list[UserId]:
@@ -225,6 +238,31 @@ class MatrixTrial:
             return [self._matrix.user_id]
         named = map(UserId, self._config.access.owners or ())
         return [each for each in named if matches(f"*:{server}", each)][:10]
+
+
+async def try_listed_server(login: Login) -> Finding:
+    address = login.server.address
+    mend = "Check that it runs, and that link.servers has the address of its client API."
+
+    async def probe() -> Finding:
+        try:
+            await _offered_flows(login)
+        except MatrixError as error:
+            better = await inspection.better_address(login) or f" {mend}"
+            return failed(f"{address} does not answer as a homeserver ({plainly(error)}).{better}")
+        return ok(f"{address} answers.")
+
+    return await findings.within(findings.DEADLINE, probe(), mend)
+
+
+async def _offered_flows(login: Login) -> set[str]:
+    """A homeserver that has OAuth need not have `/login` too."""
+    try:
+        return await login.flows()
+    except Denied:
+        if await login.oauth():
+            return set()
+        raise
 
 
 async def _tried(probe: Awaitable[Finding]) -> Finding:

@@ -39,7 +39,7 @@ class AccountBuilder:
 
     def linked(self, device: Device) -> Account:
         login = self.homeservers.of(device)
-        return self._account(login, login.client(user=device.user), self.intake(device.user))
+        return self._account(login, login.client_of(device), self.intake(device.user))
 
     def intake(
         self, user: UserId, before_sync: Callable[[], Awaitable[None]] | None = None

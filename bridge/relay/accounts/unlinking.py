@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import structlog
+
 from bridge.core.ids import DeviceId, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role
@@ -12,14 +14,20 @@ from bridge.relay.turns.finish import finish_turns_in
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
 
+log = structlog.get_logger()
+
 
 @dataclass(frozen=True, slots=True)
 class Unlinking:
     database: Database
     homeservers: Homeservers
 
-    async def sign_out(self, owner: UserId) -> None:
-        """Delete the owner's device on the homeserver, if they have one. `erase` must follow."""
+    async def sign_out(self, owner: UserId) -> DeviceId | None:
+        """Delete the owner's device on the homeserver, if they have one. `erase` must follow.
+
+        Another server may be gone for good, and must not keep a link alive by failing. So its
+        failure is not raised, and the result is the device that stays listed there.
+        """
         async with self.database.transaction() as tx:
             device = await tx.accounts.device(owner)
             await tx.accounts.expect_sign_out(owner, is_expected=True)
@@ -28,10 +36,14 @@ class Unlinking:
                 async with self.database.transaction() as tx:
                     stored = await tx.accounts.device(owner)
                 device = None if stored == device else stored  # Its account has newer tokens.
-        except MatrixError:
+        except MatrixError as error:
+            if device and device.homeserver:
+                log.warning("a device stays at its homeserver", account=owner, cause=str(error))
+                return device.id
             async with self.database.transaction() as tx:
                 await tx.accounts.expect_sign_out(owner, is_expected=False)
             raise
+        return None
 
     async def erase(self, tx: Transaction, owner: UserId) -> None:
         """Its keys go, and what it had yet to answer is left to the owner."""

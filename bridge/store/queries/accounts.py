@@ -1,23 +1,25 @@
 """The Matrix devices that the bridge holds, and their encryption state."""
 
+import json
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import bindparam, delete, select, update
 
-from bridge.core.devices import Device, LinkState, Trust, Verifying
+from bridge.core.devices import Device, Grant, LinkState, Trust, Verifying
 from bridge.core.ids import DeviceId, UserId
-from bridge.core.lanes import VerificationLane
+from bridge.core.lanes import GrantLane, VerificationLane
 from bridge.core.vault import Changes, Vault
 from bridge.store.queries import Queries
 from bridge.store.queries.locks import Locks
 from bridge.store.tables import accounts, leases, owners, vaults
 
-_LINKED = accounts.c.linked_at.is_not(None) & accounts.c.access_token.is_not(None)
+_LINKED = accounts.c.linked_at.is_not(None)
 _DEVICE_WITHOUT_TOKENS = select(
     accounts.c.user_id.label("user"),
     accounts.c.device_id.label("id"),
-    *accounts.c["linked_at", "homeserver"],
+    *accounts.c["linked_at", "homeserver", "oauth_client", "is_impersonated"],
 )
 _DEVICE = _DEVICE_WITHOUT_TOKENS.add_columns(*accounts.c["access_token", "refresh_token"])
 _BARRED = select(owners.c.id).where(owners.c.barred_at.is_not(None))
@@ -73,9 +75,11 @@ class Accounts(Queries):
         self._wake(VerificationLane(user))
         await self._change(user, verification=step)
 
+    async def verification(self, user: UserId) -> Verifying | None:
+        return await self._read(user, "verification")
+
     async def take_verification(self, user: UserId) -> Verifying | None:
-        step: Verifying | None = await self._read(user, "verification")
-        if step:
+        if step := await self.verification(user):
             await self._change(user, verification=None)
         return step
 
@@ -88,7 +92,21 @@ class Accounts(Queries):
             refresh_token=device.refresh_token,
             linked_at=device.linked_at,
             homeserver=device.homeserver,
+            oauth_client=device.oauth_client,
+            is_impersonated=device.is_impersonated,
         )
+
+    async def grant(self, user: UserId) -> Grant | None:
+        if not (stored := await self._read(user, "device_grant")):
+            return None
+        fields = json.loads(stored)
+        times = {name: datetime.fromisoformat(fields[name]) for name in ("expires_at", "polled_at")}
+        return Grant(**fields | times)
+
+    async def save_grant(self, user: UserId, grant: Grant | None) -> None:
+        """It belongs to the user's device, and goes with that."""
+        self._wake(GrantLane(user))
+        await self._change(user, device_grant=grant and json.dumps(asdict(grant), default=str))
 
     async def save_tokens(self, device: Device) -> None:
         tokens = {"access_token": device.access_token, "refresh_token": device.refresh_token}
