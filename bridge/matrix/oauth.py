@@ -93,4 +93,6 @@ class OAuth:
         code = id_at(answer, "error")[:40]
         if response.status in (400, 401, 403) and code and code not in _PASSING:
             raise Denied(code, response.status)
+        if response.status == 403 and endpoint == "registration_endpoint":
+            raise Denied("403", 403)  # An admin may close it at the proxy.
         raise Unreachable(f"{response.status} from its {endpoint}")
