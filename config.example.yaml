@@ -63,6 +63,10 @@ streaming:
 # access:
 #   owners: ["*:example.org", "@friend:matrix.org"]
 
+# Owners' homeservers that are private, or that their .well-known does not name.
+# link:
+#   servers: [{name: example.net, url: "https://matrix.example.net"}]
+
 # A turn is one request to a companion, which its owner may pay for.
 limits:
   turns_per_visitor_per_minute: 10
