@@ -22,6 +22,7 @@ from bridge.core.lanes import (
     ConversationLane,
     DigestLane,
     ErasureLane,
+    GrantLane,
     Lane,
     MembershipLane,
     NoticeLane,
@@ -32,12 +33,13 @@ from bridge.matrix.homeservers import Homeservers, open_homeservers
 from bridge.relay.accounts.admission import Admission, keys_of
 from bridge.relay.accounts.building import AccountBuilder
 from bridge.relay.accounts.freshness import Freshness
+from bridge.relay.accounts.grants import Grants
 from bridge.relay.accounts.linking import Links
 from bridge.relay.accounts.membership import MembershipWorker
 from bridge.relay.accounts.running import Accounts
 from bridge.relay.accounts.unlinking import Unlinking
-from bridge.relay.erasing import erase_more
 from bridge.relay.clock import watch_clock
+from bridge.relay.erasing import erase_more
 from bridge.relay.intake.typists import Typists
 from bridge.relay.lanes import Lanes, Step
 from bridge.relay.large_files import keep_erasing
@@ -149,6 +151,8 @@ def lane_workers(
                 pass
             case SyncRequestLane():
                 await freshness.listen_for_others()
+            case GrantLane(owner):
+                return await Grants(config, database, services.links).step(owner)
             case CommandLane(person):
                 return await CommandWorker(services).step(person)
             case NoticeLane(person):

@@ -71,7 +71,7 @@ async def logout(request: Request) -> Phrase:
         raise Refusal(Phrase("command.needs_login"))
     remains = await erase_at_backends(request, request.enrolment, None)
     remains += await stray_devices(request.services, request.sender)
-    await sign_out(request)
+    remains += await sign_out(request)
     remains += await erase_owner(await request.transaction(), request.sender)
     return lines(Phrase("logout.done"), *remains)
 

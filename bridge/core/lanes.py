@@ -55,6 +55,13 @@ class VerificationLane:
 
 
 @dataclass(frozen=True, slots=True)
+class GrantLane:
+    """Wait for an owner to approve the code that links them."""
+
+    person: UserId
+
+
+@dataclass(frozen=True, slots=True)
 class SyncRequestLane:
     """Have the bot sync now, for a replica that does not hold it and is about to send."""
 
@@ -69,5 +76,6 @@ Lane = (
     | DigestLane
     | ErasureLane
     | VerificationLane
+    | GrantLane
     | SyncRequestLane
 )

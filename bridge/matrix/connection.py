@@ -87,7 +87,7 @@ class Connection:
         self._crypto: Machine | None = None
         self._is_settled = asyncio.Event()
         self._needs_upkeep = asyncio.Event()
-        self.client.renew = self._renew
+        self.client.renew = self.credentials.renew
 
     @property
     def is_caught_up(self) -> bool:
@@ -241,12 +241,6 @@ class Connection:
                 log.warning("encryption upkeep failed", cause=str(error))
             except Exception:
                 log.exception("encryption upkeep failed")
-
-    async def _renew(self) -> str | None:
-        try:
-            return (await self.credentials.device(Loss.TOKEN)).access_token
-        except SignInError:
-            return None  # The sync loop will find out for itself, and stop.
 
     def _enter(self, state: State) -> None:
         if state is not self.state:

@@ -73,6 +73,9 @@ accounts = Table(
     Column("verification", Word(Verifying)),
     Column("is_leaving", Boolean, nullable=False, server_default=false()),
     Column("homeserver", Text),  # Its address, unless it is the bot's own.
+    Column("oauth_client", Text),
+    Column("is_impersonated", Boolean, nullable=False, server_default=false()),
+    Column("device_grant", Sealed("device grant")),  # As JSON, until the device is linked.
 )
 
 replicas = Table(

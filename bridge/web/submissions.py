@@ -5,17 +5,15 @@ from datetime import timedelta
 
 import structlog
 
-from bridge.core.devices import Device, Trust, Verifying
+from bridge.core.devices import Device
 from bridge.core.ids import UserId
 from bridge.core.tickets import Outcome, Result
 from bridge.matrix.crypto.recovery import RecoveryError, RecoveryFault
 from bridge.matrix.errors import Denied, MatrixError, RateLimited, Unreachable
 from bridge.matrix.homeservers import Homeservers
 from bridge.matrix.login import new_device
-from bridge.relay import notices
 from bridge.relay.accounts.linking import Links
 from bridge.store import Database
-from bridge.texts import Phrase, lines
 from bridge.web.forms import Field, Submission
 
 log = structlog.get_logger()
@@ -88,12 +86,8 @@ class Submissions:
             if device.user != owner:
                 await login.sign_out(device)
                 return Result(Outcome.SOMEONE_ELSE, device.user)
-        if await self._links.link(device):
-            async with self._database.transaction() as tx:
-                if is_asked := await tx.accounts.trust(owner) is Trust.UNSIGNED:
-                    await tx.accounts.request_verification(owner, Verifying.ASK)
-                news = [Phrase("link.done"), *([Phrase("verify.asked")] if is_asked else [])]
-                await notices.tell(tx, owner, lines(*news))
+        await self._links.link(device)
+        await self._links.first_sync(owner)
         return Result(Outcome.SIGNED_IN)
 
     async def _sign_device(self, owner: UserId, recovery_key: str) -> Result:

@@ -9,6 +9,12 @@ down_revision = "0007"
 
 def upgrade() -> None:
     op.add_column("accounts", sa.Column("homeserver", sa.Text()))
+    op.add_column("accounts", sa.Column("oauth_client", sa.Text()))
+    op.add_column(
+        "accounts",
+        sa.Column("is_impersonated", sa.Boolean(), nullable=False, server_default=sa.false()),
+    )
+    op.add_column("accounts", sa.Column("device_grant", sa.LargeBinary()))
     op.add_column("rooms", sa.Column("failing_since", sa.BigInteger()))
     op.add_column("rooms", sa.Column("retry_at", sa.BigInteger()))
     op.create_table(
