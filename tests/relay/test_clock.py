@@ -3,10 +3,14 @@
 import asyncio
 
 import pytest
+from sqlalchemy import select
 
 from bridge.companions.errors import RateLimited
 from bridge.core.limits import HOUR, MINUTE
+from bridge.core.tickets import LIFETIME
 from bridge.relay.clock import catch_up_with_clock, watch_clock
+from bridge.store.tables import tickets
+from tests.relay.rig import ALICE
 from tests.support.waiting import eventually
 
 
@@ -90,3 +94,11 @@ async def test_it_is_noticed_at_a_start_and_while_running(rig, chat):
         await eventually(is_mended)
     watching.cancel()
     await asyncio.wait([watching])
+
+
+async def test_a_link_pages_address_keeps_its_lifetime(rig):
+    async with rig.database.transaction() as tx:
+        await tx.tickets.issue(ALICE, tx.now)
+    await set_back(rig)
+    async with rig.database.transaction() as tx:
+        assert await tx.tickets._value(select(tickets.c.expires_at)) == tx.now + LIFETIME

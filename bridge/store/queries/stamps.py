@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import select, update
 
 from bridge.core.clock import CLOCK_SLACK
+from bridge.core.tickets import LIFETIME
 from bridge.store.queries import Queries
 from bridge.store.tables import (
     accounts,
@@ -16,6 +17,7 @@ from bridge.store.tables import (
     owners,
     past_rules,
     rooms,
+    tickets,
     turns,
 )
 
@@ -38,7 +40,8 @@ class Stamps(Queries):
         # A `!resume` that the owner's next message has undone must not come level with it.
         undone = rooms.c.resumed_at < rooms.c.owner_wrote_at, rooms.c.resumed_at > future
         await self._run(update(rooms).where(*undone).values(resumed_at=None))
-        changed = 0
+        prolonged = update(tickets).where(tickets.c.expires_at > future + LIFETIME)
+        changed = (await self._run(prolonged.values(expires_at=now + LIFETIME))).rowcount
         for column in (*_HAPPENED, *_HAPPENED_AND_OPEN):
             wrong = update(column.table).where(column > future).values({column.name: now})
             if any(column is each for each in _HAPPENED_AND_OPEN):

@@ -26,7 +26,7 @@ async def test_an_owner_on_a_slow_clock_takes_over_and_a_visitor_on_it_is_not_to
     await is_left(await take_over_and_write())
     await remote.ask("live")
 
-    await control.command("!resume", "")
+    await control.command("!resume", "Resumed")
     await near.ask("resumed")
     await rig.bridge.kill()
     event, during = await take_over_and_write(), await remote.write("in the outage")
