@@ -74,3 +74,11 @@ async def test_a_start_during_a_slow_stop_shows_typing_again(typing, homeserver)
     typing.start(ROOM)
     homeserver.is_answering.set()
     await eventually(lambda: homeserver.heard == [True, False, True])
+
+
+async def test_nobody_is_shown_typing_while_sends_wait(typing, homeserver, monkeypatch):
+    monkeypatch.setattr(SendQueue, "is_holding", True)
+    typing.start(ROOM)
+    typing.stop(ROOM)
+    await eventually(lambda: not typing._stopped)
+    assert homeserver.heard == []
