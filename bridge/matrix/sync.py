@@ -6,12 +6,13 @@ from bridge.core.events import Activity, Batch, Event
 from bridge.core.ids import RoomId, UserId
 from bridge.core.wire import Json, object_at, objects_at, text_at, texts_at
 from bridge.matrix.backlogs import Backlogs, Reading
+from bridge.matrix.clocks import Clocks
 from bridge.matrix.crypto.machine import Machine
 from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import Unreachable
 from bridge.matrix.gaps import Landmarks
-from bridge.matrix.rosters import Rosters, may_change_roster
 from bridge.matrix.invitations import invitations_in
+from bridge.matrix.rosters import Rosters, may_change_roster
 from bridge.matrix.unlisted import passed_over
 
 
@@ -24,11 +25,15 @@ class Sync:
     """With it, only direct chats are read."""
     _typing: dict[RoomId, frozenset[UserId]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._clocks = Clocks(self.crypto.device.user, self.crypto.vault, self.backlogs.clock)
+
     async def read(self, answer: Json, since: str | None) -> Batch:
         """What happened after `since`. Without a cursor, only invitations are news."""
         if not (cursor := text_at(answer, "next_batch")):
             raise Unreachable("a sync without a cursor")
         crypto, backlogs, gaps = self.crypto, self.backlogs, self.backlogs.gaps
+        self._clocks.begin(gaps.open.stored)
         invited, joined, left = (
             {RoomId(room): entry for room, entry in object_at(answer, "rooms", section).items()}
             for section in ("invite", "join", "leave")
@@ -80,7 +85,8 @@ class Sync:
 
     def _decrypted(self, reading: Reading, late: dict[RoomId, list[Event]]) -> Activity:
         activity, room = reading.activity, reading.activity.room
-        read = (self.crypto.reader.read(room, each, activity.roster) for each in reading.sources)
+        sources = self._clocks.dated(room, reading.sources, is_portal=activity.roster.is_bridged)
+        read = (self.crypto.reader.read(room, each, activity.roster) for each in sources)
         events = filter(None, read)
         return replace(activity, events=[*late.get(room, ()), *events, *activity.events])
 
