@@ -5,7 +5,7 @@ from itertools import pairwise
 import httpx
 
 from bridge.operating.check.findings import Verdict
-from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD
+from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD, on_postgresql
 from tests.e2e.test_check import tried
 from tests.e2e.test_linked import linked_devices
 from tests.support.waiting import eventually
@@ -62,6 +62,7 @@ async def test_a_link_by_code_outlives_ten_expiries_an_outage_and_two_kills(rig,
     assert not [each for each in (*mas.by_access, *mas.by_refresh, *mas.grants) if each in log]
 
 
+@on_postgresql
 async def test_a_code_that_comes_to_nothing_is_reported_and_leaves_no_device(rig, mas):
     alice, bob = await rig.person("Alice"), await rig.person("Bob")
     await rig.bridge.start()
