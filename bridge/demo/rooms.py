@@ -98,8 +98,8 @@ async def open_rooms(people: People, source: Source, *, is_linked: bool) -> Room
     """The owner links, or else invites the bot into the chat, by the same commands as anyone."""
     owner, visitor = people.owner, people.visitor
     control = await _enrol(people, source)
-    if is_linked and not says(answer := await _command(people, control, "!link"), "link.done"):
-        raise DemoError(f"The owner could not link. The bot said:\n{answer}")
+    if is_linked:
+        await _link(people, control)
     invited = [visitor.id] if is_linked else [visitor.id, people.bot]
     chat = await owner.open_room(*invited)
     await visitor.until(lambda: visitor.members(chat) >= set(invited))
@@ -121,6 +121,13 @@ async def _enrol(people: People, source: Source) -> RoomId:
     if source.persona:
         await _command(people, control, f"!persona {source.persona}")
     return control
+
+
+async def _link(people: People, control: RoomId) -> None:
+    answer, posts = await _command(people, control, "!link"), people.owner.posts.values()
+    if not says(answer, "link.done", "link.begun"):
+        raise DemoError(f"The owner could not link. The bot said:\n{answer}")
+    await people.owner.until(lambda: any(says(it.text, "link.done") for it in posts))
 
 
 async def _command(people: People, control: RoomId, text: str) -> str:
