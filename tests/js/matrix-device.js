@@ -30,6 +30,7 @@ export class Device {
   #crypto;
   #storageKey;
   #withheld = null;
+  #syncsHeld = null;
   #verification;
   #reporting = inTurn();
   #recording = inTurn();
@@ -130,6 +131,19 @@ export class Device {
     this.#withheld = null;
   }
 
+  holdSyncs() {
+    this.#syncsHeld ??= Promise.withResolvers();
+  }
+
+  releaseSyncs() {
+    this.#syncsHeld?.resolve();
+    this.#syncsHeld = null;
+  }
+
+  trustOnlyVerified() {
+    this.#crypto.globalBlacklistUnverifiedDevices = true;
+  }
+
   /** Maps each of a user's devices to whether that user signed it. */
   async devices(user) {
     await this.#refreshKeys(user);
@@ -160,6 +174,11 @@ export class Device {
   }
 
   async #fetch(url, options) {
+    if (String(url).includes('/sync?')) {
+      const response = await fetch(url, options);
+      await this.#syncsHeld?.promise;
+      return response;
+    }
     if (!this.#withheld || !String(url).includes('/sendToDevice/')) return fetch(url, options);
     this.#withheld.push([url, { ...options, signal: undefined }]);
     return Response.json({});

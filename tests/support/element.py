@@ -102,6 +102,17 @@ class Element(Person):
     async def release_keys(self):
         await self._ask("releaseKeys")
 
+    async def hold_syncs(self):
+        """Take nothing in, as a laptop that is shut."""
+        await self._ask("holdSyncs")
+
+    async def release_syncs(self):
+        await self._ask("releaseSyncs")
+
+    async def trust_only_verified(self):
+        """Element's "never send encrypted messages to unverified sessions"."""
+        await self._ask("trustOnlyVerified")
+
     async def devices(self, user):
         """The ids of a user's devices that have keys, fetched afresh."""
         return set(await self._ask("devices", user))

@@ -17,6 +17,7 @@ from bridge.matrix.crypto.sending import Sender
 from bridge.matrix.crypto.withheld import WithheldKeys
 
 ALICE, BOB, CAROL = (f"@{name}:example.org" for name in ("alice", "bob", "carol"))
+FAR = "@dave:far.example"
 ROOM = "!room:example.org"
 
 

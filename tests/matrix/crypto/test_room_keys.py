@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from bridge.core.vault import Vault
-from bridge.matrix.crypto.room_keys import KEPT_UNUSED, RoomKeys
+from bridge.matrix.crypto.room_keys import KEPT_UNTRIED, KEPT_UNUSED, RoomKeys
 from tests.matrix.crypto.rig import CAROL, ROOM, Author, Clock
 
 ELSEWHERE = "!elsewhere:example.org"
@@ -93,3 +93,16 @@ def test_a_key_goes_when_long_unused_or_when_its_room_is_discarded():
 
     keys.discard(ROOM)
     assert keys.decrypt(ROOM, busy.write("three")) is None
+
+
+def test_a_key_that_has_never_opened_anything_goes_sooner():
+    clock, stranger, bob = Clock(), Author(CAROL), Author()
+    keys = RoomKeys(Vault(), clock)
+    keys.add(stranger.key())
+    keys.add(bob.key())
+    keys.decrypt(ROOM, bob.write("one"))
+    clock.now += KEPT_UNTRIED + timedelta(seconds=1)
+    keys.prune()
+
+    assert keys.decrypt(ROOM, stranger.write("two")) is None
+    assert keys.decrypt(ROOM, bob.write("two"))

@@ -94,3 +94,52 @@ def test_what_cannot_be_agreed_on_cancels(forged, code):
 
     assert code in exchange(a, b, lambda _, __, content: content | forged)
     assert a.emoji == b.emoji == []
+
+
+@pytest.mark.parametrize("starter", [0, 1])
+def test_a_client_that_knows_only_the_old_mac_is_verified(starter):
+    """As nheko 0.11.3, which offers and accepts `hkdf-hmac-sha256` alone."""
+    both, macs = pair(), {}
+    a, b = both
+
+    def record(sender, step, content):
+        macs[sender, step] = content
+        return content
+
+    both[starter].start()
+    offered = both[starter].outgoing[0][1]
+    assert "hkdf-hmac-sha256" in offered["message_authentication_codes"]
+    offered["message_authentication_codes"] = ["hkdf-hmac-sha256"]
+    exchange(a, b, record)
+    a.confirm()
+    b.confirm()
+
+    assert exchange(a, b, record) == []
+    assert a.stage is b.stage is Stage.DONE
+    assert macs[both[1 - starter], "accept"]["message_authentication_code"] == "hkdf-hmac-sha256"
+
+
+@pytest.mark.parametrize(
+    ("offered", "calculate"),
+    [
+        (["hkdf-hmac-sha256"], "calculate_mac_invalid_base64"),
+        (["hkdf-hmac-sha256", "hkdf-hmac-sha256.v2"], "calculate_mac"),
+    ],
+)
+def test_the_old_mac_is_in_libolms_base64_and_never_preferred(offered, calculate):
+    ours, theirs = pair()[0], vodozemac.Sas()
+    start = {
+        "method": "m.sas.v1",
+        "key_agreement_protocols": ["curve25519-hkdf-sha256"],
+        "hashes": ["sha256"],
+        "message_authentication_codes": offered,
+        "short_authentication_string": ["decimal", "emoji"],
+    }
+    ours.receive("start", start)
+    ours.receive("key", {"key": theirs.public_key.to_base64()})
+    ours.confirm()
+    sent = dict(ours.outgoing)
+    secret = theirs.diffie_hellman(vodozemac.Curve25519PublicKey.from_base64(sent["key"]["key"]))
+    info = f"MATRIX_KEY_VERIFICATION_MAC{ALICE}A{ALICE}BtxnKEY_IDS"
+
+    assert sent["mac"]["keys"] == getattr(secret, calculate)("ed25519:A", info)
