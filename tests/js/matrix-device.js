@@ -1,4 +1,5 @@
 // One device of matrix-js-sdk, used as Element uses it. Each public method is a command.
+import { setTimeout as delay } from 'node:timers/promises';
 import { UserId } from '@matrix-org/matrix-sdk-crypto-wasm';
 import {
   ClientEvent,
@@ -88,7 +89,16 @@ export class Device {
 
   async join(room) {
     const inviter = this.#client.getRoom(room).getDMInviter();
-    await this.#client.joinRoom(room);
+    // Over federation, a join is refused while the server is still fetching the room.
+    for (let tries = 1; ; tries++) {
+      try {
+        await this.#client.joinRoom(room);
+        break;
+      } catch (error) {
+        if (tries === 30 || ![403, 404].includes(error.httpStatus)) throw error;
+        await delay(500);
+      }
+    }
     if (inviter) await this.recordDirect(room, inviter);
   }
 

@@ -90,11 +90,12 @@ class Reader:
         bots = roster.bridge_bots if roster and event.sender == self._account else ()
         if any(self._keys.has(room, source, bot) for bot in bots):
             return event  # The owner wrote on the other network. That counts, but stays unread.
+        bridges = self._bridges_for(event.sender, roster)
         record: Record = {
             "room": room,
             "source": source,
-            "bridges": self._bridges_for(event.sender, roster),
-            "size": len(json.dumps(source)),
+            "bridges": bridges,
+            "size": len(json.dumps([source, bridges])),
             "order": [now.timestamp(), len(self._staged)],
             "since": now.isoformat(),
         }

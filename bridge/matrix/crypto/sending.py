@@ -26,10 +26,12 @@ from bridge.matrix.crypto.olm import MEGOLM, Olm
 from bridge.matrix.crypto.peers import Flush, NoKeys, Peers
 from bridge.matrix.crypto.records import MEGABYTE, Records, name_for
 from bridge.matrix.crypto.withheld import NO_OLM, WITHHELD, WithheldKeys
-from bridge.matrix.errors import Unreachable
+from bridge.matrix.errors import Denied, Unreachable
 
 Result = TypeVar("Result")
 
+MOST_MEMBERS = 50
+"""Each costs a request to their server. A portal may have any number of "services"."""
 _LONGEST_USE = timedelta(days=7)
 _MOST_MESSAGES = 100
 _OWED_FOR = timedelta(days=30)
@@ -80,6 +82,8 @@ class Sender:
 
     async def encrypt(self, room: RoomId, roster: Roster, kind: str, content: Json) -> Json:
         """The content of an `m.room.encrypted`. Raises rather than make what cannot be read."""
+        if len(roster.members) > MOST_MEMBERS:
+            raise Denied("the room has too many members to encrypt for")
         readers = roster.joined - {self._olm.user_id, content.get(ON_BEHALF_OF)}
         # Nobody waits a second time for a member who is owed a key already.
         asked = [user for user in roster.members if user in readers or not self._is_owed(user)]

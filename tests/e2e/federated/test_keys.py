@@ -1,5 +1,5 @@
 from bridge.demo.pouchy import ALL_SCOPES
-from tests.e2e.rig import Chat, bodies
+from tests.e2e.rig import bodies
 
 
 async def test_a_visitor_is_answered_while_the_owners_server_is_away(rig, far):
@@ -9,12 +9,7 @@ async def test_a_visitor_is_answered_while_the_owners_server_is_away(rig, far):
     control = await rig.control(alice)
     await alice.until(lambda: rig.bot in alice.members(control.room))
     await control.command(f"!login {rig.pouchy.issue_token(ALL_SCOPES)}", "is connected")
-    # Element does not repeat a join that came before its server had the room.
-    bob.accepts_invitations = False
-    chat = Chat(rig, control, bob, await alice.open_room(bob.id, rig.bot))
-    await alice.until(lambda: rig.bot in alice.members(chat.room))
-    await bob.call("POST", f"/join/{chat.room}", {})
-    await control.hears("now answers")
+    chat = await rig.chat(control, bob)
     await chat.ask("one")
 
     async def restart():

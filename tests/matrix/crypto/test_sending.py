@@ -9,7 +9,7 @@ from bridge.core.rooms import Roster
 from bridge.core.vault import Vault
 from bridge.matrix.crypto import peers
 from bridge.matrix.crypto.room_keys import RoomKeys
-from bridge.matrix.errors import Unreachable
+from bridge.matrix.errors import Denied, Unreachable
 from bridge.matrix.rosters import parse_roster
 from tests.matrix.crypto.rig import ALICE, BOB, FAR, ROOM, Clock, KeyServer, room_event
 from tests.support.waiting import eventually
@@ -194,3 +194,11 @@ async def test_a_hung_server_gets_one_query_and_delays_no_other_room(chat):
     assert chat.server.asked.count("far.example") == 1
     assert all(task.cancel() for task in waiting)
     await asyncio.wait(waiting)
+
+
+async def test_a_room_with_a_crowd_of_members_is_refused_before_their_servers_are_asked(chat):
+    chat.roster = Roster(joined=frozenset(f"@user:server{number}.example" for number in range(51)))
+    with pytest.raises(Denied):
+        await chat.send()
+
+    assert chat.server.asked == []
