@@ -96,8 +96,8 @@ class Digests(Queries):
         finished = _counted_in(tally, since) & inbox.c.finished_at.is_not(None)
         await self._run(update(inbox).where(finished, ~inbox.c.was_shown).values(was_shown=True))
 
-    async def prune(self, finished_before: datetime, now: datetime, limit: int) -> int:
-        """Erase old entries. Of news, only the text goes for now. Gives how many were changed."""
+    async def prune(self, finished_before: datetime, now: datetime, limit: int) -> bool:
+        """Erase old entries. Of news, only the text goes for now. True if more may remain."""
         unsent = select(outbox.c.recipient).where(outbox.c.finished_at.is_(None))
         lost = unsent.where(outbox.c.created_at < finished_before)
         # A notice that has not reached its owner may be the digest that showed the entries.
@@ -108,7 +108,7 @@ class Digests(Queries):
         shown = select(inbox.c.number).where(is_unreached, inbox.c.was_shown).limit(limit)
         unshow = update(inbox).where(inbox.c.number.in_(shown)).values(was_shown=False)
         if (await self._run(unshow)).rowcount == limit:
-            return limit
+            return True
 
         def some(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
             old = select(inbox.c.number).where(inbox.c.finished_at < finished_before, *conditions)
@@ -122,7 +122,10 @@ class Digests(Queries):
             delete(inbox).where(some(is_whole, ~is_kept)),
             delete(inbox).where(some(~is_whole, ~is_kept)),
         )
-        return sum([(await self._run(change)).rowcount for change in changes])
+        for change in changes:  # The last has to read all that is kept, so it waits for the others.
+            if (await self._run(change)).rowcount == limit:
+                return True
+        return False
 
     async def last_from_visitor(self, keys: Collection[RoomKey]) -> Entry | None:
         is_message = _outcome_is_none_of(Reason.CALL, Reason.NOT_TALK)

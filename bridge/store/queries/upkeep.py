@@ -121,27 +121,28 @@ class Upkeep(Queries):
 
     async def prune(self, finished_before: datetime, now: datetime) -> bool:
         """Delete a batch small enough not to hold up the workers. True if more may remain."""
-        digests = Digests(self._executor, self._wake)
-        if await digests.prune(finished_before, now, _ROWS_PER_PRUNE) >= _ROWS_PER_PRUNE:
-            return True  # It reads the unheard notices, so they stay until it is done.
-        # Notices for someone who never came to a control room.
-        unheard = outbox.c.finished_at.is_(None) & outbox.c.recipient.is_not(None)
         finished = (commands, turns, cards, tool_calls)
         for table, is_old in (
             *((table, table.c.finished_at < finished_before) for table in finished),
             (outbox, (outbox.c.finished_at < finished_before) & ~TO_REDACT),
-            (outbox, unheard & (outbox.c.created_at < finished_before)),
             (past_rules, past_rules.c.until < finished_before),
             (told, told.c.until <= now),
             (pairings, pairings.c.expires_at <= now),
             (tickets, tickets.c.expires_at <= now),
             (rooms, _came_to_nothing(finished_before, now)),
         ):
-            old = select(*table.primary_key).where(is_old).limit(_ROWS_PER_PRUNE)
-            deleted = await self._run(delete(table).where(tuple_(*table.primary_key).in_(old)))
-            if deleted.rowcount == _ROWS_PER_PRUNE:
+            if await self._delete_some(table, is_old):
                 return True
-        return False
+        if await Digests(self._executor, self._wake).prune(finished_before, now, _ROWS_PER_PRUNE):
+            return True
+        # Notices for someone who never came to a control room. The digests' pruning reads them.
+        unheard = outbox.c.finished_at.is_(None) & outbox.c.recipient.is_not(None)
+        return await self._delete_some(outbox, unheard & (outbox.c.created_at < finished_before))
+
+    async def _delete_some(self, table: Table, which: ColumnElement[bool]) -> bool:
+        some = select(*table.primary_key).where(which).limit(_ROWS_PER_PRUNE)
+        deleted = await self._run(delete(table).where(tuple_(*table.primary_key).in_(some)))
+        return deleted.rowcount == _ROWS_PER_PRUNE
 
 
 def _came_to_nothing(finished_before: datetime, now: datetime) -> ColumnElement[bool]:
