@@ -93,7 +93,12 @@ class SynapseRig:
             await self.bridge.start()
         control = owner or await self.enrol(await self.person("Alice"))
         visitor = visitor or await self.person("Bob")
-        room = await control.person.open_room(visitor.id, self.bot)
+        if visitor.id.partition(":")[2] == self.homeserver.server_name:
+            room = await control.person.open_room(visitor.id, self.bot)
+        else:  # Two servers' joins at once fork the room, and a sync may then show only one.
+            room = await control.person.open_room(visitor.id)
+            await control.person.until(lambda: visitor.id in control.person.members(room))
+            await control.person.invite(room, self.bot)
         await visitor.until(lambda: {self.bot, visitor.id} <= visitor.members(room))
         await control.hears(f"now answers {await display_name(visitor)} ({visitor.id})")
         return Chat(self, control, visitor, room)
