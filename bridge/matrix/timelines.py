@@ -22,6 +22,7 @@ from bridge.core.events import Departure
 from bridge.core.ids import RoomId, UserId
 from bridge.core.wire import Json, id_at, objects_at, text_at
 from bridge.matrix.client import Client
+from bridge.matrix.errors import Denied
 from bridge.matrix.events import parse_event, sent_at
 from bridge.matrix.gaps import Gap, Landmarks, Page
 
@@ -58,12 +59,15 @@ class Timeline:
         events, end = await self._page(page.token, PAGE)
         found = self.since_start(gap, events)
         oldest = id_at(events[-1], "event_id") if events else ""
-        is_last = (
+        is_complete = (
             len(found) < len(events)
-            or end in ("", page.token)
             or oldest == page.oldest
             or (bool(events) and not within_horizon(events, landmarks, self.clock()))
         )
+        is_last = is_complete or end in ("", page.token)
+        if is_last and not is_complete and head and gap.floor is None and not gap.has_loss:
+            # A server that cannot reach the room's other servers shows no history, and no error.
+            raise Denied("the history ends before the invitation")
         if not is_last and len(gap.pages) < MOST_PAGES:
             seen = Page(page.token, oldest, self.departed(events))
             return Progress(replace(gap, pages=(*newer, seen, Page(end))))
@@ -127,7 +131,9 @@ def is_arrival(synced: Json, account: UserId) -> bool:
 
 
 def _begins_stay(event: Json, account: UserId) -> bool:
-    """Its invitation, or a join that needed none."""
+    """Its invitation, or a join that needed none; or what came before, if a room hides those."""
+    if event.get("type") == "m.room.create" or text_at(event, "unsigned", "membership") == "leave":
+        return True
     return _is_own_membership(event, account) and (
         text_at(event, "content", "membership") != "join"
         or text_at(event, "unsigned", "prev_content", "membership") not in ("invite", "join")

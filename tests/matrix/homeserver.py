@@ -38,6 +38,7 @@ class Homeserver:
         self.faults = {}
         """An exception, or an event to wait for, by a fragment of the path."""
         self.largest_page = 1000
+        self.reaches_others = True
 
     @property
     def cursor(self):
@@ -54,9 +55,9 @@ class Homeserver:
         for text in texts:
             self.post(room, sender, "m.room.message", {"body": str(text)}, **options)
 
-    def member(self, room, user, membership, before=None):
+    def member(self, room, user, membership, before=None, **options):
         fields = {"state_key": user, "unsigned": {"prev_content": {"membership": before}}}
-        self.post(room, user, "m.room.member", {"membership": membership}, **fields)
+        self.post(room, user, "m.room.member", {"membership": membership}, **fields, **options)
 
     def entry(self, room, since, length=20):
         """The room's part of a sync. It is cut where events were missed."""
@@ -137,7 +138,7 @@ class Homeserver:
         if len(found) < size or any(a.depth - b.depth > 2 for a, b in pairwise(found)):
             here = [each.depth for each in room if not each.is_missed and is_before(each, start)]
             near = [e for e in room if e.is_missed and e.depth > max(here, default=0) - 2 * size]
-            for each in near[-100:]:
+            for each in near[-100:] if self.reaches_others else ():
                 each.is_missed = False
             found = page()
         end = {"end": f"t{list(found[-1].place)}"} if found else {}

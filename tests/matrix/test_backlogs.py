@@ -189,6 +189,22 @@ async def test_a_room_just_joined_is_read_from_its_invitation():
         assert account.heard("!new") == numbers(130)
 
 
+@pytest.mark.parametrize("comes_back", [True, False])
+async def test_a_history_that_stops_short_of_the_invitation_is_not_taken_for_whole(comes_back):
+    async with reading() as (server, account):
+        server.member("!new", BOB, "join", is_missed=True)
+        server.member("!new", BOT, "invite", is_missed=True)
+        server.say("!new", "early", is_missed=True)
+        server.member("!new", BOT, "join", "invite")
+        server.reaches_others = False
+        await account.sync_until(lambda: server.requests.count("/rooms/!new/messages") >= 2)
+        server.reaches_others = comes_back
+        await account.catch_up()
+
+        assert account.heard("!new") == ["early"] * comes_back
+        assert account.readings["!new"][-1].activity.has_loss != comes_back
+
+
 @pytest.mark.parametrize("endpoint", ["state", "messages"])
 async def test_rooms_that_hang_wait_alone(endpoint, monkeypatch):
     monkeypatch.setattr(backlogs, "_SLOT_SECONDS", 0.01)

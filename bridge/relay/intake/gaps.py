@@ -7,7 +7,7 @@ from bridge.core.events import Message
 from bridge.core.ids import EventId
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Role, Room
+from bridge.core.rooms import Presence, Role, Room
 from bridge.relay import notices
 from bridge.store import Transaction
 from bridge.texts import Phrase
@@ -27,7 +27,10 @@ async def report_stuck(tx: Transaction, room: Room) -> None:
 
 async def report_loss(tx: Transaction, room: Room, owner: Owner | None) -> None:
     """What has been given up may have been the owner's "no", so it counts as one."""
-    if room.role is Role.CONTROL:
+    room = await tx.rooms.get(room.key) or room  # Its events may have given it a role.
+    if room.role is Role.UNDECIDED and room.presence is Presence.PRESENT:
+        await notices.tell(tx, room.person, Phrase("gap.lost", room=notices.room_link(room)))
+    elif room.role is Role.CONTROL:
         await notices.tell(tx, room.person, Phrase("gap.control_lost"))
         if owner and owner.is_on:  # It is queued, so that no earlier command can undo it.
             stop = Message(EventId(f"$gap-{uuid4().hex}"), room.person, "!stop", tx.now)

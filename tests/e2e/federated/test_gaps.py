@@ -55,3 +55,20 @@ async def test_a_server_that_hangs_after_the_join_holds_up_its_room_alone(rig, f
     await control.hears("Commands")
 
     assert not control.notices("history")
+
+
+async def test_work_begins_at_the_invitation_whatever_history_a_room_shows(rig, far):
+    rig.bridge.config["access"] = {"owners": ["*"]}
+    await rig.bridge.start()
+    dora = await rig.person("Dora", far)
+    for shown in ("shared", "invited", "joined"):
+        control = Control(rig, dora, room := await dora.open_room())
+        await dora.say(room, "!history")
+        rule = {"history_visibility": shown}
+        await dora.call("PUT", f"/rooms/{room}/state/m.room.history_visibility", rule)
+        await dora.invite(room, rig.bot)
+        await dora.until(lambda room=room: rig.bot in dora.members(room))
+        await control.flush()
+        assert not control.notices("history")
+
+    assert not rig.bridge.logged("a room cannot be read for now")

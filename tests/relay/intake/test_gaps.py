@@ -2,7 +2,7 @@
 
 from bridge.core.devices import Device
 from bridge.core.events import Activity, Message
-from tests.relay.rig import ALICE, BOB, SECOND
+from tests.relay.rig import ALICE, BOB, BOT, SECOND
 
 
 def page(rig, room, sender, *texts, **options):
@@ -69,3 +69,11 @@ async def test_status_says_how_long_a_first_sync_has_taken(rig, chat):
     await rig.receive(activities=page(rig, rig.control, ALICE, "!status"))
 
     assert rig.notices("preparing your account for 1m5s")
+
+
+async def test_a_loss_in_a_room_that_has_no_role_yet_is_reported(rig, chat):
+    room = rig.add_room("!new", BOT, ALICE)
+    await rig.sync()
+    await rig.receive(activities=page(rig, room, ALICE, has_loss=True))
+
+    assert len(rig.notices("anything that was meant for me")) == 1
