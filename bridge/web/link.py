@@ -27,7 +27,7 @@ from bridge.web.forms import read_submission
 from bridge.web.pages import redirect
 from bridge.web.submissions import Submissions
 
-_LOOKUP_SECONDS = 5
+_LOOKUP_SECONDS = 10
 
 
 def link_url(config: Config, ticket: str) -> str:

@@ -146,6 +146,22 @@ async def test_the_right_password_links_once_and_is_kept_nowhere(rig, control, p
     assert (await phone.reload(), await phone.heading()) == (404, DEAD)
 
 
+async def test_the_page_the_chat_and_the_status_agree_when_the_first_sync_fails(
+    control, proxy, phone
+):
+    await phone.open(await address(control))
+    proxy.on("/keys/query", from_nginx(502), times=math.inf)
+    await give_password(phone)
+    await phone.arrives_at("Signed in")
+    assert "Linking:" in await control.command("!status", "Chats")
+    assert control.notices("Linked.") == []
+
+    proxy.heal()
+    await phone.arrives_at("All done")
+    assert "Linked:" in await control.command("!status", "Chats")
+    await control.hears("Linked.")
+
+
 async def test_an_outage_keeps_the_form_costs_no_attempt_and_leaves_one_device(
     control, proxy, phone
 ):
@@ -219,7 +235,11 @@ async def test_attempts_use_an_address_up_but_visits_do_not(control, phone, http
 async def test_an_address_ends_with_its_time_or_with_a_newer_one(rig, control, phone):
     older, newer = await address(control), await address(control)
     assert await phone.open(older) == 404
-    assert await phone.open(newer) == 200
+    # As a replica leaves it that dies while it checks a form.
+    in_store(rig, "UPDATE tickets SET outcome = 'checking', detail = '', waits_until = expires_at")
+    assert (await phone.open(newer), await phone.heading()) == (200, "One moment")
+    in_store(rig, "UPDATE tickets SET waits_until = 0")
+    await phone.arrives_at("Link your Matrix account")
     in_store(rig, "UPDATE tickets SET expires_at = 0")
 
     assert await give_password(phone) == 404
