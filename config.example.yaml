@@ -39,6 +39,9 @@ backends:
   #   vision: true                 # false for a model that takes no pictures
   #   tools: true
   #   history_characters: 8000
+  #   max_reply_tokens: 1000       # reasoning counts too; by default, the server's limit
+  #   extra_body: {temperature: 0.7}
+  #   headers: {X-Title: dailiao}  # they may hold a key, so they need owners too
   #   owners: ["@ann:example.org"] # on any backend; by default, all who may enrol
   # neko:                          # it must serve nothing else: see docs/neko.md
   #   type: neko
