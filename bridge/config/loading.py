@@ -117,7 +117,8 @@ def _require_owners_where_the_operator_pays(raw: RawConfig) -> None:
     )
     open_to_all = [name for name in raw.backends if not raw.has(("backends", name, "owners"))]
     for name in open_to_all:
-        if raw.has(key := ("backends", name, "api_key")):
-            raw.complain(key, complaint.format(f"access.owners or backends.{name}.owners"))
+        for secret in ("api_key", "headers"):  # Some servers take their key in a header.
+            if raw.has(key := ("backends", name, secret)):
+                raw.complain(key, complaint.format(f"access.owners or backends.{name}.owners"))
     if raw.has(("transcription", "api_key")) and (open_to_all or not raw.backends):
         raw.complain(("transcription", "api_key"), complaint.format("access.owners"))

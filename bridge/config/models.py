@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from bridge.config import values
+from bridge.config import requests, values
 from bridge.core.durations import format_duration
 from bridge.core.ids import UserId, matches, server_of
 
@@ -74,6 +74,9 @@ class OpenAiBackend(AnyBackend):
     vision: bool = True
     tools: bool = True
     history_characters: values.Count = 8000
+    max_reply_tokens: values.Count | None = None
+    extra_body: requests.Fields | None = None
+    headers: requests.Headers | None = None
 
 
 class NekoBackend(AnyBackend):
