@@ -108,7 +108,7 @@ class BotRoles:
             return None
         if room.presence is not Presence.PRESENT:
             room = await tx.rooms.change(room, presence=Presence.PRESENT)
-        elif not activity.state_changed:
+        elif not (activity.state_changed or room.awaits_person):
             return room
         if room.role is Role.UNDECIDED:
             return await self._review_undecided(tx, room, roster)

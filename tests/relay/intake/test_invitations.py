@@ -52,6 +52,15 @@ async def test_a_new_room_is_announced_as_answered_only_once_the_visitor_has_joi
     assert "in that room only" in news
 
 
+async def test_a_join_that_no_sync_showed_counts_once_the_visitor_writes(rig):
+    room = rig.add_room("!new", BOT, ALICE, invited=frozenset([BOB]))
+    await rig.sync()
+    room.roster = Roster(frozenset([BOT, ALICE, BOB]), is_closed=True)
+    await rig.say(room, BOB, "hello")
+    assert rig.notices("now answers")
+    assert len(room.from_the_bridge()) == 1
+
+
 async def test_why_says_that_other_chats_are_not_seen_without_a_link(rig, chat):
     await chat.write("hello")
     assert "only the rooms that I am in" in await rig.command("!why bob")
