@@ -60,6 +60,12 @@ class Rosters:
             self._known[room] = roster
         return roster
 
+    def is_outdated(self, room: RoomId, synced: Json) -> bool:
+        """Of two joins that fork a room, a sync may show one. The other shows when they write."""
+        senders = {text_at(event, "sender") for event in objects_at(synced, "timeline", "events")}
+        roster = self.known(room)
+        return may_change_roster(synced) or bool(roster and senders & roster.invited)
+
     def forget(self, room: RoomId) -> None:
         self._known.pop(room, None)
         self._changes[room] = self._changes.get(room, 0) + 1

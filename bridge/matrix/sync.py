@@ -38,7 +38,11 @@ class Sync:
             {RoomId(room): entry for room, entry in object_at(answer, "rooms", section).items()}
             for section in ("invite", "join", "leave")
         )
-        for room in [*invited, *left, *(r for r in joined if may_change_roster(joined[r]))]:
+        for room in [
+            *invited,
+            *left,
+            *(r for r in joined if self.rosters.is_outdated(r, joined[r])),
+        ]:
             self.rosters.forget(room)
         await crypto.receive_sync(answer)
         if self.direct:

@@ -26,7 +26,7 @@ def server():
 
 
 def sync_with(server, tasks, late=None):
-    crypto = Mock(device=Device(BOT, "DEVICE"), receive_sync=AsyncMock())
+    crypto = Mock(device=Device(BOT, "DEVICE"), vault=Vault(), receive_sync=AsyncMock())
     crypto.reader.begin.return_value, crypto.reader.staged.return_value = late or {}, {}
     rosters = Rosters(server)
     backlogs = Backlogs(server, rosters, None, Gaps(Vault()), system_clock, tasks, lambda: None)
@@ -59,3 +59,15 @@ async def test_a_late_key_in_a_room_that_hangs_waits_with_that_room(server):
     sync.crypto.reader.postpone.assert_called_once_with(ROOM)
     (activity,) = (await sync.read({"next_batch": "s1"}, "s1")).activities
     assert activity.events == [Redaction("$late")]
+
+
+async def test_a_join_that_no_sync_showed_is_learnt_when_that_member_writes(server):
+    server.member(ROOM, BOB, "invite")
+    said = {"type": "m.room.message", "event_id": "$said", "sender": BOB, "content": {}}
+    answer = {"next_batch": "s2", "rooms": {"join": {ROOM: {"timeline": {"events": [said]}}}}}
+    async with asyncio.TaskGroup() as tasks:
+        sync = sync_with(server, tasks)
+        assert BOB in (await sync.rosters.get(ROOM)).invited
+        server.member(ROOM, BOB, "join")
+        (activity,) = (await sync.read(answer, "s1")).activities
+    assert BOB in activity.roster.joined
