@@ -14,7 +14,10 @@ async def test_what_was_written_while_our_homeserver_was_down_is_answered_in_ord
     control, bob = await rig.enrol(await rig.person("Alice")), await rig.person("Bob", far)
     # In a room of less than a page, Synapse would fetch what is missing for any request.
     past = [{"type": "org.example", "state_key": str(n), "content": {}} for n in range(PAGE)]
-    room = await control.person.open_room(bob.id, rig.bot, initial_state=past)
+    room = await control.person.open_room(bob.id, initial_state=past)
+    # Of two joins that cross, a server may hear of the other's only with the next event.
+    await bob.until(lambda: bob.id in bob.members(room))
+    await control.person.invite(room, rig.bot)
     await bob.until(lambda: {rig.bot, bob.id} <= bob.members(room))
     chat = Chat(rig, control, bob, room)
     await chat.ask("before")
