@@ -138,13 +138,14 @@ async def test_a_bridged_chat_is_answered_only_once_allowed(rig, chat):
 async def test_a_strangers_invitation_is_accepted_only_once_allowed(rig, chat):
     alice, carol = chat.owner, await rig.person("Carol")
     alice.accepts_invitations = False
-    ignored = await carol.open_room(alice.id)
-    await chat.ask("one")
-    await chat.control.command("!strangers on", "are accepted")
     room = await carol.open_room(alice.id)
+    await chat.ask("one")
+    assert carol.members(room) == {carol.id}
+
+    await chat.control.command("!strangers on", "are accepted")
+    await eventually(lambda: alice.id in carol.members(room))
     await Chat(rig, chat.control, carol, room, is_linked=True).ask("hello, stranger")
 
-    assert carol.members(ignored) == {carol.id}
     direct = await alice.call("GET", f"/user/{alice.id}/account_data/m.direct")
     assert direct == {carol.id: [room]}
 
