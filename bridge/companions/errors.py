@@ -5,6 +5,7 @@
     │   ├── RateLimited      … and hold all of this owner's turns meanwhile
     │   ├── Redirected       … the operator must mend the backend's address
     │   ├── Misconfigured    … the operator must mend the backend, or its settings
+    │   ├── Forbidden        … the owner must mend their account with the provider
     │   └── AgentFailed      … the model ran, and gave no reply
     ├── Refused              stop this owner's turns until they act
     │   ├── BadToken
@@ -14,6 +15,7 @@
     │   └── QuotaSpent
     └── Rejected             give this one request up
         ├── Moderated
+        ├── ReplyTooLong
         └── VisitorTokenRejected
 
 A message is a short cause for the log, such as `503 unavailable`. It never holds a token, a
@@ -29,6 +31,9 @@ from bridge import http
 class CompanionError(Exception):
     may_be_billed = False
     """The model had begun to work, and asking again is paid for again. The relay counts these."""
+    reason = ""
+    """The server's own words, on one line, without secrets or people's text. They are for whoever
+    can mend the fault."""
 
     @property
     def kind(self) -> str:
@@ -54,6 +59,10 @@ class Redirected(Unavailable):
 
 class Misconfigured(Unavailable):
     """Its message says what is wrong and the mend, in our own words."""
+
+
+class Forbidden(Unavailable):
+    """The owner's key is good, but is not served. That can end with no word from the owner."""
 
 
 class AgentFailed(Unavailable):
@@ -92,6 +101,10 @@ class Rejected(CompanionError):
 
 class Moderated(Rejected):
     """The backend's moderation refused the visitor's text."""
+
+
+class ReplyTooLong(Rejected):
+    may_be_billed = True
 
 
 class VisitorTokenRejected(Rejected):

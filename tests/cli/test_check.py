@@ -13,6 +13,7 @@ from bridge.operating.check.findings import Verdict
 from bridge.store.places import location_of
 from bridge.store.tables import inbox
 from tests.cli.rig import dailiao
+from tests.support import providers
 from tests.support.neko import NekoSimulator
 from tests.support.openai import OpenAiSimulator
 
@@ -153,3 +154,26 @@ async def test_each_backend_is_tried_in_its_own_way(rig):
     assert found["transcription"].verdict is Verdict.OK
     assert (pouchy.ledger, openai.ledger, neko.ledger) == ([], [], [])
     assert "canary" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("traits", "verdict", "words"),
+    [
+        ({}, Verdict.OK, "Streaming works. Tools work. Pictures work."),
+        ({"quirk": providers.RULES["openai: no streaming"]}, Verdict.NOTE, "does not stream"),
+        ({"quirk": providers.RULES["gemma: no system role"]}, Verdict.OK, "no system role"),
+        ({"has_tools": False}, Verdict.NOTE, "Tools are declined (m does not support tools)"),
+        ({"has_vision": False}, Verdict.NOTE, "Pictures are declined (image input"),
+        ({"quirk": lambda _: "Hello."}, Verdict.NOTE, "Tools do not work"),
+        ({"quirk": lambda _: "Hello."}, Verdict.NOTE, "Pictures do not work"),
+        ({"quirk": lambda _: " "}, Verdict.FAILED, "an empty reply"),
+        ({"quirk": providers.NO_CREDIT["anthropic"]}, Verdict.FAILED, "says: Your credit balance"),
+        ({"quirk": providers.refusing(400, "No top_z here")}, Verdict.FAILED, "No top_z here"),
+    ],
+)
+async def test_a_model_is_asked_as_a_turn_would_ask(rig, traits, verdict, words):
+    async with OpenAiSimulator() as server:
+        vars(server).update(traits)
+        rig.configure(backends={"m": {"type": "openai", "base_url": server.url, "model": "m"}})
+        finding = (await findings_at(rig))["backend m"]
+    assert (finding.verdict, words in finding.text) == (verdict, True), finding

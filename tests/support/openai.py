@@ -17,7 +17,9 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from bridge.companions.openai.probes import GREETING
 from bridge.demo.ports import ReservedPort
+from bridge.operating.check.models import CALL_FOR, LOOK
 
 MODEL = "simulated"
 
@@ -26,6 +28,7 @@ MODEL = "simulated"
 class Request:
     body: dict
     key: str | None
+    headers: dict = field(default_factory=dict)
 
     @property
     def messages(self):
@@ -100,7 +103,9 @@ class OpenAiSimulator:
         self.ledger = []
         """Each chat request that had a good key and model, but for the probes."""
         self.probes = []
-        """Requests for a single token, which is how a login is checked."""
+        """The requests of `!login` and `check`, which the script does not see."""
+        self.quirk = lambda request: None
+        """A provider's own rule: what it returns answers the request, probe or not."""
         self.transcript = "Words from a voice note."
         """Or a `Failure`, or an aiohttp response."""
         self.sounds = []
@@ -108,14 +113,12 @@ class OpenAiSimulator:
         """Those that are accepted. None accepts any, and none at all."""
         self.models = None
         """Those that exist. None answers to any name, as llama.cpp does."""
-        self.lists_models = True
         self.streams = True
         self.has_tools = True
         self.has_vision = True
 
     async def __aenter__(self):
         app = web.Application(client_max_size=64 * 1024 * 1024)
-        app.router.add_get("/v1/models", self._list_models)
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self._runner = web.AppRunner(
@@ -144,15 +147,8 @@ class OpenAiSimulator:
             return Failure(401, f"Incorrect API key provided: {_key(http)}", "invalid_api_key")
         return None
 
-    async def _list_models(self, http):
-        if not self.lists_models:
-            raise web.HTTPNotFound
-        if refusal := self._refusal(http):
-            return refusal.response()
-        return web.json_response({"data": [{"id": name} for name in self.models or [MODEL]]})
-
     async def _chat(self, http):
-        request = Request(await http.json(), _key(http))
+        request = Request(await http.json(), _key(http), dict(http.headers))
         outcome = self._refusal(http) or await self._outcome(request)
         if isinstance(outcome, str):
             outcome = Answer(re.findall(r"\S+\s*|\s+", outcome))
@@ -166,15 +162,15 @@ class OpenAiSimulator:
         model = request.body["model"]
         if self.models is not None and model not in self.models:
             return Failure(404, f'model "{model}" not found, try pulling it first')
-        if request.body.get("max_tokens") == 1:
-            self.probes.append(request)
-            return Answer(["Hi"], finish="length")
-        self.ledger.append(request)
+        is_probe = any(text in request.text for text in (GREETING, CALL_FOR, LOOK))
+        (self.probes if is_probe else self.ledger).append(request)
+        if (outcome := self.quirk(request)) is not None:
+            return outcome
         if request.tools and not self.has_tools:
             return Failure(400, f"{model} does not support tools")
         if request.images and not self.has_vision:
             return Failure(500, "image input is not supported - hint: provide the mmproj")
-        return await self.script(request)
+        return _pass_the_probe(request) if is_probe else await self.script(request)
 
     async def _transcribe(self, http):
         form = await http.post()
@@ -189,6 +185,12 @@ class OpenAiSimulator:
             return web.json_response({"text": self.transcript})
         is_failure = isinstance(self.transcript, Failure)
         return self.transcript.response() if is_failure else self.transcript
+
+
+def _pass_the_probe(request):
+    if CALL_FOR in request.text and request.tools and not request.tool_results:
+        return Answer(calls=[("notify_owner", {"note": "The parcel has come."})])
+    return "Red." if request.images else "OK."
 
 
 async def _stream(http, answer):
@@ -224,12 +226,14 @@ def _fragments(calls):
 def _whole(answer):
     message = {
         "role": "assistant",
-        "content": "".join(answer.pieces) or None,
+        "content": "".join(piece for piece in answer.pieces if isinstance(piece, str)) or None,
         "tool_calls": [
             _call(index, name, json.dumps(arguments))
             for index, (name, arguments) in enumerate(answer.calls)
         ],
     }
+    for piece in answer.pieces:
+        message |= piece if isinstance(piece, dict) else {}
     return web.json_response({"choices": [{"message": message, "finish_reason": answer.finish}]})
 
 

@@ -1,16 +1,19 @@
 """An OpenAI-compatible server behind the `Companion` protocol."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
-from bridge.companions.errors import BadToken
+from bridge.companions.errors import BadToken, CompanionError, Rejected
+from bridge.companions.openai.failures import Declined
 from bridge.companions.openai.model import Model
+from bridge.companions.openai.probes import Probe, greet, probe
 from bridge.companions.openai.transport import Key, Timing, deadline
 from bridge.companions.openai.turn import Turn
-from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Question, Reply
+from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Question, Reply, Tool
 from bridge.config.models import OpenAiBackend
 from bridge.core.ids import RoomKey, TurnId, UserId
-from bridge.core.media import PictureLimits
+from bridge.core.media import File, PictureLimits
 from bridge.core.tokens import find_token
 
 MAX_UNSETTLED = 1000
@@ -30,7 +33,7 @@ class OpenAiCompanion:
         self._model = Model(config)
         self._unsettled: dict[tuple[RoomKey, TurnId], tuple[ChatInfo, Reply]] = {}
         self._too_old: dict[RoomKey, TurnId] = {}
-        """For a conversation that has overflowed the model, the last turn that had to go."""
+        """For a conversation whose history was objected to, the last turn that had to go."""
 
     async def run(self) -> None:
         """Nothing outlives a request, so there is nothing to own."""
@@ -40,8 +43,12 @@ class OpenAiCompanion:
         if find_token(token):
             raise BadToken("a Pouchy token, which no other server may see")
         async with deadline(self._timing.check):
-            await self._model.check(Key.choose(self._config.api_key, token))
+            await greet(self._model, Key.choose(self._config.api_key, token))
         return Grant(can_pair=False)
+
+    async def probe(self, text: str, tools: Sequence[Tool], pictures: Sequence[File]) -> Probe:
+        """A turn for nobody, with the operator's key. Its tools are not really run."""
+        return await probe(self._model, Key.choose(self._config.api_key), text, tools, pictures)
 
     async def ask(self, chat: ChatInfo, question: Question) -> Reply:
         if (chat.conversation, question.turn) in self._unsettled:
@@ -51,10 +58,18 @@ class OpenAiCompanion:
         turns = [exchange.turn for exchange in question.history]
         last_cut = self._too_old.get(chat.conversation)
         history = question.history[turns.index(last_cut) + 1 if last_cut in turns else 0 :]
-        turn = Turn(self._model, key, self._host, chat, replace(question, history=history))
+        question = replace(question, history=history)
+        turn = Turn(self._model, key, self._host.use_tool, chat, question)
         try:
             async with deadline(self._timing.turn):
                 reply = await turn.answer()
+        except Rejected as error:  # It was refused with no history too, so that was not to blame.
+            turn.history = history
+            if question.is_repeat:  # An earlier attempt may have cut it in vain.
+                self._too_old.pop(chat.conversation, None)
+            if isinstance(error, Declined):
+                await self._rule_out_the_account(key, chat, error)
+            raise
         finally:
             if cut := len(history) - len(turn.history):
                 self._too_old[chat.conversation] = history[cut - 1].turn
@@ -62,6 +77,15 @@ class OpenAiCompanion:
         if len(self._unsettled) > MAX_UNSETTLED:
             del self._unsettled[next(iter(self._unsettled))]
         return reply
+
+    async def _rule_out_the_account(self, key: Key, chat: ChatInfo, refusal: Declined) -> None:
+        """A message is given up only if the server takes another. Else it waits."""
+        try:
+            async with deadline(self._timing.check):
+                await greet(self._model, key, chat.tools)
+        except CompanionError as error:
+            error.may_be_billed |= refusal.may_be_billed
+            raise error from None
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._unsettled.pop((conversation, turn), None)

@@ -2,11 +2,12 @@
 
 import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from bridge.companions.errors import AgentFailed, Moderated, Unavailable
-from bridge.companions.openai.failures import OutOfTokens
+from bridge.companions.openai.fragments import grouped, merged
 from bridge.companions.openai.transport import Response
 from bridge.core.wire import (
     Json,
@@ -21,10 +22,6 @@ from bridge.core.wire import (
 MAX_CHARACTERS = 200_000
 """Of the text, with any reasoning in it. A small model can repeat itself for ever."""
 MAX_CALLS = 8
-_OUTPUT_KEYS = (
-    *("content", "refusal", "tool_calls"),
-    *("reasoning", "reasoning_content", "reasoning_details"),
-)
 
 # Each provider has its own words for a `finish_reason`. One that is unknown here counts as a
 # failure, since the other mistake would send half a reply.
@@ -51,19 +48,28 @@ class Call:
     id: str
     name: str = field(repr=False)
     arguments: str = field(repr=False)
+    original: Json = field(default_factory=dict, repr=False)
+    """As it came, with whatever the provider has added."""
 
 
 @dataclass(frozen=True, slots=True)
 class Completion:
     text: str = field(repr=False)
     calls: tuple[Call, ...]
+    message: Json = field(default_factory=dict, repr=False)
+    """As it came, but for its calls. It is only ever shown to the model again."""
+    is_cut_short: bool = False
+    was_streamed: bool = False
 
 
 async def read_completion(response: Response, on_output: Callable[[str], None]) -> Completion:
     """`on_output` is told each piece of text, and an empty one for reasoning or part of a call."""
-    assembly = _Assembly(on_output)
+    assembly = _Assembly(on_output, response.is_stream)
     if not response.is_stream:
-        assembly.add(await response.read(), "message")
+        body = await response.read()
+        if not objects_at(body, "choices"):  # Some servers report a failure under a 200.
+            raise response.failure(body)
+        assembly.add(body, "message")
         return assembly.finish()
     async with contextlib.aclosing(response.events()) as events:
         async for event in events:
@@ -76,59 +82,60 @@ async def read_completion(response: Response, on_output: Callable[[str], None]) 
 
 
 class _Assembly:
-    def __init__(self, on_output: Callable[[str], None]) -> None:
+    def __init__(self, on_output: Callable[[str], None], is_stream: bool) -> None:
         self.has_ended = False
         self._on_output = on_output
-        self._pieces: list[str] = []
+        self._is_stream = is_stream
+        self._is_cut_short = False
+        self._fragments: list[Json] = []
         self._length = 0
-        self._calls: list[Call] = []
-        self._place_of_index: dict[int | None, int] = {}
 
     def add(self, body: Json, key: str) -> None:
         for choice in objects_at(body, "choices")[:1]:
-            message = object_at(choice, key)
-            self._pieces.append(piece := _text(message))
-            self._length += len(piece)
+            self._fragments.append(fragment := object_at(choice, key))
+            self._length += len(piece := _text(fragment))
             if self._length > MAX_CHARACTERS:
                 raise AgentFailed("the reply is too long")
-            for fragment in objects_at(message, "tool_calls"):
-                self._add_call(fragment)
-            if any(map(message.get, _OUTPUT_KEYS)):
+            if any(value for name, value in fragment.items() if name != "role"):
                 self._on_output(piece)
-            self.has_ended |= _has_ended(choice)
+            reasons = _endings(choice)
+            self._is_cut_short |= bool(reasons & _TOO_LONG)
+            self.has_ended |= bool(reasons & (_WHOLE | _TOO_LONG))
 
     def finish(self) -> Completion:
-        calls = tuple(_mended(call, place) for place, call in enumerate(self._calls))
-        return Completion(well_formed("".join(self._pieces)).strip(), calls)
-
-    def _add_call(self, fragment: Json) -> None:
-        function = object_at(fragment, "function")
-        arguments = function.get("arguments") or ""
-        place = self._place_of(fragment)
-        call = self._calls[place]
-        self._calls[place] = Call(
-            call.id,
-            call.name or text_at(function, "name"),
-            call.arguments + (arguments if isinstance(arguments, str) else json.dumps(arguments)),
-        )
-
-    def _place_of(self, fragment: Json) -> int:
-        """Some servers give every call the same index, or none, so a new id starts a call too."""
-        given, id = fragment.get("index"), text_at(fragment, "id")
-        index = given if isinstance(given, int) else None
-        place = self._place_of_index.get(index)
-        if place is None or id not in ("", self._calls[place].id):
-            if len(self._calls) == MAX_CALLS:
-                raise AgentFailed("too many tool calls")
-            place = self._place_of_index[index] = len(self._calls)
-            self._calls.append(Call(id, "", ""))
-        return place
+        text = well_formed("".join(map(_text, self._fragments)))
+        parts = [call for each in self._fragments for call in objects_at(each, "tool_calls")]
+        groups = grouped(parts) if self._is_stream else [[part] for part in parts]
+        if len(groups) > MAX_CALLS:
+            raise AgentFailed("too many tool calls")
+        calls = tuple(_call(group, place) for place, group in enumerate(groups))
+        message = merged([each | {"content": None, "tool_calls": None} for each in self._fragments])
+        message["content"] = _content_in_parts(self._fragments) or text
+        return Completion(text.strip(), calls, message, self._is_cut_short, self._is_stream)
 
 
-def _mended(call: Call, place: int) -> Call:
+def _call(fragments: Sequence[Json], place: int) -> Call:
     """A server refuses to be shown its own call again without an id, or with broken arguments."""
-    arguments = call.arguments if parse_object(call.arguments) else "{}"
-    return Call(call.id or f"call{place:05}", call.name, arguments)
+    original = merged(fragments)
+    original.pop("index", None)
+    pieces = (object_at(each, "function").get("arguments") or "" for each in fragments)
+    arguments = "".join(each if isinstance(each, str) else json.dumps(each) for each in pieces)
+    return Call(
+        text_at(original, "id") or f"call{place:05}",
+        text_at(original, "function", "name"),
+        arguments if parse_object(arguments) else "{}",
+        original,
+    )
+
+
+def _content_in_parts(fragments: Sequence[Json]) -> list[Json]:
+    """Empty if it is plain text throughout."""
+    parts: list[Json] = []
+    if any(objects_at(fragment, "content") for fragment in fragments):
+        for fragment in fragments:
+            text = raw_text_at(fragment, "content")
+            parts += [{"type": "text", "text": text}] if text else objects_at(fragment, "content")
+    return [merged([*run]) for _, run in groupby(parts, lambda part: part.get("type"))]
 
 
 def _text(message: Json) -> str:
@@ -141,17 +148,15 @@ def _text(message: Json) -> str:
     )
 
 
-def _has_ended(choice: Json) -> bool:
-    """Whether the choice says that its text is whole. Raises if it reports a failure."""
+def _endings(choice: Json) -> set[str]:
+    """Why the choice says that its text has ended. Raises if it reports a failure."""
     reason = text_at(choice, "finish_reason").strip().lower()
     # A router such as OpenRouter may say `stop`, and keep its provider's own word beside that.
     reasons = {reason, text_at(choice, "native_finish_reason").lower()}
     if reasons & _MODERATED:
         raise Moderated("content_filter")
-    if reasons & _TOO_LONG:
-        raise OutOfTokens("the reply outgrew the model's limit")
     if reasons & _BROKEN_OFF or choice.get("error"):
         raise Unavailable("the server gave the reply up")
-    if reason not in _WHOLE | _NOT_YET:
+    if reason not in _WHOLE | _TOO_LONG | _NOT_YET:
         raise Unavailable("the reply ended with an unknown finish_reason")
-    return reason in _WHOLE
+    return {reason} | (reasons & _TOO_LONG)

@@ -1,33 +1,52 @@
-"""A server's error answers, turned into errors that the relay, or the turn, acts on.
+"""A server's error answers, sorted by who can mend them.
 
-Servers agree on little but the status, so their prose is searched. It is never repeated.
+    the operator          Misconfigured, Redirected
+    the key's holder      BadToken, QuotaSpent, Forbidden; Misconfigured for the operator's key
+    time                  RateLimited, Unavailable
+    a changed request     Declined, Overflow, Moderated
+
+Servers agree on little, not even on the status, so their prose is searched.
 """
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from enum import StrEnum
 
 import httpx
 
 from bridge import http
 from bridge.companions import errors
+from bridge.companions.openai.changes import Remedy, remedies_for
+from bridge.companions.openai.complaints import Private, complaint_in
 from bridge.core.backoff import requested_wait
-from bridge.core.wire import Json, object_at, text_at
+from bridge.core.limits import clip
+from bridge.core.wire import object_at
 
-_MODERATION = re.compile(r"content.(filter|policy|management)|moderation")
-_CONTEXT = re.compile(r"context.(length|size|window)|maximum model length|prompt is too long")
-_PICTURES = re.compile(r"image|\bvision|multi.?modal")
-_TOOLS = re.compile(r"\btool|function.call")
-_INABILITY = re.compile(r"not support|only support|that support|requires --|not a multi.?modal")
-_UNKNOWN_MODEL = re.compile(r"model.{0,200}(not.found|not exist)|(invalid|unknown).model")
-_BAD_KEY = re.compile(r"(invalid|incorrect).api.key|api key not valid")
-_LONGEST_PROSE = 1000
+_MODERATION = re.compile(
+    r"content.(filter|policy|management|exists risk)|moderation|data.?inspection"
+    r"|inappropriate content|considered high risk|unsafe or sensitive|敏感内容"
+)
+_CONTEXT = re.compile(
+    r"context.(length|size|window)|maximum model length|prompt is too long|request too large"
+    r"|range of input length|model token limit|input token count.{0,20}exceeds"
+)
+# Gemini's "You exceeded your current quota" is a rate limit, unless that limit is 0.
+_NO_CREDIT = re.compile(
+    r"insufficient.(quota|balance|credit|funds)|credit balance|arrearage|exceeded_current_quota"
+    r"|billing.(hard.limit|not.active)|limit: 0\b|余额不足|欠费"
+)
+_REGION = re.compile(r"unsupported.country|(location|region|territory)( is)? not supported")
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|valid).(x.)?api.key|api.key.{0,20}(not valid|invalid|expired|leaked)"
+    r"|authorization header"
+)
+_UNKNOWN_MODEL = re.compile(
+    r"model.{0,200}(not.found|not exist|decommissioned)|(invalid|unknown).model|no models loaded"
+)
+_SPENT_ON_REASONING = re.compile(r"could not finish the message")
+_WAIT = re.compile(r"(?:retry|try again) (?:in|after) ([0-9]{1,6}(?:\.[0-9]+)?) ?s")
 _GATEWAY_TIMEOUTS = (504, 524)
-
-
-class Feature(StrEnum):
-    TOOLS = "tools"
-    PICTURES = "pictures"
+_LONGEST_REASON = 400
 
 
 class TimedOut(errors.Unavailable):
@@ -36,78 +55,88 @@ class TimedOut(errors.Unavailable):
     may_be_billed = True
 
 
+class KeyWanted(errors.Misconfigured):
+    """The operator's key is wrong, or there is none."""
+
+
 class Overflow(errors.Rejected):
     """The request does not fit the model's context."""
 
 
 class OutOfTokens(Overflow):
-    """The reply was cut short. The bridge sets no limit, so as a rule the context ran out."""
+    """The model reached a limit before it had said anything that can be sent."""
 
     may_be_billed = True
 
 
 class Declined(errors.Rejected):
-    """The server objects to one feature of the request."""
+    """The server objects to something in the request, and its words may hint at what."""
 
-    def __init__(self, status: int, feature: Feature, *, is_lasting: bool) -> None:
-        super().__init__(f"{status} {feature} declined")
-        self.feature = feature
-        self.is_lasting = is_lasting
-        """The server lacks the feature, as opposed to disliking this one use of it."""
+    def __init__(self, status: int, remedies: Sequence[Remedy]) -> None:
+        super().__init__(str(status))
+        self.remedies = remedies
 
 
-def failure(response: httpx.Response, body: Json, *, is_owners_key: bool) -> errors.CompanionError:
-    status, prose = _status(response, body), _prose(body)
+def failure(
+    response: httpx.Response, body: object, private: Private, *, is_owners_key: bool
+) -> errors.CompanionError:
+    complaint = complaint_in(body, private)
+    error = _sorted(response, _status(response, body), complaint.lower(), is_owners_key)
+    error.reason = clip(complaint, _LONGEST_REASON)
+    return error
+
+
+def _sorted(
+    response: httpx.Response, status: int, prose: str, is_owners_key: bool
+) -> errors.CompanionError:
     if 300 <= status < 400:
         return errors.Redirected(http.redirect_target(str(response.url), response.headers))
-    if status == 429:
-        header = response.headers.get("Retry-After")
-        return errors.RateLimited(requested_wait(None, header, datetime.now(UTC)))
-    if _MODERATION.search(prose) and status < 500:
-        return errors.Moderated(f"{status} content_filter")
-    if status in (401, 402, 403) or _BAD_KEY.search(prose):
-        return refusal(status, is_owners_key)
+    if status == 402 or _NO_CREDIT.search(prose):
+        spent = f"{status} out of credit"
+        return errors.QuotaSpent(spent) if is_owners_key else errors.Misconfigured(spent)
+    if _REGION.search(prose):
+        return errors.Misconfigured(f"{status} the provider does not serve the bridge's region")
+    if status == 401 or _BAD_KEY.search(prose):
+        return bad_key(status, is_owners_key)
     if status == 413 or _CONTEXT.search(prose):
         return Overflow(f"{status} too long for the model")
-    if declined := _declined(status, prose):
-        return declined
+    if status == 429:
+        named, header = _WAIT.search(prose), response.headers.get("Retry-After")
+        seconds = float(named[1]) if named and not header else None
+        return errors.RateLimited(requested_wait(seconds, header, datetime.now(UTC)))
+    if _MODERATION.search(prose) and (status < 500 or response.is_success):
+        return errors.Moderated(f"{status} content_filter")
+    if _SPENT_ON_REASONING.search(prose):
+        return OutOfTokens("the reply outgrew the model's limit")
+    remedies = remedies_for(prose)
+    # llama.cpp and Ollama decline with a 500, and OpenRouter with a 404.
+    if any(each.is_lasting or status in (400, 415, 422, 500) for each in remedies):
+        return Declined(status, remedies)
+    if status == 403:
+        return account_refused(str(status), is_owners_key)
     if status in (404, 405) or _UNKNOWN_MODEL.search(prose):
         return errors.Misconfigured(f"{status} no such model or route; check model and base_url")
     if 400 <= status < 500 and status not in (408, 409):
-        return errors.Rejected(str(status))
+        return Declined(status, ())
     return TimedOut(str(status)) if status in _GATEWAY_TIMEOUTS else errors.Unavailable(str(status))
 
 
-def _status(response: httpx.Response, body: Json) -> int:
+def _status(response: httpx.Response, body: object) -> int:
     """An error in the middle of a stream comes after a 200, and may name its own status."""
     if not response.is_success:
         return response.status_code
-    code = object_at(body, "error").get("code")
-    if code == "content_filter":
-        return 400
+    code = (object_at(body, "error") or object_at(body)).get("code")
     return code if isinstance(code, int) and 400 <= code < 600 else 502
 
 
-def _prose(body: Json) -> str:
-    error = object_at(body, "error") or body
-    fields = (text_at(error, key) for key in ("code", "type", "message", "error", "detail"))
-    return " ".join(fields)[:_LONGEST_PROSE].lower()
-
-
-def refusal(status: int, is_owners_key: bool) -> errors.CompanionError:
-    if status == 402:
-        spent = "402 out of credit"
-        return errors.QuotaSpent(spent) if is_owners_key else errors.Misconfigured(spent)
+def bad_key(status: int, is_owners_key: bool) -> errors.CompanionError:
     if is_owners_key:
         return errors.BadToken(str(status))
-    return errors.Misconfigured(f"{status} the server wants a valid key; check api_key")
+    return KeyWanted(f"{status} the server wants a valid key; check api_key")
 
 
-def _declined(status: int, prose: str) -> Declined | None:
-    is_lasting = bool(_INABILITY.search(prose))
-    # llama.cpp and Ollama decline with a 500, and OpenRouter with a 404.
-    if status in (400, 415, 422, 500) or is_lasting:
-        for feature, mention in ((Feature.PICTURES, _PICTURES), (Feature.TOOLS, _TOOLS)):
-            if mention.search(prose):
-                return Declined(status, feature, is_lasting=is_lasting)
-    return None
+def account_refused(cause: str, is_owners_key: bool) -> errors.CompanionError:
+    """No message is to blame, and it is not known what is."""
+    if is_owners_key:
+        return errors.Forbidden(cause)
+    return errors.Misconfigured(f"{cause} the server refuses every request")

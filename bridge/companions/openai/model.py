@@ -1,57 +1,58 @@
-"""The operator's model: how it is asked, and which features it turned out to lack."""
+"""The operator's model: how it is asked, and which changes of a request it turned out to need."""
 
-import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Set
 
 import structlog
 
-from bridge.companions.errors import CompanionError, Rejected
+from bridge.companions.openai.changes import Change
 from bridge.companions.openai.completion import Completion, read_completion
-from bridge.companions.openai.failures import Feature
 from bridge.companions.openai.transport import Key, Transport
 from bridge.config.models import OpenAiBackend
-from bridge.core.wire import Json, objects_at, text_at
+from bridge.config.requests import parse_headers
+from bridge.core.wire import Json
 
 log = structlog.get_logger()
 
-_CHAT = "/chat/completions"
+MAX_KEYS = 1000
 
 
 class Model:
     def __init__(self, config: OpenAiBackend) -> None:
-        self._name = config.model
-        self._transport = Transport(config.base_url)
-        allowed = {Feature.TOOLS: config.tools, Feature.PICTURES: config.vision}
-        self.features = frozenset(feature for feature in Feature if allowed[feature])
+        self.config = config
+        self.reasons_unmarked = False
+        """It has begun a text with reasoning that only a closing marker gave away."""
+        self._transport = Transport(config.base_url, headers=parse_headers(config.headers))
+        allowed = {Change.NO_TOOLS: config.tools, Change.NO_PICTURES: config.vision}
+        self._chosen = frozenset(change for change, is_on in allowed.items() if not is_on)
+        self._learnt: dict[int, frozenset[Change]] = {}
+        """For each key, since a provider allows one account what it denies another."""
 
-    async def check(self, key: Key) -> None:
-        """Ask for one token, unless the list of models is proof enough.
+    def changes_for(self, key: Key) -> frozenset[Change]:
+        return self._learnt.get(hash(key), self._chosen)
 
-        It is none for an owner's key, since some servers show the list to anyone. Nor does it
-        rule a model out: llama.cpp answers to any name, and Ollama to several.
-        """
-        if not key.is_owners and await self._is_listed(key):
-            return
-        probe = {"model": self._name, "messages": [{"role": "user", "content": "Hi"}]}
-        with contextlib.suppress(Rejected):  # To fault the request, it accepted key and model.
-            async with self._transport.post(key, _CHAT, {**probe, "max_tokens": 1}) as response:
-                await response.read()
+    def learn(self, key: Key, changes: Set[Change]) -> None:
+        if new := changes - self.changes_for(key):
+            log.warning("the model is asked differently", model=self.config.model, changes=new)
+            self._learnt[hash(key)] = self.changes_for(key).union(new)
+            if len(self._learnt) > MAX_KEYS:
+                del self._learnt[next(iter(self._learnt))]
+
+    def settings(self, changes: Set[Change]) -> Json:
+        """The fields of a request beside its prompt. The operator's have the last word."""
+        body: Json = {"model": self.config.model, "stream": True}
+        if cap := self.config.max_reply_tokens:
+            body["max_completion_tokens" if Change.NEWER_CAP in changes else "max_tokens"] = cap
+        if Change.NO_REASONING in changes:
+            body["reasoning_effort"] = "none"
+        body.update(self.config.extra_body or {})
+        if Change.NO_STREAM in changes:
+            body["stream"] = False
+            body.pop("stream_options", None)
+        return body
 
     async def complete(
-        self, key: Key, request: Json, on_output: Callable[[str], None]
+        self, key: Key, body: Json, texts: Sequence[str], on_output: Callable[[str], None]
     ) -> Completion:
-        body = {"model": self._name, "stream": True, **request}
-        async with self._transport.post(key, _CHAT, body) as response:
+        """`texts` are people's, and are taken out of whatever the server says of a failure."""
+        async with self._transport.post(key, "/chat/completions", body, texts) as response:
             return await read_completion(response, on_output)
-
-    def give_up(self, feature: Feature) -> None:
-        log.info("the model lacks a feature", model=self._name, feature=feature)
-        self.features -= {feature}
-
-    async def _is_listed(self, key: Key) -> bool:
-        try:
-            async with self._transport.get(key, "/models") as response:
-                listed = objects_at(await response.read(), "data")
-        except CompanionError:
-            return False  # Not every server has the list. A real fault fails the probe too.
-        return any(text_at(model, "id") == self._name for model in listed)

@@ -2,14 +2,16 @@
 
 import base64
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
 
+from bridge.companions.openai.changes import Change
 from bridge.companions.openai.completion import Call, Completion
 from bridge.companions.protocol import ChatInfo, Question, Tool
 from bridge.core.context import Exchange
 from bridge.core.media import File
 from bridge.core.turns import ToolResult
-from bridge.core.wire import Json
+from bridge.core.wire import Json, object_at
 
 # The task comes last, or a small model recites the rules in place of an answer.
 _BRIEF = """\
@@ -32,56 +34,115 @@ _WITHOUT_TOOLS = "You cannot contact the owner, but they can read this chat late
 
 PICTURE_UNSEEN = "[The visitor sent a picture that could not be shown to you.]"
 
+Content = str | list[Json]
 
-def system_message(chat: ChatInfo, *, has_tools: bool) -> Json:
-    brief = _BRIEF.format(
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """The calls of one answer, and what came of each."""
+
+    completion: Completion
+    results: Sequence[ToolResult]
+
+
+def prompt(
+    chat: ChatInfo, question: Question, rounds: Sequence[Round], changes: Set[Change]
+) -> Json:
+    """A request's `messages` and `tools`."""
+    has_tools = bool(chat.tools) and Change.NO_TOOLS not in changes
+    shows_past_calls = has_tools and Change.PAST_CALLS_AS_TEXT not in changes
+    messages: list[Json] = []
+    for exchange in question.history:
+        past = _past_rounds(exchange, len(messages))
+        messages += _with_rounds(exchange.question, past, changes, as_calls=shows_past_calls)
+        messages.append({"role": "assistant", "content": exchange.reply})
+    content = _question(question, shows_pictures=Change.NO_PICTURES not in changes)
+    messages += _with_rounds(content, rounds, changes, as_calls=has_tools)
+    brief = _brief(chat, has_tools=has_tools or bool(rounds))
+    if Change.NO_SYSTEM_ROLE in changes:
+        messages[0]["content"] = _joined(f"{brief}\n\nThe visitor writes:", messages[0]["content"])
+    else:
+        messages.insert(0, {"role": "system", "content": brief})
+    if Change.BLANK_REASONING in changes:
+        for message in messages:
+            if message["role"] == "assistant":
+                message.setdefault("reasoning_content", "")
+    tools = {"tools": [_definition(tool) for tool in chat.tools]} if has_tools else {}
+    return {"messages": messages, **tools}
+
+
+def _brief(chat: ChatInfo, *, has_tools: bool) -> str:
+    return _BRIEF.format(
         reach=_WITH_TOOLS if has_tools else _WITHOUT_TOOLS,
         owner=_quoted(chat.owner_name),
         visitor=_quoted(chat.visitor_name),
         persona=_quoted(chat.persona),
     )
-    return {"role": "system", "content": brief}
 
 
-def past_messages(exchanges: Iterable[Exchange], *, has_tools: bool) -> list[Json]:
-    messages: list[Json] = []
-    for exchange in exchanges:
-        messages.append({"role": "user", "content": exchange.question})
-        for use in exchange.tool_uses if has_tools else ():
-            # Mistral takes no id but nine letters and digits.
-            call = Call(f"past{len(messages):05}", use.call.name, json.dumps(use.call.arguments))
-            messages += tool_messages(Completion("", (call,)), [use.result])
-        messages.append({"role": "assistant", "content": exchange.reply})
-    return messages
-
-
-def user_message(question: Question, *, shows_pictures: bool) -> Json:
+def _question(question: Question, *, shows_pictures: bool) -> Content:
     if not (question.pictures and shows_pictures):
-        lines = filter(None, [question.text, *(PICTURE_UNSEEN for _ in question.pictures)])
-        return {"role": "user", "content": "\n".join(lines)}
+        lines = [question.text, *(PICTURE_UNSEEN for _ in question.pictures)]
+        return "\n".join(filter(None, lines))
     text = [{"type": "text", "text": question.text}] if question.text else []
-    return {"role": "user", "content": [*text, *map(_picture, question.pictures)]}
+    return [*text, *map(_picture, question.pictures)]
 
 
-def tool_messages(completion: Completion, results: Sequence[ToolResult]) -> list[Json]:
-    calls = [_call(call) for call in completion.calls]
-    return [
-        {"role": "assistant", "content": completion.text, "tool_calls": calls},
-        *(
-            {"role": "tool", "tool_call_id": call.id, "content": result.text}
-            for call, result in zip(completion.calls, results, strict=True)
-        ),
-    ]
+def _past_rounds(exchange: Exchange, place: int) -> list[Round]:
+    rounds = []
+    for number, use in enumerate(exchange.tool_uses, start=place):
+        # Mistral takes no id but nine letters and digits.
+        call = Call(f"past{number:05}", use.call.name, json.dumps(use.call.arguments))
+        rounds.append(Round(Completion("", (call,)), [use.result]))
+    return rounds
 
 
-def tool_definition(tool: Tool) -> Json:
+def _with_rounds(
+    content: Content, rounds: Sequence[Round], changes: Set[Change], *, as_calls: bool
+) -> list[Json]:
+    """A visitor's message, and the calls that it led to."""
+    messages: list[Json] = []
+    is_bare = Change.NO_ADDITIONS in changes
+    for each in rounds:
+        pairs = list(zip(each.completion.calls, each.results, strict=True))
+        if as_calls:
+            messages.append(_calling(each.completion, is_bare=is_bare))
+            messages += (
+                {"role": "tool", "tool_call_id": call.id, "content": result.text}
+                for call, result in pairs
+            )
+        else:  # In the model's own message, it would learn to write such notes to the visitor.
+            for call, result in pairs:
+                content = _joined(content, f"[You then used {_quoted(call.name)}: {result.text}]")
+    return [{"role": "user", "content": content}, *messages]
+
+
+def _calling(completion: Completion, *, is_bare: bool) -> Json:
+    calls = []
+    for call in completion.calls:
+        original = {} if is_bare else call.original
+        function = object_at(original, "function") | {
+            "name": call.name,
+            "arguments": call.arguments,
+        }
+        calls.append(original | {"id": call.id, "type": "function", "function": function})
+    message = {"content": completion.text} | ({} if is_bare else completion.message)
+    return message | {"role": "assistant", "tool_calls": calls}
+
+
+def _joined(first: Content, second: Content) -> Content:
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n\n{second}"
+    return [*_as_parts(first), *_as_parts(second)]
+
+
+def _as_parts(content: Content) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _definition(tool: Tool) -> Json:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", "function": function}
-
-
-def _call(call: Call) -> Json:
-    function = {"name": call.name, "arguments": call.arguments}
-    return {"id": call.id, "type": "function", "function": function}
 
 
 def _picture(picture: File) -> Json:

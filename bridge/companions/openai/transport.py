@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +12,9 @@ from pydantic import SecretStr
 
 from bridge import http
 from bridge.companions.errors import AgentFailed, CompanionError, Unavailable, network_errors
-from bridge.companions.openai.failures import TimedOut, failure, refusal
-from bridge.core.wire import Json, object_at, parse_json, parse_object
+from bridge.companions.openai.complaints import Private
+from bridge.companions.openai.failures import TimedOut, bad_key, failure
+from bridge.core.wire import Json, parse_json
 
 MAX_BYTES = 16 * 1024 * 1024
 """The limit on one response. A stream spends some 250 bytes on each token, reasoning included."""
@@ -53,15 +54,16 @@ async def deadline(seconds: float) -> AsyncIterator[None]:
 class Response:
     """A response whose body is still to be read."""
 
-    def __init__(self, response: httpx.Response, key: Key) -> None:
+    def __init__(self, response: httpx.Response, key: Key, private: Private | None = None) -> None:
         self.is_stream = http.has_events(response)
         self._response = response
         self._key = key
+        self._private = private or Private()
 
     async def read(self) -> Json:
         body = parse_json(await http.read(self._response.aiter_bytes(), MAX_BYTES))
         if not self._response.is_success:
-            raise self._failure(object_at(body))
+            raise self.failure(body)
         return self._checked(body)
 
     async def events(self) -> AsyncGenerator[Json | None, None]:
@@ -69,19 +71,19 @@ class Response:
         async with contextlib.aclosing(http.read_events(self._response, MAX_BYTES)) as events:
             async for event in events:
                 if event.event == "error":
-                    raise self._failure(parse_object(event.data))
+                    raise self.failure(parse_json(event.data))
                 if data := event.data.strip():
                     yield None if data == "[DONE]" else self._checked(parse_json(data))
 
     def _checked(self, body: object) -> Json:
-        if not isinstance(body, dict):
+        if not isinstance(body, dict | list):
             raise Unavailable("a malformed response")
-        if body.get("error") or body.get("object") == "error":
-            raise self._failure(body)
+        if isinstance(body, list) or body.get("error") or body.get("object") == "error":
+            raise self.failure(body)
         return body
 
-    def _failure(self, body: Json) -> CompanionError:
-        return failure(self._response, body, is_owners_key=self._key.is_owners)
+    def failure(self, body: object) -> CompanionError:
+        return failure(self._response, body, self._private, is_owners_key=self._key.is_owners)
 
 
 _Request = contextlib.AbstractAsyncContextManager[Response]
@@ -90,38 +92,40 @@ _Request = contextlib.AbstractAsyncContextManager[Response]
 class Transport:
     """Each request has its own connection, which costs little beside a model's work."""
 
-    def __init__(self, base_url: str, config_key: str = "base_url") -> None:
+    def __init__(
+        self, base_url: str, config_key: str = "base_url", headers: Mapping[str, str] | None = None
+    ) -> None:
         self._root = base_url.rstrip("/")
         self._config_key = config_key
+        self._headers = dict(headers or {})
 
-    def get(self, key: Key, path: str) -> _Request:
-        return self._send(key, "GET", path, {})
-
-    def post(self, key: Key, path: str, body: Json) -> _Request:
-        headers = {"Content-Type": "application/json"}
-        return self._send(key, "POST", path, headers, content=json.dumps(body))
+    def post(self, key: Key, path: str, body: Json, texts: Sequence[str]) -> _Request:
+        headers = {"content-type": "application/json"}
+        return self._send(key, path, headers, texts, content=json.dumps(body))
 
     def upload(
         self, key: Key, path: str, form: Mapping[str, str], file: tuple[str, bytes, str]
     ) -> _Request:
-        return self._send(key, "POST", path, {}, data=form, files={"file": file})
+        return self._send(key, path, {}, (), data=form, files={"file": file})
 
     @contextlib.asynccontextmanager
     async def _send(
-        self, key: Key, method: str, path: str, headers: dict[str, str], **body: Any
+        self, key: Key, path: str, headers: dict[str, str], texts: Sequence[str], **body: Any
     ) -> AsyncIterator[Response]:
         if not http.fits_in_a_header(key.secret):
-            raise refusal(401, key.is_owners)
+            raise bad_key(401, key.is_owners)
+        headers = self._headers | headers
         if key.secret:
-            headers["Authorization"] = f"Bearer {key.secret}"
+            headers["authorization"] = f"Bearer {key.secret}"
+        secrets = [key.secret, *(value.split()[-1] for value in self._headers.values())]
         with network_errors(self._config_key):
             async with (
                 http.streaming_client() as client,
                 http.stream(
-                    client, method, self._root + path, silence=None, headers=headers, **body
+                    client, "POST", self._root + path, silence=None, headers=headers, **body
                 ) as raw,
             ):
-                response = Response(raw, key)
+                response = Response(raw, key, Private(secrets, texts))
                 try:
                     if not raw.is_success:
                         await response.read()  # This raises the error that the body reports.

@@ -4,41 +4,49 @@ history + question ─► the model ─► text ─► the reply
                        ▲   ▲  │
                        │   │  ├─► tool calls ─► the host ─┐
                        │   └──│──────── their results ◄───┘
-                       │      └─► too long, or a feature declined ─┐
-                       └──────────────── the same, with less ◄─────┘
+                       │      └─► a refusal ─► changes.py, or less history ─┐
+                       └──────────────── a changed request ◄────────────────┘
 """
 
 import json
+from collections.abc import Awaitable, Callable, Set
+from dataclasses import replace
 
 from bridge.companions.errors import AgentFailed, CompanionError, Moderated, Rejected
-from bridge.companions.openai import prompt
+from bridge.companions.openai.changes import GUESS, GUESS_AFTER_A_CALL, Change
 from bridge.companions.openai.completion import MAX_CALLS, Call, Completion
-from bridge.companions.openai.failures import Declined, Feature, Overflow
+from bridge.companions.openai.failures import Declined, OutOfTokens, Overflow
 from bridge.companions.openai.model import Model
+from bridge.companions.openai.prompt import Round, prompt
 from bridge.companions.openai.transport import Key
 from bridge.companions.output import parse_output
-from bridge.companions.protocol import ChatInfo, Host, Question, Reply
+from bridge.companions.protocol import ChatInfo, Question, Reply
 from bridge.core.turns import ToolCall, ToolResult
 from bridge.core.wire import Json, parse_object
 
 MAX_TOOL_ROUNDS = 3
 
+UseTool = Callable[[ChatInfo, ToolCall], Awaitable[ToolResult]]
+
 
 class Turn:
     def __init__(
-        self, model: Model, key: Key, host: Host, chat: ChatInfo, question: Question
+        self, model: Model, key: Key, use_tool: UseTool, chat: ChatInfo, question: Question
     ) -> None:
         self._model = model
         self._key = key
-        self._host = host
+        self._use_tool = use_tool
         self._chat = chat
         self._question = question
-        wanted = {Feature.TOOLS: chat.tools, Feature.PICTURES: question.pictures}
-        self._features = {feature for feature in model.features if wanted[feature]}
         self.history = question.history
-        """What is left of it, once the model has found it too long."""
+        """What is left of it, once the server has objected to it."""
+        self.changes = set(model.changes_for(key))
+        self.refusals: dict[Change, str] = {}
+        """The server's reason for each change that was made in this attempt."""
+        self.was_streamed = False
+        self._unproven: set[Change] = set()
         self._calls_made = 0
-        self._tool_messages: list[Json] = []
+        self._rounds: list[Round] = []
         self._has_generated = False
         self._text_so_far: str | None = None
         """Of the current request, if it is shown. None until the model produces something."""
@@ -56,81 +64,101 @@ class Turn:
     async def _converse(self) -> str:
         """The model's last words. Some say all of theirs beside a call, and nothing after it."""
         text = ""
-        for rounds in range(MAX_TOOL_ROUNDS + 1):
-            completion = self._parsed(await self._complete(may_call=rounds < MAX_TOOL_ROUNDS))
+        for _ in range(MAX_TOOL_ROUNDS + 1):
+            completion = await self._complete()
             text = completion.text or text
-            results = [await self._use_tool(call) for call in completion.calls]
-            if not results or Feature.TOOLS not in self._features:
+            results = [await self._result_of(call) for call in completion.calls]
+            if not results or not self._chat.tools or Change.NO_TOOLS in self.changes:
                 break
-            self._tool_messages += prompt.tool_messages(completion, results)
+            self._rounds.append(Round(completion, results))
         return text
 
-    async def _use_tool(self, call: Call) -> ToolResult:
+    async def _result_of(self, call: Call) -> ToolResult:
         """A model words its calls anew when a turn is repeated, so they go by their order."""
         self._calls_made += 1
         id = f"{self._question.turn}:{self._calls_made}"
-        return await self._host.use_tool(
+        return await self._use_tool(
             self._chat, ToolCall(id, call.name, parse_object(call.arguments))
         )
 
-    def _parsed(self, raw: Completion) -> Completion:
-        """The model is shown no reasoning again, and gets the result of a call left in its text."""
-        output = parse_output(raw.text, self._chat.tools)
-        in_text = (
-            Call(f"text{number:05}", call.name, json.dumps(dict(call.arguments)))
-            for number, call in enumerate(output.calls, start=len(self._tool_messages))
-        )
-        return Completion(output.answer, (*raw.calls, *in_text)[:MAX_CALLS])
-
-    async def _complete(self, *, may_call: bool) -> Completion:
-        lacking = set()
-        while True:  # Each pass asks for less, until `_ask_for_less` has nothing left to drop.
-            request, self._text_so_far = self._request(may_call), None
+    async def _complete(self) -> Completion:
+        while True:  # Each pass makes a change or drops history, and there is only so much of both.
+            body, self._text_so_far = self._request(self.changes), None
             try:
-                completion = await self._model.complete(self._key, request, self._on_output)
+                raw = await self._model.complete(self._key, body, self._texts(), self._on_output)
+                return self._parsed(raw)
             except Rejected as error:
-                if not self._ask_for_less(error):
-                    raise
                 was_billed = error.may_be_billed or self._text_so_far is not None
-                if isinstance(error, Overflow) and was_billed:
-                    # Another pass would be billed too, so it is left to the relay, which counts.
+                if isinstance(error, OutOfTokens) and self._model.config.max_reply_tokens:
+                    raise AgentFailed("no reply within max_reply_tokens") from None
+                # Another pass would be billed too, so it is left to the relay, which counts.
+                if was_billed and not isinstance(error, Declined) and self._drop_history(error):
                     raise AgentFailed(str(error)) from None
-                if isinstance(error, Declined) and error.is_lasting:
-                    lacking.add(error.feature)
-            else:
-                # Only success without a feature proves that it was the obstacle.
-                for feature in lacking:
-                    self._model.give_up(feature)
-                return completion
+                if not (self._change(error) or self._drop_history(error)):
+                    raise
+                if was_billed:
+                    self._model.learn(self._key, self._unproven)
+                    raise AgentFailed(str(error)) from None
 
-    def _ask_for_less(self, error: Rejected) -> bool:
-        match error:
-            case Moderated():
-                return False
-            case Overflow() if self.history:
-                self.history = self.history[(len(self.history) + 1) // 2 :]
-            case Declined(feature=feature) if feature in self._features:
-                self._features.remove(feature)
-            case _ if Feature.PICTURES in self._features:  # The likeliest cause of any other "no".
-                self._features.remove(Feature.PICTURES)
-            case _:
-                return False
+    def _parsed(self, raw: Completion) -> Completion:
+        """Its text is now fit for a visitor, and its calls include those left in the text."""
+        self._model.learn(self._key, self._unproven)
+        self.was_streamed = raw.was_streamed
+        output = parse_output(raw.text, self._chat.tools)
+        self._model.reasons_unmarked |= output.began_unmarked
+        if raw.is_cut_short:  # A call may lack its end, so none is made.
+            if not output.answer or (self._model.reasons_unmarked and not output.has_reasoning):
+                raise OutOfTokens("the reply outgrew the model's limit")
+            return Completion(f"{output.answer}…", ())
+        in_text = [
+            Call(f"text{number:05}", call.name, json.dumps(dict(call.arguments)))
+            for number, call in enumerate(output.calls, start=self._calls_made)
+        ]
+        message = {**raw.message, "content": output.answer} if in_text else raw.message
+        calls = (*raw.calls, *in_text)[:MAX_CALLS]
+        return replace(raw, text=output.answer, calls=calls, message=message)
+
+    def _change(self, error: Rejected) -> bool:
+        hinted = error.remedies if isinstance(error, Declined) else ()
+        guesses = [GUESS, GUESS_AFTER_A_CALL] if self._rounds else [GUESS]
+        if isinstance(error, Moderated) or (isinstance(error, Overflow) and self.history):
+            return False
+        refused = self._request(self.changes)
+        for remedy in (*hinted, *guesses):
+            for change in remedy.changes:
+                if self._request(self.changes | {change}) != refused:
+                    self.changes.add(change)
+                    self.refusals[change] = error.reason
+                    self._unproven |= {change} if remedy.is_lasting else set()
+                    return True
+        return False
+
+    def _drop_history(self, error: Rejected) -> bool:
+        """Half, if it is too long. Else all, as there is no telling which part is objected to."""
+        if not self.history:
+            return False
+        half = self.history[(len(self.history) + 1) // 2 :]
+        self.history = half if isinstance(error, Overflow) else ()
         return True
 
-    def _request(self, may_call: bool) -> Json:
-        has_tools = Feature.TOOLS in self._features
-        messages = [
-            prompt.system_message(self._chat, has_tools=has_tools),
-            *prompt.past_messages(self.history, has_tools=has_tools),
-            prompt.user_message(self._question, shows_pictures=Feature.PICTURES in self._features),
+    def _request(self, changes: Set[Change]) -> Json:
+        question = replace(self._question, history=self.history)
+        body = self._model.settings(changes) | prompt(self._chat, question, self._rounds, changes)
+        if len(self._rounds) == MAX_TOOL_ROUNDS:
+            body["tool_choice"] = "none"
+        if "tools" not in body:
+            body.pop("parallel_tool_calls", None)
+        if "tools" not in body or Change.NO_TOOL_CHOICE in changes:
+            body.pop("tool_choice", None)
+        return body
+
+    def _texts(self) -> list[str]:
+        chat = self._chat
+        return [
+            *(chat.persona, chat.owner_name, chat.visitor_name, self._question.text),
+            *(text for each in self.history for text in (each.question, each.reply)),
+            *(call.arguments for each in self._rounds for call in each.completion.calls),
         ]
-        if not has_tools:
-            return {"messages": messages}
-        return {
-            "messages": messages + self._tool_messages,
-            "tools": [prompt.tool_definition(tool) for tool in self._chat.tools],
-            **({} if may_call else {"tool_choice": "none"}),
-        }
 
     def _on_output(self, piece: str) -> None:
         self._has_generated, self._text_so_far = True, self._text_so_far or ""

@@ -4,14 +4,16 @@ import io
 import wave
 
 from bridge.companions import errors
-from bridge.companions.openai import Transcriber
+from bridge.companions.openai import OpenAiCompanion, Transcriber
+from bridge.companions.openai.failures import KeyWanted
 from bridge.companions.protocol import Companion
 from bridge.config import Backend, OpenAiBackend
 from bridge.config.models import Transcription
 from bridge.core.ids import UserId
 from bridge.core.media import File
 from bridge.operating.check import findings
-from bridge.operating.check.findings import Finding, failed, note, ok, plainly, within
+from bridge.operating.check.findings import Finding, Verdict, failed, note, ok, plainly, within
+from bridge.operating.check.models import try_model
 
 _NOBODYS_TOKEN = "pchy_dailiao_check"
 _MEND = "Check that it runs, and base_url."
@@ -21,7 +23,11 @@ _SAMPLES_PER_SECOND = 16_000
 async def try_backend(backend: Backend, companion: Companion, bot: UserId) -> Finding:
     is_model = isinstance(backend, OpenAiBackend)
     seconds = findings.MODEL_DEADLINE if is_model else findings.DEADLINE
-    return await within(seconds, _try_backend(backend, companion, bot), _MEND)
+    finding = await within(seconds, _try_backend(backend, companion, bot), _MEND)
+    if isinstance(companion, OpenAiCompanion) and finding.verdict is Verdict.OK:
+        assert isinstance(backend, OpenAiBackend)
+        return await try_model(backend, companion)
+    return finding
 
 
 async def _try_backend(backend: Backend, companion: Companion, bot: UserId) -> Finding:
@@ -30,14 +36,13 @@ async def _try_backend(backend: Backend, companion: Companion, bot: UserId) -> F
     except errors.BadToken:  # Which is just what Pouchy should say to that one.
         return ok(f"{backend.base_url} answers. Each owner's token is tried at their `!login`.")
     except errors.CompanionError as error:
-        is_keyless = isinstance(backend, OpenAiBackend) and backend.api_key is None
-        if is_keyless and str(error).startswith("401"):
+        is_keyless = isinstance(backend, OpenAiBackend) and not (backend.api_key or backend.headers)
+        if is_keyless and isinstance(error, KeyWanted):
             return note(
                 f"{backend.base_url} wants a key. Set api_key, unless each owner brings their own."
             )
         return _failure(backend.base_url, error)
-    serves = f", with {backend.model}" if isinstance(backend, OpenAiBackend) else ""
-    return ok(f"{backend.base_url} answers{serves}.")
+    return ok(f"{backend.base_url} answers.")
 
 
 async def try_transcription(config: Transcription) -> Finding:
@@ -57,6 +62,7 @@ async def _transcribe_silence(config: Transcription) -> Finding:
 
 
 def _failure(address: str, error: errors.CompanionError) -> Finding:
+    said = f" It says: {error.reason}" if error.reason else ""
     if isinstance(error, errors.Misconfigured | errors.Redirected):  # These carry their own mend.
-        return failed(f"{address}: {error}.")
-    return failed(f"{address} does not answer as it should ({plainly(error)}). {_MEND}")
+        return failed(f"{address}: {error}.{said}")
+    return failed(f"{address} does not answer as it should ({plainly(error)}). {_MEND}{said}")

@@ -1,12 +1,13 @@
 """One attempt at a turn, from its question to its result."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import structlog
 
 from bridge import metrics
-from bridge.companions.errors import CompanionError
+from bridge.companions.errors import CompanionError, Misconfigured, RateLimited
 from bridge.companions.output import OutputFilter
 from bridge.companions.protocol import Reply
 from bridge.core.decide import Leave, Propose, flaw_of_reply, needs_approval
@@ -16,7 +17,7 @@ from bridge.core.names import tidy_name
 from bridge.matrix.account import Account
 from bridge.relay import notices
 from bridge.relay.large_files import set_aside
-from bridge.relay.turns.failures import record_failure
+from bridge.relay.turns.failures import patience_left, reason_phrase, record_failure, record_silence
 from bridge.relay.turns.finish import finish_turn
 from bridge.relay.turns.gate import Gate
 from bridge.relay.turns.plan import Ask
@@ -58,6 +59,7 @@ class Asker:
                 tasks.create_task(preview.run(self.max_edits))
             asking = tasks.create_task(self._reply(account, plan, preview))
             asking.add_done_callback(lambda _: woken.set())
+            tasks.create_task(self._report_silence(plan, asking))
             if not is_draft:
                 account.typing.start(room.id)
             # An unwanted turn runs to its end, since a backend takes one at a time; but the
@@ -68,7 +70,10 @@ class Asker:
                     account.typing.stop(room.id)
         if isinstance(reply := asking.result(), CompanionError):
             metrics.TURN_FAILURES.labels(reply.kind).inc()
-            log.warning("turn failed", turn=plan.turn.id, cause=str(reply))
+            # Other reasons are about the request, and may hold what the model wrote.
+            is_logged = reply.reason and isinstance(reply, Misconfigured | RateLimited)
+            said = {"reason": reply.reason} if is_logged else {}
+            log.warning("turn failed", turn=plan.turn.id, cause=str(reply), **said)
             return reply
         parts = [] if flaw_of_reply(summary(reply)) else await render_whole(reply, plan.label)
         parts = [await set_aside(self.gate.database, plan.turn.id, part) for part in parts]
@@ -87,6 +92,16 @@ class Asker:
             if preview:
                 preview.end()
 
+    async def _report_silence(self, plan: Ask, asking: asyncio.Task[object]) -> None:
+        database = self.gate.database
+        patience = patience_left(plan.turn, database.clock())
+        await asyncio.wait([asking], timeout=patience.total_seconds())
+        if not asking.done():
+            with suppress(StoreUnavailable):
+                async with database.transaction() as tx:
+                    await tx.locks.rooms(plan.chat.conversation)
+                    await record_silence(tx, plan.chat)
+
     async def _is_on_its_way(self, account: Account, plan: Ask) -> bool:
         """If the store cannot say, the typing ends, but the turn must go on."""
         try:
@@ -101,6 +116,8 @@ async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
     if isinstance(result, CompanionError):
         if outcome := await record_failure(tx, plan.chat, turn, result):
             await finish_turn(tx, plan.conversation, outcome)
+            if result.reason and await tx.owners.get(room.person):
+                await notices.tell(tx, room.person, reason_phrase(result), chat=room.key)
         return
     reply, text = result.reply, summary(result.reply)
     if flaw := flaw_of_reply(text):

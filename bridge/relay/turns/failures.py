@@ -1,6 +1,6 @@
 """What each failure of a backend does to a turn, and to its owner."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from bridge.companions import errors
 from bridge.companions.protocol import ChatInfo
@@ -9,7 +9,7 @@ from bridge.core.reasons import Reason
 from bridge.core.turns import Turn
 from bridge.relay import notices
 from bridge.store import Transaction
-from bridge.texts import Phrase
+from bridge.texts import Phrase, Quotation, lines
 
 PATIENCE = timedelta(minutes=2)
 """How long a backend may be down before its owner hears of it."""
@@ -25,6 +25,8 @@ async def record_failure(
     match error:
         case errors.Moderated():
             return Reason.MODERATED
+        case errors.ReplyTooLong():
+            return Reason.REPLY_TOO_LONG
         case errors.Rejected():
             return Reason.REJECTED
         case errors.Refused():
@@ -39,7 +41,7 @@ async def record_refusal(tx: Transaction, chat: ChatInfo, error: errors.Refused)
     owner, fault = await tx.owners.get(chat.owner), _fault_of(error)
     if owner and owner.token == chat.token and await tx.owners.note_fault(owner.id, fault):
         scopes = ", ".join(error.scopes) if isinstance(error, errors.MissingScopes) else ""
-        await notices.tell(tx, owner.id, fault_phrase(fault, scopes))
+        await notices.tell(tx, owner.id, with_reason(fault_phrase(fault, scopes), error))
 
 
 async def _retry_later(
@@ -52,10 +54,37 @@ async def _retry_later(
     await tx.turns.record_failure(turn, retry_at)
     if isinstance(error, errors.RateLimited):
         await tx.owners.change(chat.owner, held_until=retry_at)
-    needs_operator = isinstance(error, errors.Misconfigured | errors.Redirected)
-    if needs_operator or (turn.failures and tx.now - turn.started_at >= PATIENCE):
-        outage = Phrase("fault.unreachable", cause=str(error))
-        await notices.tell_once(tx, chat.owner, "outage", outage, _BETWEEN_OUTAGE_NOTICES)
+    outage, topic = Phrase("fault.unreachable", cause=str(error)), f"outage:{error.kind}"
+    if isinstance(error, errors.Misconfigured | errors.Redirected):
+        outage = lines(outage, Phrase("companion.needs_operator"))  # The log has the reason.
+    elif isinstance(error, errors.Forbidden):
+        outage = with_reason(lines(outage, Phrase("companion.needs_owner")), error)
+    elif turn.failures and tx.now - turn.started_at >= PATIENCE:
+        outage, topic = with_reason(outage, error), "outage"
+    else:
+        return
+    await notices.tell_once(tx, chat.owner, topic, outage, _BETWEEN_OUTAGE_NOTICES)
+
+
+def patience_left(turn: Turn, now: datetime) -> timedelta:
+    """A turn that has been held for longer gives its backend the whole time anew."""
+    left = turn.started_at + PATIENCE - now
+    return left if left > timedelta() else PATIENCE
+
+
+async def record_silence(tx: Transaction, chat: ChatInfo) -> None:
+    """An attempt is still under way, and may be for minutes before it fails."""
+    if await tx.turns.open_in(chat.conversation):
+        silent = Phrase("companion.silent")
+        await notices.tell_once(tx, chat.owner, "outage", silent, _BETWEEN_OUTAGE_NOTICES)
+
+
+def with_reason(phrase: Phrase, error: errors.CompanionError) -> Phrase:
+    return lines(phrase, reason_phrase(error)) if error.reason else phrase
+
+
+def reason_phrase(error: errors.CompanionError) -> Phrase:
+    return Phrase("companion.reason", reason=Quotation(error.reason))
 
 
 def fault_phrase(fault: Reason, scopes: str = "") -> Phrase:

@@ -10,16 +10,17 @@ from aiohttp import web
 from bridge import http
 from bridge.companions import errors
 from bridge.companions.openai import Timing, Transcriber, completion, transport
+from bridge.companions.openai.failures import Declined
 from bridge.config.models import Transcription
 from bridge.core.media import File
 from tests.companions.openai.rig import BOB
-from tests.support.openai import MODEL, Answer, Failure, OpenAiSimulator
+from tests.support.openai import Answer, Failure, OpenAiSimulator
 
 
 @pytest.mark.parametrize(
     ("outcome", "kind"),
     [
-        (Failure(400, "marmalade"), errors.Rejected),
+        (Failure(400, "marmalade"), Declined),
         (Failure(400, "marmalade", "content_filter"), errors.Moderated),
         (Failure(403, "marmalade was flagged by moderation"), errors.Moderated),
         (Failure(402, "marmalade"), errors.Misconfigured),
@@ -61,7 +62,6 @@ def ending(**fields):
     ("reason", "kind"),
     [
         *((each, errors.Moderated) for each in ("sensitive", "content_filter", "SAFETY")),
-        *((each, errors.Rejected) for each in ("length", "model_length", "MAX_TOKENS")),
         *((each, errors.Unavailable) for each in ("network_error", "error", "abort")),
         *((each, errors.Unavailable) for each in ("insufficient_system_resource", "marmalade")),
     ],
@@ -201,15 +201,12 @@ async def test_an_owners_token_takes_the_place_of_the_operators_key(rig, server)
     assert [request.key for request in server.ledger] == [None, "operators", "owners"]
 
 
-@pytest.mark.parametrize("lists_models", [True, False])
 @pytest.mark.parametrize(
     ("token", "kind"),
     [("", errors.Misconfigured), ("wrong", errors.BadToken), ("a\r\nb", errors.BadToken)],
 )
-async def test_a_refused_key_is_the_fault_of_whoever_gave_it(
-    rig, server, token, kind, lists_models
-):
-    server.keys, server.lists_models = {"right"}, lists_models
+async def test_a_refused_key_is_the_fault_of_whoever_gave_it(rig, server, token, kind):
+    server.keys = {"right"}
     rig.restart(api_key="stale")
     with pytest.raises(kind):
         await rig.companion.check(BOB.owner, token)
@@ -223,16 +220,10 @@ async def test_a_pouchy_token_is_refused_unsent(rig, server):
     assert server.probes == []
 
 
-@pytest.mark.parametrize(
-    ("lists_models", "model", "probes"), [(True, MODEL, 0), (False, MODEL, 1), (True, "alias", 1)]
-)
-async def test_the_check_runs_the_model_only_if_it_is_not_listed(
-    rig, server, lists_models, model, probes
-):
-    server.lists_models = lists_models
-    rig.restart(model=model)
+async def test_the_check_hangs_up_once_the_model_begins(rig, server):
+    server.quirk = lambda _: Answer(["OK", asyncio.Event().wait])
     assert not (await rig.companion.check(BOB.owner, "")).can_pair
-    assert (len(server.probes), server.ledger) == (probes, [])
+    assert (len(server.probes), server.ledger) == (1, [])
 
 
 async def test_the_check_finds_an_unknown_model(rig, server):

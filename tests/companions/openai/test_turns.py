@@ -42,7 +42,7 @@ async def test_the_history_is_shown_with_its_tool_calls(rig, server, has_tools):
     rig.restart(tools=has_tools)
     await rig.ask("two", history=[Exchange("earlier", "one", "I told her.", [use])])
     assert [(each["role"], each["content"]) for each in server.ledger[0].messages[1:]] == [
-        ("user", "one"),
+        ("user", "one" if has_tools else 'one\n\n[You then used "notify_owner": Done.]'),
         *[("assistant", ""), ("tool", "Done.")] * has_tools,
         ("assistant", "I told her."),
         ("user", "two"),
@@ -70,7 +70,7 @@ async def test_an_overflow_drops_the_older_history(rig, server, overflow):
 @pytest.mark.parametrize(
     "overflow",
     [
-        Answer(["Half"], finish="length"),
+        Answer(["<think>Half"], finish="length"),
         Answer([], finish="model_context_window_exceeded"),
         Answer(["Half", b'data: {"error": {"message": "Context size has been exceeded."}}\n\n']),
     ],

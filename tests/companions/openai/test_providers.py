@@ -1,0 +1,234 @@
+"""What providers add, demand and refuse. tests/support/providers.py imitates them."""
+
+from dataclasses import replace
+
+import pytest
+from aiohttp import web
+
+from bridge.companions import errors
+from bridge.core.context import Exchange
+from bridge.core.turns import ToolCall, ToolResult, ToolUse
+from tests.companions.openai.rig import BOB, PICTURE
+from tests.support import providers
+from tests.support.openai import Answer, Failure
+from tests.support.providers import call_with, calling, refusing
+
+OWN_KEY = replace(BOB, token="the-owners-key")
+USE = ToolUse(
+    ToolCall("id", "notify_owner", {"note": "hi"}), ToolResult(ok=True, text="Passed on.")
+)
+PAST = [Exchange("earlier", "Tell her hi", "I told her.", [USE])]
+SIGNATURE = {"google": {"thought_signature": "c2lnbmVk"}}
+
+
+def each_of(table):
+    return pytest.mark.parametrize("case", table.values(), ids=table)
+
+
+def detail(**fields):
+    return {"type": "reasoning.text", "format": "v1", "index": 0, **fields}
+
+
+async def test_all_that_a_stream_adds_goes_back_and_none_reaches_the_visitor(rig, server):
+    sealed = {"type": "reasoning.encrypted", "index": 0, "id": "r", "data": "secret"}
+    pieces = [
+        {"reasoning_content": "A ", "channel": "mind", "reasoning_details": [detail(text="A ")]},
+        {"reasoning_content": "secret", "channel": "mind", "next_year": {"notes": ["secret"]}},
+        {"reasoning_details": [detail(text="secret", signature="")], "next_year": {"notes": [2]}},
+        {"reasoning_details": [detail(signature="signed"), sealed]},
+        "<think>secret</think>",
+    ]
+    server.play(call_with(*pieces, extra_content=SIGNATURE), "I told her.")
+    assert await rig.ask() == "I told her."
+    function = {"name": "notify_owner", "arguments": '{"note": "Bob called"}'}
+    assert server.ledger[1].messages[-2] == {
+        "role": "assistant",
+        "content": "<think>secret</think>",
+        "reasoning_content": "A secret",
+        "channel": "mind",
+        "reasoning_details": [detail(text="A secret", signature="signed"), sealed],
+        "next_year": {"notes": ["secret", 2]},
+        "tool_calls": [
+            {"id": "call_0", "type": "function", "function": function, "extra_content": SIGNATURE}
+        ],
+    }
+    assert "secret" not in "".join(rig.progress)
+
+
+async def test_a_whole_message_goes_back_as_it_came(rig, server):
+    function = {"name": "notify_owner", "arguments": '{"note": "a"}', "more": 1}
+    message = {
+        "role": "assistant",
+        "content": [{"type": "thinking", "thinking": [{"type": "text", "text": "secret"}]}],
+        "reasoning_details": [detail(text="one"), detail(text="two")],
+        "tool_calls": [{"id": "c", "type": "function", "function": function, "x": SIGNATURE}],
+    }
+    server.play(web.json_response({"choices": [{"message": message, "finish_reason": "stop"}]}))
+    await rig.ask()
+    assert server.ledger[1].messages[-2] == message
+
+
+@each_of(providers.RULES)
+async def test_a_providers_rule_is_met_and_then_never_broken_again(rig, server, case):
+    refused = []
+
+    def rule(request):
+        refused.extend(filter(None, [refusal := case(request)]))
+        return refusal
+
+    async def model(request):
+        if not request.tools or request.tool_results[-1:] == ["Done."]:
+            return "I told her."
+        return call_with({"reasoning_content": "Hm"}, extra_content=SIGNATURE)
+
+    rig.restart(max_reply_tokens=100)
+    server.quirk, server.script = rule, model
+    assert await rig.ask("Tell her more", history=PAST) == "I told her."
+    assert refused
+    refused.clear()
+    assert await rig.ask("And more", history=PAST) == "I told her."
+    assert not refused
+    assert rig.calls
+    assert all(words in server.ledger[-1].prompt for words in ("AI assistant", "Passed on."))
+
+
+async def test_a_model_without_a_system_role_is_still_shown_pictures(rig, server):
+    server.quirk = providers.RULES["gemma: no system role"]
+    await rig.ask("Look", pictures=[PICTURE])
+    assert server.ledger[-1].images == [PICTURE.data]
+
+
+async def test_what_one_account_may_not_do_another_still_does(rig, server):
+    server.play(Failure(400, "Your organization must be verified to stream this model."))
+    for chat in (OWN_KEY, BOB, OWN_KEY):
+        await rig.ask(chat_info=chat)
+    assert [request.body["stream"] for request in server.ledger] == [True, False, True, False]
+
+
+async def test_a_round_trip_that_is_refused_for_no_known_reason_is_still_answered(rig, server):
+    server.quirk = refusing(400, "No.", when=calling)
+    server.play(call_with({"reasoning": "Hm"}), "I told her.")
+    assert await rig.ask() == "I told her."
+    assert "Done." in server.ledger[-1].prompt
+
+
+@pytest.mark.parametrize(
+    ("table", "owners"),
+    [
+        (providers.BAD_KEY, errors.BadToken),
+        (providers.NO_CREDIT, errors.QuotaSpent),
+        (providers.REGION, errors.Misconfigured),
+        ({"unknown": refusing(400, "Sign the new terms.")}, errors.Forbidden),
+        ({"forbidden": refusing(403, "Your project lacks access.")}, errors.Forbidden),
+    ],
+)
+async def test_an_accounts_fault_fails_the_login_and_blames_no_message(rig, server, table, owners):
+    for server.quirk in table.values():
+        for chat, kind in ((OWN_KEY, owners), (BOB, errors.Misconfigured)):
+            with pytest.raises(kind):
+                await rig.companion.check(chat.owner, chat.token)
+            with pytest.raises(kind) as caught:
+                await rig.ask(chat_info=chat)
+            assert caught.value.reason
+            assert not caught.value.may_be_billed
+
+
+async def test_a_quota_that_passes_is_waited_out(rig, server):
+    server.quirk = providers.google(429, "You exceeded your current quota. Please retry in 36.5s.")
+    with pytest.raises(errors.RateLimited) as caught:
+        await rig.ask(chat_info=OWN_KEY)
+    assert caught.value.wait == 36.5
+
+
+@each_of(providers.TOO_LONG)
+async def test_each_providers_word_for_too_long_halves_the_history(rig, server, case):
+    await rig.ask("one")
+    await rig.ask("two")
+    server.play(case)
+    await rig.ask("three")
+    assert [each["content"] for each in server.ledger[-1].messages[1::2]] == ["two", "three"]
+
+
+@each_of(providers.FILTERED)
+async def test_a_chat_recovers_from_a_filter_that_objects_to_its_past(rig, server, case):
+    server.play("Have some marmalade.")
+    await rig.ask("one")
+    server.quirk = lambda request: case if "marmalade" in request.prompt else None
+    assert [await rig.ask("two"), await rig.ask("three")] == ["You said: two", "You said: three"]
+    assert len(server.ledger) == 4
+    with pytest.raises(errors.Moderated):
+        await rig.ask("marmalade")
+    await rig.ask("four")
+    assert "You said: two" in server.ledger[-1].prompt
+
+
+async def test_a_filter_that_lets_the_model_run_first_costs_an_attempt(rig, server):
+    await rig.ask("one")
+    server.play(Answer(["Half"], finish="content_filter"))
+    with pytest.raises(errors.AgentFailed):
+        await rig.ask("two")
+    await rig.ask("two")
+    assert [len(request.messages) for request in server.ledger] == [2, 4, 2]
+
+
+async def test_a_message_that_the_filter_stops_by_itself_costs_no_history(rig, server):
+    await rig.ask("one")
+    server.play(*[Answer(["Half"], finish="content_filter")] * 2)
+    with pytest.raises(errors.AgentFailed):
+        await rig.attempt("two")
+    with pytest.raises(errors.Moderated):
+        await rig.attempt("two", is_repeat=True)
+    await rig.ask("three")
+    assert "You said: one" in server.ledger[-1].prompt
+
+
+@pytest.mark.parametrize("streams", [True, False])
+@pytest.mark.parametrize("ending", ["length", "model_length", "MAX_TOKENS"])
+async def test_a_reply_that_reaches_the_limit_is_sent_and_marked(rig, server, streams, ending):
+    server.streams = streams
+    server.play(Answer(["She is away until"], finish=ending))
+    assert await rig.ask() == "She is away until…"
+    assert len(server.ledger) == 1
+
+
+async def test_a_call_that_reaches_the_limit_is_not_made(rig, server):
+    server.play(replace(call_with("One moment"), finish="length"))
+    assert await rig.ask() == "One moment…"
+    assert rig.calls == []
+
+
+async def test_unmarked_reasoning_that_reaches_the_limit_is_no_reply(rig, server):
+    rig.restart(max_reply_tokens=5)
+    server.play("secret</think>Hi", Answer(["secret"], finish="length"))
+    await rig.ask()
+    with pytest.raises(errors.AgentFailed, match="max_reply_tokens"):
+        await rig.ask()
+
+
+async def test_the_operators_fields_headers_and_cap_are_sent(rig, server):
+    rig.restart(max_reply_tokens=50, extra_body={"top_k": 3}, headers={"Api-Key": "k"})
+    await rig.ask()
+    [request] = server.ledger
+    assert (request.body["max_tokens"], request.body["top_k"]) == (50, 3)
+    assert request.headers["api-key"] == "k"
+
+
+@pytest.mark.parametrize(
+    "text", ["marmalade", "I like marmalade\non my toast", "我的密码是 marmalade"]
+)
+async def test_a_reason_holds_no_secret_and_nobodys_text(rig, server, text):
+    rig.restart(api_key="canary-key", headers={"Gate": "Bearer canary-header"})
+    said = (
+        f"Bad\x1b input '{text}' from org-canary12345\nwith canary-key, canary-header, can***ary."
+    )
+    server.play(Failure(400, said))
+    with pytest.raises(errors.Rejected) as caught:
+        await rig.ask(text)
+    assert caught.value.reason == "Bad input '…' from … with [token removed], [token removed], …"
+
+
+@pytest.mark.parametrize("text", ["insufficient balance", "arrearage", "API key not valid"])
+async def test_a_visitor_who_is_quoted_cannot_stop_the_owners_companion(rig, server, text):
+    server.play(Failure(400, f"Cannot read '{text}'"))
+    with pytest.raises(errors.Rejected):
+        await rig.ask(text, OWN_KEY)
