@@ -1,5 +1,6 @@
 """N.E.K.O's routes: its characters, its settings and its WebSocket."""
 
+import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Mapping
@@ -18,6 +19,7 @@ MAX_FRAME_BYTES = 4 * 1024 * 1024
 MAX_BODY_BYTES = 16 * 1024 * 1024
 VOICE_FIELD = "voice_id"
 
+_FLAGS_ATTEMPTS = 3
 _CHARACTERS = "猫娘"
 _MASTER = "主人"
 _NAME = "档案名"
@@ -100,7 +102,7 @@ class Api:
 
     async def _require_agent_off(self) -> None:
         """With the agent on, a visitor's words could operate the server's computer."""
-        status, body = await self._request("GET", "/api/agent/flags")
+        status, body = await self._agent_flags()
         if status == HTTPStatus.CONFLICT:
             raise Misconfigured("N.E.K.O awaits its first-run set-up; finish that on its web page")
         main_switch = body.get("analyzer_enabled")
@@ -112,6 +114,19 @@ class Api:
         switches = object_at(body.get("agent_flags"))
         if main_switch or any(on for name, on in switches.items() if name.endswith("_enabled")):
             raise Misconfigured("N.E.K.O's agent is on; turn it off, with each of its switches")
+
+    async def _agent_flags(self) -> tuple[int, Json]:
+        """The main server gives the agent's only 0.7 s, and then answers 502."""
+        for attempt in range(_FLAGS_ATTEMPTS):
+            if attempt:
+                await asyncio.sleep(self._timing.flags)
+            status, body = await self._request("GET", "/api/agent/flags")
+            if status != HTTPStatus.BAD_GATEWAY:
+                break
+        # It passes on the text of its own error: a timeout has none, and a refused connection has.
+        if status == HTTPStatus.BAD_GATEWAY and body.get("error") == "":
+            raise Unavailable("N.E.K.O's agent server is too slow to say that the agent is off")
+        return status, body
 
     async def _profiles(self, section: str) -> Json:
         # In any other language, the server has each profile translated by an outside service.

@@ -11,11 +11,12 @@ deletion is checked, and a visitor's next character gets a new name, which inher
 import asyncio
 import hashlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import structlog
 
 from bridge.companions.errors import Misconfigured, Rejected, Unavailable
+from bridge.companions.neko import last_use
 from bridge.companions.neko.api import NICKNAME_FIELDS, VOICE_FIELD, Api
 from bridge.companions.neko.framing import ROLE_FIELD, role
 from bridge.companions.neko.timing import Timing
@@ -75,6 +76,8 @@ class Characters:
             voice = text_at(template, VOICE_FIELD)
             if voice and voice != characters.get(name, {}).get(VOICE_FIELD):
                 await self._api.give_voice(name, voice)
+            if name in (days := last_use.read(characters)):  # A sweep enters the new ones.
+                await last_use.write(self._api, characters, {**days, name: last_use.today()})
             return name
 
     async def erase(self, stem: str) -> None:
@@ -104,6 +107,27 @@ class Characters:
         for name in {*histories, *characters}:
             if name.startswith(PREFIX) and not _is_in_use(name, characters):
                 await self._delete(name)
+
+    async def expire(self, active_stems: Collection[str]) -> None:
+        """Delete the characters that have long been idle, so that new visitors find room."""
+        async with self._changing:
+            characters = await self._api.characters()
+            known, active = last_use.read(characters), tuple(active_stems)
+            idle = {name: day for name, day in known.items() if not name.startswith(active)}
+            ours = (name for name in characters if name.startswith(PREFIX))
+            days = {name: idle.get(name, last_use.today()) for name in ours}
+            await last_use.write(self._api, characters, days)
+        for name in days:
+            if last_use.has_expired(name, days):
+                await self._delete_if_still_idle(name)
+
+    async def _delete_if_still_idle(self, name: str) -> None:
+        async with self._changing:
+            if last_use.has_expired(name, last_use.read(await self._api.characters())):
+                try:
+                    await self._api.delete(name)
+                except Unavailable as error:  # It must not keep the others from going.
+                    log.warning("idle character not deleted", cause=str(error))
 
     async def _remaining_names(self, stem: str) -> list[str]:
         """Characters come first: they are deleted even if the histories cannot be listed."""

@@ -10,6 +10,7 @@ from bridge.companions.errors import CompanionError
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
 from bridge.companions.neko.characters import Characters, stem_for
+from bridge.companions.neko.places import Places
 from bridge.companions.neko.session import CharacterSession
 from bridge.companions.neko.timing import Timing
 from bridge.companions.pool import Pool
@@ -32,13 +33,14 @@ class NekoCompanion:
         self._timing = timing
         self._api = Api(config, self._timing)
         self._characters = Characters(self._api, config, self._timing)
+        self._places = Places(self._timing.queue)
         self._sessions: dict[str, CharacterSession] = {}
         self._tasks = asyncio.TaskGroup()
         self._pool = Pool(
             self._open_session,
             size=max_sessions,
             idle_seconds=idle_seconds,
-            turn_seconds=self._timing.turn,
+            turn_seconds=self._timing.queue + self._timing.turn,
         )
 
     async def run(self) -> None:
@@ -61,6 +63,7 @@ class NekoCompanion:
         self._pool.settle(conversation, turn)
 
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
+        self.dismiss(owner, visitor)  # A turn that waits for a place would bring the words back.
         stem = stem_for(owner, visitor)
         async with contextlib.AsyncExitStack() as stack:
             for name, session in sorted(self._sessions.items()):
@@ -80,13 +83,17 @@ class NekoCompanion:
                 await self._characters.sweep()
             except CompanionError as error:
                 log.warning("erased characters not swept", cause=str(error))
+            try:
+                await self._characters.expire(self._sessions)
+            except CompanionError as error:
+                log.warning("idle characters not swept", cause=str(error))
 
     @contextlib.asynccontextmanager
     async def _open_session(self, chat: ChatInfo) -> AsyncIterator["_RoomSession"]:
         name = stem_for(chat.owner, chat.visitor)
         if name not in self._sessions:
             self._sessions[name] = CharacterSession(
-                self._api, self._characters, self._timing, self._tasks
+                self._api, self._characters, self._places, self._timing, self._tasks
             )
         session = self._sessions[name]
         session.rooms += 1

@@ -1,8 +1,8 @@
 """A character's one socket, which all the rooms of its owner and visitor share.
 
-    connect, or ping ─► is it dedicated? ──► pictures, text ─► the reply ─► its speech
-          ▲                                                                     │
-          └───────── the next turn; after any failure, on a new socket ─────────┘
+    a place ─► connect, or ping ─► is it dedicated? ─► pictures, text ─► the reply ─► its speech
+       ▲                                                                                  │
+       └──────────────── the next turn; after any failure, on a new socket ───────────────┘
 
 The server gives a character to its newest socket, and mixes replies that overlap. Hence one
 socket, one turn at a time, and no second use of a socket on which a turn was left unfinished.
@@ -18,6 +18,7 @@ from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt, Recording
 from bridge.companions.neko.characters import Characters
 from bridge.companions.neko.connection import Connection, Displaced
+from bridge.companions.neko.places import Places
 from bridge.companions.neko.timing import Timing
 from bridge.companions.neko.wire import PING
 from bridge.companions.protocol import ChatInfo
@@ -25,25 +26,33 @@ from bridge.companions.protocol import ChatInfo
 
 class CharacterSession:
     def __init__(
-        self, api: Api, characters: Characters, timing: Timing, tasks: asyncio.TaskGroup
+        self,
+        api: Api,
+        characters: Characters,
+        places: Places,
+        timing: Timing,
+        tasks: asyncio.TaskGroup,
     ) -> None:
         self.rooms = 0
         self._api = api
         self._characters = characters
+        self._places = places
         self._timing = timing
         self._tasks = tasks
         self._in_use = asyncio.Lock()
         self._connection: Connection | None = None
         self._has_failed = False
+        self._has_given_way = False
 
     async def ask(self, chat: ChatInfo, attempt: Attempt) -> None:
         """Returns once the attempt is answered."""
-        async with self._in_use:
+        async with self._in_use, self._places.turn(self, chat.owner):
             try:
-                connection = await self._connect(chat)
-                if self._has_failed or attempt.is_repeat:
-                    await connection.wait_for_a_late_ending(self._timing.aftermath)
-                await self._run_turn(connection, attempt)
+                async with asyncio.timeout(self._timing.turn):
+                    connection = await self._connect(chat)
+                    if self._has_failed or attempt.is_repeat:
+                        await connection.wait_for_a_late_ending(self._timing.aftermath)
+                    await self._run_turn(connection, attempt)
             except BaseException:
                 self._has_failed = True
                 self.abort()
@@ -53,6 +62,10 @@ class CharacterSession:
     def abort(self) -> None:
         if self._connection:
             self._connection.abort()
+
+    async def give_way(self) -> None:
+        self._has_given_way = True
+        await self._disconnect()
 
     async def close(self) -> None:
         async with self._in_use:
@@ -72,8 +85,9 @@ class CharacterSession:
         await self._disconnect()
         await self._api.require_dedicated()
         character = await self._characters.provide(chat)
-        if self._connection:
+        if self._connection and not self._has_given_way:
             metrics.RECONNECTS.labels("neko").inc()
+        self._has_given_way = False
         self._connection = Connection(self._api, character, self._tasks)
         await self._connection.wait_for_start(self._timing.start)
         return self._connection

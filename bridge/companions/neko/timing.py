@@ -14,8 +14,14 @@ class Timing:
     aftermath: float = 4.0
     """For the ending of a turn that was cut short. It comes a second or two later."""
 
+    queue: float = 900.0
+    """For a turn to get one of the few places."""
+
     turn: float = 240.0
-    """For one attempt at a turn, from the wait for the character to the last of its speech."""
+    """For one attempt at a turn, from getting its place to the last of its speech."""
+
+    flags: float = 1.0
+    """Before asking again whether the agent is off, when its server has not said."""
 
     ping: float = 10.0
     """Between pings while a reply is awaited."""
@@ -36,7 +42,7 @@ class Timing:
     """For the server to save a closed session: before a deletion, and again before its check."""
 
     sweep: float = 300.0
-    """Between searches for what the server has saved of erased characters since."""
+    """Between searches for idle characters, and for what has been saved of erased ones since."""
 
     closing: float = 5.0
     """For the server to agree that a socket is closed."""

@@ -6,6 +6,8 @@ from tests.companions.neko.rig import Rig
 from tests.support.neko import NekoSimulator
 from tests.support.waiting import PATIENCE
 
+BRISK = {"queue": PATIENCE, "turn": PATIENCE, "aftermath": 0, "saving": 0, "flags": 0}
+
 
 @pytest.fixture
 async def neko():
@@ -24,7 +26,7 @@ async def start(neko):
             config,
             max_sessions=max_sessions,
             idle_seconds=idle_seconds,
-            timing=Timing(**{"turn": PATIENCE, "aftermath": 0, "saving": 0} | (timing or {})),
+            timing=Timing(**BRISK | (timing or {})),
         )
         rigs.append(Rig(companion))
         return rigs[-1]

@@ -5,6 +5,7 @@ from aiohttp import web
 
 from bridge.companions.errors import Misconfigured, Unavailable
 from bridge.companions.neko import characters as characters_module
+from bridge.companions.neko.last_use import RECORD
 from tests.companions.neko.rig import OWNER, VISITOR, chat_info, never
 from tests.support.neko import echo
 from tests.support.waiting import eventually
@@ -21,7 +22,7 @@ def endings_differ(monkeypatch):
 
 
 def visitors_names(neko):
-    return {*neko.characters, *neko.disk} - {"Private", neko.template}
+    return {*neko.characters, *neko.disk} - {"Private", neko.template, RECORD}
 
 
 async def forget_before_the_server_has_saved(neko, rig):

@@ -32,6 +32,19 @@ async def test_the_agent_is_checked_before_every_turn(neko, rig, state, mend):
     await rig.ask("hello")
 
 
+async def test_one_slow_answer_of_the_agents_server_costs_no_turn(neko, rig):
+    neko.slow_flags = 1
+    assert (await rig.ask("hello")).text == "You said: hello"
+
+
+async def test_an_agents_server_that_stays_slow_is_neither_trusted_nor_called_stopped(neko, rig):
+    neko.slow_flags = 99
+    with pytest.raises(Unavailable, match="too slow") as raised:
+        await rig.ask("hello")
+    assert not isinstance(raised.value, Misconfigured)
+    assert neko.ledger == []
+
+
 async def test_an_agent_turned_on_while_the_session_starts_is_noticed(neko, rig):
     neko.may_start.clear()
     asking = asyncio.create_task(rig.ask("hello"))

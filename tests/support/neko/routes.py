@@ -1,5 +1,6 @@
 """The HTTP side: the characters, their memories, the agent's switches and the access key."""
 
+import asyncio
 import itertools
 
 from aiohttp import web
@@ -7,6 +8,8 @@ from aiohttp import web
 from tests.support.neko.character import DEFAULT_VOICE
 
 MAX_NAME_UNITS = 60
+THREADS = 16
+"""Each open session holds one, and a request that finds none is never answered."""
 RESERVED_FIELDS = {"档案名", "_reserved", "system_prompt", "voice_id", "live2d"}
 
 
@@ -29,6 +32,8 @@ class Routes:
     async def door(self, request, handler):
         if answer := self._neko.intercept(request):
             return answer
+        if self._neko.open_sockets >= THREADS:
+            await asyncio.Future()
         if not self._neko.is_set_up:
             return _refusal(409)
         key = self._neko.access_key
@@ -37,8 +42,12 @@ class Routes:
         return await handler(request)
 
     async def _flags(self, _request):
+        """The real server passes on the text of httpx's error, and a timeout has none."""
+        if self._neko.slow_flags:
+            self._neko.slow_flags -= 1
+            return _refusal(502, "")
         if self._neko.agent_is_on is None:
-            return _refusal(502)
+            return _refusal(502, "All connection attempts failed")
         return _success(analyzer_enabled=self._neko.agent_is_on, agent_flags=self._neko.agent_flags)
 
     async def _list(self, _request):
@@ -103,5 +112,5 @@ def _success(**body):
     return web.json_response({"success": True, **body})
 
 
-def _refusal(status):
-    return web.json_response({"success": False, "error": "the server's own words"}, status=status)
+def _refusal(status, error="the server's own words"):
+    return web.json_response({"success": False, "error": error}, status=status)

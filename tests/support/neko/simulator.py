@@ -23,6 +23,8 @@ class NekoSimulator:
         self.agent_is_on = False
         """None while the agent's own server is down."""
         self.agent_flags = {"computer_use_enabled": False, "user_plugin_enabled": False}
+        self.slow_flags = 0
+        """How many more times the agent's server takes longer than the 0.7 s that it is given."""
         self.sessions_fail = False
         self.marks_end_of_speech = True
         self.may_start = asyncio.Event()
@@ -44,6 +46,7 @@ class NekoSimulator:
         """Each text that was acted on as a slash command instead."""
         self.actions = []
         self.connections = []
+        self.most_open_sockets = 0
 
         self.master = {"档案名": "Master", "性别": "男", "昵称": "Master"}
         self.characters = {}

@@ -43,6 +43,7 @@ class Sockets:
     async def _attend(self, socket, character):
         character.socket = socket
         self.open.add(socket)
+        self._neko.most_open_sockets = max(self._neko.most_open_sockets, len(self.open))
         try:
             async for message in socket:
                 is_deleted = self._neko.characters.get(character.name) is not character
