@@ -3,10 +3,12 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from bridge.commands.people import find_person
+from bridge.commands.meanings import unreadable
+from bridge.commands.people import find_person, is_known
 from bridge.commands.request import Refusal, Request
 from bridge.core.durations import parse_duration
 from bridge.core.rules import Mode, Rules
+from bridge.core.time_words import looks_like_a_time
 from bridge.texts import Phrase, lines
 from bridge.texts.times import duration_phrase
 
@@ -37,7 +39,10 @@ async def mode(request: Request) -> Phrase:
         try:
             visitor = await find_person(request, words)
         except Refusal as refusal:
-            raise Refusal(lines(refusal.phrase, Phrase("mode.usage"))) from None
+            text = " ".join(words)
+            is_a_time = looks_like_a_time(text) and not await is_known(request, words)
+            cause = unreadable(text) if is_a_time else refusal.phrase
+            raise Refusal(lines(cause, Phrase("mode.usage"))) from None
         rules = rules.with_contact(visitor, mode=chosen)
         answer = Phrase("mode.one", who=visitor, mode=_describe(rules.mode_for(visitor), rules))
     else:

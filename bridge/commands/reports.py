@@ -2,36 +2,57 @@
 
 import re
 from dataclasses import replace
+from datetime import datetime
 
+from bridge.commands.meanings import which
 from bridge.commands.people import conversations, find_person, passed_over
 from bridge.commands.request import Refusal, Request
 from bridge.commands.schedule import learn_zone
+from bridge.core.conversations import Owner
 from bridge.core.durations import parse_duration
-from bridge.core.hours import MINUTES_PER_DAY, format_time, parse_time
+from bridge.core.hours import format_time
 from bridge.core.lanes import DigestLane
 from bridge.core.limits import DAY
-from bridge.core.moments import next_daily
+from bridge.core.moments import daily_times_meant, next_daily, past_moments_meant
+from bridge.core.numerals import plain
 from bridge.core.syntax import parse_switch
+from bridge.core.time_words import looks_like_a_time
 from bridge.relay.notices import visitor_link
 from bridge.relay.notices.digest import compose_digest, empty_digest, why_phrase
 from bridge.texts import Phrase, lines
 from bridge.texts.times import moment_phrase
 
+_RECENT = re.compile(r"^(?:for )?(?:the )?(?:last|past) (?=\S+ |\d)|^(?:最近|过去|近)的?")
+
 
 async def digest(request: Request) -> Phrase:
-    owner, text = request.owner, request.argument.lower()
-    if span := parse_duration(text) if text else DAY:
-        since = request.now - span
-        found = await compose_digest(await request.transaction(), owner, since, request.now)
-        return found or empty_digest(owner, since)
-    if parse_switch(request.words) is False:
+    owner, text = request.owner, plain(request.argument)
+    if span := parse_duration(_RECENT.sub("", text)) if text else DAY:
+        return await _since(request, owner, request.now - span)
+    if parse_switch(request.words) is False or text in ("关闭", "取消"):
         return await _schedule(request, None)
-    minutes = parse_time(re.sub(r"daily|at|每天| ", "", text))
-    if minutes is None:
+    daily = daily_times_meant(text)
+    if len(daily) > 1:
+        raise Refusal(which("digest", list(map(format_time, daily))))
+    if not (daily or looks_like_a_time(text)):
         raise Refusal(Phrase("digest.usage"))
     if not await learn_zone(request):
         raise Refusal(Phrase("timezone.needed"))
-    return await _schedule(request, minutes % MINUTES_PER_DAY)
+    if daily:
+        return await _schedule(request, daily[0])
+    zone = request.owner.rules.zone
+    starts = past_moments_meant(text, request.now, zone)
+    if len(starts) > 1:
+        written = (f"{start.astimezone(zone):%Y-%m-%d %H:%M}" for start in starts)
+        raise Refusal(which("digest", [Phrase("time.since", time=each) for each in written]))
+    if not starts:
+        raise Refusal(Phrase("digest.usage"))
+    return await _since(request, request.owner, starts[0])
+
+
+async def _since(request: Request, owner: Owner, since: datetime) -> Phrase:
+    found = await compose_digest(await request.transaction(), owner, since, request.now)
+    return found or empty_digest(owner, since)
 
 
 async def _schedule(request: Request, minutes: int | None) -> Phrase:

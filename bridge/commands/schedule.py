@@ -5,28 +5,36 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+from bridge.commands.meanings import unreadable, which
 from bridge.commands.request import Refusal, Request
 from bridge.core.hours import is_within, next_change, parse_hours
 from bridge.core.lanes import DigestLane
-from bridge.core.moments import needs_zone, parse_end
+from bridge.core.numerals import plain
+from bridge.core.periods import needs_zone, periods_meant
 from bridge.core.rules import Mode, Rules
 from bridge.core.syntax import parse_switch
 from bridge.core.zones import is_seasonal_offset, zones_meant
 from bridge.matrix.errors import MatrixError
 from bridge.texts import Phrase, lines
-from bridge.texts.times import end_phrase, hours_phrase, moment_phrase
+from bridge.texts.times import hours_phrase, moment_phrase, period_phrase
 
 _PROFILE_SECONDS = 5
 """The profile may be on another server, and the owner's later commands wait behind this one."""
+_ALWAYS = (
+    *("always", "off", "all", "none", "24/7", "any time", "anytime", "all the time"),
+    *("总是", "全天", "不限", "随时", "一直", "关闭", "取消"),
+)
+_BACK = ("back", "i'm back", "cancel", "end", "回来了", "我回来了", "结束", "取消", "关闭")
 
 
 async def hours(request: Request) -> Phrase:
     rules, text = request.owner.rules, request.argument
     if text:
-        is_always = text.lower() in ("always", "off", "all", "none", "24/7", "总是", "全天")
-        spans = () if is_always else parse_hours(text)
+        spans = () if plain(text) in _ALWAYS else parse_hours(text)
         if spans is None:
             raise Refusal(Phrase("hours.usage"))
+        if spans and (other := parse_hours(text, other_meaning=True)) and other != spans:
+            raise Refusal(which("hours", [hours_phrase(spans), hours_phrase(other)]))
         if spans:
             await learn_zone(request)
         rules = replace(request.owner.rules, hours=spans)
@@ -58,32 +66,49 @@ def _zone(text: str, now: datetime) -> str:
 
 
 async def away(request: Request) -> Phrase:
-    rules = request.owner.rules
-    if parse_switch(request.words) is False or request.argument.lower() == "back":
-        await request.save(rules := replace(rules, away_until=None))
-        (await request.transaction()).wake(DigestLane(request.sender))
-        return lines(Phrase("away.off"), *describe_hours(rules, request.now))
-    text = request.argument
-    if needs_zone(text, request.now) and not await learn_zone(request):
+    text, now = request.argument, request.now
+    if parse_switch(request.words) is False or plain(text) in _BACK:
+        return await _come_back(request)
+    if needs_zone(text, now) and not await learn_zone(request):
         raise Refusal(Phrase("timezone.needed"))
-    rules = request.owner.rules
-    end = parse_end(text, request.now, rules.zone)
-    if end is None:
-        raise Refusal(Phrase("away.usage"))
-    await request.save(replace(rules, away_until=end))
+    owner, rules = request.owner, request.owner.rules
+    periods = periods_meant(text, now, rules.zone)
+    if not periods:
+        raise Refusal(lines(*([unreadable(text)] if text else []), Phrase("away.usage")))
+    if len(periods) > 1:
+        raise Refusal(which("away", [period_phrase(each, rules.zone) for each in periods]))
+    period = periods[0]
+    await request.save(replace(rules, away_from=period.start, away_until=period.end))
+    # The digest at its end also covers a time away that this one replaces, if that had begun.
+    has_begun = owner.away_since and owner.away_since <= now
+    since = owner.away_since if has_begun else max(period.start or now, now)
     tx = await request.transaction()
-    await tx.owners.change(request.sender, away_since=request.owner.away_since or request.now)
-    tx.wake(DigestLane(request.sender))
-    is_paused = rules.paused_until is not None and request.now < rules.paused_until
-    is_silent = not request.owner.is_on or is_paused or rules.mode in (Mode.DRAFT, Mode.WATCH)
-    done = Phrase("away.on", until=end_phrase(end, rules.zone))
-    return lines(done, Phrase("away.but_silent")) if is_silent else done
+    await tx.owners.change(owner.id, away_since=since)
+    tx.wake(DigestLane(owner.id))
+    told = [Phrase("away.on", until=period_phrase(period, rules.zone))]
+    if rules.away and now < rules.away.end and rules.away != period:
+        told.append(Phrase("away.replaced", period=period_phrase(rules.away, rules.zone)))
+    is_paused = rules.is_paused(None, max(period.start or now, now))
+    if not owner.is_on or is_paused or rules.mode in (Mode.DRAFT, Mode.WATCH):
+        told.append(Phrase("away.but_silent"))
+    return lines(*told)
+
+
+async def _come_back(request: Request) -> Phrase:
+    owner, tx = request.owner, await request.transaction()
+    await request.save(rules := replace(owner.rules, away_from=None, away_until=None))
+    done = Phrase("away.off")
+    if owner.rules.away and owner.away_since and request.now < owner.away_since:
+        await tx.owners.change(owner.id, away_since=None)
+        done = Phrase("away.cancelled", period=period_phrase(owner.rules.away, rules.zone))
+    tx.wake(DigestLane(owner.id))
+    return lines(done, *describe_hours(rules, request.now))
 
 
 def describe_hours(rules: Rules, now: datetime) -> list[Phrase]:
     told = []
-    if rules.away_until and rules.is_away(now):
-        told.append(Phrase("away.on", until=end_phrase(rules.away_until, rules.zone)))
+    if rules.away and now < rules.away.end:
+        told.append(Phrase("away.on", until=period_phrase(rules.away, rules.zone)))
     if not rules.hours:
         return [Phrase("hours.always"), *told]
     if rules.timezone is None:

@@ -75,8 +75,8 @@ async def _link(tx: Transaction, owner: Owner) -> list[Phrase]:
 
 def _pauses(rules: Rules, rooms: list[Room], now: datetime) -> list[Phrase]:
     told = describe_pause(rules, now)
-    for who, moment in rules.contact_pauses(now).items():
-        told.append(Phrase("pause.one", who=who, until=end_phrase(moment, rules.zone)))
+    for who in rules.contacts:
+        told += describe_pause(rules, now, who)
     for room in rooms:
         if room.pause:
             told.append(Phrase("status.looping", who=visitor_link(room)))

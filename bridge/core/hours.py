@@ -2,23 +2,34 @@
 makes daylight saving right by construction."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import groupby
 
-MINUTES_PER_DAY = 24 * 60
-_NOON = 12 * 60
+from bridge.core.clock_times import (
+    MINUTES_PER_DAY,
+    PARTS_OF_DAY,
+    QUALIFIERS,
+    ranges_meant,
+    times_meant,
+)
+from bridge.core.time_words import WEEKDAY, WEEKDAYS, in_time_words
+
 MAX_SPANS = 20
+_MAX_TEXT_LENGTH = 2000
 EVERY_DAY = frozenset(range(7))
-_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_GROUPS = {
-    **dict.fromkeys(("daily", "everyday", "每天"), EVERY_DAY),
-    **dict.fromkeys(("weekdays", "weekday", "工作日"), frozenset(range(5))),
-    **dict.fromkeys(("weekends", "weekend", "周末"), frozenset((5, 6))),
-}
-_TIME = re.compile(r"(\d{1,2})(?:[:.点](\d{2})?)?(am|pm)?", re.ASCII)
-_LISTED_DAY = re.compile(r"(?<![-\w])([^\W\d]++) ?[,、] ?(?=([^\W\d]++)(?!-))")
+_GROUPS = {"daily": EVERY_DAY, "weekdays": frozenset(range(5)), "weekend": frozenset((5, 6))}
+_DAYS = rf"(?:{'|'.join(_GROUPS)}|{WEEKDAY}(?: - {WEEKDAY})?)"
+_HALF = f"(?:{'|'.join(QUALIFIERS)})"
+_CLOCK = rf"(?:(?:{_HALF} ){{0,2}}\d[\d:.oc]*(?: [ap]m)?(?: {_HALF}(?! \d))?|{_HALF})"
+_PIECE = re.compile(
+    rf"(?:(?P<days>{_DAYS})"
+    rf"|(?:from )?(?P<first>{_CLOCK}) - (?:nextday )?(?P<last>{_CLOCK})(?: nextday)?"
+    rf"|(?:after|from) (?P<after>{_CLOCK})(?: onward)?|(?P<onward>{_CLOCK}) onward"
+    rf"|(?:before|-) (?P<before>{_CLOCK})|(?P<prior>{_CLOCK}) prior"
+    rf"|(?P<part>allday|{'|'.join(PARTS_OF_DAY)}))(?: /)?(?: |$)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,76 +61,77 @@ def next_change(hours: Sequence[Span], now: datetime, zone: tzinfo) -> datetime 
     return next((each for each in moments if is_within(hours, each, zone) != state), None)
 
 
-def parse_hours(text: str) -> tuple[Span, ...] | None:
-    """`mon-fri 18:00-09:00, sat-sun`: between commas stand days, times, or days and then times.
+def parse_hours(text: str, *, other_meaning: bool = False) -> tuple[Span, ...] | None:
+    """`mon-fri 18:00-09:00, sat-sun`: between commas stand days, times, or both.
 
-    Days alone mean all day, but `mon, wed 18-22` is one list. Times alone keep the days before
-    them. None if it is not that.
+    Days alone mean all day, but `mon, wed 18-22` is one list. Times alone keep the days of the
+    times before them. None if it is not that. Only a text with two meanings, such as `9-5`, gives
+    something else with `other_meaning`.
     """
-    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
-    text = re.sub(r" ?(?:[-–—~至到]| to ) ?", "-", text)
-    text = re.sub(r"(?<=\d) (?=[ap]m)", "", text).replace("every day", "daily")
-    text = _LISTED_DAY.sub(_joined_if_days, text)
-    spans: list[Span] = []
-    for clause in filter(None, map(str.strip, re.split(r"[,;、]", text))):
-        named = re.split(r"\d", clause, maxsplit=1)[0]
-        times = clause.removeprefix(named)
-        days = _parse_days(named) if named else spans[-1].days if spans else EVERY_DAY
-        ranges = [_parse_range(each) for each in times.split()] or [(0, MINUTES_PER_DAY)]
-        if not days or None in ranges:
-            return None
-        spans += [Span(days, *each) for each in ranges if each]
-    return tuple(spans) if 0 < len(spans) <= MAX_SPANS else None
-
-
-def parse_day(word: str) -> int | None:
-    if chinese := re.fullmatch(r"(?:周|星期|礼拜)?([一二三四五六日天])", word):
-        return min("一二三四五六日天".index(chinese[1]), 6)
-    known = (day for day, name in enumerate(_NAMES) if f"{name}s".startswith(word))
-    return next(known, None) if len(word) >= 2 else None
-
-
-def parse_time(word: str) -> int | None:
-    """Minutes after midnight, from `9`, `09:30`, `6pm` or `24:00`."""
-    found = _TIME.fullmatch(word)
-    if found is None:
+    if len(text) > _MAX_TEXT_LENGTH:
         return None
-    hour, minute = int(found[1]), int(found[2] or 0)
-    if found[3]:
-        if not 1 <= hour <= 12:
+    spans: list[Span] = []
+    days = EVERY_DAY
+    for clause in _clauses(in_time_words(text), other_meaning):
+        pieces = list(_PIECE.finditer(clause))
+        if "".join(piece[0] for piece in pieces) != clause:
             return None
-        hour = hour % 12 + (12 if found[3] == "pm" else 0)
-    total = hour * 60 + minute
-    return total if minute < 60 and total <= MINUTES_PER_DAY else None
+        runs = [list(run) for _, run in groupby(pieces, lambda piece: bool(piece["days"]))]
+        for index in range(0, len(runs), 2):
+            pair = [piece for run in runs[index : index + 2] for piece in run]
+            named = [_days(piece["days"]) for piece in pair if piece["days"]]
+            days = frozenset[int]().union(*named) or days
+            found = [_span(days, piece, other_meaning) for piece in pair if not piece["days"]]
+            if None in found:
+                return None
+            spans += list(filter(None, found)) or [Span(days)]
+            days = EVERY_DAY if spans[-1] == Span(days) else days
+    return tuple(spans) if 0 < len(spans) <= MAX_SPANS else None
 
 
 def format_time(minutes: int) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}"
 
 
-def _joined_if_days(found: re.Match[str]) -> str:
-    return found[0] if None in map(parse_day, found.groups()) else f"{found[1]}/"
+def _clauses(text: str, other_meaning: bool) -> list[str]:
+    text = re.sub(r"from (\S+(?: \S+)?) & (?=\d)", r"\1 - ", text)  # "between 9 and 5"
+    text = re.sub(rf"from (?={WEEKDAY})", "", text.replace("through", "-"))
+    text = re.sub(rf"(?<!- )({WEEKDAY})(?: [,&])+ (?={WEEKDAY}(?! -))", r"\1 / ", text)
+    text = re.sub(
+        rf"(^|[,&] )({_DAYS}(?:(?: /)? {_DAYS}){{0,6}}) , (?=(?:{_HALF} )?\d)", r"\1\2 ", text
+    )
+    if other_meaning:  # In "weekends and weekdays after 6pm", the time may hold for both.
+        text = re.sub(rf"(^|, )({_DAYS}) & (?={_DAYS} [^,&-])", r"\1\2 / ", text)
+    return list(filter(None, map(str.strip, re.split("[,&]", text))))
 
 
-def _parse_days(text: str) -> frozenset[int] | None:
-    days: set[int] = set()
-    for word in re.findall(r"[^ /+&]+", text):
-        first, dash, last = word.partition("-")
-        begin, end = parse_day(first), parse_day(last if dash else first)
-        if word in _GROUPS:
-            days |= _GROUPS[word]
-        elif begin is None or end is None:
-            return None
-        else:
-            days |= {(begin + step) % 7 for step in range((end - begin) % 7 + 1)}
-    return frozenset(days)
+def _days(text: str) -> frozenset[int]:
+    if text in _GROUPS:
+        return _GROUPS[text]
+    first, last = WEEKDAYS.index(text[:3]), WEEKDAYS.index(text[-3:])
+    return frozenset((first + step) % 7 for step in range((last - first) % 7 + 1))
 
 
-def _parse_range(word: str) -> tuple[int, int] | None:
-    first, _, last = word.partition("-")
-    start, end = parse_time(first), parse_time(last)
-    if start is None or end is None or start == MINUTES_PER_DAY:
+def _span(days: frozenset[int], piece: re.Match[str], other_meaning: bool) -> Span | None:
+    ranges = _ranges(piece)
+    if not ranges:
         return None
-    if last.endswith("pm") and re.fullmatch(r"[1-9][\d:.]*", first) and start + _NOON < end:
-        start += _NOON  # In `6-11pm`, one `pm` serves both.
-    return start, end or MINUTES_PER_DAY
+    start, end = ranges[-1 if other_meaning else 0]
+    if start >= MINUTES_PER_DAY and not piece[0].removeprefix("from ").startswith("midnight"):
+        days = frozenset((day + 1) % 7 for day in days)  # One o'clock on Friday night.
+    return Span(days, start % MINUTES_PER_DAY, end % MINUTES_PER_DAY or MINUTES_PER_DAY)
+
+
+def _ranges(piece: re.Match[str]) -> list[tuple[int, int]]:
+    if piece["part"]:
+        return [PARTS_OF_DAY.get(piece["part"], (0, MINUTES_PER_DAY))]
+    if after := piece["after"] or piece["onward"]:
+        return [(start, MINUTES_PER_DAY) for start in times_meant(after) if start < MINUTES_PER_DAY]
+    if before := piece["before"] or piece["prior"]:
+        return [(0, end) for end in times_meant(before) if 0 < end <= MINUTES_PER_DAY]
+    if piece["first"].startswith("24"):
+        return []
+    ranges = ranges_meant(piece["first"], piece["last"])
+    # `9-12` makes sense as it stands, on a clock of 24 hours. `9-5` does not.
+    is_as_written = len(ranges) > 1 and ranges[0][1] == times_meant(piece["last"])[0]
+    return ranges[:1] if is_as_written else ranges

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from bridge.core.hours import Span, is_within
 from bridge.core.ids import UserId, server_of
+from bridge.core.periods import Period
 from bridge.core.reasons import Reason
 
 MAX_CONTACTS = 1000
@@ -28,6 +29,11 @@ class Contact:
     is_allowed: bool | None = None
     mode: Mode | None = None
     paused_until: datetime | None = None
+    paused_from: datetime | None = None
+
+    @property
+    def pause(self) -> Period | None:
+        return self.paused_until and Period(self.paused_until, self.paused_from)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +42,11 @@ class Rules:
     grace: timedelta = timedelta(minutes=5)
     takeover: timedelta = timedelta(minutes=30)
     paused_until: datetime | None = None
+    paused_from: datetime | None = None
     hours: tuple[Span, ...] = ()
     timezone: str | None = None
     away_until: datetime | None = None
+    away_from: datetime | None = None
     only_allowed: bool = False
     contacts: Mapping[str, Contact] = field(default_factory=dict)
     """By user id or `*:server`, in lower case."""
@@ -53,6 +61,10 @@ class Rules:
     def zone(self) -> ZoneInfo:
         """For showing a time. One that the owner types is never read in an unknown zone."""
         return ZoneInfo(self.timezone or "UTC")
+
+    @property
+    def away(self) -> Period | None:
+        return self.away_until and Period(self.away_until, self.away_from)
 
     def contact(self, pattern: str) -> Contact:
         return self.contacts.get(pattern.lower(), Contact())
@@ -73,9 +85,21 @@ class Rules:
                 return None if is_allowed else Reason.BLOCKED
         return Reason.NOT_ALLOWED if self.only_allowed else None
 
-    def is_paused(self, visitor: UserId, moment: datetime) -> bool:
-        ends = (self.paused_until, self.contact(visitor).paused_until)
-        return any(end and moment < end for end in ends)
+    def pause_of(self, visitor: str | None) -> Period | None:
+        """One visitor's own pause, or that of all answers. It may be over, or yet to begin."""
+        if visitor:
+            return self.contact(visitor).pause
+        return self.paused_until and Period(self.paused_until, self.paused_from)
+
+    def with_pause(self, visitor: str | None, period: Period | None) -> "Rules":
+        start, end = (period.start, period.end) if period else (None, None)
+        if visitor:
+            return self.with_contact(visitor, paused_from=start, paused_until=end)
+        return replace(self, paused_from=start, paused_until=end)
+
+    def is_paused(self, visitor: UserId | None, moment: datetime) -> bool:
+        pauses = (self.pause_of(None), self.pause_of(visitor))
+        return any(pause and pause.covers(moment) for pause in pauses)
 
     def contact_pauses(self, now: datetime) -> dict[str, datetime]:
         """Who has a pause of their own, and until when."""
@@ -83,7 +107,7 @@ class Rules:
         return {who: end for who, end in ends.items() if end and now < end}
 
     def is_away(self, moment: datetime) -> bool:
-        return self.away_until is not None and moment < self.away_until
+        return self.away is not None and self.away.covers(moment)
 
     def is_on_duty(self, moment: datetime) -> bool:
         if self.is_away(moment) or not self.hours:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bridge.core.moments import names_an_end
+from bridge.core.periods import names_a_period
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200e\u200f\u2060"))
 _WRAPPERS = "`\"'“”‘’「」<>。"
@@ -59,7 +59,7 @@ def is_conversation_command(text: str, *, from_owner: bool) -> bool:
         return True
     # "!pause for a moment, I'm thinking" is the owner talking, and must count as such.
     rest = " ".join(invocation.words)
-    return invocation.name in ("pause", "resume") and (not rest or names_an_end(rest))
+    return invocation.name in ("pause", "resume") and (not rest or names_a_period(rest))
 
 
 def command_for_reaction(key: str) -> str | None:

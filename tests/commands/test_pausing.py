@@ -81,12 +81,6 @@ async def test_the_owners_other_commands_in_a_chat_are_talk(rig, chat):
     assert "taken over" in await rig.command("!status")
 
 
-async def test_a_name_that_reads_as_a_day_is_the_person(rig):
-    await rig.chat("@sun:hs")
-    assert "@sun:hs are paused until you send" in await rig.command("!pause Sun")
-    assert "All answers are paused until Sun" in await rig.command("!pause until sun")
-
-
 async def test_a_length_of_time_is_told_in_the_owners_language_and_can_be_typed_back(rig):
     assert "for 1h30m." in await rig.command("!takeover 90m")
     await rig.command("!lang zh")

@@ -24,6 +24,21 @@ def utc(text):
         ("周六、周日 9-12", (Span(WEEKEND, 9 * 60, 12 * 60),)),
         ("sun, mon-fri 18-9", (Span(frozenset({6})), NIGHTS_AND_WEEKENDS[0])),
         ("6-11pm 9-5pm", (Span(EVERY_DAY, 18 * 60, 23 * 60), Span(EVERY_DAY, 9 * 60, 17 * 60))),
+        ("工作日晚上6点到早上9点，周末全天", NIGHTS_AND_WEEKENDS),
+        ("週一至週五傍晚六點到次日上午九點 週末", NIGHTS_AND_WEEKENDS),
+        ("6pm-9am on weekdays and all day on weekends", NIGHTS_AND_WEEKENDS),
+        ("周末全天", (Span(WEEKEND),)),
+        ("晚上6点到早上9点", (Span(EVERY_DAY, 18 * 60, 9 * 60),)),
+        ("周末全天，晚上6点到9点", (Span(WEEKEND), Span(EVERY_DAY, 18 * 60, 21 * 60))),
+        ("weekdays after 6pm", (Span(WEEKDAYS, 18 * 60),)),
+        ("周一到五晚上六点以后", (Span(WEEKDAYS, 18 * 60),)),
+        ("weekday evenings and weekends", (Span(WEEKDAYS, 18 * 60), Span(WEEKEND))),
+        ("mon-fri, 9-17", (Span(WEEKDAYS, 9 * 60, 17 * 60),)),
+        ("between 9am and 5pm", (Span(EVERY_DAY, 9 * 60, 17 * 60),)),
+        ("周一三五早上九点半之前", (Span(frozenset({0, 2, 4}), 0, 9 * 60 + 30),)),
+        ("周五晚上1点到3点", (Span(frozenset({5}), 60, 180),)),
+        ("midnight to 6am", (Span(EVERY_DAY, 0, 6 * 60),)),
+        ("10-6am", (Span(EVERY_DAY, 22 * 60, 6 * 60),)),
         ("22-7", (Span(EVERY_DAY, 22 * 60, 7 * 60),)),
         ("every day 12am-12pm", (Span(EVERY_DAY, 0, 12 * 60),)),
         ("fri-mon", (Span(frozenset({4, 5, 6, 0})),)),
@@ -32,7 +47,25 @@ def utc(text):
     ],
 )
 def test_hours_are_read_as_people_write_them(text, spans):
-    assert parse_hours(text) == spans
+    assert parse_hours(text) == parse_hours(text, other_meaning=True) == spans
+
+
+@pytest.mark.parametrize(
+    ("text", "one", "other"),
+    [
+        ("9-5", "09:00-17:00", "21:00-05:00"),
+        ("after 6", "06:00-24:00", "18:00-24:00"),
+        ("weekends and weekdays after 6pm", "sat-sun, mon-fri 18-24", "daily 18-24"),
+    ],
+)
+def test_hours_with_two_meanings_give_both(text, one, other):
+    assert parse_hours(text) == parse_hours(one) != parse_hours(other)
+    assert parse_hours(text, other_meaning=True) == parse_hours(other)
+
+
+@pytest.mark.parametrize("text", ["一到五", "weekdays except friday", "not weekends", "除了周末"])
+def test_hours_are_not_read_from_a_part_of_the_text(text):
+    assert parse_hours(text) is None
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,10 @@ from zoneinfo import ZoneInfo
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bridge.core.clock_times import MINUTES_PER_DAY
 from bridge.core.durations import LONGEST_DURATION, format_duration, parse_duration
-from bridge.core.hours import MAX_SPANS, MINUTES_PER_DAY, format_time, is_within, parse_hours
-from bridge.core.moments import parse_end
+from bridge.core.hours import MAX_SPANS, format_time, is_within, parse_hours
+from bridge.core.periods import periods_meant
 from bridge.core.syntax import is_conversation_command, parse_command
 from tests.properties.strategies import seeded
 
@@ -24,6 +25,22 @@ WEEK = 7 * MINUTES_PER_DAY
 SCRAPS = [
     *("!", "！", "pause", "pair", "until ", "for ", "at ", "mon", "周五", "tomorrow", "daily"),
     *("0", "9", "24", "60", "２", "²", "٣", "9" * 40, "2027-02-30", "9999-12-31", "0001-01-01"),
+    *(
+        "半",
+        "十",
+        "两",
+        "百",
+        "月",
+        "号",
+        "下",
+        "到",
+        "晚上",
+        "以后",
+        "/",
+        "jan ",
+        "half ",
+        "next ",
+    ),
     *("-", ":", ".", ",", " ", "\n", "pm", "h", "d", "点", "`", "\u200b", "\0", "\ud800"),
 ]
 gibberish = st.lists(st.sampled_from(SCRAPS), max_size=7).map("".join)
@@ -49,7 +66,7 @@ spellings = st.sampled_from([str, str.upper, str.title, full_width])
 def times(draw, minute):
     hour, rest = divmod(minute, 60)
     twelve = f"{hour % 12 or 12}:{rest:02}{draw(st.sampled_from(['', ' ']))}{'ap'[hour // 12]}m"
-    return draw(st.sampled_from([format_time(minute), f"{hour}.{rest:02}", twelve]))
+    return draw(st.sampled_from([format_time(minute), f"{hour:02}.{rest:02}", twelve]))
 
 
 @seeded
@@ -110,7 +127,7 @@ def test_hours_cover_just_the_minutes_that_they_name(data, first, last, start, e
 def test_an_end_is_the_next_such_moment_on_the_wall_clock(data, day, minute, now, zone):
     """From three o'clock, since a clock change may skip an earlier time."""
     text = f"until {data.draw(st.sampled_from(DAYS[day]))} {data.draw(times(minute))}"
-    end = parse_end(text, now, ZoneInfo(zone))
+    end = periods_meant(text, now, ZoneInfo(zone))[0].end
 
     local = end.astimezone(ZoneInfo(zone))
     assert (local.weekday(), local.hour * 60 + local.minute) == (day, minute)
@@ -125,5 +142,5 @@ def test_gibberish_is_refused_or_read_as_something_possible(texts, now, zone):
         assert len(hours) <= MAX_SPANS
         assert all(each.days and 0 <= each.start < MINUTES_PER_DAY for each in hours)
         assert all(0 < each.end <= MINUTES_PER_DAY for each in hours)
-        end = parse_end(text, now, ZoneInfo(zone))
-        assert end is None or now < end <= now + LONGEST_DURATION
+        for period in periods_meant(text, now, ZoneInfo(zone)):
+            assert now < period.end <= now + LONGEST_DURATION

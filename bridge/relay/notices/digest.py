@@ -47,7 +47,7 @@ class DigestWorker:
     async def _after_away(self, tx: Transaction, owner: Owner, now: datetime) -> datetime | None:
         if owner.away_since is None:
             return None
-        if owner.rules.is_away(now):
+        if owner.rules.away_until and now < owner.rules.away_until:
             return owner.rules.away_until
         digest = await compose_digest(tx, owner, owner.away_since, now)
         digest = digest or empty_digest(owner, owner.away_since)
