@@ -35,6 +35,11 @@ class CompanionError(Exception):
     """The server's own words, on one line, without secrets or people's text. They are for whoever
     can mend the fault."""
 
+    def turned_into(self, other: "CompanionError") -> "CompanionError":
+        """The other error, with this one's reason."""
+        other.reason = self.reason
+        return other
+
     @property
     def kind(self) -> str:
         """The nearest class of the tree above. A backend's own subclasses are unknown to alerts."""

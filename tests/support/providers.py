@@ -28,6 +28,10 @@ def routed(status, message):
     return answering(status, {"error": {"message": "Provider failed", "metadata": {"raw": raw}}})
 
 
+def in_the_stream(body, *before):
+    return Answer([*before, f"data: {json.dumps(body)}\n\n".encode()])
+
+
 def said_by_the_model(request):
     return [message for message in request.messages if message["role"] == "assistant"]
 
@@ -96,6 +100,19 @@ RULES = {
     "gemini: a signature in every call": refusing(
         400, "Function call is missing a thought_signature.", when=_lacks_signature
     ),
+    "databricks: no empty text": refusing(
+        400,
+        "messages: text content blocks must be non-empty",
+        when=lambda request: any(each.get("content") == "" for each in request.messages),
+    ),
+    "minimax: no system role": refusing(
+        400, "chat content has invalid message role: system (2013)", when=has_system_role
+    ),
+    "groq: no streamed calls": refusing(
+        400,
+        "Tool and function calls do not currently support streaming",
+        when=lambda request: request.tools and request.body["stream"],
+    ),
     "groq: not its own reasoning": refusing(
         400,
         "'messages.2' : property 'reasoning_content' is unsupported",
@@ -115,11 +132,27 @@ NO_CREDIT = {
     "dashscope": refusing(400, "Make sure your account is in good standing.", "Arrearage"),
     "zhipu": refusing(429, "余额不足或无可用资源包,请充值。", "1113"),
     "moonshot, routed": routed(429, "Your account is suspended due to insufficient balance"),
+    "xai": refusing(429, "Your team has used all available credits or reached its spending limit."),
+    "anthropic, capped": refusing(400, "You have reached your specified API usage limits."),
+    "new-api": refusing(403, "用户额度不足"),
+    "openrouter": refusing(402, "You requested up to 32000 tokens, but can only afford 391."),
+    "minimax": lambda _: in_the_stream(
+        {"choices": None, "base_resp": {"status_code": 1008, "status_msg": "insufficient balance"}}
+    ),
     "gemini": google(429, "Quota exceeded for free_tier_requests, limit: 0, model: pro"),
 }
 REGION = {
     "openai": refusing(403, "Not in your country.", "unsupported_country_region_territory"),
     "gemini": google(400, "User location is not supported for the API use."),
+}
+NOT_ALLOWED = {
+    "unknown": refusing(400, "Sign the new terms."),
+    "openai": refusing(403, "Your project lacks access."),
+    "openrouter": refusing(404, "No endpoints available matching your data policy."),
+}
+NO_MODEL = {
+    "ollama": refusing(500, "model requires more system memory (5 GiB) than is available"),
+    "mistral": refusing(400, "Invalid model: simulated"),
 }
 TOO_LONG = {
     "dashscope": Failure(400, "InvalidParameter: Range of input length should be [1, 6000]"),
@@ -130,4 +163,11 @@ FILTERED = {
     "azure": Failure(400, "The prompt triggered our content management policy.", "content_filter"),
     "deepseek": Failure(400, "Content Exists Risk"),
     "dashscope": Failure(400, "The input was not accepted.", "data_inspection_failed"),
+    "minimax": Failure(500, "input new_sensitive (1026)"),
+    "gemini": Answer(finish="content_filter: PROHIBITED_CONTENT"),
+    "gemini, a picture": Answer(finish="IMAGE_SAFETY"),
+}
+BOTCHED_CALL = {
+    "gemini": Answer(finish="MALFORMED_FUNCTION_CALL"),
+    "groq": in_the_stream({"error": {"code": "tool_use_failed", "status_code": 400}}, "I will"),
 }

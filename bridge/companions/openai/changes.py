@@ -13,6 +13,8 @@ class Change(StrEnum):
     NO_TOOL_CHOICE = "no tool_choice"
     NO_REASONING = "reasoning_effort: none"
     NEWER_CAP = "max_completion_tokens"
+    MODEST_CAP = "a cap on the reply"
+    NO_EMPTY_TEXT = "null in place of an empty text"
     NO_ADDITIONS = "its own fields left out of its calls"
     PAST_CALLS_AS_TEXT = "earlier turns' calls as text"
     BLANK_REASONING = "an empty reasoning_content"
@@ -38,19 +40,30 @@ def _both(one: str, other: str) -> str:
     return f"(?s)^(?=.*({one}))(?=.*({other}))"
 
 
-_CANNOT = r"not support|only support|that support|requires --|not a multi.?modal|not enabled"
+MODEST_CAP = 4000
+CAN_AFFORD_A_MODEST_CAP = r"can only afford ([4-9][0-9]{3}|[0-9]{5})"
+"""OpenRouter wants credit for the longest reply that the request allows."""
+
+_CANNOT = (
+    r"not (currently )?support|only support|that support|requires --|not a multi.?modal"
+    r"|not enabled|unknown variant"
+)
 _PICTURES = r"image|\bvision|multi.?modal"
 _TOOLS = r"\btool|function.call"
 _UNWANTED = r"is unsupported|extra.(inputs|forbidden)|unknown (field|name|param)|unrecognized"
 
+BOTCHED_CALL = _once(Change.NO_TOOLS)
+
 _REMEDIES = {
     r"use .?max_completion_tokens": _lasting(Change.NEWER_CAP),
+    CAN_AFFORD_A_MODEST_CAP: _lasting(Change.MODEST_CAP),
+    r"text content blocks must": _lasting(Change.NO_EMPTY_TEXT, Change.PAST_CALLS_AS_TEXT),
     _both(r"\bstream", f"must be verified|unsupported|{_CANNOT}"): _lasting(Change.NO_STREAM),
     _both(_TOOLS, r"reasoning_effort.{0,20}none"): _lasting(Change.NO_REASONING, Change.NO_TOOLS),
     _both(r"(developer|system).(instruction|role|message)|role.*system", _CANNOT): _lasting(
         Change.NO_SYSTEM_ROLE
     ),
-    r"roles are supported": _lasting(Change.NO_SYSTEM_ROLE),
+    r"roles are supported|invalid message role: system": _lasting(Change.NO_SYSTEM_ROLE),
     r"roles must alternate": _lasting(
         Change.PAST_CALLS_AS_TEXT, Change.NO_SYSTEM_ROLE, Change.NO_TOOLS
     ),
@@ -62,7 +75,7 @@ _REMEDIES = {
     _both(_PICTURES, _CANNOT): _lasting(Change.NO_PICTURES),
     _both(_TOOLS, _CANNOT): _lasting(Change.NO_TOOLS),
     _PICTURES: _once(Change.NO_PICTURES),
-    _TOOLS: _once(Change.NO_TOOLS),
+    _TOOLS: BOTCHED_CALL,
 }
 
 GUESS = _once(Change.NO_PICTURES)

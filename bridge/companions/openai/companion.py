@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from bridge.companions.errors import BadToken, CompanionError, Rejected
-from bridge.companions.openai.failures import Declined
+from bridge.companions.errors import AgentFailed, BadToken, CompanionError, Rejected
+from bridge.companions.openai.changes import Change
+from bridge.companions.openai.failures import Declined, Doubtful
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.probes import Probe, greet, probe
 from bridge.companions.openai.transport import Key, Timing, deadline
@@ -34,6 +36,8 @@ class OpenAiCompanion:
         self._unsettled: dict[tuple[RoomKey, TurnId], tuple[ChatInfo, Reply]] = {}
         self._too_old: dict[RoomKey, TurnId] = {}
         """For a conversation whose history was objected to, the last turn that had to go."""
+        self._tried: dict[tuple[RoomKey, TurnId], dict[Change, bool]] = {}
+        """What a failed attempt hands on to the next."""
 
     async def run(self) -> None:
         """Nothing outlives a request, so there is nothing to own."""
@@ -59,7 +63,9 @@ class OpenAiCompanion:
         last_cut = self._too_old.get(chat.conversation)
         history = question.history[turns.index(last_cut) + 1 if last_cut in turns else 0 :]
         question = replace(question, history=history)
-        turn = Turn(self._model, key, self._host.use_tool, chat, question)
+        greeting = partial(self._greet, key, chat)
+        turn = Turn(self._model, key, self._host.use_tool, chat, question, greeting)
+        turn.tried = self._tried.pop((chat.conversation, question.turn), {})
         try:
             async with deadline(self._timing.turn):
                 reply = await turn.answer()
@@ -69,6 +75,13 @@ class OpenAiCompanion:
                 self._too_old.pop(chat.conversation, None)
             if isinstance(error, Declined):
                 await self._rule_out_the_account(key, chat, error)
+            if isinstance(error, Doubtful) and error.is_outage:  # It may only have been unlucky.
+                raise error.turned_into(AgentFailed(str(error))) from None
+            raise
+        except AgentFailed:
+            self._tried[chat.conversation, question.turn] = turn.tried
+            if len(self._tried) > MAX_UNSETTLED:
+                del self._tried[next(iter(self._tried))]
             raise
         finally:
             if cut := len(history) - len(turn.history):
@@ -81,11 +94,14 @@ class OpenAiCompanion:
     async def _rule_out_the_account(self, key: Key, chat: ChatInfo, refusal: Declined) -> None:
         """A message is given up only if the server takes another. Else it waits."""
         try:
-            async with deadline(self._timing.check):
-                await greet(self._model, key, chat.tools)
+            await self._greet(key, chat)
         except CompanionError as error:
             error.may_be_billed |= refusal.may_be_billed
             raise error from None
+
+    async def _greet(self, key: Key, chat: ChatInfo) -> None:
+        async with deadline(self._timing.check):
+            await greet(self._model, key, chat.tools)
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._unsettled.pop((conversation, turn), None)

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from bridge.companions.errors import AgentFailed, Moderated, Unavailable
+from bridge.companions.errors import AgentFailed, CompanionError, Moderated, Unavailable
+from bridge.companions.openai.changes import BOTCHED_CALL
+from bridge.companions.openai.failures import Declined
 from bridge.companions.openai.fragments import grouped, merged
 from bridge.companions.openai.transport import Response
 from bridge.core.wire import (
@@ -33,11 +35,13 @@ _WHOLE = {
 _MODERATED = {
     *("content_filter", "content_filtered", "sensitive", "safety", "refusal", "recitation"),
     *("prohibited_content", "blocklist", "spii", "guardrail_intervened", "error_toxic"),
+    *("image_safety", "image_prohibited_content"),
 }
 _TOO_LONG = {
     *("length", "model_length", "max_tokens", "max_output_tokens", "error_limit"),
     "model_context_window_exceeded",
 }
+_BOTCHED_CALL = {"malformed_function_call", "unexpected_tool_call"}
 _BROKEN_OFF = {"error", "network_error", "abort", "insufficient_system_resource", "timeout"}
 
 
@@ -119,12 +123,20 @@ def _call(fragments: Sequence[Json], place: int) -> Call:
     original = merged(fragments)
     original.pop("index", None)
     pieces = (object_at(each, "function").get("arguments") or "" for each in fragments)
-    arguments = "".join(each if isinstance(each, str) else json.dumps(each) for each in pieces)
+    arguments = _arguments([each if isinstance(each, str) else json.dumps(each) for each in pieces])
     return Call(
         text_at(original, "id") or f"call{place:05}",
         text_at(original, "function", "name"),
-        arguments if parse_object(arguments) else "{}",
+        arguments,
         original,
+    )
+
+
+def _arguments(pieces: Sequence[str]) -> str:
+    """Some servers open with an empty object, and some restate the whole in a later piece."""
+    readings = ["".join(pieces), "".join(pieces).removeprefix("{}"), *reversed(pieces)]
+    return next(
+        (each for each in readings if each.lstrip()[:1] == "{" and parse_object(each)), "{}"
     )
 
 
@@ -152,11 +164,19 @@ def _endings(choice: Json) -> set[str]:
     """Why the choice says that its text has ended. Raises if it reports a failure."""
     reason = text_at(choice, "finish_reason").strip().lower()
     # A router such as OpenRouter may say `stop`, and keep its provider's own word beside that.
-    reasons = {reason, text_at(choice, "native_finish_reason").lower()}
+    # Gemini may give two words, with a colon between them.
+    reasons = {*reason.split(": "), text_at(choice, "native_finish_reason").lower()}
     if reasons & _MODERATED:
         raise Moderated("content_filter")
+    if reasons & _BOTCHED_CALL:
+        raise _billed(Declined("the model botched a tool call", [BOTCHED_CALL]))
     if reasons & _BROKEN_OFF or choice.get("error"):
         raise Unavailable("the server gave the reply up")
     if reason not in _WHOLE | _TOO_LONG | _NOT_YET:
-        raise Unavailable("the reply ended with an unknown finish_reason")
+        raise _billed(Unavailable("the reply ended with an unknown finish_reason"))
     return {reason} | (reasons & _TOO_LONG)
+
+
+def _billed(error: CompanionError) -> CompanionError:
+    error.may_be_billed = True
+    return error

@@ -4,6 +4,7 @@
     the key's holder      BadToken, QuotaSpent, Forbidden; Misconfigured for the operator's key
     time                  RateLimited, Unavailable
     a changed request     Declined, Overflow, Moderated
+    not known yet         Doubtful
 
 Servers agree on little, not even on the status, so their prose is searched.
 """
@@ -16,7 +17,7 @@ import httpx
 
 from bridge import http
 from bridge.companions import errors
-from bridge.companions.openai.changes import Remedy, remedies_for
+from bridge.companions.openai.changes import CAN_AFFORD_A_MODEST_CAP, Remedy, remedies_for
 from bridge.companions.openai.complaints import Private, complaint_in
 from bridge.core.backoff import requested_wait
 from bridge.core.limits import clip
@@ -25,6 +26,7 @@ from bridge.core.wire import object_at
 _MODERATION = re.compile(
     r"content.(filter|policy|management|exists risk)|moderation|data.?inspection"
     r"|inappropriate content|considered high risk|unsafe or sensitive|敏感内容"
+    r"|(in|out)put new_sensitive"
 )
 _CONTEXT = re.compile(
     r"context.(length|size|window)|maximum model length|prompt is too long|request too large"
@@ -33,7 +35,8 @@ _CONTEXT = re.compile(
 # Gemini's "You exceeded your current quota" is a rate limit, unless that limit is 0.
 _NO_CREDIT = re.compile(
     r"insufficient.(quota|balance|credit|funds)|credit balance|arrearage|exceeded_current_quota"
-    r"|billing.(hard.limit|not.active)|limit: 0\b|余额不足|欠费"
+    r"|billing.(hard.limit|not.active)|limit: 0\b|all available credits|specified api usage limit"
+    r"|余额不足|欠费|额度不足|额度已用尽"
 )
 _REGION = re.compile(r"unsupported.country|(location|region|territory)( is)? not supported")
 _BAD_KEY = re.compile(
@@ -43,8 +46,11 @@ _BAD_KEY = re.compile(
 _UNKNOWN_MODEL = re.compile(
     r"model.{0,200}(not.found|not exist|decommissioned)|(invalid|unknown).model|no models loaded"
 )
+_NO_MEMORY = re.compile(r"requires more system memory")
+_ACCOUNTS_SETTINGS = re.compile(r"no endpoints.{0,80}data policy")
 _SPENT_ON_REASONING = re.compile(r"could not finish the message")
 _WAIT = re.compile(r"(?:retry|try again) (?:in|after) ([0-9]{1,6}(?:\.[0-9]+)?) ?s")
+_MAY_BE_ABOUT_THE_WORDS = (400, 403, 422, 500)
 _GATEWAY_TIMEOUTS = (504, 524)
 _LONGEST_REASON = 400
 
@@ -72,9 +78,18 @@ class OutOfTokens(Overflow):
 class Declined(errors.Rejected):
     """The server objects to something in the request, and its words may hint at what."""
 
-    def __init__(self, status: int, remedies: Sequence[Remedy]) -> None:
-        super().__init__(str(status))
+    def __init__(self, cause: str, remedies: Sequence[Remedy]) -> None:
+        super().__init__(cause)
         self.remedies = remedies
+
+
+class Doubtful(Declined):
+    """It reads like a fault of the account or the server, but a firewall, a filter or a parser
+    answers someone's words in the same way. Only a request without them can tell."""
+
+    def __init__(self, status: int, *, is_outage: bool) -> None:
+        super().__init__(str(status), ())
+        self.is_outage = is_outage
 
 
 def failure(
@@ -82,6 +97,9 @@ def failure(
 ) -> errors.CompanionError:
     complaint = complaint_in(body, private)
     error = _sorted(response, _status(response, body), complaint.lower(), is_owners_key)
+    is_in_doubt = private.texts and response.status_code in _MAY_BE_ABOUT_THE_WORDS
+    if is_in_doubt and not isinstance(error, errors.Rejected):
+        error = Doubtful(response.status_code, is_outage=type(error) is errors.Unavailable)
     error.reason = clip(complaint, _LONGEST_REASON)
     return error
 
@@ -91,11 +109,15 @@ def _sorted(
 ) -> errors.CompanionError:
     if 300 <= status < 400:
         return errors.Redirected(http.redirect_target(str(response.url), response.headers))
+    if re.search(CAN_AFFORD_A_MODEST_CAP, prose):
+        return Declined(str(status), remedies_for(prose))
     if status == 402 or _NO_CREDIT.search(prose):
         spent = f"{status} out of credit"
         return errors.QuotaSpent(spent) if is_owners_key else errors.Misconfigured(spent)
     if _REGION.search(prose):
         return errors.Misconfigured(f"{status} the provider does not serve the bridge's region")
+    if _NO_MEMORY.search(prose):
+        return errors.Misconfigured(f"{status} the model does not fit the server's memory")
     if status == 401 or _BAD_KEY.search(prose):
         return bad_key(status, is_owners_key)
     if status == 413 or _CONTEXT.search(prose):
@@ -104,20 +126,20 @@ def _sorted(
         named, header = _WAIT.search(prose), response.headers.get("Retry-After")
         seconds = float(named[1]) if named and not header else None
         return errors.RateLimited(requested_wait(seconds, header, datetime.now(UTC)))
-    if _MODERATION.search(prose) and (status < 500 or response.is_success):
+    if _MODERATION.search(prose) and (status <= 500 or response.is_success):
         return errors.Moderated(f"{status} content_filter")
     if _SPENT_ON_REASONING.search(prose):
         return OutOfTokens("the reply outgrew the model's limit")
     remedies = remedies_for(prose)
     # llama.cpp and Ollama decline with a 500, and OpenRouter with a 404.
     if any(each.is_lasting or status in (400, 415, 422, 500) for each in remedies):
-        return Declined(status, remedies)
-    if status == 403:
+        return Declined(str(status), remedies)
+    if status == 403 or _ACCOUNTS_SETTINGS.search(prose):
         return account_refused(str(status), is_owners_key)
     if status in (404, 405) or _UNKNOWN_MODEL.search(prose):
         return errors.Misconfigured(f"{status} no such model or route; check model and base_url")
     if 400 <= status < 500 and status not in (408, 409):
-        return Declined(status, ())
+        return Declined(str(status), ())
     return TimedOut(str(status)) if status in _GATEWAY_TIMEOUTS else errors.Unavailable(str(status))
 
 
@@ -125,8 +147,9 @@ def _status(response: httpx.Response, body: object) -> int:
     """An error in the middle of a stream comes after a 200, and may name its own status."""
     if not response.is_success:
         return response.status_code
-    code = (object_at(body, "error") or object_at(body)).get("code")
-    return code if isinstance(code, int) and 400 <= code < 600 else 502
+    error = object_at(body, "error") or object_at(body)
+    codes = (str(error.get(key)) for key in ("code", "status_code", "http_code"))
+    return next((int(code) for code in codes if re.fullmatch("[45][0-9]{2}", code)), 502)
 
 
 def bad_key(status: int, is_owners_key: bool) -> errors.CompanionError:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence, Set
 
 import structlog
 
-from bridge.companions.openai.changes import Change
+from bridge.companions.openai.changes import MODEST_CAP, Change
 from bridge.companions.openai.completion import Completion, read_completion
 from bridge.companions.openai.transport import Key, Transport
 from bridge.config.models import OpenAiBackend
@@ -40,7 +40,7 @@ class Model:
     def settings(self, changes: Set[Change]) -> Json:
         """The fields of a request beside its prompt. The operator's have the last word."""
         body: Json = {"model": self.config.model, "stream": True}
-        if cap := self.config.max_reply_tokens:
+        if cap := self.config.max_reply_tokens or (Change.MODEST_CAP in changes and MODEST_CAP):
             body["max_completion_tokens" if Change.NEWER_CAP in changes else "max_tokens"] = cap
         if Change.NO_REASONING in changes:
             body["reasoning_effort"] = "none"

@@ -47,9 +47,7 @@ async def greet(model: Model, key: Key, tools: Sequence[Tool] = ()) -> None:
         with contextlib.suppress(_Accepted, AgentFailed, OutOfTokens):
             await _ask(model, key, Question(TurnId("probe"), GREETING, on_progress=hang_up), tools)
     except Rejected as error:
-        refusal = account_refused(str(error), key.is_owners)
-        refusal.reason = error.reason
-        raise refusal from None
+        raise error.turned_into(account_refused(str(error), key.is_owners)) from None
 
 
 async def _ask(model: Model, key: Key, question: Question, tools: Sequence[Tool]) -> Probe:

@@ -63,10 +63,11 @@ def prompt(
         messages[0]["content"] = _joined(f"{brief}\n\nThe visitor writes:", messages[0]["content"])
     else:
         messages.insert(0, {"role": "system", "content": brief})
-    if Change.BLANK_REASONING in changes:
-        for message in messages:
-            if message["role"] == "assistant":
-                message.setdefault("reasoning_content", "")
+    for message in (each for each in messages if each["role"] == "assistant"):
+        if Change.BLANK_REASONING in changes:
+            message.setdefault("reasoning_content", "")
+        if Change.NO_EMPTY_TEXT in changes:
+            message["content"] = message["content"] or None
     tools = {"tools": [_definition(tool) for tool in chat.tools]} if has_tools else {}
     return {"messages": messages, **tools}
 

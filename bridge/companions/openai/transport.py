@@ -14,7 +14,7 @@ from bridge import http
 from bridge.companions.errors import AgentFailed, CompanionError, Unavailable, network_errors
 from bridge.companions.openai.complaints import Private
 from bridge.companions.openai.failures import TimedOut, bad_key, failure
-from bridge.core.wire import Json, parse_json
+from bridge.core.wire import Json, number_at, parse_json
 
 MAX_BYTES = 16 * 1024 * 1024
 """The limit on one response. A stream spends some 250 bytes on each token, reasoning included."""
@@ -61,9 +61,11 @@ class Response:
         self._private = private or Private()
 
     async def read(self) -> Json:
-        body = parse_json(await http.read(self._response.aiter_bytes(), MAX_BYTES))
+        raw = await http.read(self._response.aiter_bytes(), MAX_BYTES)
+        body = parse_json(raw)
         if not self._response.is_success:
-            raise self.failure(body)
+            is_prose = body is None and not raw.lstrip().startswith((b"<", b"{", b"["))
+            raise self.failure(raw.decode(errors="replace") if is_prose else body)
         return self._checked(body)
 
     async def events(self) -> AsyncGenerator[Json | None, None]:
@@ -79,6 +81,8 @@ class Response:
         if not isinstance(body, dict | list):
             raise Unavailable("a malformed response")
         if isinstance(body, list) or body.get("error") or body.get("object") == "error":
+            raise self.failure(body)
+        if number_at(body, "base_resp", "status_code"):  # MiniMax
             raise self.failure(body)
         return body
 

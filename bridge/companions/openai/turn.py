@@ -12,10 +12,10 @@ import json
 from collections.abc import Awaitable, Callable, Set
 from dataclasses import replace
 
-from bridge.companions.errors import AgentFailed, CompanionError, Moderated, Rejected
+from bridge.companions.errors import AgentFailed, CompanionError, Moderated, Rejected, Unavailable
 from bridge.companions.openai.changes import GUESS, GUESS_AFTER_A_CALL, Change
 from bridge.companions.openai.completion import MAX_CALLS, Call, Completion
-from bridge.companions.openai.failures import Declined, OutOfTokens, Overflow
+from bridge.companions.openai.failures import Declined, Doubtful, OutOfTokens, Overflow
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.prompt import Round, prompt
 from bridge.companions.openai.transport import Key
@@ -31,8 +31,18 @@ UseTool = Callable[[ChatInfo, ToolCall], Awaitable[ToolResult]]
 
 class Turn:
     def __init__(
-        self, model: Model, key: Key, use_tool: UseTool, chat: ChatInfo, question: Question
+        self,
+        model: Model,
+        key: Key,
+        use_tool: UseTool,
+        chat: ChatInfo,
+        question: Question,
+        greet: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
+        """`greet` raises unless the server takes a request that holds nobody's words. A turn that
+        is such a request has none."""
+        self._greet = greet
+        self._has_greeted = False
         self._model = model
         self._key = key
         self._use_tool = use_tool
@@ -40,16 +50,21 @@ class Turn:
         self._question = question
         self.history = question.history
         """What is left of it, once the server has objected to it."""
-        self.changes = set(model.changes_for(key))
+        self.tried: dict[Change, bool] = {}
+        """The changes made for this turn, each with whether it is to last once it has worked."""
         self.refusals: dict[Change, str] = {}
         """The server's reason for each change that was made in this attempt."""
         self.was_streamed = False
-        self._unproven: set[Change] = set()
+        self._known = model.changes_for(key)
         self._calls_made = 0
         self._rounds: list[Round] = []
         self._has_generated = False
         self._text_so_far: str | None = None
         """Of the current request, if it is shown. None until the model produces something."""
+
+    @property
+    def changes(self) -> frozenset[Change]:
+        return self._known.union(self.tried)
 
     async def answer(self) -> Reply:
         try:
@@ -82,27 +97,36 @@ class Turn:
         )
 
     async def _complete(self) -> Completion:
-        while True:  # Each pass makes a change or drops history, and there is only so much of both.
+        while True:  # Each pass but one makes a change or drops history, and both run out.
             body, self._text_so_far = self._request(self.changes), None
             try:
                 raw = await self._model.complete(self._key, body, self._texts(), self._on_output)
                 return self._parsed(raw)
             except Rejected as error:
-                was_billed = error.may_be_billed or self._text_so_far is not None
-                if isinstance(error, OutOfTokens) and self._model.config.max_reply_tokens:
-                    raise AgentFailed("no reply within max_reply_tokens") from None
-                # Another pass would be billed too, so it is left to the relay, which counts.
-                if was_billed and not isinstance(error, Declined) and self._drop_history(error):
-                    raise AgentFailed(str(error)) from None
-                if not (self._change(error) or self._drop_history(error)):
-                    raise
-                if was_billed:
-                    self._model.learn(self._key, self._unproven)
-                    raise AgentFailed(str(error)) from None
+                if isinstance(error, Doubtful) and self._greet and not self._has_greeted:
+                    if error.is_outage and not self._question.is_repeat:
+                        raise error.turned_into(Unavailable(str(error))) from None
+                    await self._greet()
+                    self._has_greeted = True  # The fault may have passed: ask as before, once.
+                else:
+                    self._mend(error)
+
+    def _mend(self, error: Rejected) -> None:
+        """Changes the next request. Raises if none is to be made in this attempt."""
+        was_billed = error.may_be_billed or self._text_so_far is not None
+        if isinstance(error, OutOfTokens) and self._model.config.max_reply_tokens:
+            raise AgentFailed("no reply within max_reply_tokens") from None
+        blames_history = was_billed and not isinstance(error, Declined) and self.history
+        if (blames_history or not self._change(error)) and not self._drop_history(error):
+            raise error
+        if (
+            was_billed
+        ):  # Another pass would be billed too, so it is left to the relay, which counts.
+            raise error.turned_into(AgentFailed(str(error))) from None
 
     def _parsed(self, raw: Completion) -> Completion:
         """Its text is now fit for a visitor, and its calls include those left in the text."""
-        self._model.learn(self._key, self._unproven)
+        self._model.learn(self._key, {change for change, lasts in self.tried.items() if lasts})
         self.was_streamed = raw.was_streamed
         output = parse_output(raw.text, self._chat.tools)
         self._model.reasons_unmarked |= output.began_unmarked
@@ -127,9 +151,8 @@ class Turn:
         for remedy in (*hinted, *guesses):
             for change in remedy.changes:
                 if self._request(self.changes | {change}) != refused:
-                    self.changes.add(change)
+                    self.tried[change] = remedy.is_lasting
                     self.refusals[change] = error.reason
-                    self._unproven |= {change} if remedy.is_lasting else set()
                     return True
         return False
 
@@ -153,6 +176,8 @@ class Turn:
         return body
 
     def _texts(self) -> list[str]:
+        if not self._greet:
+            return []
         chat = self._chat
         return [
             *(chat.persona, chat.owner_name, chat.visitor_name, self._question.text),

@@ -25,7 +25,6 @@ from tests.support.openai import Answer, Failure, OpenAiSimulator
         (Failure(403, "marmalade was flagged by moderation"), errors.Moderated),
         (Failure(402, "marmalade"), errors.Misconfigured),
         (Failure(404, "marmalade"), errors.Misconfigured),
-        (Failure(400, "Invalid model: marmalade"), errors.Misconfigured),
         (Failure(429, "marmalade"), errors.RateLimited),
         (Failure(500, "marmalade", "marmalade"), errors.Unavailable),
         (web.Response(status=502, text="<html>marmalade"), errors.Unavailable),

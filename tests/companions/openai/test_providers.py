@@ -118,8 +118,8 @@ async def test_a_round_trip_that_is_refused_for_no_known_reason_is_still_answere
         (providers.BAD_KEY, errors.BadToken),
         (providers.NO_CREDIT, errors.QuotaSpent),
         (providers.REGION, errors.Misconfigured),
-        ({"unknown": refusing(400, "Sign the new terms.")}, errors.Forbidden),
-        ({"forbidden": refusing(403, "Your project lacks access.")}, errors.Forbidden),
+        (providers.NO_MODEL, errors.Misconfigured),
+        (providers.NOT_ALLOWED, errors.Forbidden),
     ],
 )
 async def test_an_accounts_fault_fails_the_login_and_blames_no_message(rig, server, table, owners):
@@ -128,9 +128,129 @@ async def test_an_accounts_fault_fails_the_login_and_blames_no_message(rig, serv
             with pytest.raises(kind):
                 await rig.companion.check(chat.owner, chat.token)
             with pytest.raises(kind) as caught:
-                await rig.ask(chat_info=chat)
+                await rig.ask(chat_info=chat, is_repeat=True)
             assert caught.value.reason
             assert not caught.value.may_be_billed
+
+
+async def test_an_account_that_cannot_afford_the_longest_reply_is_asked_for_less(rig, server):
+    said = "You requested up to 65536 tokens, but can only afford 10114."
+    server.quirk = refusing(402, said, when=lambda request: "max_tokens" not in request.body)
+    assert await rig.ask() == "You said: Hello"
+
+
+async def test_a_reason_in_plain_text_is_read(rig, server):
+    server.quirk = lambda _: web.Response(status=422, text="unknown field `top_z`")
+    with pytest.raises(errors.Misconfigured) as caught:
+        await rig.ask()
+    assert caught.value.reason == "unknown field `top_z`"
+
+
+async def test_a_server_that_knows_no_pictures_is_sent_one_only_once(rig, server):
+    said = "messages[1]: unknown variant `image_url`, expected `text`"
+    server.quirk = refusing(400, said, when=lambda request: request.images)
+    for _ in range(2):
+        await rig.ask(pictures=[PICTURE])
+    assert [len(request.images) for request in server.ledger] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ['{"note":', ' "a"}', '{"note": "a"}'],
+        ['{"note": "a"}'] * 3,
+        ['{"no', '{"note": "', '{"note": "a"}'],
+        ["{}", '{"note":', ' "a"}'],
+        ['{"note": "a"}', "{}"],
+    ],
+)
+async def test_arguments_that_a_stream_repeats_are_read_once(rig, server, pieces):
+    functions = [{"name": "notify_owner", "arguments": piece} for piece in pieces]
+    server.play(Answer([{"tool_calls": [{"index": 0, "function": each}]} for each in functions]))
+    await rig.ask()
+    assert [(call.name, call.arguments) for call in rig.calls] == [("notify_owner", {"note": "a"})]
+
+
+@each_of(providers.BOTCHED_CALL)
+async def test_a_botched_call_costs_an_attempt_and_the_next_has_no_tools(rig, server, case):
+    server.quirk = lambda request: case if request.tools else None
+    with pytest.raises(errors.AgentFailed):
+        await rig.attempt()
+    assert (await rig.attempt(is_repeat=True)).text == "You said: Hello"
+    server.quirk = lambda _: None
+    await rig.ask()
+    assert [bool(request.tools) for request in server.ledger] == [True, False, True]
+
+
+async def test_an_unknown_ending_counts_though_nothing_was_said(rig, server):
+    server.play(Answer(finish="OTHER"))
+    with pytest.raises(errors.Unavailable) as caught:
+        await rig.ask()
+    assert caught.value.may_be_billed
+
+
+async def test_a_turn_that_goes_on_after_a_restart_shows_no_call_without_its_signature(rig, server):
+    server.quirk = providers.RULES["gemini: a signature in every call"]
+    call = call_with(extra_content=SIGNATURE)
+    server.play(call, Failure(503), call, "I told her.")
+    with pytest.raises(errors.Unavailable):
+        await rig.attempt()
+    rig.restart()
+    assert (await rig.attempt(is_repeat=True)).text == "I told her."
+    assert len(server.ledger) == 4
+    assert rig.calls[0].id == rig.calls[1].id
+
+
+def stopping_marmalade(status, message="Blocked."):
+    return refusing(status, message, when=lambda request: "marmalade" in request.prompt)
+
+
+@pytest.mark.parametrize(("status", "kind"), [(403, errors.Rejected), (500, errors.AgentFailed)])
+async def test_a_message_that_alone_is_never_served_does_not_jam_its_chat(
+    rig, server, status, kind
+):
+    await rig.ask("one")
+    server.quirk = stopping_marmalade(status)
+    with pytest.raises(kind):
+        await rig.ask("marmalade", is_repeat=True)
+    await rig.ask("two")
+    assert "You said: one" in server.ledger[-1].prompt
+
+
+@pytest.mark.parametrize("status", [403, 500])
+async def test_a_past_that_is_never_served_does_not_jam_its_chat(rig, server, status):
+    await rig.ask("marmalade")
+    server.quirk = stopping_marmalade(status)
+    assert await rig.ask("two", is_repeat=True) == "You said: two"
+
+
+@pytest.mark.parametrize("status", [403, 500])
+async def test_a_refusal_that_passes_costs_no_history(rig, server, status):
+    await rig.ask("one")
+    server.play(Failure(status))
+    await rig.ask("two", is_repeat=True)
+    assert "You said: one" in server.ledger[-1].prompt
+
+
+async def test_a_server_that_fails_everyone_costs_no_attempt(rig, server):
+    server.quirk = refusing(500, "Down.")
+    with pytest.raises(errors.Unavailable) as caught:
+        await rig.ask(is_repeat=True)
+    assert not caught.value.may_be_billed
+
+
+async def test_what_the_operator_is_told_answers_nobodys_words(rig, server):
+    server.quirk = lambda request: Failure(403, f"Denied at '{request.text[-6:]}'")
+    with pytest.raises(errors.Misconfigured) as caught:
+        await rig.ask("My PIN is 271828")
+    assert "Denied" in caught.value.reason
+    assert "271828" not in caught.value.reason
+
+
+async def test_a_visitor_who_is_quoted_in_part_cannot_stop_the_owners_companion(rig, server):
+    server.quirk = stopping_marmalade(400, "不接受：欠费")
+    with pytest.raises(errors.Rejected):
+        await rig.ask("marmalade 欠费了", OWN_KEY)
 
 
 async def test_a_quota_that_passes_is_waited_out(rig, server):
