@@ -47,6 +47,8 @@ _USER_AGENT = {"User-Agent": "dailiao"}
 _PRINTABLE = re.compile(r"[!-~]*")
 _END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _PING = b": ping\n\n"
+_NAME_OR_ID = re.compile(rb"(?<![^\r\n])(?:event|id):[^\r\n]*")
+_EDGE_BYTES = 256
 
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
@@ -229,6 +231,9 @@ def _origin(url: URL) -> tuple[str, str | None, int | None]:
 
 Events = AsyncGenerator[ServerSentEvent, None]
 
+OVERSIZED = "(oversized)"
+"""Stands in for the data of an event that has passed its limit."""
+
 
 def has_events(response: httpx.Response) -> bool:
     return response.is_success and "text/event-stream" in response.headers.get("Content-Type", "")
@@ -240,7 +245,7 @@ def read_events(response: httpx.Response, limit: int) -> Events:
 
 
 def read_small_events(response: httpx.Response, limit: int) -> Events:
-    """Skips an event that passes the limit, since a failure would recur at each reconnect."""
+    """An event over the limit comes as `OVERSIZED`. A failure would recur at each reconnect."""
     return _events(response, lambda chunks: _small_events(chunks, limit))
 
 
@@ -268,18 +273,25 @@ class _FilteredStream(httpx.AsyncByteStream):
 
 
 async def _small_events(chunks: AsyncIterable[bytes], limit: int) -> AsyncIterator[bytes]:
-    pending, is_skipping = b"", False
+    pending, is_cut = b"", False
     async for chunk in chunks:
         if chunk == _PING and not pending:
             continue  # Pings are nearly all that an idle stream carries, and decoding them costs.
         *events, pending = _END_OF_EVENT.split(pending + chunk)
         for event in events:
-            if not is_skipping and len(event) <= limit:
-                yield event + b"\n\n"
-            is_skipping = False
+            yield (_without_data(event) if is_cut or len(event) > limit else event) + b"\n\n"
+            is_cut = False
         if len(pending) > limit:
-            # The tail may be the first part of the blank line that ends the event.
-            pending, is_skipping = pending[-3:], True
+            pending, is_cut = _edges(pending), True
+
+
+def _without_data(event: bytes) -> bytes:
+    return b"\n".join([*_NAME_OR_ID.findall(_edges(event)), f"data: {OVERSIZED}".encode()])
+
+
+def _edges(event: bytes) -> bytes:
+    """An event's name and id come before or after its data."""
+    return event[:_EDGE_BYTES] + b" " + event[-_EDGE_BYTES:]
 
 
 # Proxies, and the guard on addresses

@@ -34,3 +34,17 @@ def test_a_compressed_event_stream_is_refused_since_its_events_cannot_be_measure
     response = httpx.Response(200, headers=headers, content=gzip.compress(b"data: x\n\n"))
     with pytest.raises(httpx.DecodingError):
         http.read_small_events(response, 100)
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 700, 10_000])
+@pytest.mark.parametrize("form", ["id: 4\nevent: big\n{}\n\n", "{}\r\nevent: big\r\nid: 4\r\n\r\n"])
+async def test_an_oversized_event_keeps_its_name_and_id_and_costs_no_other(form, chunk):
+    body = (form.format("data: " + "id: 9 " * 400) + "data: small\n\n").encode()
+
+    async def chunks():
+        for start in range(0, len(body), chunk):
+            yield body[start : start + chunk]
+
+    response = httpx.Response(200, headers={"Content-Type": "text/event-stream"}, content=chunks())
+    big, small = [event async for event in http.read_small_events(response, 1000)]
+    assert (big.event, big.id, big.data, small.data) == ("big", "4", http.OVERSIZED, "small")

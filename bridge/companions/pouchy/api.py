@@ -81,10 +81,13 @@ class Api:
         async with self.transport.request(
             self.token, _path(session, "input"), request, silence=self.timing.turn
         ) as response:
-            if http.has_events(response):
-                body = await _done_frame(response, question.on_progress)
-            else:
-                body = await read_object(response)
+            try:
+                if http.has_events(response):
+                    body = await _done_frame(response, question.on_progress)
+                else:
+                    body = await read_object(response)
+            except http.TooLarge:
+                return Done(is_oversized=True)
         return wire.parse_done(_checked(response, body, "chat"))
 
     async def read_window(self, session: str, cursor: int) -> AsyncGenerator[Frame, None]:
@@ -157,6 +160,8 @@ async def _done_frame(response: httpx.Response, on_progress: Callable[[str], Non
     async with contextlib.aclosing(http.read_small_events(response, MAX_BYTES)) as events:
         async for event in events:
             if event.event == "done":
+                if event.data == http.OVERSIZED:
+                    raise http.TooLarge
                 return parse_object(event.data)
             if on_progress and event.event in ("delta", "reset"):
                 delta = text_at(parse_object(event.data), "text")

@@ -5,6 +5,7 @@ import contextlib
 
 from bridge.companions.errors import (
     BadToken,
+    Forbidden,
     MissingScopes,
     NotPersonalToken,
     Rejected,
@@ -95,7 +96,7 @@ class PouchyCompanion:
             raise MissingScopes([PAIR_SCOPE])
         try:
             await api.pair(chat.visitor, visitor_token)
-        except (BadToken, MissingScopes, Rejected):
+        except (BadToken, MissingScopes, Forbidden, Rejected):
             raise VisitorTokenRejected("the visitor's token was refused") from None
         except NotFound:
             raise Rejected("the server cannot pair") from None

@@ -8,11 +8,14 @@ import httpx
 from bridge import http
 from bridge.companions import errors
 from bridge.core.backoff import backoff, requested_wait
+from bridge.core.limits import clip
+from bridge.core.tokens import scrub
 from bridge.core.wire import Json, count_at, text_at
 
 REQUIRED_SCOPES = ("chat", "events.subscribe", "represent")
 PAIR_SCOPE = "represent:pair"
 
+_LONGEST_REASON = 300
 _SCOPE_LIKE = re.compile(r"\w+(?:[.:]\w+)*")
 
 _STATUS_OF_CODE = {
@@ -44,7 +47,7 @@ class Conflict(errors.Unavailable):
 
 def failure(response: httpx.Response, body: Json, scope: str) -> errors.CompanionError:
     """The error that `body` reports. `scope` is the one that the request needed."""
-    code = text_at(body, "code")
+    code, prose = text_at(body, "code"), text_at(body, "error")
     status = response.status_code
     if response.is_success:
         status = count_at(body, "status") or _STATUS_OF_CODE.get(code, 502)
@@ -58,8 +61,13 @@ def failure(response: httpx.Response, body: Json, scope: str) -> errors.Companio
             return errors.QuotaSpent(cause)
         case 401:
             return errors.BadToken(cause)
+        # An old server gives no code, and a proxy's 403 has neither code nor prose.
+        case 403 if code == "missing_scope" or (not code and "scope" in prose.lower()):
+            return errors.MissingScopes(_scopes_named(prose) or [scope])
         case 403:
-            return errors.MissingScopes(_scopes_named(text_at(body, "error")) or [scope])
+            forbidden = errors.Forbidden(cause)
+            forbidden.reason = clip(" ".join(scrub(prose).split()), _LONGEST_REASON)
+            return forbidden
         case 404:
             return NotFound(cause)
         case 409:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from bridge import metrics
-from bridge.companions.errors import CompanionError, Refused, Unavailable
+from bridge.companions.errors import CompanionError, Forbidden, Refused, Unavailable
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
 from bridge.companions.pouchy.failures import NotFound, describe, retry_pause
@@ -93,7 +93,7 @@ class Listener:
                 if self._was_brief(opened):
                     raise Unavailable("the stream closed at once")
                 failures = 0
-            except (Refused, NotFound) as error:
+            except (Refused, Forbidden, NotFound) as error:
                 await self._give_up(error)
                 return
             except Exception as error:

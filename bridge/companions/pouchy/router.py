@@ -12,6 +12,7 @@ from bridge.companions.pouchy.wire import (
     Confirmation,
     Frame,
     Message,
+    Oversized,
 )
 from bridge.companions.protocol import ChatInfo, ForOwner, ForOwnerKind, Host
 
@@ -32,6 +33,8 @@ class EventRouter:
         if ack.speaks and isinstance(frame.event, Message):
             # A message known from its done frame counts too: only the stream shows the order.
             self.clips.hear_message(frame.event.id)
+        # An event that names no turn, and is from before the handshake, is not about this post.
+        is_stale = frame.cursor is not None and frame.cursor <= ack.resume_cursor
         match event := frame.event:
             case None:
                 pass
@@ -39,6 +42,9 @@ class EventRouter:
                 self._tools.answer(calls)
             case Clip(link):
                 self.clips.hear_clip(link)
+            case Oversized():
+                if turn and turn.may_be_running and not is_stale:
+                    turn.is_too_long = True
             case _ if event.id in self._position.seen:
                 pass
             case Confirmation():
@@ -47,8 +53,6 @@ class EventRouter:
                 await self._route_message(event, ack, turn)
                 self.endings += 1
             case AgentError():
-                # It names no turn, so one from before the handshake is not about the latest post.
-                is_stale = frame.cursor is not None and frame.cursor <= ack.resume_cursor
                 if turn and not is_stale:
                     turn.fail()
                 self._position.remember(event.id)

@@ -18,7 +18,15 @@ from collections.abc import AsyncIterator
 
 import structlog
 
-from bridge.companions.errors import AgentFailed, CompanionError, MissingScopes, Moderated, Rejected
+from bridge.companions.errors import (
+    AgentFailed,
+    CompanionError,
+    Forbidden,
+    MissingScopes,
+    Moderated,
+    Rejected,
+    ReplyTooLong,
+)
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
 from bridge.companions.pouchy.failures import Conflict, NotFound, describe, may_have_taken_effect
@@ -78,7 +86,7 @@ class Session:
         if turn.is_ambiguous:
             raise Rejected("the reply cannot be told from an unprompted message")
         if turn.reply is None:
-            raise AgentFailed("agent_error")
+            raise ReplyTooLong("over 1 MiB") if turn.is_too_long else AgentFailed("agent_error")
         clip = await self._wait_for_clip(turn.reply)
         return await fetch_reply(self._api, turn.reply, clip, self._position.checkpoint)
 
@@ -163,6 +171,7 @@ class Session:
     async def _get_reply(self, turn: Turn, question: Question) -> None:
         done = await self._post_with_pictures(turn, question)
         self._tools.answer(done.owed)
+        turn.is_too_long |= done.is_oversized
         if done.message and not done.message.reply_to:
             # The stream's copy of it must not pass for an unprompted message.
             self._position.remember(done.message.id)
@@ -176,7 +185,7 @@ class Session:
             )
         elif done.is_duplicate and turn.reply is None:
             await self._handshake(turn, is_in_doubt=True)
-            if turn.reply is None:
+            if turn.reply is None and not turn.is_too_long:
                 turn.start_over()
                 await self._get_reply(turn, question)
         elif turn.reply and not (done.message or self._ack.labels_replies):
@@ -190,7 +199,7 @@ class Session:
         if not question.pictures:
             return await self._post(turn, question)
         if self._ack.may_have("files"):
-            with contextlib.suppress(MissingScopes, Rejected):
+            with contextlib.suppress(MissingScopes, Forbidden, Rejected):
                 return await self._post(turn, question)
         return await self._post(turn, without_pictures(question))
 

@@ -48,8 +48,10 @@ class Transport:
 
 
 async def read_object(response: httpx.Response) -> Json:
-    """Empty if the body is too large, or no JSON object. The status may still say enough."""
+    """Empty if it is no JSON object, or an error that is too large: the status may say enough."""
     try:
         return parse_object(await http.read(response.aiter_bytes(), MAX_BYTES))
     except http.TooLarge:
+        if response.is_success:
+            raise
         return {}

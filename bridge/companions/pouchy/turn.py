@@ -19,6 +19,8 @@ class Turn:
         """In this attempt, the server was found to have lost a post that it may have run."""
         self.reply: Message | None = None
         self.has_failed = False
+        self.is_too_long = False
+        """Something too large to read has come. It was the reply, unless another is known."""
         self.is_blocked = False
         self.has_verdict = False
         """An answer to the input has come. Nothing else says whether moderation blocked it."""
@@ -30,7 +32,7 @@ class Turn:
 
     @property
     def is_over(self) -> bool:
-        return self.reply is not None or self.has_failed
+        return self.reply is not None or self.has_failed or self.is_too_long
 
     @property
     def holds_checkpoint(self) -> bool:

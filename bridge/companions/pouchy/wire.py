@@ -10,6 +10,7 @@ from httpx_sse import ServerSentEvent
 from bridge.companions.errors import Unavailable
 from bridge.core.turns import ToolCall
 from bridge.core.wire import Json, count_at, list_at, object_at, objects_at, parse_object, text_at
+from bridge.http import OVERSIZED
 
 _VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")
 _FIRST_WITH_REPLY_TO = (1, 1)
@@ -80,11 +81,16 @@ class AgentError:
 
 
 @dataclass(frozen=True, slots=True)
+class Oversized:
+    """An event that was too large to read."""
+
+
+@dataclass(frozen=True, slots=True)
 class CallsOwed:
     calls: tuple[ToolCall, ...]
 
 
-Event = Message | Clip | Confirmation | AgentError | CallsOwed
+Event = Message | Clip | Confirmation | AgentError | Oversized | CallsOwed
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +110,7 @@ class Done:
     owed: tuple[ToolCall, ...] = ()
     is_blocked: bool = False
     is_duplicate: bool = False
+    is_oversized: bool = False
 
 
 def parse_ack(body: Json, api_version: str) -> Ack:
@@ -144,7 +151,7 @@ def parse_frame(sse: ServerSentEvent) -> Frame | None:
             return Frame(CallsOwed(_calls(objects_at(payload, "pendingToolCalls"))))
         case "companion":
             return Frame(
-                _event(parse_object(sse.data)),
+                Oversized() if sse.data == OVERSIZED else _event(parse_object(sse.data)),
                 int(sse.id) if sse.id.isdecimal() and len(sse.id) < 20 else None,
             )
         case "reconnect":

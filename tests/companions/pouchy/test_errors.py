@@ -1,9 +1,11 @@
 import math
 import traceback
 
+import httpx
 import pytest
 
 from bridge.companions import errors
+from bridge.companions.pouchy.failures import failure
 from bridge.companions.pouchy.pictures import UNSEEN
 from bridge.companions.pouchy.transport import MAX_BYTES
 
@@ -13,7 +15,7 @@ TABLE = [
     (401, "missing_token", errors.BadToken),
     (402, "quota_exhausted", errors.QuotaSpent),
     (403, "missing_scope", errors.MissingScopes),
-    (403, "forbidden", errors.MissingScopes),
+    (403, "forbidden", errors.Forbidden),
     (413, "payload_too_large", errors.Rejected),
     (429, "rate_limited", errors.RateLimited),
     (500, "internal", errors.Unavailable),
@@ -34,10 +36,27 @@ async def test_each_error_means_the_same_in_every_form(
         pouchy.fail(route, status, code, **form)
         with pytest.raises(errors.CompanionError) as raised:
             await rig.ask("hi")
-        assert type(raised.value) is error
+        # A page of HTML has no code, and so blames no scope.
+        is_bare_403 = status == 403 and "html" in form
+        assert type(raised.value) is (errors.Forbidden if is_bare_403 else error)
 
     assert await rig.say("hi", "t1", is_repeat=True) == "You said: hi"
     assert len(pouchy.ledger) == 1
+
+
+def refusal(**body):
+    return failure(httpx.Response(403), {"ok": False, **body}, "chat")
+
+
+def test_forbidden_gives_the_servers_reason_without_the_token_and_blames_no_scope():
+    error = refusal(code="forbidden", error="pchy_s3cr3t may not\nchat in this scope")
+
+    assert (type(error), str(error)) == (errors.Forbidden, "403 forbidden")
+    assert error.reason == "[token removed] may not chat in this scope"
+
+
+def test_a_403_without_a_code_still_names_the_scope_that_its_words_name():
+    assert refusal(error="Token lacks the represent scope").scopes == ("represent",)
 
 
 @pytest.mark.parametrize("status", [404, 409])
@@ -96,7 +115,6 @@ async def test_the_length_limit_is_the_servers(rig):
     [
         pytest.param("<h1>Welcome</h1>", "text/html", id="html"),
         pytest.param("[" * 100_000, "application/json", id="deep"),
-        pytest.param(f'{{"session": "{"x" * MAX_BYTES}"}}', "application/json", id="huge"),
         pytest.param('event: delta\ndata: {"text": "Hal"}\n\n', "text/event-stream", id="cut"),
         pytest.param("event: done\ndata: {\n\n", "text/event-stream", id="malformed"),
     ],
@@ -105,6 +123,16 @@ async def test_nonsense_is_worth_another_try(rig, pouchy, route, body, content_t
     pouchy.garble(route, body, content_type)
 
     with pytest.raises(errors.Unavailable):
+        await rig.ask("hi")
+
+
+@pytest.mark.parametrize(
+    ("route", "error"), [("session", errors.Unavailable), ("input", errors.ReplyTooLong)]
+)
+async def test_an_enormous_body_is_not_read(rig, pouchy, route, error):
+    pouchy.garble(route, f'{{"session": "{"x" * MAX_BYTES}"}}', "application/json")
+
+    with pytest.raises(error):
         await rig.ask("hi")
 
 

@@ -4,7 +4,7 @@ import math
 import pytest
 from structlog.testing import capture_logs
 
-from bridge.companions.errors import BadToken, MissingScopes
+from bridge.companions.errors import BadToken, Forbidden, MissingScopes
 from bridge.companions.pouchy.position import REMEMBERED_IDS
 from bridge.companions.pouchy.transport import MAX_BYTES
 from bridge.companions.protocol import ForOwnerKind
@@ -129,13 +129,26 @@ async def test_an_aside_waits_for_a_host_that_is_down(rig):
     assert "secret" not in repr(logs)
 
 
-@pytest.mark.parametrize(("status", "error"), [(401, BadToken), (403, MissingScopes)])
-async def test_a_refused_stream_is_reported_and_left_closed(rig, pouchy, status, error):
+@pytest.mark.parametrize(
+    ("status", "code", "error"), [(401, None, BadToken), (403, "missing_scope", MissingScopes)]
+)
+async def test_a_refused_stream_is_reported_and_left_closed(rig, pouchy, status, code, error):
     await rig.warm_up()
-    pouchy.fail("stream", status, times=math.inf)
+    pouchy.fail("stream", status, code, times=math.inf)
 
     pouchy.cut_streams()
 
     await until(lambda: rig.host.refusals)
     assert [type(refusal) for refusal in rig.host.refusals] == [error]
     assert pouchy.requests == ["stream"]
+
+
+async def test_a_forbidden_stream_fails_the_turn_that_needs_it_and_stops_no_later_one(rig, pouchy):
+    pouchy.settings.old_format = True
+    pouchy.fail("stream", 403, "forbidden")
+
+    with pytest.raises(Forbidden):
+        await rig.ask("hi")
+
+    assert rig.host.refusals == []
+    assert await rig.say("hi", "t1", is_repeat=True) == "You said: hi"
