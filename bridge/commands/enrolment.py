@@ -20,6 +20,7 @@ from bridge.matrix.errors import MatrixError
 from bridge.relay.accounts.admission import origin_for
 from bridge.relay.erasing import erase_owner
 from bridge.relay.notices import LEFT
+from bridge.relay.turns.failures import with_reason
 from bridge.texts import Phrase, Quotation, lines
 
 _CHECK_ATTEMPTS = 3
@@ -32,7 +33,9 @@ async def login(request: Request) -> Phrase:
     try:
         grant = await _check(companion, request.sender, token)
     except errors.CompanionError as error:
-        raise Refusal(_explain(error)) from None
+        is_operators = isinstance(error, errors.Misconfigured)  # `check` gives them the reason.
+        why = _explain(error)
+        raise Refusal(why if is_operators else with_reason(why, error)) from None
     name, picture = await _portrait(request, companion, token)
 
     tx = await request.transaction()
@@ -135,6 +138,8 @@ def _explain(error: errors.CompanionError) -> Phrase:
             return Phrase("login.quota_spent")
         case errors.Refused():
             return Phrase("login.bad_token")
+        case errors.Forbidden():
+            return Phrase("companion.needs_owner")
         case errors.Misconfigured():
             return Phrase("login.misconfigured", cause=str(error))
         case errors.Redirected():

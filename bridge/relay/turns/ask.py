@@ -17,7 +17,12 @@ from bridge.core.names import tidy_name
 from bridge.matrix.account import Account
 from bridge.relay import notices
 from bridge.relay.large_files import set_aside
-from bridge.relay.turns.failures import patience_left, reason_phrase, record_failure, record_silence
+from bridge.relay.turns.failures import (
+    patience_left,
+    record_failure,
+    record_silence,
+    was_last_attempt,
+)
 from bridge.relay.turns.finish import finish_turn
 from bridge.relay.turns.gate import Gate
 from bridge.relay.turns.plan import Ask
@@ -25,7 +30,7 @@ from bridge.relay.turns.previews import Preview
 from bridge.relay.turns.questions import Questions
 from bridge.relay.turns.replies import Parts, marked, render_whole, summary
 from bridge.store import StoreUnavailable, Transaction
-from bridge.texts import Phrase
+from bridge.texts import Phrase, Quotation
 
 log = structlog.get_logger()
 
@@ -116,8 +121,11 @@ async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
     if isinstance(result, CompanionError):
         if outcome := await record_failure(tx, plan.chat, turn, result):
             await finish_turn(tx, plan.conversation, outcome)
-            if result.reason and await tx.owners.get(room.person):
-                await notices.tell(tx, room.person, reason_phrase(result), chat=room.key)
+        is_given_up = outcome or await was_last_attempt(tx, plan.chat)
+        if is_given_up and result.reason and await tx.owners.get(room.person):
+            who, reason = notices.visitor_link(room), Quotation(result.reason)
+            said = Phrase("companion.reason_in_chat", who=who, reason=reason)
+            await notices.tell(tx, room.person, said, chat=room.key)
         return
     reply, text = result.reply, summary(result.reply)
     if flaw := flaw_of_reply(text):

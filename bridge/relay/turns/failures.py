@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from bridge.companions import errors
 from bridge.companions.protocol import ChatInfo
 from bridge.core.backoff import backoff
+from bridge.core.limits import MAX_BILLS
 from bridge.core.reasons import Reason
 from bridge.core.turns import Turn
 from bridge.relay import notices
@@ -66,6 +67,11 @@ async def _retry_later(
     await notices.tell_once(tx, chat.owner, topic, outage, _BETWEEN_OUTAGE_NOTICES)
 
 
+async def was_last_attempt(tx: Transaction, chat: ChatInfo) -> bool:
+    turn = await tx.turns.open_in(chat.conversation)
+    return bool(turn and turn.is_billed and turn.bills >= MAX_BILLS)
+
+
 def patience_left(turn: Turn, now: datetime) -> timedelta:
     """A turn that has been held for longer gives its backend the whole time anew."""
     left = turn.started_at + PATIENCE - now
@@ -80,11 +86,8 @@ async def record_silence(tx: Transaction, chat: ChatInfo) -> None:
 
 
 def with_reason(phrase: Phrase, error: errors.CompanionError) -> Phrase:
-    return lines(phrase, reason_phrase(error)) if error.reason else phrase
-
-
-def reason_phrase(error: errors.CompanionError) -> Phrase:
-    return Phrase("companion.reason", reason=Quotation(error.reason))
+    reason = Phrase("companion.reason", reason=Quotation(error.reason))
+    return lines(phrase, reason) if error.reason else phrase
 
 
 def fault_phrase(fault: Reason, scopes: str = "") -> Phrase:

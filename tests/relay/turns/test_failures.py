@@ -1,10 +1,11 @@
 """Whoever can mend a failure hears of it, with the backend's own reason."""
 
 from datetime import timedelta
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
+from bridge.commands import enrolment
 from bridge.companions import errors
 from bridge.core.limits import HOUR, MINUTE
 from bridge.relay.turns import ask, failures
@@ -62,6 +63,32 @@ async def test_a_refused_messages_reason_is_told_and_not_logged(rig, chat, monke
     assert rig.notices(REASON)
     assert REASON not in repr(log.mock_calls)
     assert chat.answers() == ["two"]
+
+
+@pytest.mark.parametrize(("attempts", "notices"), [(2, 0), (3, 1)])
+async def test_the_reason_is_told_when_the_last_attempt_fails(rig, chat, attempts, notices):
+    fail_with(rig, *[saying(errors.AgentFailed("500"))] * attempts)
+    await chat.write("one")
+    await rig.advance(HOUR)
+    assert len(rig.notices(REASON)) == notices
+
+
+@pytest.mark.parametrize(
+    ("error", "words", "is_quoted"),
+    [
+        (errors.QuotaSpent("402"), "is spent", True),
+        (errors.Forbidden("403"), "Look at your account", True),
+        (errors.Misconfigured("402"), "the operator must mend", False),
+    ],
+)
+async def test_a_login_that_fails_gives_the_reason_if_it_is_the_owners(
+    rig, monkeypatch, error, words, is_quoted
+):
+    monkeypatch.setattr(enrolment, "backoff", lambda _: 0)
+    monkeypatch.setattr(rig.companion, "check", AsyncMock(side_effect=saying(error)))
+    await rig.command("!login pchy_0123456789abcdef")
+    [answer] = [each.body for each in rig.control.from_the_bridge() if words in each.body]
+    assert (REASON in answer) is is_quoted
 
 
 async def test_a_reply_that_is_too_long_to_read_is_called_so(rig, chat):
