@@ -22,6 +22,8 @@ _NO_END = (
     *("现在", "一直", "永久", "一下"),
 )
 _MOST_WORDS_IN_A_NAME = 8
+_LONGEST_NAME = 255
+_LONGEST_CHINESE_NAME = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,9 +82,11 @@ def _periods(request: Request, when: str) -> list[Period]:
 def _parts(text: str) -> Iterator[tuple[str, str]]:
     """Each name and time, the shortest name first. Chinese needs no space between the two."""
     yield "", text
-    for at in range(max(1, len(text) - LONGEST_TIME_TEXT), len(text)):
+    for at in range(1, len(text)) if len(text) <= _LONGEST_NAME + LONGEST_TIME_TEXT else ():
         before, after = text[:at].strip(), text[at:].strip()
-        is_boundary = text[at] == " " or not text[at - 1 : at + 1].isascii()
+        is_in_ascii = [each.isascii() for each in text[at - 1 : at + 1]]
+        is_in_chinese = not any(is_in_ascii) and at <= _LONGEST_CHINESE_NAME
+        is_boundary = text[at] == " " or is_in_chinese or len(set(is_in_ascii)) > 1
         if is_boundary and before.count(" ") < _MOST_WORDS_IN_A_NAME:
             yield before, after
         if text[at] == " " and is_plainly_a_time(before):

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-from bridge.core.numerals import plain, with_digits
+from bridge.core.numerals import plain, with_digits, without_filler
 
 LONGEST_DURATION = timedelta(days=3650)
 _MAX_TEXT_LENGTH = 64
@@ -17,11 +17,12 @@ _SPELLINGS = {
     _DAY: "d day days 天",
     _WEEK: "w wk wks week weeks 周 星期 个星期 礼拜 个礼拜",
     2 * _WEEK: "fortnight",
+    30 * _DAY: "month months 个月",
 }
 _UNITS = {word: seconds for seconds, words in _SPELLINGS.items() for word in words.split()}
 _IN_FIGURES = [
-    (r"^(?:for )?(?:the next |another |about |around |roughly )?", ""),
-    (r"^(?:接下来的?|未来|大概|大约)|左右$", ""),
+    (r"^(?:for )?(?:the next |another |about |around |roughly |maybe )?", ""),
+    (r"^(?:接下来的?|未来|大概|大约)|左右$| or so$| from now$", ""),
     (r"\b(?:an? |1 )?quarter(?: of an)?[ -]hour", "15m"),
     (r"\b3 quarters of an hour", "45m"),
     (r"\ba couple(?: of)? ", "2 "),
@@ -45,7 +46,7 @@ def parse_duration(text: str) -> timedelta | None:
     """
     if len(text) > _MAX_TEXT_LENGTH:
         return None
-    text = with_digits(plain(text))
+    text = with_digits(without_filler(plain(text)).replace("俩", "两"))
     for pattern, figures in _IN_FIGURES:
         text = re.sub(pattern, figures, text)
     if not _TERMS.fullmatch(text):

@@ -132,6 +132,6 @@ def _ranges(piece: re.Match[str]) -> list[tuple[int, int]]:
     if piece["first"].startswith("24"):
         return []
     ranges = ranges_meant(piece["first"], piece["last"])
-    # `9-12` makes sense as it stands, on a clock of 24 hours. `9-5` does not.
-    is_as_written = len(ranges) > 1 and ranges[0][1] == times_meant(piece["last"])[0]
+    # Nobody means the evening by `9-12`, but `1-5` may be in either half of the day.
+    is_as_written = len(ranges) > 1 and ranges[0][1] == times_meant(piece["last"])[0] >= 12 * 60
     return ranges[:1] if is_as_written else ranges

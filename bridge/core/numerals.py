@@ -23,11 +23,17 @@ _CHINESE = re.compile(
     rf"|(?<!\d)(?<!{_NUMERAL}){_NUMERAL}++(?= ?[个小钟分秒刻天周星礼点时月日号年区])"
 )
 _COUNTED = re.compile(r"(?:([1-9])百(?:0|(?![1-9]$)))?(?:([1-9]?)(十))?([1-9])?")
+_FILLER = re.compile(r"^(?:please |请)|,? ?(?:\b(?:please|pls|thanks)|谢谢|[吧啊哦呀])$")
 
 
 def plain(text: str) -> str:
     """In lower case and simplified characters, with ASCII digits and single spaces."""
     return " ".join(unicodedata.normalize("NFKC", text).lower().translate(_SIMPLIFIED).split())
+
+
+def without_filler(text: str) -> str:
+    """Without the courtesy and the punctuation around a `plain` text."""
+    return _FILLER.sub("", text.rstrip(" .。!~"))
 
 
 def with_digits(text: str) -> str:

@@ -32,13 +32,15 @@ def periods_meant(text: str, now: datetime, zone: tzinfo) -> list[Period]:
 
     `until friday` ends as Friday begins, and `monday to friday` as it ends.
     """
-    if len(text) > LONGEST_TIME_TEXT:
+    if len(text) > LONGEST_TIME_TEXT or len(text := plain(text)) > LONGEST_TIME_TEXT:
         return []
     if (length := _length(text)) is not None:
         return [Period(now + length)] if length else []
     # The bot's own answers name the zone, and people copy them.
-    text = plain(text).replace(f"({zone_name(zone).lower()})", " ")
+    text = re.sub("^till? ", "until ", text.replace(f"({zone_name(zone).lower()})", " "))
     found = {each for each in _periods(text, now.astimezone(zone), zone) if each.end > now}
+    if length := _length(text.removeprefix("until ")):  # `until 18h` may be either.
+        found.add(Period(now + length))
     return sorted(found, key=lambda each: (each.end, each.start or now))
 
 
@@ -57,6 +59,7 @@ def is_plainly_a_time(text: str) -> bool:
 def names_a_period(text: str) -> bool:
     """Whether it is meant as one, whatever the present moment."""
     any_moments = (datetime(2000, month, 3, 6, tzinfo=UTC) for month in (1, 7))
+    text = text[: LONGEST_TIME_TEXT + 1]
     return is_plainly_a_time(text) or any(periods_meant(text, at, UTC) for at in any_moments)
 
 
@@ -82,7 +85,7 @@ def _periods(text: str, now: datetime, zone: tzinfo) -> Iterator[Period]:
         yield from _until(found[2], now, zone, is_included=found[1] == "through")
     elif found := re.fullmatch("(?:from )?(.+?) (?:-|through) (.+)", words):
         yield from _between(found[1], found[2], now, zone)
-    elif not re.fullmatch(r"[\d.]*", words):  # A bare number is more likely a length.
+    elif not re.fullmatch(r"\d*(?:\.\d)?", words):  # A bare number is more likely a length.
         yield from _alone(words, now, zone)
 
 
@@ -112,7 +115,8 @@ def _between(first: str, last: str, now: datetime, zone: tzinfo) -> Iterator[Per
 
 def _alone(words: str, now: datetime, zone: tzinfo) -> Iterator[Period]:
     """`6pm` is an end. `friday` may be an end too, or that whole day."""
-    bare = re.sub(r"^(?:for|all|整个) | ?\ballday\b ?", "", words)
+    words = words.removeprefix("for ")
+    bare = re.sub(r"^(?:all|整个) | ?\ballday\b ?", "", words)
     is_whole = bare != words or "weekend" in words or re.fullmatch(r"week\d", words)
     if not is_whole:
         yield from _until(bare, now, zone, is_included=False)

@@ -4,14 +4,15 @@
     from Dec 28th to 3 p.m. Friday    ->  from dec 28th - 3 pm fri
 
 A word that is not known stays, so the grammars refuse the text instead of reading a part of it.
-No library is used: on 64 phrases, each of recognizers-text, dateparser, jionlp and parsedatetime
-gave 4 to 12 wrong times without a sign of doubt, and refused 13 to 32 more.
+No library is used. Of 59 phrases from our tests, dateparser 1.5 refused 33 and misread 5, and
+recognizers-text 1.0 refused 7 and misread 9, such as "a quarter of an hour" as an hour. A wrong
+time without a sign of doubt is worse than a refusal, since it lets a companion speak.
 """
 
 import re
 from collections.abc import Callable
 
-from bridge.core.numerals import plain, with_digits
+from bridge.core.numerals import plain, with_digits, without_filler
 
 _WEEKDAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTH_NAMES = (
@@ -55,6 +56,7 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(\d+)[点时] ?(\d) ?分", r" \1oc0\2 "),
     (r"(\d+) ?[点时](?: ?(\d\d)(?![\d:点时]) ?分?|[钟整])?", r" \1oc\2 "),
     (r"(\d+) ?o['’]? ?clock", r"\1oc"),
+    (r"(?<=until )(\d\d?)h(\d\d)?$", r"\1oc\2"),
     (r"(?<=\d) ?([ap])\.?m\b\.?", r" \1m "),
     (r"全天候?|1?整天|\ball[ -]day(?: long)?\b", " allday "),
     (r"(?:the )?next (?:day|morning)\b|次日|第2天|翌日|隔天", " nextday "),
@@ -67,7 +69,8 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\b(?:the )?end of (?:the )?day\b|\beod\b", " day0 midnight "),
     (r"\byesterday\b|昨[天日]|昨(?=晚)", " yesterday "),
     (r"\bnext week\b", " week1 "),
-    (r"\b(?:this|the rest of the) week\b", " week0 "),
+    (r"\b(?:this|all|the rest of the) week\b", " week0 "),
+    (r"\b(?:the )?end of (?:the )?week\b", " week0 sun midnight "),
     (r"\b(?:every ?day|each day)\b|每[天日]|天天|每(?=[早晚])", " daily "),
     (r"\b(?:week|work|working |business )days?\b|工作日|平日", " weekdays "),
     (r"\bweekends?\b|双休日", " weekend "),
@@ -87,7 +90,7 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\band\b|[&+和与及]", " & "),
     (r"[,;]", " , "),
     (r"、|(?<!\d)/|/(?!\d)", " / "),
-    (r"\b(?:the|at|on|of|in|this|every|only)\b|[每的在]|为止|开始|起|\.(?!\d)", " "),
+    (r"\b(?:the|at|on|of|in|over|during|this|every|only)\b|[每的在]|为止|开始|起|\.(?!\d)", " "),
     (r"\b[a-z]+", lambda found: _SHORT_NAMES.get(found[0], found[0])),
 ]
 # With ASCII, a word also ends where Chinese begins.
@@ -96,12 +99,14 @@ _HINTS = re.compile(
     rf"(?:^| )(?:\d|(?:{WEEKDAY}|(?:day|week)\d|allday|yesterday|weekend|weekdays|noon|midnight"
     r"|morning|afternoon|evening|night|for|from|next|after|before|half|while|moment|bit|later|soon"
     r"|(?:sec|second|min|minute|hour|day|week|month|year)s?)(?: |$))|^- "
-    r"|小时|分钟|钟头|[几半两三数多][天周年]|个月|月底|会儿|一会|一下|一阵|星期|礼拜",
+    r"|小时|分钟|钟头|[几半两三数多\d] ?[天周年]|个月|月底|会儿|一会|一下|一阵|星期|礼拜",
 )
 
 
 def in_time_words(text: str) -> str:
-    text = re.sub(r"\d{5,}", "0?", plain(text).replace("一直", "直"))  # No time has such a number.
+    text = without_filler(plain(text)).replace("一直", "直").replace("一整", "整")
+    text = re.sub(r"(?<!\d)(20\d\d)(\d\d)(\d\d)(?!\d)", r"\1-\2-\3", text)
+    text = re.sub(r"\d{5,}", "0?", text)  # No time has such a number.
     text = re.sub(
         rf"(下下?|这|本)个?(?={_WEEK})", lambda found: f" week{found[1].count('下')} ", text
     )

@@ -43,7 +43,7 @@ def utc(text):
         ("every day 12am-12pm", (Span(EVERY_DAY, 0, 12 * 60),)),
         ("fri-mon", (Span(frozenset({4, 5, 6, 0})),)),
         ("tues/thursdays 20:30-00:00", (Span(frozenset({1, 3}), 20 * 60 + 30, 24 * 60),)),
-        ("sat-sun 1-2, 3-4", (Span(WEEKEND, 60, 120), Span(WEEKEND, 180, 240))),
+        ("sat-sun 01-02, 03-04", (Span(WEEKEND, 60, 120), Span(WEEKEND, 180, 240))),
     ],
 )
 def test_hours_are_read_as_people_write_them(text, spans):
@@ -54,6 +54,7 @@ def test_hours_are_read_as_people_write_them(text, spans):
     ("text", "one", "other"),
     [
         ("9-5", "09:00-17:00", "21:00-05:00"),
+        ("1-5", "01:00-05:00", "13:00-17:00"),
         ("after 6", "06:00-24:00", "18:00-24:00"),
         ("weekends and weekdays after 6pm", "sat-sun, mon-fri 18-24", "daily 18-24"),
     ],
