@@ -89,7 +89,7 @@ class Client:
         self._pool = pool
         self._is_own = is_own
         self._subject = "matrix.homeserver" if is_own else "its address"
-        self._renewing = asyncio.Lock()
+        self._renewal: asyncio.Task[None] | None = None
 
     async def call(
         self,
@@ -141,22 +141,37 @@ class Client:
     async def set_account_data(self, kind: str, content: Json, room: str | None = None) -> None:
         await self.request("PUT", self._account_data_path(kind, room), content)
 
+    def stop_renewing(self) -> None:
+        """Another replica may take the account, and must not have its tokens overwritten."""
+        if self._renewal:
+            self._renewal.cancel()
+
     def _account_data_path(self, kind: str, room: str | None) -> str:
         scope = f"/rooms/{quote(room, safe='')}" if room else ""
         return f"/user/{quote(self.user_id, safe='')}{scope}/account_data/{kind}"
 
     async def _send(self, *args: Any, **kwargs: Any) -> http.Response:
-        """An expired token is renewed once, however many requests meet it."""
+        """An expired token is renewed once, however many requests meet it.
+
+        That goes on if they are cancelled, since some servers spend a refresh token at once.
+        """
         token = self.access_token
         try:
             return await self._send_once(*args, **kwargs)
         except SignedOut as error:
-            async with self._renewing:
-                if self.access_token == token and self.renew:
-                    self.access_token = await self.renew(error) or token
+            if self.access_token == token:
+                if self._renewal is None or self._renewal.done():
+                    self._renewal = asyncio.create_task(self._renew(error))
+                    # A failure that nobody waits for comes again with the next request.
+                    self._renewal.add_done_callback(lambda t: t.cancelled() or t.exception())
+                await asyncio.shield(self._renewal)
             if self.access_token == token:
                 raise
         return await self._send_once(*args, **kwargs)
+
+    async def _renew(self, refusal: SignedOut) -> None:
+        if self.renew and (token := await self.renew(refusal)):
+            self.access_token = token
 
     async def _send_once(
         self,

@@ -130,6 +130,7 @@ class Connection:
         except* SignInError as refusals:
             raise refusals.exceptions[0] from None
         finally:
+            self.client.stop_renewing()
             self._enter(State.STOPPED)
             self._report_progress()
 

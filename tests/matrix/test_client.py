@@ -174,6 +174,29 @@ async def test_a_file_is_followed_to_its_storage_without_the_token(server, clien
             await client.download("hs/id", limit=5)
 
 
+async def test_a_renewal_outlives_the_request_that_began_it(server, client):
+    """Some servers spend a refresh token at once, and the gate cuts a sync short at any moment."""
+    begun, answered, tokens = asyncio.Event(), asyncio.Event(), ["new"]
+
+    async def renew(_refusal):
+        token = tokens.pop() if tokens else None
+        begun.set()
+        await answered.wait()
+        return token
+
+    async def respond(request):
+        is_new = request.headers["Authorization"] == "Bearer new"
+        return await answer(*((200, {}) if is_new else (401, {"errcode": "M_UNKNOWN_TOKEN"})))(None)
+
+    server.respond, client.renew = respond, renew
+    first = asyncio.create_task(send(client))
+    await begun.wait()
+    first.cancel()
+    await asyncio.wait([first])
+    answered.set()
+    assert await send(client) == {}
+
+
 async def test_an_endless_answer_is_cut_off(server, client, monkeypatch):
     monkeypatch.setattr("bridge.matrix.client.MAX_BYTES", 10)
     server.respond = answer(200, {"event_id": "$too_long"})
