@@ -44,11 +44,10 @@ class Homeservers:
         return self.listed.get(name.lower()) or self._other(name, await self._discover(name))
 
     def of(self, device: Device) -> Login:
-        """Where the device signed in. A later `.well-known` cannot draw its tokens elsewhere."""
-        if device.homeserver is None:
-            return self.own
+        """Neither a later `.well-known` nor a move of the bot draws its tokens elsewhere."""
         name = server_of(device.user)
-        return self.listed.get(name.lower()) or self._other(name, device.homeserver)
+        address = device.homeserver or f"https://{name}"
+        return self.listed.get(name.lower()) or self._other(name, address)
 
     def _other(self, name: str, address: str) -> Login:
         return Login(Server(name, address, address, self._public, self._public))

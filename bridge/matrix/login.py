@@ -130,15 +130,15 @@ class Login:
 
     async def _log_out(self, device: Device) -> bool:
         """True if the homeserver says that it worked. Its answer to a revocation says nothing."""
-        with suppress(Denied):
-            if device.oauth_client:
-                token = device.refresh_token or device.access_token or ""
-                await (await self._known_oauth()).revoke(device.oauth_client, token)
-            elif device.is_impersonated:
-                await self._ask(self.client_of(device), "DELETE", f"/devices/{device.id}", {})
-                return True
-            elif device.access_token:
-                await self._ask(self.client_of(device), "POST", "/logout", {})
+        if device.oauth_client:
+            token = device.refresh_token or device.access_token or ""
+            await (await self._known_oauth()).revoke(device.oauth_client, token)
+        elif device.access_token or device.is_impersonated:
+            method, path = "POST", "/logout"
+            if device.is_impersonated:
+                method, path = "DELETE", f"/devices/{device.id}"
+            with suppress(SignedOut):  # Any other refusal leaves the device signed in.
+                await _request(self.client_of(device), method, path, {})
                 return True
         return False
 
@@ -170,11 +170,15 @@ class Login:
 
     async def _ask(self, client: Client, method: str, path: str, body: Json | None = None) -> Json:
         try:
-            return await client.request(
-                method, path, body, seconds=SIGN_IN_SECONDS, max_bytes=SIGN_IN_BYTES
-            )
+            return await _request(client, method, path, body)
         except SignedOut as error:
             raise Denied(str(error), 401, {"errcode": "M_UNKNOWN_TOKEN"}) from None
+
+
+async def _request(client: Client, method: str, path: str, body: Json | None) -> Json:
+    return await client.request(
+        method, path, body, seconds=SIGN_IN_SECONDS, max_bytes=SIGN_IN_BYTES
+    )
 
 
 def _identifier(device: Device) -> Json:

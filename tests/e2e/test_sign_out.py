@@ -84,5 +84,7 @@ async def test_tokens_that_the_account_has_replaced_are_read_again(login, device
             return await sign_out(stale)
 
         login.sign_out = overtaken
-        await Unlinking(database, Homeservers(login, {}, None)).sign_out(device.user)
+        await Unlinking(database, Homeservers(login, {"localhost": login}, None)).sign_out(
+            device.user
+        )
     assert not await exists(login, device)

@@ -15,6 +15,7 @@ from yarl import URL
 
 from bridge import http
 from bridge.config import Config
+from bridge.core.clock import system_clock
 from bridge.core.devices import Device
 from bridge.matrix.credentials import BotCredentials, SignInError
 from bridge.matrix.errors import BadAddress, Denied, Unreachable
@@ -61,7 +62,7 @@ async def stack():
 async def sites(stack, dns, tmp_path, monkeypatch):
     """A public site and a private one. The default port of https leads to the public one."""
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("server.test", "cdn.server.test", PRIVATE).configure_cert(tls)
+    authority.issue_cert("server.test", "*.server.test", PRIVATE).configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     http._system_cas.cache_clear()
@@ -171,6 +172,7 @@ async def test_a_listed_server_may_be_private_and_is_not_looked_up(sites, homese
 
 def offers_oauth(site, endpoint):
     names = ("token_endpoint", "registration_endpoint", "revocation_endpoint")
+    names += ("device_authorization_endpoint",)
     site.pages["/_matrix/client/v1/auth_metadata"] = dict.fromkeys(names, f"{endpoint}/oauth")
 
 
@@ -240,3 +242,52 @@ async def test_a_web_site_is_told_from_the_homeserver_that_it_names(sites, homes
     for said in (str(at_the_start.value), *(each.text for each in findings)):
         assert "redirects to a page at https://server.test" in said
         assert f"the right address is {public.url}." in said
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "left"),
+    [
+        (401, '{"errcode": "M_UNKNOWN_TOKEN"}', None),
+        (403, "<h1>Blocked by a firewall</h1>", "D"),
+        (404, '{"errcode": "M_UNRECOGNIZED"}', "D"),
+    ],
+)
+async def test_a_refused_sign_out_is_not_taken_for_done(
+    sites, homeservers, tmp_path, status, body, left
+):
+    sites[1].pages["/_matrix/client/v3/logout"] = web.Response(status=status, text=body)
+    async with open_store(tmp_path) as database:
+        async with database.transaction() as tx:
+            await tx.accounts.save_device(Device("@ann:own.test", "D", "token"))
+        assert await Unlinking(database, await homeservers()).sign_out("@ann:own.test") == left
+
+
+async def test_owners_tokens_do_not_follow_the_bot_to_another_server(sites, homeservers):
+    old, new = sites
+    old.pages["/_matrix/client/v3/logout"] = new.pages["/_matrix/client/v3/logout"] = {}
+    linked_at_home = Device(ANN, "D", "her token")
+    await (await homeservers()).of(linked_at_home).sign_out(linked_at_home)
+    assert not new.requests
+
+
+async def test_the_name_the_api_and_the_sign_in_may_each_have_a_host(sites, homeservers, dns):
+    """So it is at matrix.org."""
+    public, _ = sites
+    dns["account.server.test"] = [PUBLIC]
+    public.names(public.url)
+    public.signs_in(ANN)
+    offers_oauth(public, "https://account.server.test")
+    code = {"device_code": "d", "user_code": "U", "verification_uri": "https://account.server.test"}
+    public.pages["/oauth"] = code | {"client_id": "c", "access_token": "a", "refresh_token": "r"}
+    servers = await homeservers()
+    login = await servers.find(ANN)
+    oauth = await login.oauth()
+    grant = await oauth.begin(await oauth.register("a", "b"), "D", system_clock())
+    device = await login.identified(await login.by_grant(Device(ANN, "D"), grant))
+    await servers.of(device).refresh(device)
+
+    assert {(path.split("/")[1], headers["Host"]) for path, headers, _ in public.requests} == {
+        (".well-known", "server.test"),
+        ("_matrix", URL(public.url).authority),
+        ("oauth", "account.server.test"),
+    }

@@ -7,7 +7,7 @@ import structlog
 from bridge.core.ids import DeviceId, UserId
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role
-from bridge.matrix.errors import MatrixError
+from bridge.matrix.errors import Denied, MatrixError
 from bridge.matrix.homeservers import Homeservers
 from bridge.relay import notices
 from bridge.relay.turns.finish import finish_turns_in
@@ -25,8 +25,8 @@ class Unlinking:
     async def sign_out(self, owner: UserId) -> DeviceId | None:
         """Delete the owner's device on the homeserver, if they have one. `erase` must follow.
 
-        Another server may be gone for good, and must not keep a link alive by failing. So its
-        failure is not raised, and the result is the device that stays listed there.
+        Only an outage of our own homeserver is raised. A refusal may last, and another server may
+        be gone for good; neither must keep a link alive. The result is then the device that stays.
         """
         async with self.database.transaction() as tx:
             device = await tx.accounts.device(owner)
@@ -37,7 +37,9 @@ class Unlinking:
                     stored = await tx.accounts.device(owner)
                 device = None if stored == device else stored  # Its account has newer tokens.
         except MatrixError as error:
-            if device and device.homeserver:
+            if device and (
+                isinstance(error, Denied) or not self.homeservers.of(device).server.is_own
+            ):
                 log.warning("a device stays at its homeserver", account=owner, cause=str(error))
                 return device.id
             async with self.database.transaction() as tx:
