@@ -16,7 +16,7 @@ import structlog
 from bridge.config import Config
 from bridge.core.devices import Device, Grant, LinkState
 from bridge.core.ids import UserId
-from bridge.matrix.errors import BadAddress, Denied, Unreachable
+from bridge.matrix.errors import BadAddress, Denied, MatrixError, Unreachable
 from bridge.matrix.login import DEVICE_NAME, Login, new_device
 from bridge.relay import notices
 from bridge.relay.accounts.linking import Links
@@ -74,20 +74,24 @@ class Grants:
         if tx.now < grant.due_at:
             return grant.due_at
         login, interval = self.links.homeservers.of(device), grant.interval
+        at_expiry = Phrase("link.code_expired")
         try:
-            await self._finish(login, await self._tokens(login, device, grant), grant)
+            device = await self._tokens(login, device, grant)
+            await self._finish(login, device, grant)
             return None
         except Unreachable as error:
             log.warning("a code could not be checked", owner=owner, cause=str(error))
+            if device.access_token:
+                at_expiry = _why(error, device)
             interval += _SLOW_DOWN_SECONDS
         except Denied as refusal:
             if str(refusal) == "slow_down":
                 interval += _SLOW_DOWN_SECONDS
             elif str(refusal) != "authorization_pending":
-                await self._give_up(owner, grant, _why(refusal))
+                await self._give_up(owner, grant, _why(refusal, device))
                 return None
         if tx.now >= grant.expires_at:
-            await self._give_up(owner, grant, Phrase("link.code_expired"))
+            await self._give_up(owner, grant, at_expiry)
             return None
         later = replace(grant, interval=interval, polled_at=self.database.clock())
         async with self.database.transaction() as tx:
@@ -96,11 +100,13 @@ class Grants:
         return later.due_at
 
     async def _tokens(self, login: Login, device: Device, grant: Grant) -> Device:
-        if not device.access_token:
+        if device.refresh_token:  # An earlier step got them, and they may have expired since.
+            device = await login.refresh(device)
+        elif not device.access_token:
             device = await login.by_grant(device, grant)
-            async with self.database.transaction() as tx:
-                if await _is_current(tx, device.user, grant):
-                    await tx.accounts.save_device(device)
+        async with self.database.transaction() as tx:
+            if await _is_current(tx, device.user, grant):
+                await tx.accounts.save_device(device)
         return device
 
     async def _finish(self, login: Login, device: Device, grant: Grant) -> None:
@@ -141,10 +147,11 @@ async def _is_current(tx: Transaction, owner: UserId, grant: Grant) -> bool:
     return await tx.accounts.grant(owner) == grant
 
 
-def _why(refusal: Denied) -> Phrase:
-    match str(refusal):
+def _why(error: MatrixError, device: Device) -> Phrase:
+    """If tokens were lost on the way, only the owner can end their session."""
+    match str(error):
         case "access_denied":
             return Phrase("link.code_denied")
         case "expired_token":
             return Phrase("link.code_expired")
-    return Phrase("link.code_failed", cause=str(refusal))
+    return Phrase("link.code_failed", cause=str(error), device=device.id)

@@ -1,20 +1,25 @@
 """Linking on a homeserver that leaves signing in to an authentication service."""
 
+import math
+import re
+from html import unescape
 from itertools import pairwise
 
 import httpx
+import pytest
 
 from bridge.operating.check.findings import Verdict
 from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD, on_postgresql
 from tests.e2e.test_check import tried
 from tests.e2e.test_linked import linked_devices
+from tests.support.proxy import error
 from tests.support.waiting import eventually
 
 
 async def ask_for_code(control, mas):
-    answer = await control.command("!link", "approve the code")
+    answer = await control.command("!link", "enter the code")
     (code,) = [each for each in mas.codes() if f"code {each} " in answer]
-    assert answer.endswith(f"/link?code={code}")
+    assert answer.endswith(f"{mas.url}/link")
     return code
 
 
@@ -92,6 +97,35 @@ async def test_a_code_that_comes_to_nothing_is_reported_and_leaves_no_device(rig
     await control.hears("was signed out")
 
 
+async def test_an_approved_code_links_though_its_first_token_expires_unused(rig, mas):
+    proxy, alice = await rig.proxy(), await rig.person("Alice")
+    await rig.bridge.start()
+    control = await rig.enrol(alice)
+    code = await ask_for_code(control, mas)
+    proxy.on("/whoami", error(502, "M_UNKNOWN"), times=math.inf)
+    mas.approve(code, alice.id)
+    await eventually(lambda: proxy.cued)
+    await rig.bridge.kill()
+    mas.expire_access_tokens(alice.id)
+    proxy.heal()
+    await rig.bridge.start()
+    await control.hears("Linked.")
+
+
+async def test_a_session_whose_tokens_were_lost_on_the_way_is_named(rig, mas):
+    alice = await rig.person("Alice")
+    await rig.bridge.start()
+    control = await rig.enrol(alice)
+    code = await ask_for_code(control, mas)
+    await rig.bridge.kill()
+    mas.approve(code, alice.id)
+    mas.fail("/oauth2/token", 504, times=1, after_effect=True)
+    await rig.bridge.start()
+    await control.hears("did not finish the link")
+    (session,) = oauth_sessions(mas, alice)
+    assert control.notices(session.device)
+
+
 async def test_an_appservice_token_acts_as_a_device_until_that_is_removed(rig, mas):
     alice, bob = await rig.person("Alice"), await rig.person("Bob")
     control = await rig.linked(alice)
@@ -117,19 +151,27 @@ async def test_an_appservice_token_acts_as_a_device_until_that_is_removed(rig, m
     await control.hears("was signed out")
 
 
-async def test_where_no_code_can_be_had_a_password_gives_a_lasting_token(rig, mas):
+@pytest.mark.parametrize("way", ["password", "single sign-on"])
+async def test_where_no_code_can_be_had_the_page_gives_a_lasting_token(rig, mas, way):
     alice, bob = await rig.person("Alice"), await rig.person("Bob")
     await rig.bridge.start()
     control = await rig.enrol(alice)
     mas.fail("/oauth2/registration", 403)
     answer = await control.command("!link", "sign in here")
     assert "not set up for others to open" in answer
+    url, mas.in_browser = answer.split()[-1], alice.id
     async with httpx.AsyncClient(trust_env=False, timeout=60) as browser:
-        await browser.post(answer.split()[-1], data={"password": PASSWORD})
+        if way == "password":
+            await browser.post(url, data={"password": PASSWORD})
+        else:
+            button = re.search(r'href="(.*?)"', (await browser.get(url)).text)
+            await browser.get(unescape(button[1]), follow_redirects=True)
     await control.hears("Linked.")
     mas.expire_access_tokens(alice.id)
     await (await rig.direct_chat(control, bob)).ask("hello")
     assert not [path for path in mas.requests if path.endswith("/refresh")]
+    await control.command("!unlink", "Unlinked")
+    assert not await linked_devices(alice)
 
 
 async def test_check_knows_such_a_server(rig, homeserver):

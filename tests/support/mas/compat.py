@@ -3,6 +3,7 @@
 import secrets
 
 from aiohttp import web
+from yarl import URL
 
 from tests.support.mas.state import API_SCOPES, Session, localpart
 
@@ -16,11 +17,13 @@ def _error(status, errcode, text):
 class Compat:
     def __init__(self, mas):
         self.mas = mas
+        self._login_tokens = {}
 
     def routes(self):
         return [
             web.get(f"{_PREFIX}/login", self.flows),
             web.post(f"{_PREFIX}/login", self.login),
+            web.get(f"{_PREFIX}/login/sso/redirect", self.sign_on),
             web.post(f"{_PREFIX}/refresh", self.refresh),
             web.post(f"{_PREFIX}/logout", self.logout),
         ]
@@ -30,16 +33,24 @@ class Compat:
         flows = [{"type": "m.login.password"}, sso, {"type": "m.login.token"}]
         return web.json_response({"flows": flows})
 
+    async def sign_on(self, request):
+        """MAS first asks whoever is signed in to confirm."""
+        token = secrets.token_hex(16)
+        self._login_tokens[token] = self.mas.in_browser
+        raise web.HTTPSeeOther(URL(request.query["redirectUrl"]).update_query(loginToken=token))
+
     async def login(self, request):
         mas, body = self.mas, await request.json()
         if body.get("type") == "m.login.token":
-            return _error(403, "M_FORBIDDEN", "Invalid login token")
-        if body.get("type") != "m.login.password":
+            if not (user := self._login_tokens.pop(body["token"], None)):
+                return _error(403, "M_FORBIDDEN", "Invalid login token")
+        elif body.get("type") == "m.login.password":
+            name = body.get("user") or body["identifier"]["user"]
+            user = name if name.startswith("@") else f"@{localpart(name)}:{mas.server_name}"
+            if user not in mas.passwords or mas.passwords[user] != body["password"]:
+                return _error(403, "M_FORBIDDEN", "Invalid username/password")
+        else:
             return _error(400, "M_UNKNOWN", "Invalid login type")
-        name = body.get("user") or body["identifier"]["user"]
-        user = name if name.startswith("@") else f"@{localpart(name)}:{mas.server_name}"
-        if user not in mas.passwords or mas.passwords[user] != body["password"]:
-            return _error(403, "M_FORBIDDEN", "Invalid username/password")
         device = body.get("device_id") or secrets.token_hex(5)
         for earlier in mas.sessions(user):
             if earlier.device == device and not earlier.ended_by:

@@ -121,7 +121,6 @@ class OAuth:
                 "device_code": device_code,
                 "user_code": user_code,
                 "verification_uri": f"{mas.url}/link",
-                "verification_uri_complete": f"{mas.url}/link?code={user_code}",
                 "expires_in": mas.code_seconds,
                 "interval": mas.interval,
             }

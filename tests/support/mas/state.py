@@ -87,6 +87,7 @@ class Mas:
         self.access_seconds = 300
         self.code_seconds = 1200
         self.interval = 1  # MAS says 5.
+        self.in_browser = None
         self.faults = []
         self.requests = []
         self.grants.clear()
