@@ -11,7 +11,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import structlog
 
@@ -21,7 +21,7 @@ from bridge.core.events import Activity, Departure
 from bridge.core.failures import PassingFault
 from bridge.core.ids import RoomId, UserId, server_of
 from bridge.core.rooms import Roster
-from bridge.core.wire import Json, id_at, object_at, objects_at, text_at
+from bridge.core.wire import Json, id_at, number_at, object_at, objects_at, text_at
 from bridge.matrix.client import Client
 from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import Denied, MatrixError, TooLarge, Unreachable
@@ -30,6 +30,7 @@ from bridge.matrix.rosters import Rosters, may_change_roster
 from bridge.matrix.timelines import (
     Progress,
     Timeline,
+    from_own_join,
     is_arrival,
     within_horizon,
     without_oldest_page,
@@ -81,6 +82,8 @@ class _Backlog:
     gap: Gap
     head: str
     """The last cursor that brought news."""
+    tail_at: datetime
+    """The moment for which the ages in the tail are true."""
     edge: str = ""
     tail: list[Json] = field(default_factory=list)
     typing: frozenset[UserId] | None = None
@@ -90,6 +93,10 @@ class _Backlog:
     step: asyncio.Task[_Outcome] | None = None
     failures: int = 0
     refusals: int = 0
+
+    def age_tail(self, now: datetime) -> None:
+        waited = max(0, (now - self.tail_at) // timedelta(milliseconds=1))
+        self.tail, self.tail_at = [_older(event, waited) for event in self.tail], now
 
 
 @dataclass(eq=False)
@@ -136,6 +143,7 @@ class Backlogs:
                 found = backlog.timeline.since_start(gap, events[::-1])
                 is_cut, events = len(found) == len(events), found
         backlog.head = cursor
+        backlog.age_tail(self.clock())
         backlog.tail += events
         if is_cut and (edge := text_at(entry, "timeline", "prev_batch")):
             backlog.edge, backlog.tail = edge, events
@@ -167,6 +175,7 @@ class Backlogs:
         return results
 
     def _take(self, room: RoomId, backlog: _Backlog, outcome: _Outcome, results: Results) -> None:
+        backlog.age_tail(self.clock())
         if isinstance(outcome, Exception):
             backlog.failures += 1
             if backlog.failures == FAILURES_BORNE:
@@ -199,7 +208,11 @@ class Backlogs:
     ) -> Reading:
         room, gap, now = backlog.timeline.room, backlog.gap, self.clock()
         landmarks, has_loss = self._landmarks(room), is_last and gap.has_loss
-        if gap.is_arrival or self.gaps.get(room):
+        if gap.is_arrival and (stay := from_own_join(events, self.client.user_id)):
+            # What follows the join is news, however slow the clock that has dated it.
+            events = [*within_horizon(events[: -len(stay)], landmarks, now), *stay]
+            landmarks = replace(landmarks, horizon=None)
+        elif gap.is_arrival or self.gaps.get(room):
             events = within_horizon(events, landmarks, now)
         if is_last and not self._federates(roster):
             self.gaps.landmarks.stage(room, None)
@@ -273,7 +286,8 @@ class Backlogs:
             yield
 
     def _backlog(self, room: RoomId, gap: Gap, cursor: str) -> _Backlog:
-        self._rooms[room] = _Backlog(Timeline(self.client, room, self.clock), gap, cursor)
+        timeline = Timeline(self.client, room, self.clock)
+        self._rooms[room] = _Backlog(timeline, gap, cursor, self.clock())
         return self._rooms[room]
 
     def _remove(self, room: RoomId) -> None:
@@ -286,3 +300,10 @@ class Backlogs:
     def _federates(self, roster: Roster) -> bool:
         own = server_of(self.client.user_id)
         return any(server_of(each) != own for each in roster.members | roster.former)
+
+
+def _older(event: Json, millis: int) -> Json:
+    age = number_at(event, "unsigned", "age")
+    if age is None:
+        return event
+    return event | {"unsigned": object_at(event, "unsigned") | {"age": age + millis}}

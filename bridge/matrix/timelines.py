@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from nio import Api, MessageDirection
@@ -59,10 +59,9 @@ class Timeline:
         events, end = await self._page(page.token, PAGE)
         found = self.since_start(gap, events)
         oldest = id_at(events[-1], "event_id") if events else ""
+        is_history = bool(events) and not within_horizon(events, landmarks, self.clock())
         is_complete = (
-            len(found) < len(events)
-            or oldest == page.oldest
-            or (bool(events) and not within_horizon(events, landmarks, self.clock()))
+            len(found) < len(events) or oldest == page.oldest or (is_history and not gap.is_arrival)
         )
         is_last = is_complete or end in ("", page.token)
         if is_last and not is_complete and head and gap.floor is None and not gap.has_loss:
@@ -122,11 +121,21 @@ def within_horizon(events: Sequence[Json], landmarks: Landmarks, now: datetime) 
 def is_arrival(synced: Json, account: UserId) -> bool:
     """Whether the account has joined the room since the last cursor."""
     return any(
+        _is_own_join(event, account)
+        for section in ("state", "timeline")
+        for event in objects_at(synced, section, "events")
+    )
+
+
+def from_own_join(events: Sequence[Json], account: UserId) -> list[Json]:
+    return list(dropwhile(lambda event: not _is_own_join(event, account), events))
+
+
+def _is_own_join(event: Json, account: UserId) -> bool:
+    return (
         _is_own_membership(event, account)
         and text_at(event, "content", "membership") == "join"
         and text_at(event, "unsigned", "prev_content", "membership") != "join"
-        for section in ("state", "timeline")
-        for event in objects_at(synced, section, "events")
     )
 
 

@@ -9,11 +9,13 @@ import pytest
 
 from bridge.core.clock import system_clock
 from bridge.core.events import Departure
+from bridge.core.limits import HOUR
 from bridge.core.vault import Vault
 from bridge.matrix import backlogs, timelines
 from bridge.matrix.backlogs import FAILURES_BORNE, REFUSALS_BORNE, Backlogs
 from bridge.matrix.errors import Denied, Unreachable
-from bridge.matrix.gaps import Gaps
+from bridge.matrix.events import sent_at
+from bridge.matrix.gaps import Gaps, Landmarks
 from bridge.matrix.rosters import Rosters, may_change_roster
 from bridge.matrix.timelines import PAGE
 from tests.matrix.homeserver import ALICE, BOB, BOT, Homeserver
@@ -322,3 +324,35 @@ async def test_an_outage_that_lasts_is_reported_once_and_loses_nothing():
         await account.catch_up()
 
         assert (account.stuck, account.heard()) == ([ROOM], numbers(100))
+
+
+async def test_what_waits_behind_a_gap_grows_older():
+    async with reading("@bob:near") as (server, account):
+        began = now = system_clock()
+        account.backlogs.clock = lambda: now
+        server.faults["state"] = released = asyncio.Event()
+        for text in ("one", "two"):
+            server.say(ROOM, text, unsigned={"age": 0})
+            await account.sync()
+            now += HOUR
+        released.set()
+        await account.catch_up()
+
+        (read,) = account.readings[ROOM]
+        assert [sent_at(each, now) for each in read.sources] == [began, began + HOUR]
+
+
+@pytest.mark.parametrize("count", [3, PAGE + 10])
+async def test_what_follows_the_join_is_no_history_however_slow_its_clock(count):
+    async with reading() as (server, account):
+        linked_at = system_clock()
+        slow = {"origin_server_ts": round((linked_at - HOUR).timestamp() * 1000)}
+        server.member("!new", BOT, "invite")
+        server.say("!new", "before the link", **slow)
+        account.gaps.landmarks.stored["!new"] = Landmarks(horizon=linked_at)
+        account.cursor = server.cursor
+        server.member("!new", BOT, "join", "invite")
+        server.say("!new", *range(count), **slow)
+        await account.catch_up()
+
+        assert account.heard("!new") == numbers(count)
