@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from urllib.parse import quote, urlencode
+from weakref import WeakValueDictionary
 
 from nio import Api
 
@@ -33,11 +34,15 @@ _MEMBERS_BYTES = 2 * 1024 * 1024
 """Some thousands of members. A room with more cannot be read."""
 
 
+class _Version:
+    """Shared by the open requests that began since a room last changed."""
+
+
 class Rosters:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._known: dict[RoomId, Roster] = {}
-        self._changes: dict[RoomId, int] = {}
+        self._fetching: WeakValueDictionary[RoomId, _Version] = WeakValueDictionary()
         self._large: set[RoomId] = set()
 
     def known(self, room: RoomId) -> Roster | None:
@@ -48,7 +53,7 @@ class Rosters:
 
     async def fetch(self, room: RoomId) -> Roster:
         """Ask the homeserver now. A room that we are not in has an empty roster."""
-        changes = self._changes.get(room)
+        version = self._fetching.setdefault(room, _Version())
         try:
             roster = parse_roster(await self._state(room))
         except Denied as refusal:
@@ -56,7 +61,7 @@ class Rosters:
             if room in texts_at(await self._client.call(Api.joined_rooms), "joined_rooms"):
                 raise Unreachable(str(refusal)) from None
             roster = Roster()
-        if changes == self._changes.get(room):  # Otherwise the roster may be stale.
+        if version is self._fetching.get(room):  # Otherwise the roster may be stale.
             self._known[room] = roster
         return roster
 
@@ -68,7 +73,7 @@ class Rosters:
 
     def forget(self, room: RoomId) -> None:
         self._known.pop(room, None)
-        self._changes[room] = self._changes.get(room, 0) + 1
+        self._fetching.pop(room, None)
 
     async def _state(self, room: RoomId) -> list[Json]:
         if room not in self._large:

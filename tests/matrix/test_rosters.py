@@ -1,9 +1,13 @@
+import asyncio
+import tracemalloc
+
 import pytest
 
 from bridge.core.rooms import Roster
 from bridge.matrix.errors import Denied, TooLarge, Unreachable
 from bridge.matrix.rosters import Rosters, may_change_roster
 from tests.matrix.homeserver import ALICE, BOB, BOT, Homeserver
+from tests.support.waiting import eventually
 
 ROOM = "!room"
 
@@ -59,3 +63,25 @@ def test_only_state_that_a_roster_needs_makes_it_stale(server):
     assert not may_change_roster(server.entry(ROOM, since))
     server.member(ROOM, ALICE, "join", "invite")
     assert may_change_roster(server.entry(ROOM, since))
+
+
+async def test_a_roster_that_changes_while_it_is_fetched_is_not_kept(server):
+    rosters = Rosters(server)
+    server.faults["state"] = released = asyncio.Event()
+    fetching = asyncio.create_task(rosters.get(ROOM))
+    await eventually(lambda: server.requests)
+    rosters.forget(ROOM)
+    released.set()
+    await fetching
+    assert rosters.known(ROOM) is None
+    assert await rosters.get(ROOM) == rosters.known(ROOM)
+
+
+def test_rooms_that_are_only_heard_of_take_no_memory(server):
+    rosters = Rosters(server)
+    tracemalloc.start()
+    for number in range(10_000):  # As for each unwelcome invitation.
+        rosters.forget(f"!{number}")
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 100_000
