@@ -71,6 +71,8 @@ class Room:
     failing_since: datetime | None = None
     """Since when joining, inviting or leaving has failed."""
     retry_at: datetime | None = None
+    erased_until: datetime | None = None
+    """What was said up to then is forgotten, even if it is read only later."""
 
     @property
     def is_linked(self) -> bool:

@@ -193,6 +193,7 @@ rooms = Table(
     Column("awaits_person", Boolean, nullable=False, server_default=false()),
     Column("failing_since", Moment),
     Column("retry_at", Moment),
+    Column("erased_until", Moment),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),
     sqlite_autoincrement=True,

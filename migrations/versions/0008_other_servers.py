@@ -17,6 +17,7 @@ def upgrade() -> None:
     op.add_column("accounts", sa.Column("device_grant", sa.LargeBinary()))
     op.add_column("rooms", sa.Column("failing_since", sa.BigInteger()))
     op.add_column("rooms", sa.Column("retry_at", sa.BigInteger()))
+    op.add_column("rooms", sa.Column("erased_until", sa.BigInteger()))
     op.create_table(
         "file_pieces",
         sa.Column("id", sa.Text(), primary_key=True),

@@ -19,7 +19,7 @@ from bridge.core.events import (
     Redaction,
     Unlocked,
 )
-from bridge.core.ids import RoomKey
+from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.limits import DAY, MINUTE
 from bridge.core.reasons import Reason
@@ -121,6 +121,8 @@ class EventSorter:
     async def _in_conversation(self, owner: Owner, event: Event) -> None:
         tx, room = self.tx, self.room
         match event:
+            case Message() | Locked() | Call() if self._is_forgotten(event, room.visitor):
+                await self._forgotten(event)
             case Edit(message) if not could_be_forged(message, self.roster):
                 await self._edit(replace(event, message=await self._scrubbed(message)))
             case Message(is_marked=False) if self._is_imported(event):
@@ -166,7 +168,8 @@ class EventSorter:
             return
         if from_owner:
             # The owner's words are kept only for a recap, which they must have asked for.
-            await self._owner_wrote(message, message.text if owner.rules.recap else None)
+            is_kept = owner.rules.recap and not self._is_forgotten(message, message.sender)
+            await self._owner_wrote(message, message.text if is_kept else None)
         else:
             self.arrivals.append((self.room.key, message))
 
@@ -189,6 +192,16 @@ class EventSorter:
         if is_command or (from_owner and parse_command(message.text)):
             await self.tx.commands.add(self.room.key, message)
         return is_command
+
+    def _is_forgotten(self, event: Message | Locked | Call, sender: UserId | None) -> bool:
+        """A gap or a late key can bring what was said before a `!forget`."""
+        until = self.room.erased_until
+        return event.sender == sender and until is not None and event.sent_at <= until
+
+    async def _forgotten(self, event: Message | Locked | Call) -> None:
+        """A visitor's command still counts, as it would have if it had been read in time."""
+        if isinstance(event, Message) and not (event.is_automated or self._is_imported(event)):
+            await self._queue_command(await self._scrubbed(event))
 
     def _is_imported(self, message: Message) -> bool:
         """Outside a portal, an old date is more likely a remote server's slow clock."""

@@ -53,7 +53,8 @@ _SET_ASIDE = (
 class Erasures(Queries):
     async def erase_chats(self, owner: UserId, chats: Sequence[Room], until: datetime) -> None:
         """The rooms keep their roles, and messages after `until` stay to be answered."""
-        moved = await self._set_aside(owner, chats, chats)
+        renewed = [replace(room, erased_until=until) for room in chats]
+        moved = await self._set_aside(owner, chats, renewed)
         is_later = inbox.c.finished_at.is_(None) & (inbox.c.sent_at > until)
         await self._carry_over(inbox, is_later, owner, moved)
 

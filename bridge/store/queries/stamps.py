@@ -22,7 +22,7 @@ from bridge.store.tables import (
 )
 
 _HAPPENED = (
-    *rooms.c["changed_at", "owner_wrote_at", "resumed_at", "failing_since"],
+    *rooms.c["changed_at", "owner_wrote_at", "resumed_at", "failing_since", "erased_until"],
     *(owners.c.changed_at, past_rules.c.until, commands.c.sent_at),
     *(accounts.c.linked_at, generation.c.restored_at),
 )
