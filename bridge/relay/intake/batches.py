@@ -118,15 +118,17 @@ class Intake:
                 room, events = known, [e for e in events if isinstance(e, Edit | Redaction)]
             if room:
                 owner = owners.get(room.person) or await tx.owners.get(room.person)
-                await EventSorter(tx, room, activity.roster, owner, self.keys, arrivals).sort(
-                    events
-                )
+                sorter = EventSorter(tx, room, activity.roster, owner, self.keys, arrivals)
+                await sorter.sort(events)
+                room = sorter.room  # Its events may have given it a role.
                 if activity.has_loss:
                     await tx.inbox.add(*arrivals)
                     arrivals.clear()
                     await report_loss(tx, room, owner)
-            if room and room.role is Role.CONTROL:  # A reply may be about to go out.
-                await self._wake_chats(tx, room.person)
+            if room and room.role is Role.CONTROL:
+                if room.id not in control_rooms:
+                    await self._note_unread(tx, room, is_unread=room.id in batch.unread)
+                await self._wake_chats(tx, room.person)  # A reply may be about to go out.
         await tx.inbox.add(*arrivals)
 
     async def _note_unread(self, tx: Transaction, room: Room, *, is_unread: bool) -> None:

@@ -27,7 +27,6 @@ async def report_stuck(tx: Transaction, room: Room) -> None:
 
 async def report_loss(tx: Transaction, room: Room, owner: Owner | None) -> None:
     """What has been given up may have been the owner's "no", so it counts as one."""
-    room = await tx.rooms.get(room.key) or room  # Its events may have given it a role.
     if room.role is Role.UNDECIDED and room.presence is Presence.PRESENT:
         await notices.tell(tx, room.person, Phrase("gap.lost", room=notices.room_link(room)))
     elif room.role is Role.CONTROL:

@@ -77,3 +77,13 @@ async def test_a_loss_in_a_room_that_has_no_role_yet_is_reported(rig, chat):
     await rig.receive(activities=page(rig, room, ALICE, has_loss=True))
 
     assert len(rig.notices("anything that was meant for me")) == 1
+
+
+async def test_a_room_that_becomes_a_control_room_in_its_gap_holds_the_chats(rig, chat):
+    room = rig.add_room("!new", BOT, ALICE)
+    await rig.sync()
+    await rig.receive(unread=[room.id], activities=page(rig, room, ALICE, "!help"))
+    await chat.write("one")
+    await rig.receive(activities=page(rig, room, ALICE, "!off"))
+
+    assert chat.answers() == []
