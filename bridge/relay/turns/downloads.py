@@ -15,16 +15,19 @@ _PATIENCE_SECONDS = 120
 
 
 class Downloads:
-    """One account gets half of the places, so that a slow homeserver cannot take them all."""
+    """One account gets half of the places, so that a slow homeserver cannot take them all.
+
+    One owner has only a few files open, of any size, so that owners take turns at what uses them.
+    """
 
     def __init__(self, places: int) -> None:
         self._places = asyncio.Semaphore(places)
-        self._shares: dict[UserId, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(places // 2)
-        )
+        self._accounts, self._owners = _shares(places // 2), _shares(max(1, places // 4))
 
     @asynccontextmanager
-    async def opened(self, account: Account, attachment: Attachment) -> AsyncIterator[bytes]:
+    async def opened(
+        self, account: Account, owner: UserId, attachment: Attachment
+    ) -> AsyncIterator[bytes]:
         """The first request takes no place, since it may wait long for the file's own server.
 
         If the file proves large, the homeserver has it by then, and it is asked for again.
@@ -35,14 +38,21 @@ class Downloads:
             except Denied as refusal:
                 if refusal.status:
                     raise
-                await self._take_place(held, account.user)
+                await _take(held, self._owners[owner], self._accounts[account.user], self._places)
                 data = await account.download(attachment, MAX_FILE_BYTES)
+            else:
+                await _take(held, self._owners[owner])
             yield data
 
-    async def _take_place(self, held: AsyncExitStack, account: UserId) -> None:
-        try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                await held.enter_async_context(self._shares[account])
-                await held.enter_async_context(self._places)
-        except TimeoutError:
-            raise Unreachable("too many large files are waiting") from None
+
+def _shares(size: int) -> dict[UserId, asyncio.Semaphore]:
+    return defaultdict(lambda: asyncio.Semaphore(size))
+
+
+async def _take(held: AsyncExitStack, *places: asyncio.Semaphore) -> None:
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            for place in places:
+                await held.enter_async_context(place)
+    except TimeoutError:
+        raise Unreachable("too many files are waiting") from None

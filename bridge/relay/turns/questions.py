@@ -110,11 +110,11 @@ class Questions:
             if sound and sound.medium is Medium.SOUND:
                 sounds_left -= 1
                 wanted = sound if sounds_left >= 0 else None
-                text = await self._heard(account, ask.turn, message, wanted, space)
+                text = await self._heard(account, ask, message, wanted, space)
             unseen = len(sent)
             for picture in sent[:pictures_left]:
                 pictures_left -= 1
-                if limits and (jpeg := await self._seen(account, ask.turn, picture, limits)):
+                if limits and (jpeg := await self._seen(account, ask, picture, limits)):
                     pictures.append(jpeg)
                     unseen -= 1
             if unseen:
@@ -123,25 +123,29 @@ class Questions:
         return texts, pictures
 
     async def _seen(
-        self, account: Account, turn: Turn, picture: Attachment, limits: PictureLimits
+        self, account: Account, ask: Ask, picture: Attachment, limits: PictureLimits
     ) -> File | None:
         for version in filter(None, [picture, picture.thumbnail]):
-            if jpeg := await _patiently(turn, self._as_jpeg(account, version, limits)):
+            if jpeg := await _patiently(ask.turn, self._as_jpeg(account, ask, version, limits)):
                 return jpeg
         return None
 
-    async def _as_jpeg(self, account: Account, picture: Attachment, limits: PictureLimits) -> File:
-        async with self._pictures.opened(account, picture) as data:
+    async def _as_jpeg(
+        self, account: Account, ask: Ask, picture: Attachment, limits: PictureLimits
+    ) -> File:
+        async with self._pictures.opened(account, ask.chat.owner, picture) as data:
             return await self._decoders.run(to_jpeg, data, limits)
 
-    async def _as_words(self, account: Account, sound: Attachment, transcribe: Transcribe) -> str:
-        async with self._sounds.opened(account, sound) as data:
+    async def _as_words(
+        self, account: Account, ask: Ask, sound: Attachment, transcribe: Transcribe
+    ) -> str:
+        async with self._sounds.opened(account, ask.chat.owner, sound) as data:
             return await transcribe(File("voice", sound.mime, data)) if data else ""
 
     async def _heard(
         self,
         account: Account,
-        turn: Turn,
+        ask: Ask,
         message: Waiting,
         wanted: Attachment | None,
         space: _Space,
@@ -149,12 +153,12 @@ class Questions:
         """What comes of it is stored: for the digest and a draft, and so as not to pay again."""
         if not (self._transcribe and wanted and wanted.url):
             return message.text + space.take(_UNHEARD)
-        words = await _patiently(turn, self._as_words(account, wanted, self._transcribe))
+        words = await _patiently(ask.turn, self._as_words(account, ask, wanted, self._transcribe))
         words = scrub(clip(words or "", _LONGEST_TRANSCRIPT))
         text = message.text + space.take_clipped(" [It says:] {}".format, words)
         extras = replace(message.extras, attachment=None if words else replace(wanted, url=""))
         async with self._database.transaction() as tx:
-            await tx.locks.rooms(turn.room)
+            await tx.locks.rooms(ask.turn.room)
             await tx.inbox.save_heard(replace(message, text=text, extras=extras), message)
         return text if words else text + space.take(_UNHEARD)
 

@@ -32,7 +32,11 @@ async def hold(monkeypatch):
     monkeypatch.setattr(downloads, "_PATIENCE_SECONDS", 0)
     files = Downloads(places=2)
     async with AsyncExitStack() as held:
-        yield lambda account, file: held.enter_async_context(files.opened(account, file))
+
+        def hold(account, file, owner=None):
+            return held.enter_async_context(files.opened(account, owner or object(), file))
+
+        yield hold
 
 
 async def test_only_so_many_large_files_are_held_and_small_ones_pass_them(hold):
@@ -58,3 +62,17 @@ async def test_a_file_on_a_server_that_hangs_takes_no_place(hold):
 
     assert await hold(account, LARGE) == "large"
     waiting.cancel()
+
+
+async def test_one_owners_many_chats_do_not_all_go_before_another_owners():
+    files, bot, opened = Downloads(places=2), Account("bot"), []
+
+    async def use(owner, file):
+        async with files.opened(bot, owner, file), decoder:
+            opened.append(owner)
+            await asyncio.sleep(0)
+
+    for file in (SMALL, LARGE):
+        decoder, opened[:] = asyncio.Lock(), []
+        await asyncio.gather(*(use(owner, file) for owner in "aaaaab"))
+        assert opened.index("b") == 1
