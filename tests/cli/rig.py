@@ -14,7 +14,7 @@ from bridge.config import load_config
 from bridge.core.conversations import Owner
 from bridge.core.devices import Device
 from bridge.core.rooms import Presence, Role
-from bridge.store.tables import inbox, metadata, rooms, turns
+from bridge.store.tables import file_pieces, inbox, metadata, rooms, turns
 from tests.support.process import free_port
 
 ANN, BEN, BOT = "@ann:hs", "@ben:hs", "@bot:hs"
@@ -118,4 +118,5 @@ async def fill(database):
     async with database.engine.begin() as connection:
         await connection.execute(insert(inbox).values(sent_at=now, finished_at=now), messages)
         await connection.execute(insert(turns).values(**turn, has_reply=True, failures=0))
+        await connection.execute(insert(file_pieces).values(id="p", turn="t", data="canary"))
         await connection.execute(delete(rooms).where(rooms.c.key == erased))

@@ -109,7 +109,7 @@ def test_a_store_moves_to_postgresql_once_its_bridge_has_stopped(rig, postgres):
         assert "already running" in dailiao("copy-database", status=2)
     assert postgres.query(url, TABLES) == []
 
-    assert "Copied 707 rows" in dailiao("copy-database")
+    assert "Copied 708 rows" in dailiao("copy-database")
 
     assert rig.contents() == before
     assert rig.in_store(add_room) == 4
@@ -157,7 +157,7 @@ def test_a_store_that_was_renamed_in_place_is_restored(rig):
 def test_long_work_shows_its_progress(rig, monkeypatch):
     rig.fill()
     monkeypatch.setattr("bridge.cli.store.SECONDS_BETWEEN_LINES", 0)
-    assert "Backing up: 707 of 707" in dailiao("backup", "in a log.db")
+    assert "Backing up: 708 of 708" in dailiao("backup", "in a log.db")
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
-    assert "707/707" in dailiao("backup", "on a terminal.db")
+    assert "708/708" in dailiao("backup", "on a terminal.db")

@@ -71,7 +71,7 @@ def test_nothing_of_the_old_keys_opens_the_store_afterwards(filled, postgres):
     new = filled.config.secret_key.get_secret_value()
     assert filled.file.read_text() == old_text.replace(KEY, new)
     assert stat.S_IMODE(filled.file.stat().st_mode) == 0o640
-    assert "Resealed 703 values" in said
+    assert "Resealed 704 values" in said
     assert new not in said
     assert filled.contents() == before
     [(number, key)] = data_keys(filled).items()
@@ -237,7 +237,7 @@ def test_a_bridge_that_was_cut_off_meanwhile_does_not_write_with_the_old_key(rig
 def test_a_damaged_value_stops_nothing_and_is_counted(rig):
     query(rig.fill(), "UPDATE inbox SET text = x'01ff' WHERE number = 7")
     said = dailiao("rotate-key")
-    assert "Resealed 702 values" in said
+    assert "Resealed 703 values" in said
     assert "which stay: 1." in said
 
 
