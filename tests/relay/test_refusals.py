@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from bridge.companions.errors import Unavailable
 from bridge.core.limits import HOUR, MINUTE
 from bridge.core.media import File
 from bridge.matrix.errors import Denied, Unreachable
@@ -150,3 +151,22 @@ async def test_notices_keep_their_order_in_an_outage_but_pass_one_that_always_fa
     told = len(rig.notices())
     await rig.advance(5 * MINUTE)
     assert len(rig.notices()) == told + 1
+
+
+async def test_a_backends_outage_is_reported_only_while_it_lasts(rig, chat):
+    def fail(_):
+        raise Unavailable("503")
+
+    working, rig.companion.script = rig.companion.script, fail
+    rig.control.refuse = refusing(FORBIDDEN)
+    await chat.write("one")
+    await rig.advance(5 * MINUTE)
+    rig.companion.script = working
+    heal(rig.control)
+    await rig.advance(HOUR)
+    assert (chat.answers(), rig.notices("is not answering")) == (["one"], [])
+
+    rig.companion.script = fail
+    await chat.write("two")
+    await rig.advance(5 * MINUTE)
+    assert len(rig.notices("is not answering")) == 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from bridge.core.ids import CardId, RoomKey, TurnId, UserId, link_to
-from bridge.core.limits import DAY
+from bridge.core.limits import DAY, HOUR
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
 from bridge.matrix.render import render_notice
@@ -15,6 +15,8 @@ from bridge.texts import Link, Phrase
 
 LEFT = "left:"
 """The prefix of the topics under which an owner hears that messages were left to them."""
+_OUTAGE = "outage"
+_BETWEEN_OUTAGE_NOTICES = 6 * HOUR
 
 
 async def answer(
@@ -49,7 +51,8 @@ async def pass_on(
     tx: Transaction, person: UserId, chat: RoomKey, kind: str, parts: Sequence[Content]
 ) -> None:
     """News of a chat. It spends that chat's allowance, and is erased with it if still unsent."""
-    if until := await spend_allowance(tx, person, chat):
+    behind_others = await tx.outbox.held_until(person, chat)
+    if until := behind_others or await spend_allowance(tx, person, chat):
         await tx.outbox.hold_notice(person, parts, tx.now, chat=chat, kind=kind, until=until)
     else:
         await tx.outbox.add_notice(person, parts, tx.now, room=chat)
@@ -71,6 +74,21 @@ async def tell_of_delay(tx: Transaction, room: Room, turn: TurnId, phrase: Phras
     """Once for each turn, and not at all if the turn ends first."""
     parts = await _as_news(tx, room.person, phrase)
     await tx.outbox.add_notice(room.person, parts, tx.now, room=room.key, delayed=turn)
+
+
+async def tell_of_outage(
+    tx: Transaction, owner: UserId, turn: TurnId, phrase: Phrase, kind: str = ""
+) -> None:
+    """Once in a while for each kind, and not at all if the turn ends first."""
+    if await is_news(tx, owner, f"{_OUTAGE}:{kind}", _BETWEEN_OUTAGE_NOTICES):
+        await tx.outbox.add_outage_notice(owner, await _as_news(tx, owner, phrase), tx.now, turn)
+
+
+async def withdraw_delays(tx: Transaction, owner: UserId, turn: TurnId) -> None:
+    """The turn has ended. An outage that its owner has not heard of is still news."""
+    await tx.outbox.remove_delay_notices(owner, turn)
+    if await tx.outbox.remove_outage_notices(owner, turn):
+        await tx.told.forget(owner, _OUTAGE)
 
 
 async def report(

@@ -14,7 +14,6 @@ from bridge.texts import Phrase, Quotation, lines
 
 PATIENCE = timedelta(minutes=2)
 """How long a backend may be down before its owner hears of it."""
-_BETWEEN_OUTAGE_NOTICES = timedelta(hours=6)
 _SHORTEST_HOLD = 0.5
 
 
@@ -55,16 +54,16 @@ async def _retry_later(
     await tx.turns.record_failure(turn, retry_at)
     if isinstance(error, errors.RateLimited):
         await tx.owners.change(chat.owner, held_until=retry_at)
-    outage, topic = Phrase("fault.unreachable", cause=str(error)), f"outage:{error.kind}"
+    outage, kind = Phrase("fault.unreachable", cause=str(error)), error.kind
     if isinstance(error, errors.Misconfigured | errors.Redirected):
         outage = lines(outage, Phrase("companion.needs_operator"))  # The log has the reason.
     elif isinstance(error, errors.Forbidden):
         outage = with_reason(lines(outage, Phrase("companion.needs_owner")), error)
     elif turn.failures and tx.now - turn.started_at >= PATIENCE:
-        outage, topic = with_reason(outage, error), "outage"
+        outage, kind = with_reason(outage, error), ""
     else:
         return
-    await notices.tell_once(tx, chat.owner, topic, outage, _BETWEEN_OUTAGE_NOTICES)
+    await notices.tell_of_outage(tx, chat.owner, turn.id, outage, kind)
 
 
 async def was_last_attempt(tx: Transaction, chat: ChatInfo) -> bool:
@@ -80,9 +79,8 @@ def patience_left(turn: Turn, now: datetime) -> timedelta:
 
 async def record_silence(tx: Transaction, chat: ChatInfo) -> None:
     """An attempt is still under way, and may be for minutes before it fails."""
-    if await tx.turns.open_in(chat.conversation):
-        silent = Phrase("companion.silent")
-        await notices.tell_once(tx, chat.owner, "outage", silent, _BETWEEN_OUTAGE_NOTICES)
+    if turn := await tx.turns.open_in(chat.conversation):
+        await notices.tell_of_outage(tx, chat.owner, turn.id, Phrase("companion.silent"))
 
 
 def with_reason(phrase: Phrase, error: errors.CompanionError) -> Phrase:

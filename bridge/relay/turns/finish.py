@@ -16,6 +16,7 @@ from bridge.relay import notices
 from bridge.relay.notices import visitor_link
 from bridge.relay.notices.drafts import quotation
 from bridge.relay.turns import attention
+from bridge.relay.turns.failures import PATIENCE
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -40,8 +41,8 @@ async def finish_turn(tx: Transaction, conversation: Conversation, outcome: Reas
     if not await tx.turns.finish(turn, outcome, tx.now):
         return room
     metrics.TURNS.labels(outcome).inc()
-    if turn.failures:
-        await tx.outbox.remove_delay_notices(room.person, turn.id)
+    if turn.failures or tx.now - turn.started_at >= PATIENCE:
+        await notices.withdraw_delays(tx, room.person, turn.id)
     if draft:
         await tx.cards.close(draft, outcome, tx.now)
         await tx.outbox.withdraw_card(draft.id, tx.now)

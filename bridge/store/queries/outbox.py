@@ -21,6 +21,8 @@ _PREVIEW = "preview"
 """The version of a reply that shows it while it grows."""
 _DELAY = "delay"
 """The transaction id of a notice that a reply is stuck is this, and then the turn's id."""
+_OUTAGE = "outage"
+"""Likewise for a notice that a turn's backend is not answering."""
 _OPEN = outbox.c.finished_at.is_(None)
 _UNSENT = select(outbox).where(_OPEN).order_by(outbox.c.number)
 _EVENT = select(outbox.c.event).where(outbox.c.part == bindparam("part"))
@@ -134,6 +136,19 @@ class Outbox(Queries):
         if not (delayed and await self._run(_EVENT, {"part": f"{stem}.0"})):
             await self._add(stem, contents, room=room, recipient=person, created_at=now, **about)
 
+    async def add_outage_notice(
+        self, person: UserId, contents: Sequence[Content], now: datetime, turn: TurnId
+    ) -> None:
+        self._wake(NoticeLane(person))
+        await self._add(_OUTAGE + turn + uuid4().hex, contents, recipient=person, created_at=now)
+
+    async def remove_outage_notices(self, person: UserId, turn: TurnId) -> bool:
+        """False if none was unsent."""
+        unsent = delete(outbox).where(_OPEN, outbox.c.recipient == person)
+        return (
+            await self._run(unsent.where(outbox.c.part.startswith(_OUTAGE + turn)))
+        ).rowcount > 0
+
     async def hold_notice(
         self,
         person: UserId,
@@ -147,6 +162,9 @@ class Outbox(Queries):
         self._wake(NoticeLane(person))
         hold = {"held_kind": kind, "due_at": until}
         await self._add(uuid4().hex, contents, room=chat, recipient=person, created_at=now, **hold)
+
+    async def held_until(self, person: UserId, chat: RoomKey) -> datetime | None:
+        return await self._value(select(outbox.c.due_at).where(_held(person, chat)).limit(1))
 
     async def held_kinds(self, person: UserId, chat: RoomKey) -> dict[str, int]:
         kind = outbox.c.held_kind

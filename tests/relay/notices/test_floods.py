@@ -5,6 +5,7 @@ import re
 from bridge.companions.protocol import ForOwner, ForOwnerKind
 from bridge.core.limits import MINUTE
 from bridge.core.turns import ToolCall
+from bridge.matrix.errors import Unreachable
 from tests.relay.rig import CAROL
 
 
@@ -63,3 +64,15 @@ async def test_held_notices_are_erased_with_their_chat(rig, chat):
     await rig.advance(MINUTE)
     assert "a secret" not in await rig.stored()
     assert not rig.notices("a secret")
+
+
+async def test_a_new_notice_does_not_pass_those_that_are_held(rig, chat):
+    await rig.command("!mode watch")
+    rig.control.refuse = lambda content: Unreachable("502") if "r 9" in content["body"] else None
+    for number in range(12):
+        await chat.write(f"number {number}")
+    rig.workers.now += 5 * MINUTE
+    await chat.write("number 12")
+    rig.control.refuse = lambda _: None
+    await rig.advance(15 * MINUTE)
+    assert re.findall(r"number (\d+)", "".join(rig.notices())) == list(map(str, range(13)))
