@@ -1,5 +1,8 @@
 """`dailiao check`: a line for each finding."""
 
+import os
+import sys
+
 import typer
 
 from bridge.cli.conventions import DEFAULT_CONFIG, FAILURE, OPERATOR_MISTAKE, ConfigFile, complete
@@ -34,4 +37,8 @@ def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 def _show(subject: str, finding: Finding, width: int) -> None:
     verdict = typer.style(f"{finding.verdict:6}", fg=_COLOURS.get(finding.verdict))
-    typer.echo(f"{verdict}  {subject:{width}}  {finding.text}")
+    try:
+        typer.echo(f"{verdict}  {subject:{width}}  {finding.text}")
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. The probes still have to tidy up.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -100,6 +100,7 @@ def init(
         _ask_about_matrix(interview, homeserver, user_id, password, password_file)
         _ask_about_backend(interview, backend, base_url, model, api_key, template)
         _ask_who_may_spend(interview)
+        _fix_data_dir(interview)
         settings = write_config(config, interview.answers)
     option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
     typer.echo(
@@ -163,6 +164,13 @@ def _ask_who_may_spend(interview: _Interview) -> None:
     if is_paid and not interview.knows("backend.owners"):
         question = "Who may enrol and spend your API key, like @ann:example.org, @ben:example.org"
         interview.need("access.owners", values.UserPatterns, "--owners", None, question)
+
+
+def _fix_data_dir(interview: _Interview) -> None:
+    """A relative one would be another store in each folder. The image's variable is left to it."""
+    if "data_dir" in interview.answers or not interview.knows("data_dir"):
+        directory = Path(interview.answers.get("data_dir", "data"))
+        interview.answers["data_dir"] = str(directory.expanduser().absolute())
 
 
 def print_registration(config: ConfigFile = DEFAULT_CONFIG) -> None:

@@ -1,6 +1,7 @@
 """From the file, the environment and the secret files to a checked `Config`."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from bridge.config.models import Config, Sources
 from bridge.config.raw import RawConfig, Unreadable, read_text
 from bridge.config.values import as_choice
 from bridge.config.yaml_file import NotYaml, parse_yaml
+
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 
 
 def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
@@ -39,7 +42,13 @@ def _apply_environment(raw: RawConfig, environment: Mapping[str, str]) -> None:
     for variable, value in sorted(environment.items()):
         # Compose passes a variable that nobody set as an empty one.
         if value and (key := keys.key_for(variable)):
-            raw.put(_as_in_the_file(raw, key), value, variable)
+            raw.put(key := _as_in_the_file(raw, key), value, variable)
+            if _QUOTED.fullmatch(value):
+                raw.complain(
+                    key,
+                    "has quotes around it, which `docker run --env-file` passes on as part of the "
+                    "value. Remove them. If they do belong to it, write it in the config instead.",
+                )
 
 
 def _as_in_the_file(raw: RawConfig, key: Key) -> Key:

@@ -67,7 +67,7 @@ _PARAGRAPHS: list[tuple[str, str | None, dict[str, str | None]]] = [
         {"listen": "127.0.0.1:29330", "public_url": "https://dailiao.example.org"},
     ),
     (
-        "The bot's language until a person chooses with !lang: en or zh.",
+        "The bot's language until a person writes in the other, or chooses: en or zh.",
         None,
         {"language": "en"},
     ),

@@ -2,6 +2,8 @@
 
 import socket
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -177,3 +179,16 @@ async def test_a_model_is_asked_as_a_turn_would_ask(rig, traits, verdict, words)
         rig.configure(backends={"m": {"type": "openai", "base_url": server.url, "model": "m"}})
         finding = (await findings_at(rig))["backend m"]
     assert (finding.verdict, words in finding.text) == (verdict, True), finding
+
+
+def test_a_store_that_is_not_there_is_named_with_its_whole_path(rig):
+    rig.configure(data_dir="data")
+    assert f"No store was found in {rig.directory / 'data'}" in database_line()
+
+
+def test_a_reader_that_has_had_enough_ends_it_quietly(rig):
+    command = [sys.executable, "-m", "bridge", "check"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as checking:
+        checking.stdout.readline()
+        checking.stdout.close()
+        assert checking.stderr.read() == b""

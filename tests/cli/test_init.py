@@ -44,7 +44,7 @@ def test_each_flag_reaches_its_key():
     assert (backend.model, backend.api_key.get_secret_value()) == ("qwen3:8b", "k")
     assert (config.access.owners, config.language) == (("@a:hs", "*:other"), "zh")
     assert (config.data_dir, config.http.port, config.http.public_url) == (
-        Path("d"),
+        Path("d").absolute(),
         1,
         "https://p",
     )
@@ -126,3 +126,13 @@ def test_a_mistake_is_named_and_leaves_no_file(flags, complaint):
     assert complaint in said
     assert "canary" not in said
     assert not FILE.exists()
+
+
+def test_the_config_names_the_same_files_from_any_folder(tmp_path, monkeypatch):
+    Path("pw").write_text("from a file")
+    dailiao("init", *ACCOUNT, "--password-file", "pw")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    config = load_config(tmp_path / FILE)
+    assert config.data_dir == tmp_path / "data"
+    assert config.matrix.password.get_secret_value() == "from a file"

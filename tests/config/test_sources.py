@@ -92,3 +92,15 @@ def test_a_file_saved_on_windows_gives_the_same_config(load):
     clean, path = load(), Path("config.yaml")
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert load_config(path, {}) == clean
+
+
+@pytest.mark.parametrize("value", ['"canary"', "'canary'"])
+def test_quotes_around_a_variable_are_named(refusal, value):
+    message = refusal(DAILIAO_MATRIX__PASSWORD=value)
+    assert "DAILIAO_MATRIX__PASSWORD" in message
+    assert "has quotes around it" in message
+    assert "canary" not in message
+
+
+def test_a_quote_within_a_variable_is_kept(load):
+    assert password(load(DAILIAO_MATRIX__PASSWORD='"a"b')) == '"a"b'

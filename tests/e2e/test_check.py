@@ -101,7 +101,10 @@ async def test_an_identity_from_elsewhere_needs_its_recovery_key(rig):
     rig.bridge.config["matrix"]["user_id"] = earlier.id
     key = earlier.recovery_key
 
-    assert "matrix.recovery_key" in await tried(rig, "cross-signing", Verdict.FAILED)
+    advice = await tried(rig, "cross-signing", Verdict.FAILED)
+    assert "matrix.recovery_key" in advice
+    assert "no store was found" in advice
+    assert "reset" not in advice
     assert "mistyped" in await tried(rig, "cross-signing", Verdict.FAILED, recovery_key=key[1:])
     assert "recovery key" in await tried(rig, "cross-signing", Verdict.OK, recovery_key=key)
     used = token_of(earlier)

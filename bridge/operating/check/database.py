@@ -17,6 +17,7 @@ from bridge.store.places import location_of, secret_key_of
 class StoredBot:
     is_known: bool = False
     """False if the store could not be read."""
+    has_store: bool = True
     device: Device | None = None
     vault: Vault = field(default_factory=Vault)
     has_synced: bool = False
@@ -58,8 +59,9 @@ async def _open(config: Config, bot: StoredBot) -> Finding:
             return await _read(config, store, bot)
     except NoStore:
         require_first_start(location, secret_key_of(config))
-        bot.is_known = True
-        return ok(f"The first run creates the store in {location}.")
+        bot.is_known, bot.has_store = True, False
+        place = location if location.url else location.file.absolute()
+        return ok(f"No store was found in {place}. The first run creates it.")
 
 
 async def _read(config: Config, store: ExistingStore, bot: StoredBot) -> Finding:

@@ -166,6 +166,12 @@ class MatrixTrial:
             return ok("The first run gives the bot an identity.")
         if keys.can_sign_itself:
             return ok("The next run signs the bot's device, with the identity in the store.")
+        if self._matrix.recovery_key is None and not self._bot.has_store:
+            return failed(
+                "The account has an identity, but no store was found. If the bridge has run "
+                "before, point data_dir (as an absolute path) or database at its store. If not, "
+                "put the account's recovery key in matrix.recovery_key."
+            )
         if self._matrix.recovery_key is None:
             return failed(
                 "The account has an identity that this store did not make, so strict clients "
