@@ -7,6 +7,7 @@ import pytest
 
 from bridge.commands.registry import COMMANDS, SECTIONS
 from bridge.core.reasons import Reason
+from bridge.core.vocabulary import COMMAND_CALLED
 from bridge.texts import LANGUAGES, Link, Phrase, catalogue, lines
 
 SOURCE = Path(__file__).parents[1] / "bridge"
@@ -45,7 +46,7 @@ def written_keys():
 
 
 def commands_in(text):
-    return sorted(re.findall(r"`!([$\w]+)", text))
+    return sorted(COMMAND_CALLED.get(name, name) for name in re.findall(r"`!([$\w]+)", text))
 
 
 def endings(prefix):
@@ -137,3 +138,10 @@ def test_a_link_escapes_its_text_and_its_address():
 def test_plain_text_drops_our_emphasis_and_keeps_a_value_as_it_is():
     both = lines(Phrase("help.heading"), Phrase("status.looping", who=HOSTILE))
     assert both.plain() == f"Commands\nPaused as a loop: {HOSTILE}"
+
+
+@pytest.mark.parametrize(("name", "shown"), [("小艾", "小艾的 AI"), ("Alice", "Alice 的 AI")])
+def test_only_a_latin_name_is_set_off_from_chinese_by_a_space(name, shown):
+    label = Phrase("label", owner=name)
+    assert shown in label.plain("zh")
+    assert shown in label.html("zh")

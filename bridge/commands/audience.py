@@ -6,10 +6,11 @@ from dataclasses import replace
 from bridge.commands.people import EVERYONE, find_pattern, find_person
 from bridge.commands.request import Refusal, Request
 from bridge.core.rules import Rules
+from bridge.core.vocabulary import spellings
 from bridge.texts import Phrase, lines
 
 _MOST_AT_ONCE = 50
-_ONLY_ALLOWED = ("allowed", "白名单")
+_ONLY_ALLOWED = spellings("allowed")
 
 
 async def audience(request: Request) -> Phrase:
@@ -37,7 +38,7 @@ async def list_people(request: Request, *, is_allowed: bool | None) -> Phrase:
     """`!allow`, `!block` and `!unlist`."""
     rules = request.owner.rules
     words = request.argument.replace(",", " ").replace("、", " ").split()
-    usage = Phrase("audience.list_usage", name=request.invocation.name, most=_MOST_AT_ONCE)
+    usage = Phrase("audience.list_usage", name=request.command_name, most=_MOST_AT_ONCE)
     if not 0 < len(words) <= _MOST_AT_ONCE:
         return lines(*describe_audience(rules), usage)
     try:

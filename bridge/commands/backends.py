@@ -5,6 +5,7 @@ from dataclasses import replace
 from bridge.commands.request import Refusal, Request
 from bridge.companions.protocol import Abilities
 from bridge.core.syntax import parse_switch
+from bridge.core.vocabulary import spellings
 from bridge.texts import Phrase, Quotation, lines
 
 LONGEST_PERSONA = 4000
@@ -18,19 +19,25 @@ def backends_for(request: Request) -> list[str]:
 
 
 async def backends(request: Request) -> Phrase:
+    return lines(Phrase("backends.heading"), *describe_backends(request))
+
+
+def describe_backends(request: Request) -> list[Phrase]:
     told = []
     for name in backends_for(request):
         kind = Phrase(f"backend.{request.services.config.backends[name].type}")
-        token = " <token>" if request.services.companions[name].abilities.needs_token else ""
-        mark = "✅" if request.enrolment and request.enrolment.backend == name else "•"
-        told.append(Phrase("backends.one", mark=mark, login=f"{name}{token}", kind=kind))
-    return lines(Phrase("backends.heading"), *told)
+        mark = "▶" if request.enrolment and request.enrolment.backend == name else "•"
+        if request.services.companions[name].abilities.needs_token:
+            told.append(Phrase("backends.with_token", mark=mark, backend=name, kind=kind))
+        else:
+            told.append(Phrase("backends.one", mark=mark, backend=name, kind=kind))
+    return told
 
 
 async def persona(request: Request) -> Phrase:
     rules, text = request.owner.rules, request.invocation.rest
     is_cleared = (
-        request.argument.lower().rstrip(".") in ("clear", "none", "清除")
+        request.argument.lower().rstrip(".") in spellings("clear", "none")
         or parse_switch(request.words) is False
     )
     if not (_abilities(request).takes_persona or (is_cleared and rules.persona)):
@@ -39,9 +46,11 @@ async def persona(request: Request) -> Phrase:
         raise Refusal(Phrase("persona.refused", longest=LONGEST_PERSONA))
     if text:
         await request.save(rules := replace(rules, persona="" if is_cleared else text))
-    if not rules.persona:
-        return Phrase("persona.none")
-    return Phrase("persona.now", text=Quotation(rules.persona))
+    now = Phrase("persona.now", text=Quotation(rules.persona))
+    told = [now if rules.persona else Phrase("persona.none")]
+    if (before := request.owner.rules.persona) not in ("", rules.persona):
+        told.append(Phrase("persona.replaced", text=Quotation(before)))
+    return lines(*told)
 
 
 async def voice(request: Request) -> Phrase:

@@ -127,10 +127,10 @@ async def _only_one(request: Request, words: list[str]) -> Card | None:
             Phrase("draft.listed", number=each.number, who=visitor_link(rooms[each.room]))
             for each in drafts
         ]
-        raise Refusal(lines(Phrase("draft.which", name=request.invocation.name), *listed))
+        raise Refusal(lines(Phrase("draft.which", name=request.command_name), *listed))
     return next(iter(drafts), None)
 
 
 def _number(words: list[str]) -> int | None:
-    found = re.fullmatch(r"#?([0-9]{1,9})[:,.]?", " ".join(words))
+    found = re.fullmatch(r"(?:草稿 ?)?#?([0-9]{1,9})[号號]?[:,.]?", " ".join(words))
     return int(found[1]) if found else None

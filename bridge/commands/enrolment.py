@@ -4,7 +4,7 @@ import asyncio
 import re
 from contextlib import suppress
 
-from bridge.commands.backends import backends_for
+from bridge.commands.backends import backends_for, describe_backends
 from bridge.commands.forgetting import erase_at_backends
 from bridge.commands.linking import sign_out, stray_devices
 from bridge.commands.pausing import describe_pause
@@ -24,6 +24,7 @@ from bridge.relay.turns.failures import with_reason
 from bridge.texts import Phrase, Quotation, lines
 
 _CHECK_ATTEMPTS = 3
+_PLAIN_WORD = re.compile(r"[^\W\d_]{0,16}[?.,!]?")
 
 
 async def login(request: Request) -> Phrase:
@@ -56,9 +57,11 @@ async def login(request: Request) -> Phrase:
     if before and (before.backend, before.token) != (backend, token):
         for each in services.companions.values():
             each.dismiss(request.sender)
-    done = Phrase("login.done", bot=services.bot.user) if owner.is_on else Phrase("login.still_off")
+    done = Phrase("login.done") if owner.is_on else Phrase("login.still_off")
     rules = (before or owner).rules
-    told = [done, *describe_pause(rules, request.now)]
+    told = [done, *_changes(before, owner), *describe_pause(rules, request.now)]
+    if owner.is_on:
+        told.append(Phrase("login.next", bot=services.bot.user))
     if companion.abilities.takes_persona and rules.persona:  # It may now go to another server.
         told.append(Phrase("persona.now", text=Quotation(rules.persona)))
     elif companion.abilities.takes_persona:
@@ -79,6 +82,28 @@ async def logout(request: Request) -> Phrase:
     return lines(Phrase("logout.done"), *remains)
 
 
+def login_holds_a_key(request: Request) -> bool:
+    """A plain word is no key by itself, nor after the name of a backend that takes none."""
+    words, services = request.words, request.services
+    companions = {name.lower(): each for name, each in services.companions.items()}
+    named = companions.get(words[0].lower()) if words else None
+    rest = words[1:] if named else words
+    if named.abilities.takes_token if named else len(rest) > 1:
+        return bool(rest)
+    keys = services.keys(request.enrolment)
+    return any(keys.are_in(word) or not _PLAIN_WORD.fullmatch(word) for word in rest)
+
+
+def _changes(before: Owner | None, after: Owner) -> list[Phrase]:
+    if before and before.backend != after.backend:
+        told = [Phrase("login.moved", backend=after.backend, former=before.backend)]
+    else:
+        told = [Phrase("login.backend", backend=after.backend)]
+    if before and before.token not in ("", after.token):
+        told.append(Phrase("login.token_erased"))
+    return told
+
+
 def _backend_and_token(request: Request) -> tuple[str, str]:
     names, companions = backends_for(request), request.services.companions
     words = [word for word in request.words if word.lower() != "bearer"]
@@ -93,7 +118,13 @@ def _backend_and_token(request: Request) -> tuple[str, str]:
         if companions[name].abilities.needs_token or not pouchy_token
     ]
     if not fitting or (rest and not named and not find_token(rest[0])):
-        raise Refusal(Phrase("login.unknown_backend", backends=", ".join(names)))
+        raise Refusal(lines(Phrase("login.unknown_backend"), *describe_backends(request)))
+    before = request.enrolment
+    if before and not words and (before.backend, before.token) != (fitting[0], ""):
+        question = Phrase("login.which", backend=before.backend)
+        raise Refusal(lines(question, *describe_backends(request)))
+    if rest and not companions[fitting[0]].abilities.takes_token:
+        raise Refusal(Phrase("login.takes_no_token", backend=fitting[0]))
     if companions[fitting[0]].abilities.needs_token and not pouchy_token:
         raise Refusal(Phrase("login.usage"))
     token = pouchy_token or " ".join(rest)

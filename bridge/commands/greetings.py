@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from bridge.commands.request import Request, Services
+from bridge.commands.request import Command, Request, Services
 from bridge.core.cards import CardKind
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
@@ -10,10 +10,14 @@ from bridge.core.rooms import Presence, Role, Room
 from bridge.relay import notices
 from bridge.relay.intake.bot_roles import leave_replaced_rooms
 from bridge.store import Transaction
-from bridge.texts import Phrase
+from bridge.texts import Phrase, lines
 
 _DELAY = timedelta(seconds=1.5)
 """A room made with two invitations gets them one by one, and the visitor's may be the second."""
+MOST_SMALL_TALK = 10
+"""So many answers in a row, with no command between. More would keep up a loop with another bot."""
+_ONE_MORE_AFTER = timedelta(minutes=5)
+_SMALL_TALK = "small talk"
 
 
 async def greet_if_new(services: Services, person: UserId, owner: Owner | None) -> datetime | None:
@@ -43,7 +47,23 @@ async def greet_if_new(services: Services, person: UserId, owner: Owner | None) 
     return None
 
 
-async def small_talk(request: Request) -> Phrase:
+async def small_talk(request: Request, answer_with: Command | None = None) -> Phrase | None:
+    """The answer to anything that is no command. The last one before a silence says so."""
+    answer = await (answer_with or _greet_again)(request)
+    tx, now = await request.transaction(), request.now
+    rested_at = max(await tx.told.until(request.sender, _SMALL_TALK) or now, now) + _ONE_MORE_AFTER
+    left = MOST_SMALL_TALK - (rested_at - now) / _ONE_MORE_AFTER
+    if left < 0 or answer is None:
+        return None
+    await tx.told.remember(request.sender, _SMALL_TALK, rested_at)
+    return answer if left >= 1 else lines(answer, Phrase("greeting.enough"))
+
+
+async def renew_small_talk(tx: Transaction, person: UserId) -> None:
+    await tx.told.forget(person, _SMALL_TALK)
+
+
+async def _greet_again(request: Request) -> Phrase:
     tx = await request.transaction()
     if await tx.cards.pending(CardKind.DRAFT, request.sender):
         return Phrase("greeting.drafts")

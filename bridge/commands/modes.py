@@ -1,5 +1,6 @@
 """How the companion answers: at once, after a grace period, by draft, or not at all."""
 
+import re
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,24 +10,26 @@ from bridge.commands.request import Refusal, Request
 from bridge.core.durations import parse_duration
 from bridge.core.rules import Mode, Rules
 from bridge.core.time_words import looks_like_a_time
+from bridge.core.vocabulary import spellings
 from bridge.texts import Phrase, lines
 from bridge.texts.times import duration_phrase
 
 _NAMES: dict[str, Mode | None] = {
-    **{mode.value: mode for mode in Mode},
-    **{"自动": Mode.AUTO, "离开": Mode.AWAY, "草稿": Mode.DRAFT, "旁观": Mode.WATCH},
-    **{"default": None, "默认": None},
+    **{name: mode for mode in Mode for name in spellings(mode.value)},
+    **dict.fromkeys(spellings("default")),
 }
+_CHINESE_NAME = re.compile(f"^({'|'.join(name for name in _NAMES if not name.isascii())})(?:模式)?")
+"""No space need follow it, as in 离开10分钟."""
 
 
 async def mode(request: Request) -> Phrase:
     rules = request.owner.rules
     if not request.words:
         return lines(*describe_modes(rules), Phrase("mode.usage"))
-    names = [word for word in request.words if word.lower() in _NAMES]
+    words = _CHINESE_NAME.sub(r"\1 ", request.argument).split()
+    names = [word for word in words if word.lower() in _NAMES]
     if not names:
         raise Refusal(Phrase("mode.usage"))
-    words = request.words
     words.remove(names[0])
     chosen = _NAMES[names[0].lower()]
     if chosen is Mode.AWAY:

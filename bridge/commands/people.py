@@ -8,9 +8,10 @@ from bridge.commands.request import Refusal, Request
 from bridge.core.ids import SERVER_NAME, UserId, is_user_id
 from bridge.core.limits import clip
 from bridge.core.rooms import Presence, Role, Room
+from bridge.core.vocabulary import spellings
 from bridge.texts import Phrase
 
-EVERYONE = ("everyone", "all", "所有人")
+EVERYONE = spellings("everyone", "all")
 _LONGEST_ECHO = 80
 
 

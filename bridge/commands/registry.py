@@ -8,6 +8,7 @@ from bridge.commands import (
     drafts,
     enrolment,
     forgetting,
+    helping,
     linking,
     modes,
     pairing,
@@ -18,17 +19,11 @@ from bridge.commands import (
     wording,
 )
 from bridge.commands.request import Command, Request
-from bridge.texts import Phrase, lines
+from bridge.texts import Phrase
 
 
 async def show_help(request: Request) -> Phrase:
-    wanted = request.argument.lower().lstrip("!")
-    if wanted in COMMANDS:
-        return Phrase(f"help.{wanted}")
-    told = [Phrase("help.heading")]
-    for section, commands in SECTIONS.items():
-        told += [Phrase(f"section.{section}"), *(Phrase(f"help.{name}") for name in commands)]
-    return lines(*told, Phrase("help.footer", bot=request.services.bot.user))
+    return helping.help_for(request, SECTIONS)
 
 
 SECTIONS: dict[str, dict[str, Command]] = {
@@ -54,14 +49,18 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "resume": pausing.resume,
         "takeover": pausing.takeover,
         "recap": pausing.recap,
+    },
+    "drafts": {
         "send": drafts.send,
         "drop": drafts.drop,
         "say": drafts.say,
     },
-    "when_and_who": {
+    "schedule": {
         "hours": schedule.hours,
         "timezone": schedule.timezone,
         "away": schedule.away,
+    },
+    "people": {
         "allow": partial(audience.list_people, is_allowed=True),
         "block": partial(audience.list_people, is_allowed=False),
         "unlist": partial(audience.list_people, is_allowed=None),
@@ -78,12 +77,3 @@ SECTIONS: dict[str, dict[str, Command]] = {
     "privacy": {"label": wording.label, "forget": forgetting.forget, "logout": enrolment.logout},
 }
 COMMANDS = {name: command for commands in SECTIONS.values() for name, command in commands.items()}
-
-SYNONYMS = {
-    "approve": "send",
-    "reject": "drop",
-    "unblock": "unlist",
-    "language": "lang",
-    "tz": "timezone",
-}
-"""Words that people reach for. They get a pointer to the command, as a slip of the finger does."""

@@ -15,6 +15,7 @@ from bridge.core.rules import MAX_CONTACTS, Rules
 from bridge.core.stops import asks_to_stop
 from bridge.core.syntax import STOPS, Invocation, parse_command, parse_switch
 from bridge.core.tokens import Keys
+from bridge.core.vocabulary import name_in
 from bridge.matrix.account import Account
 from bridge.matrix.homeservers import Homeservers
 from bridge.relay.accounts.admission import keys_of
@@ -78,6 +79,11 @@ class Request:
         return parse_command(self.said.text) or Invocation("")
 
     @property
+    def command_name(self) -> str:
+        """As the sender is shown it."""
+        return name_in(self.language, self.invocation.name)
+
+    @property
     def words(self) -> list[str]:
         return self.invocation.words
 
@@ -91,7 +97,7 @@ class Request:
         """The argument of a command that takes `on` or `off`."""
         is_on = parse_switch(self.words)
         if is_on is None:
-            raise Refusal(Phrase("command.on_or_off", name=self.invocation.name))
+            raise Refusal(Phrase("command.on_or_off", name=self.command_name))
         return is_on
 
     @property

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 from bridge.commands.request import Refusal, Request
 from bridge.core.syntax import parse_switch
+from bridge.core.vocabulary import spellings
 from bridge.relay.turns.replies import label_for
-from bridge.texts import Phrase
+from bridge.texts import Phrase, lines
 
 ROBOT = "🤖"
 LONGEST_LABEL = 80
 _JOINER = "\u200d"
 _LANGUAGES = {
-    **dict.fromkeys(("en", "english", "英文", "英语"), "en"),
-    **dict.fromkeys(("zh", "cn", "chinese", "中文", "简体中文", "汉语"), "zh"),
+    **dict.fromkeys(spellings("en", "english"), "en"),
+    **dict.fromkeys(spellings("zh", "cn", "chinese"), "zh"),
 }
 
 
@@ -34,10 +35,13 @@ async def label(request: Request) -> Phrase:
         worded = text if ROBOT in text else f"{ROBOT} {text}"
         if worded[-1].isalnum():  # Or it would run into the reply.
             worded += ":" if worded[-1].isascii() else "："
-        is_default = text.lower() in ("default", "默认")
+        is_default = text.lower() in spellings("default")
         await request.save(rules := replace(rules, label=None if is_default else worded))
     shown = label_for(replace(request.owner, rules=rules), request.name)
-    return Phrase("labelling.now", label=shown)
+    told = [Phrase("labelling.now", label=shown)]
+    if (before := request.owner.rules.label) and before != rules.label:
+        told.append(Phrase("labelling.replaced", label=before))
+    return lines(*told)
 
 
 async def lang(request: Request) -> Phrase:

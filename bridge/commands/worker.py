@@ -2,23 +2,31 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from difflib import get_close_matches
+from functools import partial
 
 import structlog
 
 from bridge.commands import pausing
 from bridge.commands.after_restore import tell_of_restore
 from bridge.commands.drafts import reply_to_draft
-from bridge.commands.greetings import greet_if_new, small_talk
-from bridge.commands.registry import COMMANDS, SYNONYMS
+from bridge.commands.enrolment import login_holds_a_key
+from bridge.commands.greetings import greet_if_new, renew_small_talk, small_talk
+from bridge.commands.helping import usage
+from bridge.commands.registry import COMMANDS
 from bridge.commands.request import Command, Refusal, Request, Services
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.lanes import ConversationLane
-from bridge.core.limits import MINUTE
+from bridge.core.languages import language_shown_by
 from bridge.core.rooms import Role, Roster
 from bridge.core.stops import asks_to_stop, is_bare_stop
-from bridge.core.syntax import command_for_thumb, is_conversation_command
+from bridge.core.syntax import (
+    STOPS,
+    command_for_thumb,
+    is_conversation_command,
+    mistyped_chinese_name,
+)
+from bridge.core.vocabulary import COMMAND_CALLED, name_in, nearest_command
 from bridge.matrix.crypto.reading import KEY_WAIT
 from bridge.matrix.errors import Denied
 from bridge.relay import notices
@@ -32,6 +40,9 @@ log = structlog.get_logger()
 
 _LONGEST_NAME = 30
 _TAKE_A_KEY = ("login", "pair")
+_TAKE_NOTHING = ("on", "link", "unlink", "logout")
+"""With more words, as in `!logout bob`, something less than all this was meant."""
+_ASKS_FOR_HELP = ("help", "--help", "?", "帮助", "怎么用", "是什么", "是什么意思")
 _MAY_UNDO_A_NO = (
     "on",
     "resume",
@@ -80,9 +91,10 @@ class CommandWorker:
         request = Request(said, room, roster.name_of(person), language, owner, services, clock())
         has_key = _holds_a_key(request)
         remarks = [await self._delete(request)] if has_key else []
+        await self._follow_language(request)
         command = _command_for(request, has_key=has_key)
         if is_late and request.invocation.name in _MAY_UNDO_A_NO:
-            command = _saying(Phrase("command.late", name=request.invocation.name))
+            command = _saying(Phrase("command.late", name=request.command_name))
         try:
             await self._run(command, request, remarks)
         except Refusal as refusal:
@@ -94,19 +106,27 @@ class CommandWorker:
             await self._run(_saying(Phrase("command.failed")), request, remarks)
         return clock()
 
-    async def _run(self, command: Command | None, request: Request, remarks: list[Phrase]) -> None:
+    async def _run(self, command: Command, request: Request, remarks: list[Phrase]) -> None:
         sender, room = request.sender, request.room
         async with request:
-            answer = await (command or small_talk)(request)
+            answer = await command(request)
             tx = await request.transaction()
             await tx.commands.finish(request.said, request.now)
             await _keep_past(tx, request.enrolment, request.said.sent_at)
-            # Small talk is greeted sparingly, since it may come from another bot.
-            if answer and (
-                command or await notices.is_news(tx, sender, f"hello:{room.key}", MINUTE)
-            ):
+            if request.invocation.name in COMMANDS:
+                await renew_small_talk(tx, sender)
+            if answer:
                 where = room.key if room.role is Role.CONTROL else None
                 await notices.answer(tx, sender, where, lines(answer, *remarks), request.language)
+
+    async def _follow_language(self, request: Request) -> None:
+        if request.said.card and not request.invocation.name:
+            return  # A reply to a draft is in the visitor's language.
+        shown = language_shown_by(request.said.text)
+        if shown and shown != request.language:
+            async with self.services.database.transaction() as tx:
+                await tx.owners.follow_language(request.sender, shown)
+                request.language = await tx.language_of(request.sender)
 
     async def _delete(self, request: Request) -> Phrase:
         """Redact a message with a key before anything else, whatever becomes of the command."""
@@ -131,47 +151,69 @@ async def _keep_past(tx: Transaction, before: Owner | None, until: datetime) -> 
 
 def _holds_a_key(request: Request) -> bool:
     """What was said in a chat has been scrubbed already."""
-    keys = request.services.keys(request.enrolment)
-    is_login = request.invocation.name == "login" and any(
-        word.lower() not in keys.backends for word in request.words
-    )
-    in_chat = request.room.role is Role.CONVERSATION
-    return not in_chat and (is_login or keys.are_in(request.said.text))
+    if request.room.role is Role.CONVERSATION:
+        return False
+    if request.invocation.name == "login":
+        return login_holds_a_key(request)
+    return request.services.keys(request.enrolment).are_in(request.said.text)
 
 
-def _command_for(request: Request, *, has_key: bool) -> Command | None:
-    """None for small talk."""
+def _command_for(request: Request, *, has_key: bool) -> Command:
     said, name = request.said, request.invocation.name[:_LONGEST_NAME]
     if not said.text:
         return pausing.stop_for_unreadable
     if request.room.role is Role.CONVERSATION:
         return _command_in_chat(request, name)
     if name and name not in COMMANDS:
-        if meant := _nearest(name):
-            return _saying(Phrase("command.did_you_mean", name=name, nearest=meant))
-        return _saying(Phrase("command.unknown", name=name))
+        return _unknown(request, name)
     if has_key and name not in (*_TAKE_A_KEY, "off", "stop"):
         is_bare = not (name or said.card)
         return _saying(Phrase("command.bare_token") if is_bare else Phrase("command.has_key"))
     if name:
-        return COMMANDS[name]
+        return _named(request, name)
     if said.card and not is_bare_stop(said.text):
         thumb = command_for_thumb(said.text)
         return COMMANDS[thumb.removeprefix("!")] if thumb else reply_to_draft
-    return pausing.stop if request.enrolment and asks_to_stop(said.text) else None
+    if request.enrolment and asks_to_stop(said.text):
+        return pausing.stop
+    slip = mistyped_chinese_name(said.text)
+    answer = _unknown(request, slip) if slip else _without_its_sign(request)
+    return partial(small_talk, answer_with=answer)
+
+
+def _named(request: Request, name: str) -> Command:
+    argument = request.argument.lower()
+    if name not in STOPS and (argument.rstrip("?") or argument) in _ASKS_FOR_HELP:
+        return _saying(usage(name))
+    if argument and name in _TAKE_NOTHING and request.enrolment:
+        alone = Phrase("command.takes_nothing", name=request.command_name)
+        return _saying(lines(alone, usage(name)))
+    return COMMANDS[name]
+
+
+def _unknown(request: Request, name: str) -> Command:
+    if meant := nearest_command(name):
+        nearest = name_in(request.language, meant)
+        return _saying(Phrase("command.did_you_mean", name=name, nearest=nearest))
+    return _saying(Phrase("command.unknown", name=name))
+
+
+def _without_its_sign(request: Request) -> Command | None:
+    """A command's name by itself. It is run if it only shows something, and else explained."""
+    name = COMMAND_CALLED.get(request.said.text.lower().strip(" /.。!！?？") or "help")
+    is_owner = request.enrolment and request.services.config.may_enrol(request.sender)
+    if name == "help" or (name == "status" and is_owner):
+        return COMMANDS[name]
+    return _saying(usage(name)) if name else None
 
 
 def _command_in_chat(request: Request, name: str) -> Command:
     if is_conversation_command(request.said.text, from_owner=request.sender == request.room.person):
         return COMMANDS["stop" if name == "off" else name]
-    if not _nearest(name):  # "!important" is talk.
+    if not nearest_command(name):  # "!important" is talk.
         return _saying(None)
-    return _saying(Phrase("command.not_in_chat", name=name, who=visitor_link(request.room)))
-
-
-def _nearest(name: str) -> str | None:
-    nearest = get_close_matches(name, [*COMMANDS, *SYNONYMS], n=1)
-    return SYNONYMS.get(nearest[0], nearest[0]) if nearest else None
+    shown = name_in(request.language, name)
+    return _saying(Phrase("command.not_in_chat", name=shown, who=visitor_link(request.room)))
 
 
 def _saying(phrase: Phrase | None) -> Command:

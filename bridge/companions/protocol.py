@@ -103,6 +103,7 @@ class Abilities:
     max_question_length: int
     """In UTF-16 code units."""
     needs_token: bool = False
+    takes_token: bool = True
     takes_persona: bool = False
     can_speak: bool = False
     pictures: PictureLimits | None = None

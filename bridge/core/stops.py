@@ -6,6 +6,8 @@ A whole clause has to say so: "stop, I'll do it" does, and "stop by at five" doe
 import re
 import unicodedata
 
+from bridge.core.vocabulary import pattern_for
+
 _LONGEST_CLAUSE = 80
 _BETWEEN_CLAUSES = re.compile(r"[\n,.;:?、。…~—]|!(?![a-z])| - ")
 _UNSPOKEN = re.compile(r"[^\w@!' 🛑✋⛔⏸]")
@@ -26,7 +28,8 @@ _ENGLISH = re.compile(
 )
 _CHINESE = re.compile(
     r"(?:请|請|麻烦|你|先|快|赶紧|马上|立刻|立即|现在|暂时|暫時|给我|都|全部)*"
-    r"(?:(?:停|停止|停下|打住|住口|闭嘴|閉嘴|关掉|关闭)+(?:回复|回覆|代聊)?|(?:暂停|暫停).*"
+    rf"(?:(?:{pattern_for('stop', 'off')}|停|停下|打住|住口|闭嘴|閉嘴)+(?:回复|回覆|代聊)?"
+    rf"|(?:{pattern_for('pause')}).*"
     r"|(?:停止|别|別|不要|不用|不许|不准|甭)(?:再|帮我|幫我|替我|代我|自动|自動)*"
     r"(?:(?:回复|回覆|回答|代聊|代回).*|(?:回|答|说|說|聊|发|發)(?:他|她|他们|消息|信息|话|話|[@a-z]+)?(?:了.*)?)"
     r"|(?:让|讓)?我自己(?:来|來)?(?:回|回复|回覆|处理|處理|聊|来|來))"

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from urllib.parse import urlsplit
 
+from bridge.core.vocabulary import pattern_for
+
 REMOVED = "[token removed]"
 SHORTEST_KNOWN_KEY = 8
 """Anything shorter is a stand-in for a server that wants no key, such as `ollama` or `EMPTY`."""
@@ -24,7 +26,9 @@ _POUCHY_TOKEN = re.compile(_POUCHY, re.ASCII)
 _ANY_KEY = re.compile(f"{_POUCHY}|{_PREFIXED}|{_ID_AND_SECRET}", re.ASCII)
 
 _MAYBE_LOGIN = re.compile(
-    r"(?:(?P<sign>[!！/]) ?|^)(?P<name>log ?-?in|[a-zａ-ｚ]{4,7})[:：`]?\s{1,9}+"
+    r"(?:(?P<sign>[!！/]) ?|^)"
+    rf"(?P<name>log ?-?in|[a-zａ-ｚ]{{4,7}}|(?P<chinese>{pattern_for('login')}))"
+    r"(?(chinese)[:：,，`]?(?:\s{1,9}+|(?=[!-~“「]))|[:：`]?\s{1,9}+)"
     r"(?=(?P<words>\S{1,4200}+(?:\s{1,9}+\S{1,4200}+){0,5}))",
     re.I | re.M,
 )
@@ -73,7 +77,7 @@ class Keys:
 
     def _key_after(self, found: re.Match[str]) -> re.Match[str] | None:
         """The key in `!login local secret`, with a slip in the command or the backend's name."""
-        if not get_close_matches(found["name"].lower(), ["login"], cutoff=0.75):
+        if not (found["chinese"] or get_close_matches(found["name"].lower(), ["login"], 1, 0.75)):
             return None
         words = [
             word
@@ -95,5 +99,7 @@ class Keys:
 def _opens_a_command(found: re.Match[str]) -> bool:
     """The sign in "Hi! Logan here" ends a sentence, and the one in an address is part of it."""
     before = found.string[max(found.start() - 1, 0) : found.start()]
+    if found["chinese"]:  # Its sentences follow each other without a space.
+        return before.strip() in ("", ":", "：", "`")
     is_attached = found.start("name") == found.end("sign")
     return before in ("", "\n") or (is_attached and not (before.isascii() and before.isalnum()))

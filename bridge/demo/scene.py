@@ -48,5 +48,5 @@ def says(text: str, *keys: str) -> bool:
 
 
 def _pattern(entry: str) -> str:
-    fixed = re.split(r"\$[a-z_]+", entry.replace("**", ""))
+    fixed = re.split(r" ?\$[a-z_]+ ?", entry.replace("**", ""))
     return f"^{'.*?'.join(map(re.escape, fixed))}$"

@@ -26,7 +26,7 @@ _HELP = {
     "/bot !resume": "hand the chat back to the companion",
     "/bot !mode draft": "have Alice see each reply first; then write as Bob",
     "/yes, /no": "react 👍 or 👎 to the draft (or /bot !send, /bot !drop)",
-    "/bot !help": "list all that Alice can tell the bot; 中文: /bot !lang zh",
+    "/bot !help": "list what Alice can tell the bot; 中文: /bot !帮助",
     "/quit": "stop everything (so do Ctrl-D and Ctrl-C)",
 }
 _LINKED = "Alice has linked her account, so her AI companion answers you as her."

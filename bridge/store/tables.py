@@ -16,6 +16,7 @@ from sqlalchemy import (
     UniqueConstraint,
     false,
     text,
+    true,
 )
 
 from bridge.core.cards import Approval, CardKind
@@ -168,6 +169,7 @@ languages = Table(
     metadata,
     Column("person", Text, primary_key=True),
     Column("language", Text, nullable=False),
+    Column("is_chosen", Boolean, nullable=False, server_default=true()),
 )
 
 rooms = Table(

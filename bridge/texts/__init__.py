@@ -2,9 +2,12 @@
 
 A catalogue's entries are inline Markdown with `$name` placeholders. What fills a placeholder is
 escaped after the Markdown is rendered, so it can only ever be text.
+
+Every catalogue writes commands in English. The Chinese one is shown with their Chinese names.
 """
 
 import html
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +18,15 @@ from typing import Union
 
 from markdown_it import MarkdownIt
 
+from bridge.core.vocabulary import CHINESE_WORDS, HAN, name_in
+
 LANGUAGES = ("en", "zh")
 _MARKDOWN = MarkdownIt("commonmark", {"breaks": True, "html": False})
+_COMMAND = re.compile(r"`!(?!lang en`)(\$?[a-z]+)([^`]*)`")
+"""`!lang en` is the way out for someone who cannot read Chinese, so it stays as it is."""
+_HAN = re.compile(f"[{HAN}]")
+_BESIDE_CHINESE = re.compile(rf"((?<=[{HAN}]) )?\$([a-z_]+)( (?=[{HAN}]))?")
+_FIXED_WORD = re.compile(r"(?<=[ |])[a-z]+(?![^ |])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +55,11 @@ class Phrase:
 
     def plain(self, language: str = "en") -> str:
         values = {name: _plain(value, language) for name, value in self.values.items()}
-        return Template(catalogue(language)[self.key].replace("**", "")).substitute(values)
+        return _fill(catalogue(language)[self.key].replace("**", ""), values)
 
     def html(self, language: str = "en") -> str:
         values = {name: _html(value, language) for name, value in self.values.items()}
-        whole = _html_template(language, self.key).substitute(values)
+        whole = _fill(_html_template(language, self.key), values)
         return whole.replace("<br><blockquote>", "<blockquote>").replace(
             "</blockquote><br>", "</blockquote>"
         )
@@ -66,7 +76,15 @@ def catalogue(language: str) -> dict[str, str]:
         file for file in (files(__name__) / language).iterdir() if file.name.endswith(".toml")
     )
     tables = (tomllib.loads(topic.read_text("utf-8")) for topic in topics)
-    return {key: text for table in tables for key, text in _flatten(table).items()}
+    entries = {key: text for table in tables for key, text in _flatten(table).items()}
+    if language == "zh":
+        return {key: _COMMAND.sub(_in_chinese, text) for key, text in entries.items()}
+    return entries
+
+
+def _in_chinese(command: re.Match[str]) -> str:
+    words = _FIXED_WORD.sub(lambda word: CHINESE_WORDS.get(word[0], [word[0]])[0], command[2])
+    return f"`!{name_in('zh', command[1])}{words}`"
 
 
 def _flatten(table: dict[str, object], prefix: str = "") -> dict[str, str]:
@@ -80,8 +98,21 @@ def _flatten(table: dict[str, object], prefix: str = "") -> dict[str, str]:
 
 
 @cache
-def _html_template(language: str, key: str) -> Template:
-    return Template(_MARKDOWN.renderInline(catalogue(language)[key]).replace("<br />\n", "<br>"))
+def _html_template(language: str, key: str) -> str:
+    return _MARKDOWN.renderInline(catalogue(language)[key]).replace("<br />\n", "<br>")
+
+
+def _fill(template: str, values: dict[str, str]) -> str:
+    """Chinese sets a Latin name off with spaces, and a Chinese one with none."""
+
+    def spaced(found: re.Match[str]) -> str:
+        before, name, after = found.groups("")
+        first, last = values[name][:1], values[name][-1:]
+        return (
+            f"{'' if _HAN.match(first) else before}${{{name}}}{'' if _HAN.match(last) else after}"
+        )
+
+    return Template(_BESIDE_CHINESE.sub(spaced, template)).substitute(values)
 
 
 def _plain(value: Value, language: str) -> str:

@@ -24,6 +24,9 @@ def upgrade() -> None:
         sa.Column("turn", sa.Text(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
     )
+    op.add_column(
+        "languages", sa.Column("is_chosen", sa.Boolean(), nullable=False, server_default=sa.true())
+    )
     op.create_index("outbox_by_room", "outbox", ["room"])
     op.add_column(
         "turns", sa.Column("restarts", sa.Integer(), server_default=sa.text("0"), nullable=False)

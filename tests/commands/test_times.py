@@ -100,7 +100,7 @@ async def test_a_pause_in_a_chat_that_cannot_be_read_holds_that_chat(rig, chat):
 
 
 @pytest.mark.parametrize(
-    "command", ["!pause tomorrow", "!stop all day tomorrow", "!暂停 明天2点到4点", "!stop 一会儿"]
+    "command", ["!pause tomorrow", "!stop all day tomorrow", "!stop 明天2点到4点", "!stop 一会儿"]
 )
 async def test_what_may_mean_a_stop_now_is_not_put_off(rig, chat, command):
     assert "`!pause " in await rig.command(command)

@@ -20,6 +20,7 @@ def edit_of(event, text):
 
 @pytest.mark.parametrize("text", ["stop", "!stop", "先别回了，我自己来", "!暂停", "!stop it, now"])
 async def test_a_stop_pauses_and_says_how_to_go_on(rig, chat, text):
+    await rig.command("!lang en")
     assert "paused until you send `!resume`" in await rig.command(text)
     await chat.write("one")
     assert "`!resume`" in await rig.command("!on")
@@ -68,6 +69,7 @@ async def test_talk_about_a_command_does_not_run_it(rig, text):
 
 @pytest.mark.parametrize("text", ["!off", "!stop", "！暂停"])
 async def test_an_off_in_a_chat_pauses_that_chat_for_good(rig, any_chat, text):
+    await rig.command("!lang en")
     other = await rig.chat(CAROL)
     await any_chat.owner_writes(text)
     await rig.advance(3 * DAY)
@@ -251,7 +253,10 @@ async def test_a_yes_that_is_read_after_a_later_no_is_not_run(rig, any_chat):
     assert rig.notices("I have not run `!resume`")
 
 
-@pytest.mark.parametrize(("yes", "no"), [("!on", "!off"), ("!resume", "stop")])
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [("!on", "!off"), ("!resume", "stop"), ("！开启", "！关闭"), ("！恢复", "！暂停")],
+)
 async def test_a_yes_whose_key_comes_late_does_not_undo_a_no(rig, chat, yes, no):
     late = Message("$late", ALICE, yes, rig.clock(), was_encrypted=True)
     await in_control_room(rig, Locked(late.id, ALICE, late.sent_at, "key", is_talk=True))

@@ -25,7 +25,9 @@ log = structlog.get_logger()
 class NekoCompanion:
     """It needs no `Host`: the server has no tools for a client and nothing to resume."""
 
-    abilities = Abilities(max_question_length=8_000, can_speak=True, pictures=PictureLimits())
+    abilities = Abilities(
+        max_question_length=8_000, takes_token=False, can_speak=True, pictures=PictureLimits()
+    )
 
     def __init__(
         self, config: NekoBackend, *, max_sessions: int, idle_seconds: float, timing: Timing

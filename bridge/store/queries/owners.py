@@ -102,7 +102,12 @@ class Owners(Queries):
         return await self._value(_LANGUAGE, {"person": person})
 
     async def save_language(self, person: UserId, language: str) -> None:
-        await self._put(languages, person=person, language=language)
+        await self._put(languages, person=person, language=language, is_chosen=True)
+
+    async def follow_language(self, person: UserId, language: str) -> None:
+        """The one that they write in, unless they have chosen one."""
+        if not await self._value(select(languages.c.is_chosen).where(languages.c.person == person)):
+            await self._put(languages, person=person, language=language, is_chosen=False)
 
 
 def owner_from(row: Sequence[Any]) -> Owner:
