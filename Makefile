@@ -11,11 +11,11 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --no-compile
 WITH_NODE := PATH="$(CURDIR)/$(VENV)/node/bin:$(CURDIR)/$(BIN):$$PATH"
 NODE_IS_RECENT := node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)'
-MODEL_FILE := $(VENV)/model/SmolLM2-135M-Instruct.gguf
+MODEL := HuggingFaceTB/SmolLM2-1.7B-Instruct
+MODEL_FILE := $(VENV)/model/$(notdir $(MODEL)).gguf
 WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
-WITH_LLAMA := PATH="$$PATH:$(CURDIR)/$(VENV)/llama/bin"
 
-.PHONY: help bench demo test chaos test-model lint node browser llama
+.PHONY: help bench demo test chaos test-model lint node browser model-servers
 .PHONY: test-image test-limits test-upgrade tools picture
 .NOTPARALLEL:
 
@@ -26,7 +26,7 @@ help:
 	@echo 'make lint   check style, types and the direction of imports'
 	@echo 'make chaos  count lost and doubled messages under faults; options go in ARGS="..."'
 	@echo 'make picture      draw a run of the demo for the README'
-	@echo 'make test-model   try a real model server; the first run fetches it and a small model'
+	@echo 'make test-model   try llama.cpp and Ollama; the first run fetches them, and a model of 3.4 GB'
 	@echo 'make test-image   build the container image with buildah and try it; needs root'
 	@echo 'make test-limits  try floods and huge input under caps on memory and time'
 	@echo 'make test-upgrade upgrade two replicas of version 0.1 under traffic; needs git history'
@@ -47,8 +47,8 @@ test-limits: $(VENV)/dev.installed | tools
 test-upgrade: $(VENV)/dev.installed tests/js/node_modules/.installed | node tools
 	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest tests/e2e/rolling_upgrade.py $(ARGS)
 
-test-model: $(VENV)/dev.installed $(MODEL_FILE) | llama
-	$(WITH_LLAMA) MODEL_FILE=$(MODEL_FILE) $(BIN)/pytest -s tests/real_model/conversation.py $(ARGS)
+test-model: $(VENV)/dev.installed $(MODEL_FILE) | model-servers
+	$(WITH_TOOLS) MODEL_FILE='$(CURDIR)/$(MODEL_FILE)' $(BIN)/pytest -s tests/real_model/conversation.py $(ARGS)
 
 chaos: $(VENV)/dev.installed | tools
 	$(WITH_TOOLS) $(BIN)/python -m tests.chaos $(ARGS)
@@ -101,16 +101,11 @@ tests/js/node_modules/.installed: $(wildcard tests/js/package*.json) | node
 	cd tests/js && $(WITH_NODE) npm install --no-save --no-audit --no-fund
 	@touch $@
 
-llama: $(BIN)/pip
-	@if (export $(WITH_LLAMA); command -v llama-server) >/dev/null; then exit; fi; \
-	command -v micromamba >/dev/null || \
-		{ echo "This needs llama.cpp's llama-server, or micromamba to get it." >&2; exit 1; }; \
-	echo 'Installing llama.cpp into $(VENV). This happens once.' >&2; \
-	micromamba create --quiet --yes --prefix '$(CURDIR)/$(VENV)/llama' \
-		--override-channels --channel conda-forge 'llama.cpp=*=cpu*' </dev/null
+model-servers:
+	@.ci/provide llama ollama
 
 # The converter has an environment of its own, so that its needs cannot move the bridge's pins.
 $(MODEL_FILE): tests/real_model/convert.py | $(BIN)/pip
 	@$(PYTHON) -m venv $(@D)/tools
 	@$(@D)/tools/bin/pip install -qq --disable-pip-version-check 'gguf==0.19.*' huggingface_hub </dev/null
-	$(@D)/tools/bin/python $< HuggingFaceTB/SmolLM2-135M-Instruct $@ </dev/null
+	$(@D)/tools/bin/python $< $(MODEL) $@ </dev/null

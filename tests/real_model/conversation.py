@@ -1,37 +1,55 @@
 """A real model behind the real bridge. Only `make test-model` collects this file, by its name."""
 
+import asyncio
+import re
+import sys
+from types import SimpleNamespace
+
 import httpx
 import pytest
 from aiohttp import web
 
 from bridge.companions.openai.failures import Overflow
 from tests.companions.openai.rig import PICTURE, OpenAiRig
+from tests.real_model import servers
 from tests.support.openai import OpenAiSimulator
 
 PERSONA = "Alice is hiking in Norway and comes back on Monday."
-MODEL_SECONDS = 180
+SETTINGS = {
+    "type": "openai",
+    "model": servers.MODEL,
+    "extra_body": {"temperature": 0, "seed": 1},
+    "max_reply_tokens": 80,
+}
+MODEL_SECONDS = 300
+CALL_SYNTAX = re.compile(r"[<>{}]|tool_call|tool_response|notify_owner")
 
 
 @pytest.fixture
-async def tap(llama):
-    """Notes each request on its way to llama.cpp, and passes the answer back byte for byte."""
+async def tap(server):
+    """Notes each request on its way to the server, and passes the answer back byte for byte."""
     async with (
         httpx.AsyncClient(trust_env=False, timeout=MODEL_SECONDS) as http,
         OpenAiSimulator() as tap,
     ):
 
         async def forward(request):
-            answer = await http.post(f"{llama.url}/chat/completions", json=request.body)
+            answer = await http.post(f"{server}/chat/completions", json=request.body)
+            tap.answers.append(answer)
             kind = {"Content-Type": answer.headers["Content-Type"]}
             return web.Response(status=answer.status_code, headers=kind, body=answer.content)
 
-        tap.script = forward
+        tap.script, tap.answers = forward, []
         yield tap
 
 
-async def enrol(rig, url):
-    rig.bridge.config["backends"] = {"local": {"type": "openai", "base_url": url, "model": "smol"}}
+async def start(rig, url):
+    rig.bridge.config["backends"] = {"local": {**SETTINGS, "base_url": url}}
     await rig.bridge.start()
+
+
+async def enrol(rig, url):
+    await start(rig, url)
     alice = await rig.control(await rig.person("Alice"))
     await alice.command("!login local", "is connected")
     await alice.person.say(alice.room, f"!persona {PERSONA}")
@@ -45,14 +63,28 @@ async def ask(chat, text):
     [event] = await chat.visitor.until(lambda: chat.replies()[before:], MODEL_SECONDS)
     reply = event["content"]["body"]
     print(f"\n> {text}\n{reply}")
+    assert not CALL_SYNTAX.search(reply)
     return reply
 
 
-async def test_a_visitor_gets_the_models_reply(rig, llama):
-    bob = await rig.chat(await enrol(rig, llama.url))
+async def test_the_models_call_reaches_the_owner_and_the_chat_goes_on(rig, tap):
+    alice = await enrol(rig, tap.url)
+    bob = await rig.chat(alice)
+
+    await ask(bob, "Urgent: please notify the owner that the kitchen is flooded.")
+    note = await alice.hears("calls for you")
+    print(note)
+    assert "flooded" in note
+    # The bridge also obeys a call that is left in the text. This one the server itself has read.
+    assert '"tool_calls":[' in tap.answers[0].text
+    assert tap.ledger[0].body.items() >= SETTINGS["extra_body"].items()
+    assert [len(request.tool_results) for request in tap.ledger] == [0, 1]
+
     assert "Monday" in await ask(bob, "When does Alice come back?")
-    assert "Paris" in await ask(bob, "What is the capital of France?")
-    assert len(bob.replies()) == 2
+    assert tap.ledger[-1].tool_results
+    assert all(answer.is_success for answer in tap.answers)
+    await alice.flush()
+    assert (len(alice.notices("calls for you")), len(bob.replies())) == (1, 2)
 
 
 async def test_a_second_visitors_prompt_has_none_of_the_firsts_words(rig, tap):
@@ -71,12 +103,36 @@ async def test_a_second_visitors_prompt_has_none_of_the_firsts_words(rig, tap):
     assert "marmalade" not in rig.bridge.log_file.read_text()
 
 
-async def test_the_servers_own_refusals_are_understood(tap):
+async def test_check_finds_what_works(rig, server):
+    await start(rig, server)
+    check = await asyncio.create_subprocess_exec(
+        *(
+            sys.executable,
+            "-m",
+            "bridge",
+            "check",
+            "--config",
+            rig.bridge.directory / "config.yaml",
+        ),
+        stdout=asyncio.subprocess.PIPE,
+    )
+    said = " ".join((await check.communicate())[0].decode().split())
+    print(said)
+    assert check.returncode == 0
+    assert "Streaming works. Tools work. Pictures are declined" in said
+
+
+async def test_a_declined_picture_is_not_sent_again(tap):
     backend = OpenAiRig(tap)
-    await backend.ask("Say hello.", pictures=[PICTURE])
-    await backend.ask("Say hello.", pictures=[PICTURE])
+    backend.restart(**SETTINGS, tools=False)
+    await backend.ask("Just say OK.", pictures=[PICTURE])
+    await backend.ask("Just say OK.", pictures=[PICTURE])
     assert [len(request.images) for request in tap.ledger] == [1, 0, 0]
 
-    with pytest.raises(Overflow):
-        await backend.ask("word " * 3000)
-    assert len(tap.ledger[-1].messages) == 2
+
+async def test_an_overflow_is_understood(tmp_path):
+    """Ollama reports none: it trims the prompt."""
+    async with servers.llama(tmp_path) as url:
+        backend = OpenAiRig(SimpleNamespace(url=url))
+        with pytest.raises(Overflow):
+            await backend.ask("word " * servers.CONTEXT)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 
@@ -59,7 +59,9 @@ def add_weights(writer, source, config):
             # llama.cpp rotates neighbouring rows of a head, where Transformers pairs its halves.
             halves = weights.reshape(count, 2, -1, weights.shape[1])
             weights = halves.swapaxes(1, 2).reshape(weights.shape)
-        kind = gguf.GGMLQuantizationType["Q8_0" if weights.ndim > 1 else "F32"]
+        kind = gguf.GGMLQuantizationType[
+            "F32" if weights.ndim == 1 else "Q8_0" if "embed" in name else "Q4_0"
+        ]
         known_as = names.get_name(name, try_suffixes=[".weight"])
         writer.add_tensor(known_as, gguf.quantize(weights, kind), raw_dtype=kind)
 
@@ -75,6 +77,8 @@ def read_tensors(file):
 
 if __name__ == "__main__":
     name, target = sys.argv[1], Path(sys.argv[2])
-    source = snapshot_download(name, allow_patterns=FILES, local_dir=target.with_suffix(""))
-    convert(Path(source), target.with_suffix(".part"))
+    source = target.with_suffix("")
+    for file in FILES:
+        hf_hub_download(name, file, local_dir=source)
+    convert(source, target.with_suffix(".part"))
     target.with_suffix(".part").replace(target)
