@@ -58,7 +58,7 @@ def mentions(text: str, local: datetime) -> list[Mention]:
         return []
     halves = [word for word in words if word in QUALIFIERS]
     words = [word for word in words if word not in QUALIFIERS]
-    splits = [(words, [])]
+    splits: list[tuple[list[str], list[str]]] = [(words, [])]
     if words:
         splits.append((words[:-1], words[-1:]))
     if words[1:] and (halves or not words[0].isdigit()):

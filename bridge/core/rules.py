@@ -33,7 +33,7 @@ class Contact:
 
     @property
     def pause(self) -> Period | None:
-        return self.paused_until and Period(self.paused_until, self.paused_from)
+        return Period(self.paused_until, self.paused_from) if self.paused_until else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Rules:
 
     @property
     def away(self) -> Period | None:
-        return self.away_until and Period(self.away_until, self.away_from)
+        return Period(self.away_until, self.away_from) if self.away_until else None
 
     def contact(self, pattern: str) -> Contact:
         return self.contacts.get(pattern.lower(), Contact())
@@ -89,7 +89,7 @@ class Rules:
         """One visitor's own pause, or that of all answers. It may be over, or yet to begin."""
         if visitor:
             return self.contact(visitor).pause
-        return self.paused_until and Period(self.paused_until, self.paused_from)
+        return Period(self.paused_until, self.paused_from) if self.paused_until else None
 
     def with_pause(self, visitor: str | None, period: Period | None) -> "Rules":
         start, end = (period.start, period.end) if period else (None, None)

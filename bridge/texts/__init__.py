@@ -99,7 +99,8 @@ def _flatten(table: dict[str, object], prefix: str = "") -> dict[str, str]:
 
 @cache
 def _html_template(language: str, key: str) -> str:
-    return _MARKDOWN.renderInline(catalogue(language)[key]).replace("<br />\n", "<br>")
+    rendered: str = _MARKDOWN.renderInline(catalogue(language)[key])
+    return rendered.replace("<br />\n", "<br>")
 
 
 def _fill(template: str, values: dict[str, str]) -> str:
