@@ -46,7 +46,7 @@ def written_keys():
 
 
 def commands_in(text):
-    return sorted(COMMAND_CALLED.get(name, name) for name in re.findall(r"`!([$\w]+)", text))
+    return sorted(COMMAND_CALLED.get(name, name) for name in re.findall(r"`!(\$?\w+)", text))
 
 
 def endings(prefix):

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
+from bridge.commands.request import Request
 from bridge.core.limits import clip
+from bridge.core.vocabulary import name_in
 from bridge.texts import Phrase
 
 _LONGEST_ECHO = 80
 
 
-def which(name: str, arguments: Sequence[Phrase | str]) -> Phrase:
+def which(request: Request, name: str, arguments: Sequence[Phrase | str]) -> Phrase:
     """Each meaning is named as a command that has only that one."""
-    choices = [Phrase("time.choice", name=name, argument=each) for each in arguments]
+    shown = name_in(request.language, name)
+    choices = [Phrase("time.choice", name=shown, argument=each) for each in arguments]
     return Phrase("time.which", choices=choices)
 
 

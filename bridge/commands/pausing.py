@@ -87,12 +87,12 @@ async def _hold_and_ask(request: Request, meanings: list[Pause], held: list[Paus
         return lines(*told)  # It asks for the zone, without which no choice can be named.
     arguments = [_argument(each, request.owner.rules) for each in meanings]
     if len(meanings) > 1:
-        told.append(which("pause", arguments))
+        told.append(which(request, "pause", arguments))
     else:
         told.append(Phrase("pause.began_now", argument=arguments[0]))
     if len(holds) > 1 or (holds and not all(each.has_begun(request.now) for each in meanings)):
         whose = "" if None in holds or len(holds) > 1 else f" {held[0].visitor}"
-        told.append(Phrase("pause.resume_first", command=f"!resume{whose}"))
+        told.append(Phrase("pause.resume_first", whose=whose))
     return lines(*told)
 
 

@@ -33,7 +33,7 @@ async def digest(request: Request) -> Phrase:
         return await _schedule(request, None)
     daily = daily_times_meant(text)
     if len(daily) > 1:
-        raise Refusal(which("digest", list(map(format_time, daily))))
+        raise Refusal(which(request, "digest", list(map(format_time, daily))))
     if not (daily or looks_like_a_time(text)):
         raise Refusal(Phrase("digest.usage"))
     if not await learn_zone(request):
@@ -44,7 +44,9 @@ async def digest(request: Request) -> Phrase:
     starts = past_moments_meant(text, request.now, zone)
     if len(starts) > 1:
         written = (f"{start.astimezone(zone):%Y-%m-%d %H:%M}" for start in starts)
-        raise Refusal(which("digest", [Phrase("time.since", time=each) for each in written]))
+        raise Refusal(
+            which(request, "digest", [Phrase("time.since", time=each) for each in written])
+        )
     if not starts:
         raise Refusal(Phrase("digest.usage"))
     return await _since(request, request.owner, starts[0])

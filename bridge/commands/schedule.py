@@ -34,7 +34,7 @@ async def hours(request: Request) -> Phrase:
         if spans is None:
             raise Refusal(Phrase("hours.usage"))
         if spans and (other := parse_hours(text, other_meaning=True)) and other != spans:
-            raise Refusal(which("hours", [hours_phrase(spans), hours_phrase(other)]))
+            raise Refusal(which(request, "hours", [hours_phrase(spans), hours_phrase(other)]))
         if spans:
             await learn_zone(request)
         rules = replace(request.owner.rules, hours=spans)
@@ -76,7 +76,7 @@ async def away(request: Request) -> Phrase:
     if not periods:
         raise Refusal(lines(*([unreadable(text)] if text else []), Phrase("away.usage")))
     if len(periods) > 1:
-        raise Refusal(which("away", [period_phrase(each, rules.zone) for each in periods]))
+        raise Refusal(which(request, "away", [period_phrase(each, rules.zone) for each in periods]))
     period = periods[0]
     await request.save(replace(rules, away_from=period.start, away_until=period.end))
     # The digest at its end also covers a time away that this one replaces, if that had begun.

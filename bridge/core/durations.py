@@ -22,7 +22,7 @@ _SPELLINGS = {
 _UNITS = {word: seconds for seconds, words in _SPELLINGS.items() for word in words.split()}
 _IN_FIGURES = [
     (r"^(?:for )?(?:the next |another |about |around |roughly |maybe )?", ""),
-    (r"^(?:接下来的?|未来|大概|大约)|左右$| or so$| from now$", ""),
+    (r"^(?:接下来的?|未来|大概|大约)|左右$| or so$| at most$| from now$", ""),
     (r"\b(?:an? |1 )?quarter(?: of an)?[ -]hour", "15m"),
     (r"\b3 quarters of an hour", "45m"),
     (r"\ba couple(?: of)? ", "2 "),

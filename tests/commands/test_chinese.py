@@ -173,9 +173,11 @@ async def test_a_chinese_pause_that_names_no_time_is_never_refused(rig, text):
     assert "所有回复已暂停" in await rig.command(text)
 
 
-@pytest.mark.parametrize("text", ["！停止 明天全天", "！暂停 周一", "！暂停到8点"])
+@pytest.mark.parametrize("text", ["！停止 明天全天", "！暂停 周一", "！暂停到8点", "！摘要 8点"])
 async def test_a_question_about_a_time_offers_commands_in_chinese(rig, text):
     await rig.command("！时区 北京")
     answer = await rig.command(text)
-    assert "`!暂停 " in answer
+    offered = re.findall("`(!(?:暂停|摘要)[^`]+)`", answer)
     assert not re.search("![a-z]", answer)
+    await rig.command("！恢复")
+    assert "Asia/Shanghai" in await rig.command(offered[-1])

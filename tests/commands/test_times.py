@@ -68,7 +68,7 @@ async def test_what_looks_like_a_time_is_never_taken_for_a_missing_chat(rig, cha
     for command in (
         *("!pause 一会儿", "!pause bob until Feb 30", "!pause 30", "!pause 两三个小时"),
         *("!pause bob a few hours", "!pause until payday", "!mode away 10", "!resume at 6pm"),
-        *("!pause 半小时多一点", "!pause 2 hours at most", "!pause bob until after 6pm"),
+        *("!pause 半小时多一点", "!pause bob until after 6pm"),
     ):
         assert "no chat with" not in await rig.command(command), command
     assert await rig.command("!status") == status

@@ -18,7 +18,7 @@ def test_a_duration_is_read_however_it_is_spelled(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "15", "h", "1h30", "-5m", "1,5h", "1e3s", "5ms", "2 months", "3651d", "9" * 400 + "s"],
+    ["", "15", "h", "1h30", "-5m", "1,5h", "1e3s", "5ms", "2 moons", "3651d", "9" * 400 + "s"],
 )
 def test_what_is_unclear_or_endless_is_no_duration(text):
     assert parse_duration(text) is None

@@ -26,7 +26,7 @@ MINUTES = {
     15: ["a quarter of an hour", "一刻钟"],
     20: ["二十分钟", "in 20 min", "20分钟后"],
     30: ["half an hour", "for half an hour", "a half hour", "半小时", "半个钟头", "３０分钟"],
-    40: ["40 mins please", "四十分钟吧。", "40 minutes or so.", "40 min from now"],
+    40: ["40 mins please", "四十分钟吧。", "40 minutes or so.", "40 min from now", "40m at most"],
     45: ["forty-five minutes", "three quarters of an hour"],
     65: ["一小时零五分钟"],
     90: ["an hour and a half", "1h30m", "1.5h", "一个半小时", "1小时30分", "一小时半"],

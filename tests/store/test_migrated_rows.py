@@ -68,7 +68,7 @@ async def test_0007_keeps_a_history_that_outlived_its_turns_and_moves_tool_calls
         await connection.run_sync(migrate, "0006")
         for statement in BEFORE_0007:
             await connection.execute(text(statement), sealed)
-        await connection.run_sync(migrate, "0007", sealer)
+        await connection.run_sync(migrate, "head", sealer)
         tx = Transaction(PlainExecutor(connection), lambda _: None, datetime.now(UTC))
         transcript = await tx.transcripts.read(await tx.rooms.get(1), 100)
         last = await tx.digests.last_from_visitor([1])

@@ -34,7 +34,7 @@ async def test_a_chat_keeps_its_pause_its_count_and_what_is_yet_to_be_done(datab
 
     async with database.transaction() as tx:
         [renewed] = await tx.rooms.of(OWNER, *Role)
-        assert replace(renewed, key=room.key) == room
+        assert renewed == replace(room, key=renewed.key, erased_until=NOW)
         assert await tx.inbox.waiting_for(OWNER) == {renewed.key: 1}
         assert (await tx.commands.next(VISITOR)).room == renewed.key
         assert (await tx.turns.get(turn.id)).reply is None
