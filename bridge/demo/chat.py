@@ -102,6 +102,6 @@ def _is_answered(said: EventId, lines: list[Line]) -> bool:
     told = [line.text for line in lines if line.voice is Voice.BOT]
     if any(says(text, "draft.approved", "draft.rewritten") for text in told):
         return any(line.voice is Voice.COMPANION for line in lines)
-    # One of these notices trails a reply, and the other precedes one.
-    outcomes = [text for text in told if not says(text, "room.answered", "companion.call")]
+    beside_a_reply = "room.answered", "room.answered_by_bot", "companion.call"
+    outcomes = [text for text in told if not says(text, *beside_a_reply)]
     return bool(outcomes) or any(said in line.answers for line in lines)

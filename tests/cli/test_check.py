@@ -98,7 +98,7 @@ def test_each_fault_of_postgresql_has_its_mend(rig, postgres):
     url = postgres.new_database()
     postgres.query(url, "CREATE ROLE guest LOGIN")
     for address, words in {
-        url: "ok database The first run creates",
+        url: "ok database No store was found in PostgreSQL",
         postgres.url("absent"): '"absent" does not exist',
         url.replace("dailiao@", "guest@"): "may not create tables",
         url.replace("dailiao@", "dailiao:canary/x@"): "percent-encoded",

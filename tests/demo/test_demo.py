@@ -149,8 +149,11 @@ async def test_invited_each_piped_line_gets_what_it_brings_until_a_signal(demo):
     await demo.shows("Any time, Bob.")
     assert await demo.stop_with(signal.SIGTERM) == 0
 
+    lines = demo.transcript()
+    [trailing] = [line for line in lines if "Your companion is answering Bob" in line]
+    lines.remove(trailing)  # It comes at some time after the first reply.
     assert_openings(
-        demo.transcript(),
+        lines,
         "Bob: 你好",
         "dailiao: 🤖 Momo, Alice's AI companion: 你好，Bob",
         "Not sent: ",

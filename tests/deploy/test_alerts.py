@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from bridge.companions import errors
+from bridge.companions.neko import last_use
 from bridge.core.reasons import Reason
 from bridge.metrics import REGISTRY
 from tests.support.store import open_store
@@ -49,6 +50,7 @@ def test_the_guide_lists_every_alert_with_its_severity():
 def test_every_metric_in_the_rules_and_the_docs_exists():
     pages = [page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md")]
     named = set(re.findall(r"\bdailiao_[a-z0-9_]*[a-z0-9]\b", "\n".join([RULES, *pages])))
+    named.remove(last_use.RECORD)  # A name in N.E.K.O, and no metric.
     assert named
     assert named - {name for metric in REGISTRY.collect() for name in names_of(metric)} == set()
 

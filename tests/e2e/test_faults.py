@@ -42,7 +42,7 @@ async def test_a_revoked_token_holds_messages_and_its_owner_hears_once(rig, chat
 async def test_a_spent_quota_is_not_retried_until_the_owner_says(rig, chat):
     rig.pouchy.fail("input", status=402, code="quota_exhausted", times=math.inf)
     await chat.write("one")
-    await chat.control.hears("quota is spent")
+    await chat.control.hears("quota or credit is spent")
     last = await chat.write("two")
     await chat.taken_in(last)
     assert rig.pouchy.requests.count("input") == 1

@@ -78,7 +78,8 @@ async def test_a_commit_that_is_cancelled_again_and_again_ends_before_the_next_b
 
 
 async def test_another_process_is_waited_for_off_the_event_loop(database, other_process):
-    other_process.executescript("BEGIN IMMEDIATE; INSERT INTO languages VALUES ('@a:hs', 'en')")
+    other_process.execute("BEGIN IMMEDIATE")
+    other_process.execute("INSERT INTO languages VALUES ('@a:hs', 'en', true)")
     reading = asyncio.create_task(language(database))
     await asyncio.sleep(0)
     other_process.commit()
