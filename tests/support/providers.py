@@ -167,6 +167,13 @@ FILTERED = {
     "gemini": Answer(finish="content_filter: PROHIBITED_CONTENT"),
     "gemini, a picture": Answer(finish="IMAGE_SAFETY"),
 }
+STOPPED_IN_THE_STREAM = {
+    "openai": in_the_stream(
+        {"error": {"message": "Your prompt was flagged.", "type": "invalid_request_error"}}
+    ),
+    "a named 403": in_the_stream({"error": {"message": "Blocked.", "code": 403}}),
+    "a named 500": in_the_stream({"error": {"message": "Failed to parse input", "code": 500}}),
+}
 BOTCHED_CALL = {
     "gemini": Answer(finish="MALFORMED_FUNCTION_CALL"),
     "groq": in_the_stream({"error": {"code": "tool_use_failed", "status_code": 400}}, "I will"),

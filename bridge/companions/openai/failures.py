@@ -95,11 +95,11 @@ class Doubtful(Declined):
 def failure(
     response: httpx.Response, body: object, private: Private, *, is_owners_key: bool
 ) -> errors.CompanionError:
-    complaint = complaint_in(body, private)
-    error = _sorted(response, _status(response, body), complaint.lower(), is_owners_key)
-    is_in_doubt = private.texts and response.status_code in _MAY_BE_ABOUT_THE_WORDS
+    complaint, status = complaint_in(body, private), _status(response, body)
+    error = _sorted(response, status, complaint.lower(), is_owners_key)
+    is_in_doubt = private.texts and status in _MAY_BE_ABOUT_THE_WORDS
     if is_in_doubt and not isinstance(error, errors.Rejected):
-        error = Doubtful(response.status_code, is_outage=type(error) is errors.Unavailable)
+        error = Doubtful(status, is_outage=type(error) is errors.Unavailable)
     error.reason = clip(complaint, _LONGEST_REASON)
     return error
 
@@ -149,7 +149,8 @@ def _status(response: httpx.Response, body: object) -> int:
         return response.status_code
     error = object_at(body, "error") or object_at(body)
     codes = (str(error.get(key)) for key in ("code", "status_code", "http_code"))
-    return next((int(code) for code in codes if re.fullmatch("[45][0-9]{2}", code)), 502)
+    unnamed = 400 if error.get("type") == "invalid_request_error" else 502
+    return next((int(code) for code in codes if re.fullmatch("[45][0-9]{2}", code)), unnamed)
 
 
 def bad_key(status: int, is_owners_key: bool) -> errors.CompanionError:

@@ -104,7 +104,8 @@ class Turn:
                 return self._parsed(raw)
             except Rejected as error:
                 if isinstance(error, Doubtful) and self._greet and not self._has_greeted:
-                    if error.is_outage and not self._question.is_repeat:
+                    was_billed = self._text_so_far is not None
+                    if was_billed or (error.is_outage and not self._question.is_repeat):
                         raise error.turned_into(Unavailable(str(error))) from None
                     await self._greet()
                     self._has_greeted = True  # The fault may have passed: ask as before, once.

@@ -224,6 +224,25 @@ async def test_a_past_that_is_never_served_does_not_jam_its_chat(rig, server, st
     assert await rig.ask("two", is_repeat=True) == "You said: two"
 
 
+@each_of(providers.STOPPED_IN_THE_STREAM)
+async def test_a_refusal_that_follows_a_200_does_not_jam_its_chat(rig, server, case):
+    await rig.ask("marmalade")
+    server.quirk = lambda request: case if "marmalade" in request.prompt else None
+    assert await rig.ask("two", is_repeat=True) == "You said: two"
+    with pytest.raises((errors.Rejected, errors.AgentFailed)):
+        await rig.ask("marmalade", is_repeat=True)
+
+
+async def test_a_500_in_the_middle_of_a_reply_costs_one_request_and_no_history(rig, server):
+    await rig.ask("one")
+    server.play(providers.in_the_stream({"error": {"code": 500}}, "Half"))
+    with pytest.raises(errors.Unavailable) as caught:
+        await rig.ask("two", is_repeat=True)
+    assert (caught.value.may_be_billed, len(server.ledger)) == (True, 2)
+    await rig.ask("two", is_repeat=True)
+    assert "You said: one" in server.ledger[-1].prompt
+
+
 @pytest.mark.parametrize("status", [403, 500])
 async def test_a_refusal_that_passes_costs_no_history(rig, server, status):
     await rig.ask("one")
