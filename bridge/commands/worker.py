@@ -42,6 +42,7 @@ _LONGEST_NAME = 30
 _TAKE_A_KEY = ("login", "pair")
 _TAKE_NOTHING = ("on", "link", "unlink", "logout")
 """With more words, as in `!logout bob`, something less than all this was meant."""
+_NOT_RUN_AS_A_QUESTION = (*_TAKE_NOTHING, "resume", "send", "drop", "forget")
 _ASKS_FOR_HELP = ("help", "--help", "?", "帮助", "怎么用", "是什么", "是什么意思")
 _MAY_UNDO_A_NO = (
     "on",
@@ -183,6 +184,8 @@ def _command_for(request: Request, *, has_key: bool) -> Command:
 
 def _named(request: Request, name: str) -> Command:
     argument = request.argument.lower()
+    if name in _NOT_RUN_AS_A_QUESTION and request.said.text.rstrip().endswith(("?", "？")):
+        return _saying(usage(name))
     if name not in STOPS and (argument.rstrip("?") or argument) in _ASKS_FOR_HELP:
         return _saying(usage(name))
     if argument and name in _TAKE_NOTHING and request.enrolment:

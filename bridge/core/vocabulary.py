@@ -84,6 +84,7 @@ COMMAND_CALLED = {
 
 _SYNONYMS = {
     **dict.fromkeys(("approve", "批准", "同意"), "send"),
+    **dict.fromkeys(("unpause", "取消暂停", "解除暂停"), "resume"),
     **dict.fromkeys(("reject", "拒绝"), "drop"),
     **dict.fromkeys(("unblock", "取消屏蔽", "解除屏蔽"), "unlist"),
     **dict.fromkeys(("退出", "登出", "退出登录"), "logout"),

@@ -30,10 +30,20 @@ async def test_each_topic_lists_its_commands_in_either_language(rig):
     assert counts == [len(commands) for commands in SECTIONS.values()]
 
 
-@pytest.mark.parametrize("text", ["!help !logout", "!help logot", "!logout ?"])
+@pytest.mark.parametrize("text", ["!help !logout", "!help logot", "!logout ?", "!logout?"])
 async def test_asking_about_a_command_explains_it_and_does_not_run_it(rig, text):
     assert explained(await rig.command(text)) == ["logout"]
     assert "Answering is on" in await rig.command("!status")
+
+
+async def test_a_question_mark_sends_no_draft_but_does_not_hinder_a_stop(rig, chat):
+    await rig.command("!lang en")
+    await rig.command("!mode draft")
+    await chat.write("one")
+    assert explained(await rig.command("！发送？")) == ["send"]
+    assert chat.answers() == []
+    assert "are paused" in await rig.command("!pause?")
+    assert "are paused" in await rig.command("!status?")
 
 
 @pytest.mark.parametrize("text", ["!logout bob", "logout", "！注销小明"])

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from bridge.commands.registry import COMMANDS
 
 BAD_ARGUMENTS = [
@@ -27,6 +29,12 @@ async def test_a_mistyped_command_gets_the_nearest_and_is_not_run(rig):
     for typed, meant in [("puase", "pause"), ("diget", "digest"), ("unblock", "unlist")]:
         assert f"Did you mean `!{meant}`" in await rig.command(f"!{typed}")
     assert "paused" not in await rig.command("!status")
+
+
+@pytest.mark.parametrize("typed", ["unpause", "取消暂停", "解除暂停"])
+async def test_the_opposite_of_a_pause_is_not_pointed_to_a_pause(rig, typed):
+    await rig.command("!lang en")
+    assert "Did you mean `!resume`" in await rig.command(f"!{typed}")
 
 
 async def test_every_owners_command_asks_a_newcomer_to_log_in(rig):
