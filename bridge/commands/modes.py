@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 
-from bridge.commands.meanings import unreadable
 from bridge.commands.people import find_person, is_known
 from bridge.commands.request import Refusal, Request
 from bridge.core.durations import parse_duration
@@ -42,9 +41,8 @@ async def mode(request: Request) -> Phrase:
         try:
             visitor = await find_person(request, words)
         except Refusal as refusal:
-            text = " ".join(words)
-            is_a_time = looks_like_a_time(text) and not await is_known(request, words)
-            cause = unreadable(text) if is_a_time else refusal.phrase
+            is_a_time = looks_like_a_time(" ".join(words)) and not await is_known(request, words)
+            cause = Phrase("mode.no_time") if is_a_time else refusal.phrase
             raise Refusal(lines(cause, Phrase("mode.usage"))) from None
         rules = rules.with_contact(visitor, mode=chosen)
         answer = Phrase("mode.one", who=visitor, mode=_describe(rules.mode_for(visitor), rules))

@@ -55,6 +55,7 @@ async def pauses_meant(request: Request) -> list[Pause]:
         except Refusal as refusal:
             # Part of a word, or what was meant as a time, is nobody's name.
             is_a_name = f" {name} " in f" {text} " and not looks_like_a_time(name)
+            is_a_name &= not is_plainly_a_time(text)
             if await is_known(request, [name]) or (is_a_name and not nobody):
                 nobody = refusal.phrase
             continue

@@ -31,7 +31,7 @@ async def digest(request: Request) -> Phrase:
         return await _since(request, owner, request.now - span)
     if parse_switch(request.words) is False or text in ("关闭", "取消"):
         return await _schedule(request, None)
-    daily = daily_times_meant(text)
+    daily = [] if text == "24" else daily_times_meant(text)  # That is more likely 24 hours.
     if len(daily) > 1:
         raise Refusal(which(request, "digest", list(map(format_time, daily))))
     if not (daily or looks_like_a_time(text)):

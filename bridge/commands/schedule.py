@@ -7,9 +7,9 @@ from datetime import datetime
 
 from bridge.commands.meanings import unreadable, which
 from bridge.commands.request import Refusal, Request
-from bridge.core.hours import is_within, next_change, parse_hours
+from bridge.core.hours import hours_meant, is_within, next_change
 from bridge.core.lanes import DigestLane
-from bridge.core.numerals import plain
+from bridge.core.numerals import plain, without_filler
 from bridge.core.periods import needs_zone, periods_meant
 from bridge.core.rules import Mode, Rules
 from bridge.core.syntax import parse_switch
@@ -21,8 +21,8 @@ from bridge.texts.times import hours_phrase, moment_phrase, period_phrase
 _PROFILE_SECONDS = 5
 """The profile may be on another server, and the owner's later commands wait behind this one."""
 _ALWAYS = (
-    *("always", "off", "all", "none", "24/7", "any time", "anytime", "all the time"),
-    *("总是", "全天", "不限", "随时", "一直", "关闭", "取消"),
+    *("always", "all", "none", "24/7", "any time", "anytime", "all the time"),
+    *("总是", "全天", "不限", "随时", "一直"),
 )
 _BACK = ("back", "i'm back", "cancel", "end", "回来了", "我回来了", "结束", "取消", "关闭")
 
@@ -30,12 +30,13 @@ _BACK = ("back", "i'm back", "cancel", "end", "回来了", "我回来了", "结�
 async def hours(request: Request) -> Phrase:
     rules, text = request.owner.rules, request.argument
     if text:
-        spans = () if plain(text) in _ALWAYS else parse_hours(text)
-        if spans is None:
+        is_lifted = parse_switch(request.words) is False or without_filler(plain(text)) in _ALWAYS
+        meanings = [()] if is_lifted else hours_meant(text)
+        if not meanings:
             raise Refusal(Phrase("hours.usage"))
-        if spans and (other := parse_hours(text, other_meaning=True)) and other != spans:
-            raise Refusal(which(request, "hours", [hours_phrase(spans), hours_phrase(other)]))
-        if spans:
+        if len(meanings) > 1:
+            raise Refusal(which(request, "hours", list(map(hours_phrase, meanings))))
+        if spans := meanings[0]:
             await learn_zone(request)
         rules = replace(request.owner.rules, hours=spans)
         await request.save(rules)

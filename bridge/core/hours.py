@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import groupby
+from itertools import groupby, product
 
 from bridge.core.clock_times import (
     MINUTES_PER_DAY,
@@ -61,18 +61,29 @@ def next_change(hours: Sequence[Span], now: datetime, zone: tzinfo) -> datetime 
     return next((each for each in moments if is_within(hours, each, zone) != state), None)
 
 
-def parse_hours(text: str, *, other_meaning: bool = False) -> tuple[Span, ...] | None:
+def hours_meant(text: str) -> list[tuple[Span, ...]]:
+    """Every meaning: none if it is not understood, two for `9-5`."""
+    found = (
+        parse_hours(text, other_half=half, other_grouping=grouping)
+        for grouping, half in product((False, True), repeat=2)
+    )
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def parse_hours(
+    text: str, *, other_half: bool = False, other_grouping: bool = False
+) -> tuple[Span, ...] | None:
     """`mon-fri 18:00-09:00, sat-sun`: between commas stand days, times, or both.
 
     Days alone mean all day, but `mon, wed 18-22` is one list. Times alone keep the days of the
-    times before them. None if it is not that. Only a text with two meanings, such as `9-5`, gives
-    something else with `other_meaning`.
+    times before them. None if it is not that. The flags choose among meanings: the half of the
+    day in `9-5`, and whether the days have those times in `18-22, sat-sun`.
     """
     if len(text) > _MAX_TEXT_LENGTH:
         return None
     spans: list[Span] = []
     days = EVERY_DAY
-    for clause in _clauses(in_time_words(text), other_meaning):
+    for clause in _clauses(in_time_words(text), other_grouping):
         pieces = list(_PIECE.finditer(clause))
         if "".join(piece[0] for piece in pieces) != clause:
             return None
@@ -81,7 +92,7 @@ def parse_hours(text: str, *, other_meaning: bool = False) -> tuple[Span, ...] |
             pair = [piece for run in runs[index : index + 2] for piece in run]
             named = [_days(piece["days"]) for piece in pair if piece["days"]]
             days = frozenset[int]().union(*named) or days
-            found = [_span(days, piece, other_meaning) for piece in pair if not piece["days"]]
+            found = [_span(days, piece, other_half) for piece in pair if not piece["days"]]
             if None in found:
                 return None
             spans += list(filter(None, found)) or [Span(days)]
@@ -93,15 +104,17 @@ def format_time(minutes: int) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}"
 
 
-def _clauses(text: str, other_meaning: bool) -> list[str]:
+def _clauses(text: str, other_grouping: bool) -> list[str]:
     text = re.sub(r"from (\S+(?: \S+)?) & (?=\d)", r"\1 - ", text)  # "between 9 and 5"
     text = re.sub(rf"from (?={WEEKDAY})", "", text.replace("through", "-"))
     text = re.sub(rf"(?<!- )({WEEKDAY})(?: [,&])+ (?={WEEKDAY}(?! -))", r"\1 / ", text)
     text = re.sub(
         rf"(^|[,&] )({_DAYS}(?:(?: /)? {_DAYS}){{0,6}}) , (?=(?:{_HALF} )?\d)", r"\1\2 ", text
     )
-    if other_meaning:  # In "weekends and weekdays after 6pm", the time may hold for both.
+    if other_grouping:  # In "weekends and weekdays after 6pm", the time may hold for both.
         text = re.sub(rf"(^|, )({_DAYS}) & (?={_DAYS} [^,&-])", r"\1\2 / ", text)
+        if found := re.fullmatch(rf"((?:(?!{_DAYS}).)+) , ((?:{_DAYS}|[ /])+)", text):
+            text = f"{re.sub(' [,&]', '', found[1])} {found[2]}"  # "9am-5pm, mon-fri"
     return list(filter(None, map(str.strip, re.split("[,&]", text))))
 
 
@@ -112,11 +125,11 @@ def _days(text: str) -> frozenset[int]:
     return frozenset((first + step) % 7 for step in range((last - first) % 7 + 1))
 
 
-def _span(days: frozenset[int], piece: re.Match[str], other_meaning: bool) -> Span | None:
+def _span(days: frozenset[int], piece: re.Match[str], other_half: bool) -> Span | None:
     ranges = _ranges(piece)
     if not ranges:
         return None
-    start, end = ranges[-1 if other_meaning else 0]
+    start, end = ranges[-1 if other_half else 0]
     if start >= MINUTES_PER_DAY and not piece[0].removeprefix("from ").startswith("midnight"):
         days = frozenset((day + 1) % 7 for day in days)  # One o'clock on Friday night.
     return Span(days, start % MINUTES_PER_DAY, end % MINUTES_PER_DAY or MINUTES_PER_DAY)

@@ -9,12 +9,18 @@ from itertools import product
 from bridge.core.clock_times import ranges_meant
 from bridge.core.durations import parse_duration
 from bridge.core.moments import LONGEST_TIME_TEXT, mentions
-from bridge.core.numerals import plain
+from bridge.core.numerals import plain, without_filler
 from bridge.core.time_words import MONTH, in_time_words
 from bridge.core.zones import zone_name
 
 _Span = tuple[datetime, datetime]
 _AROUND_A_LENGTH = re.compile(r"^(?:until )?in |^直?到|[之以]?[后内]$")
+# Without their small words, `in 2h`, `every weekend` and `3 nights` would be read as `for 2h`,
+# `this weekend` and `3 at night`.
+_NOT_ONE_PERIOD = re.compile(
+    r"^in |^(?!直?到).*后$|\bevery\b|每|\bweekends\b"
+    r"|^(?:for )?(?:(?:1|one) night|\w+ (?:night|morning|afternoon|evening)s)\b"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +39,8 @@ def periods_meant(text: str, now: datetime, zone: tzinfo) -> list[Period]:
     `until friday` ends as Friday begins, and `monday to friday` as it ends.
     """
     if len(text) > LONGEST_TIME_TEXT or len(text := plain(text)) > LONGEST_TIME_TEXT:
+        return []
+    if _NOT_ONE_PERIOD.search(without_filler(text)):
         return []
     if (length := _length(text)) is not None:
         return [Period(now + length)] if length else []
@@ -93,6 +101,9 @@ def _until(words: str, now: datetime, zone: tzinfo, *, is_included: bool) -> Ite
     for spans in _spans(words, now, zone):
         ends = (end if is_included else start for start, end in spans)
         yield from [Period(end) for end in ends if end > now][:1]
+    # Once that hour of the day has passed, `10:30` may mean tonight's.
+    if re.fullmatch(r"1[0-2]:[0-5]\d", words) and f"{now:%H:%M}" > words:
+        yield from _until(f"day0 {words} night", now, zone, is_included=is_included)
 
 
 def _between(first: str, last: str, now: datetime, zone: tzinfo) -> Iterator[Period]:

@@ -121,4 +121,6 @@ def in_time_words(text: str) -> str:
 def looks_like_a_time(text: str) -> bool:
     """Whether it is meant as one, though it may not be understood."""
     text = plain(text[:200])
-    return bool(re.search(r"\b(?:until|till)\b", text) or _HINTS.search(in_time_words(text)))
+    return bool(
+        re.search(r"\b(?:until|till|in|every)\b", text) or _HINTS.search(in_time_words(text))
+    )

@@ -68,7 +68,8 @@ async def test_what_looks_like_a_time_is_never_taken_for_a_missing_chat(rig, cha
     for command in (
         *("!pause 一会儿", "!pause bob until Feb 30", "!pause 30", "!pause 两三个小时"),
         *("!pause bob a few hours", "!pause until payday", "!mode away 10", "!resume at 6pm"),
-        *("!pause 半小时多一点", "!pause bob until after 6pm"),
+        *("!pause 半小时多一点", "!pause bob until after 6pm", "!pause until 5pm tomorow"),
+        *("!pause in 20 min", "!pause bob in 2h", "!pause every weekend", "!pause 3 nights"),
     ):
         assert "no chat with" not in await rig.command(command), command
     assert await rig.command("!status") == status
@@ -162,3 +163,24 @@ async def test_resume_says_what_changed(rig, chat):
     assert "pause of all answers is lifted. It was until Mon 2026-01-05 14:00" in answer
     assert "no longer stands back in the chat with" in answer
     assert "Resumed nothing" in await rig.command("!resume")
+
+
+@pytest.mark.parametrize("text", ["9am-5pm, Monday to Friday", "9-5, weekdays"])
+async def test_days_that_follow_their_hours_are_offered_with_them(rig, text):
+    assert "!hours Mon–Fri 09:00–17:00" in choices(await rig.command(f"!hours {text}"))
+
+
+@pytest.mark.parametrize("word", ["off.", "always.", "关"])
+async def test_hours_are_lifted_by_the_words_that_end_other_things(rig, word):
+    await rig.command("!hours weekends")
+    assert "at all hours" in await rig.command(f"!hours {word}")
+
+
+async def test_a_digest_of_24_is_not_one_at_each_midnight(rig):
+    assert "You will get" not in await rig.command("!digest 24")
+
+
+async def test_a_mode_with_an_end_is_not_blamed_on_the_time(rig):
+    answer = await rig.command("!mode draft until friday")
+    assert "cannot read" not in answer
+    assert "Mode: auto" in await rig.command("!status")

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bridge.core.hours import EVERY_DAY, Span, is_within, next_change, parse_hours
+from bridge.core.hours import EVERY_DAY, Span, hours_meant, is_within, next_change, parse_hours
 
 BERLIN = ZoneInfo("Europe/Berlin")
 WEEKDAYS, WEEKEND = frozenset(range(5)), frozenset({5, 6})
@@ -47,7 +47,7 @@ def utc(text):
     ],
 )
 def test_hours_are_read_as_people_write_them(text, spans):
-    assert parse_hours(text) == parse_hours(text, other_meaning=True) == spans
+    assert hours_meant(text) == [spans]
 
 
 @pytest.mark.parametrize(
@@ -57,11 +57,12 @@ def test_hours_are_read_as_people_write_them(text, spans):
         ("1-5", "01:00-05:00", "13:00-17:00"),
         ("after 6", "06:00-24:00", "18:00-24:00"),
         ("weekends and weekdays after 6pm", "sat-sun, mon-fri 18-24", "daily 18-24"),
+        ("9-12, 14-18, mon-fri", "daily 9-12 14-18, mon-fri all day", "mon-fri 9-12 14-18"),
+        ("晚上6点到早上9点，周一到周五", "daily 18-9, mon-fri all day", "mon-fri 18-9"),
     ],
 )
 def test_hours_with_two_meanings_give_both(text, one, other):
-    assert parse_hours(text) == parse_hours(one) != parse_hours(other)
-    assert parse_hours(text, other_meaning=True) == parse_hours(other)
+    assert hours_meant(text) == [parse_hours(one), parse_hours(other)]
 
 
 @pytest.mark.parametrize("text", ["一到五", "weekdays except friday", "not weekends", "除了周末"])

@@ -24,7 +24,7 @@ WEDNESDAY_NOON = at("12-23 12:00")
 MINUTES = {
     1.5: ["90s", "一分半"],
     15: ["a quarter of an hour", "一刻钟"],
-    20: ["二十分钟", "in 20 min", "20分钟后"],
+    20: ["二十分钟", "until in 20 min", "到20分钟后", "20分钟内"],
     30: ["half an hour", "for half an hour", "a half hour", "半小时", "半个钟头", "３０分钟"],
     40: ["40 mins please", "四十分钟吧。", "40 minutes or so.", "40 min from now", "40m at most"],
     45: ["forty-five minutes", "three quarters of an hour"],
@@ -112,6 +112,9 @@ def test_a_period_is_read_as_people_write_it(text, meaning):
         ("until next friday", "12-23 12:00", ["12-25", "01-01"]),
         ("tomorrow", "12-23 12:00", ["12-24", "12-24 to 12-25"]),
         ("for friday", "12-23 12:00", ["12-25", "12-25 to 12-26"]),
+        ("until 10:30", "12-23 21:00", ["12-23 22:30", "12-24 10:30"]),
+        ("until 12:30", "12-23 23:00", ["12-24 00:30", "12-24 12:30"]),
+        ("until 10:30", "12-23 09:00", ["12-23 10:30"]),
         ("until 18h", "12-23 12:00", ["12-23 18:00", "12-24 06:00"]),
         ("明早八点", "12-23 01:00", ["12-23 08:00", "12-24 08:00"]),
         ("mon-fri", "12-25 12:00", ["12-21 to 12-26", "12-28 to 01-02"]),
@@ -138,6 +141,19 @@ def test_a_text_with_two_meanings_gives_both(text, now, meanings):
     ],
 )
 def test_what_is_past_vague_or_impossible_is_refused_yet_seen_to_be_a_time(text):
+    assert periods_meant(text, WEDNESDAY_NOON, SHANGHAI) == []
+    assert looks_like_a_time(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("in 20 min", "20分钟后", "3天以后"),
+        *("every weekend", "weekends", "每周末", "every friday 9am-5pm"),
+        *("3 nights", "for one night", "two evenings"),
+    ],
+)
+def test_a_start_a_repetition_or_a_count_of_nights_is_not_taken_for_one_period(text):
     assert periods_meant(text, WEDNESDAY_NOON, SHANGHAI) == []
     assert looks_like_a_time(text)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from bridge.core.clock_times import MINUTES_PER_DAY
 from bridge.core.durations import parse_duration
-from bridge.core.hours import Span, parse_hours
+from bridge.core.hours import Span, hours_meant, parse_hours
 from bridge.core.moments import at_wall_clock, daily_times_meant, past_moments_meant
 from bridge.core.periods import Period, names_a_period, needs_zone, periods_meant
 from bridge.core.time_words import looks_like_a_time
@@ -51,7 +51,7 @@ def test_words_in_any_order_are_refused_or_read_as_something_possible(texts, now
             assert period_phrase(period, zone).plain("zh")
         assert all(moment < now for moment in past_moments_meant(text, now, zone))
         assert all(0 <= each < MINUTES_PER_DAY for each in daily_times_meant(text))
-        assert (parse_hours(text) is None) == (parse_hours(text, other_meaning=True) is None)
+        assert (parse_hours(text) is None) == (not hours_meant(text))
         assert {names_a_period(text), needs_zone(text, now), looks_like_a_time(text)} <= {0, 1}
 
 
@@ -82,7 +82,7 @@ def test_a_period_reads_back(now, zone, one, other, language):
 @given(st.lists(spans, min_size=1, max_size=4).map(tuple), languages)
 def test_hours_read_back_with_one_meaning(hours, language):
     text = hours_phrase(hours).plain(language)
-    assert parse_hours(text) == parse_hours(text, other_meaning=True) == hours
+    assert hours_meant(text) == [hours]
 
 
 @seeded
@@ -96,6 +96,6 @@ def test_a_length_reads_back(length, language):
 def test_a_long_text_is_refused_without_a_search_that_never_ends(scrap, length):
     """A pattern that backtracks exponentially would hang here, just inside each limit."""
     text = scrap * (length // len(scrap)) + "?"
-    assert not any(parse(text) for parse in (parse_duration, parse_hours, daily_times_meant))
+    assert not any(parse(text) for parse in (parse_duration, hours_meant, daily_times_meant))
     assert not periods_meant(text, A_MONDAY, ZoneInfo("UTC"))
     assert not past_moments_meant(text, A_MONDAY, ZoneInfo("UTC"))
