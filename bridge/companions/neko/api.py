@@ -72,7 +72,7 @@ class Api:
         _require_success(*await self._request("PUT", _path_of(name), {**fields, _NAME: name}))
 
     async def give_voice(self, name: str, voice: str) -> None:
-        """A voice that the provider lacks is refused, which leaves the default one."""
+        """An empty one means none. A voice that the provider lacks is refused: the old stays."""
         path = f"/api/characters/catgirl/voice_id/{quote(name, safe='')}"
         await self._request("PUT", path, {VOICE_FIELD: voice})
 

@@ -73,8 +73,10 @@ class Characters:
             # A rewrite erases the character's recent history, so only a new role causes one.
             elif characters[name].get(ROLE_FIELD) != fields[ROLE_FIELD]:
                 await self._api.rewrite(name, fields)
-            voice = text_at(template, VOICE_FIELD)
-            if voice and voice != characters.get(name, {}).get(VOICE_FIELD):
+            # The server gives each new character a voice, and checks every character's voice at
+            # the start of any session. With a hundred voices, that takes seconds.
+            voice = text_at(template, VOICE_FIELD) if chat.wants_speech else ""
+            if voice != characters.get(name, {}).get(VOICE_FIELD):
                 await self._api.give_voice(name, voice)
             if name in (days := last_use.read(characters)):  # A sweep enters the new ones.
                 await last_use.write(self._api, characters, {**days, name: last_use.today()})

@@ -43,6 +43,7 @@ class CharacterSession:
         self._connection: Connection | None = None
         self._has_failed = False
         self._has_given_way = False
+        self._wants_speech = False
 
     async def ask(self, chat: ChatInfo, attempt: Attempt) -> None:
         """Returns once the attempt is answered."""
@@ -80,6 +81,9 @@ class CharacterSession:
             yield
 
     async def _connect(self, chat: ChatInfo) -> Connection:
+        if chat.wants_speech != self._wants_speech:  # A session keeps the voice that it began with.
+            self._wants_speech = chat.wants_speech
+            await self.give_way()
         if self._connection and await self._is_alive(self._connection):
             return self._connection
         await self._disconnect()

@@ -38,16 +38,25 @@ async def test_speech_is_kept_only_where_it_is_wanted(rig):
     assert (await rig.ask("hello")).speech is None
 
 
-async def test_a_character_has_the_templates_voice(neko, rig):
-    await rig.ask("hello")
-    assert neko.ledger[0].speaker.voice == "soft"
+@pytest.mark.parametrize("voice", ["soft", ""])
+async def test_a_character_that_is_heard_has_the_templates_voice(neko, rig, voice):
+    neko.characters[neko.template].voice = voice
+    await rig.ask("hello", LISTENER)
+    assert neko.ledger[0].speaker.session_voice == voice
+
+
+async def test_a_character_has_a_voice_only_while_speech_is_wanted(neko, rig):
+    for chat, voice in [(chat_info(), ""), (LISTENER, "soft"), (chat_info(), "")]:
+        await rig.ask("hello", chat)
+        assert neko.ledger[-1].speaker.session_voice == voice
+    assert neko.ledger[-1].speaker.history.count("hello") == 3
 
 
 async def test_a_voice_that_the_provider_lacks_stops_neither_a_creation_nor_a_rewrite(neko, start):
     neko.voices.remove("soft")
     for name in ("Olivia", "Liv"):
         rig = start()
-        await rig.ask("hello", chat_info(owner_name=name))
+        await rig.ask("hello", chat_info(owner_name=name, wants_speech=True))
         await rig.stop()
         assert f"assistant of {name}" in neko.ledger[-1].prompt
 

@@ -21,6 +21,8 @@ class Character:
     socket: web.WebSocketResponse | None = None
     """The newest. All that the character says goes there, even in mid-reply."""
     has_session: bool = False
+    session_voice: str = ""
+    """The voice that it had when its session started."""
     request_id: str | None = None
     """The latest, which labels the text of any reply that is still running."""
     waiting_images: list[bytes] = field(default_factory=list)

@@ -80,7 +80,7 @@ class Routes:
     async def _give_voice(self, request):
         if not (character := self._neko.characters.get(request.match_info["name"])):
             return _refusal(404)
-        if (voice := (await request.json())["voice_id"]) not in self._neko.voices:
+        if (voice := (await request.json())["voice_id"]) and voice not in self._neko.voices:
             return _refusal(400)
         character.voice = voice
         return _success()

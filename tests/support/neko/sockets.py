@@ -77,7 +77,7 @@ class Sockets:
                 self._spawn(self._answer(character, text))
 
     async def _start(self, character):
-        character.has_session = False
+        character.has_session, character.session_voice = False, character.voice
         await character.send({"type": "session_preparing", "input_mode": "text"})
         await self._neko.may_start.wait()
         character.has_session = character.can_remember and not self._neko.sessions_fail
