@@ -28,7 +28,8 @@ class Calendar:
         paths = []
         self._neko.intercept = lambda request: paths.append(request.path)
         rig = self._start({"sweep": 0.01})
-        await eventually(lambda: paths.count("/api/memory/recent_files") >= 2)
+        # Two whole sweeps: the record loses a name in the one after its deletion.
+        await eventually(lambda: paths.count("/api/memory/recent_files") >= 3)
         await rig.stop()
 
     async def pass_days(self, days):
