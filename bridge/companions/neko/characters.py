@@ -76,7 +76,7 @@ class Characters:
             # The server gives each new character a voice, and checks every character's voice at
             # the start of any session. With a hundred voices, that takes seconds.
             voice = text_at(template, VOICE_FIELD) if chat.wants_speech else ""
-            if voice != characters.get(name, {}).get(VOICE_FIELD):
+            if name not in characters or voice != text_at(characters[name], VOICE_FIELD):
                 await self._api.give_voice(name, voice)
             if name in (days := last_use.read(characters)):  # A sweep enters the new ones.
                 await last_use.write(self._api, characters, {**days, name: last_use.today()})

@@ -52,6 +52,15 @@ async def test_a_character_has_a_voice_only_while_speech_is_wanted(neko, rig):
     assert neko.ledger[-1].speaker.history.count("hello") == 3
 
 
+async def test_a_character_without_a_voice_is_not_changed_at_its_next_session(neko, rig):
+    await rig.ask("hello")
+    await neko.drop_sockets()
+    methods = set()
+    neko.intercept = lambda request: methods.add(request.method)
+    await rig.ask("again")
+    assert methods == {"GET"}
+
+
 async def test_a_voice_that_the_provider_lacks_stops_neither_a_creation_nor_a_rewrite(neko, start):
     neko.voices.remove("soft")
     for name in ("Olivia", "Liv"):

@@ -32,7 +32,8 @@ class Character:
         return len(self.name) <= MAX_REMEMBERED_NAME
 
     def profile(self):
-        return self.fields | {"voice_id": self.voice, "_reserved": {"voice_id": self.voice}}
+        voice = {"voice_id": self.voice} if self.voice else {}
+        return self.fields | voice | {"_reserved": {"voice_id": self.voice}}
 
     def prompt(self, master):
         stock = STOCK_PROMPT.format(name=self.name, master=master["档案名"])
