@@ -21,6 +21,8 @@ class Character:
     socket: web.WebSocketResponse | None = None
     """The newest. All that the character says goes there, even in mid-reply."""
     has_session: bool = False
+    session_voice: str = ""
+    """The voice that it had when its session started."""
     request_id: str | None = None
     """The latest, which labels the text of any reply that is still running."""
     waiting_images: list[bytes] = field(default_factory=list)
@@ -30,7 +32,8 @@ class Character:
         return len(self.name) <= MAX_REMEMBERED_NAME
 
     def profile(self):
-        return self.fields | {"voice_id": self.voice, "_reserved": {"voice_id": self.voice}}
+        voice = {"voice_id": self.voice} if self.voice else {}
+        return self.fields | voice | {"_reserved": {"voice_id": self.voice}}
 
     def prompt(self, master):
         stock = STOCK_PROMPT.format(name=self.name, master=master["档案名"])
