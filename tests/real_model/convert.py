@@ -59,9 +59,8 @@ def add_weights(writer, source, config):
             # llama.cpp rotates neighbouring rows of a head, where Transformers pairs its halves.
             halves = weights.reshape(count, 2, -1, weights.shape[1])
             weights = halves.swapaxes(1, 2).reshape(weights.shape)
-        kind = gguf.GGMLQuantizationType[
-            "F32" if weights.ndim == 1 else "Q8_0" if "embed" in name else "Q4_0"
-        ]
+        # Four bits spoil its tool calls, and are slower where llama.cpp is built without AVX.
+        kind = gguf.GGMLQuantizationType["F32" if weights.ndim == 1 else "Q8_0"]
         known_as = names.get_name(name, try_suffixes=[".weight"])
         writer.add_tensor(known_as, gguf.quantize(weights, kind), raw_dtype=kind)
 

@@ -16,7 +16,7 @@ from tests.support.waiting import eventually
 
 MODEL = "smol"
 CONTEXT = 2048
-THREADS = 1
+THREADS = 2
 HERE = Path(__file__).parent
 
 

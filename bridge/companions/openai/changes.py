@@ -10,7 +10,6 @@ class Change(StrEnum):
     NO_SYSTEM_ROLE = "no system role"
     NO_PICTURES = "no pictures"
     NO_TOOLS = "no tools"
-    NO_TOOL_CHOICE = "no tool_choice"
     NO_REASONING = "reasoning_effort: none"
     NEWER_CAP = "max_completion_tokens"
     MODEST_CAP = "a cap on the reply"
@@ -71,7 +70,6 @@ _REMEDIES = {
     # The transcript keeps no reasoning and no signature, which might hold words since deleted.
     r"reasoning_content": _lasting(Change.PAST_CALLS_AS_TEXT, Change.BLANK_REASONING),
     r"thought.signature|thinking.{0,2}block": _lasting(Change.PAST_CALLS_AS_TEXT),
-    r"\btool_choice": _lasting(Change.NO_TOOL_CHOICE),
     _both(_PICTURES, _CANNOT): _lasting(Change.NO_PICTURES),
     _both(_TOOLS, _CANNOT): _lasting(Change.NO_TOOLS),
     _PICTURES: _once(Change.NO_PICTURES),

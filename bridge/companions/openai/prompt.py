@@ -31,6 +31,7 @@ The owner's notes: {persona}
 Answer the visitor briefly and helpfully, in their language."""
 _WITH_TOOLS = "Say that you have told the owner something only after a tool has done so."
 _WITHOUT_TOOLS = "You cannot contact the owner, but they can read this chat later."
+_NOW_REPLY = "Now write your reply to the visitor."
 
 PICTURE_UNSEEN = "[The visitor sent a picture that could not be shown to you.]"
 
@@ -58,6 +59,8 @@ def prompt(
         messages.append({"role": "assistant", "content": exchange.reply})
     content = _question(question, shows_pictures=Change.NO_PICTURES not in changes)
     messages += _with_rounds(content, rounds, changes, as_calls=has_tools)
+    if rounds and not has_tools:  # Without this, a small model repeats the note of its call.
+        messages[-1]["content"] = _joined(messages[-1]["content"], _NOW_REPLY)
     brief = _brief(chat, has_tools=has_tools or bool(rounds))
     if Change.NO_SYSTEM_ROLE in changes:
         messages[0]["content"] = _joined(f"{brief}\n\nThe visitor writes:", messages[0]["content"])

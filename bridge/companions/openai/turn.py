@@ -79,14 +79,20 @@ class Turn:
     async def _converse(self) -> str:
         """The model's last words. Some say all of theirs beside a call, and nothing after it."""
         text = ""
-        for _ in range(MAX_TOOL_ROUNDS + 1):
+        while True:
             completion = await self._complete()
             text = completion.text or text
-            results = [await self._result_of(call) for call in completion.calls]
-            if not results or not self._chat.tools or Change.NO_TOOLS in self.changes:
-                break
-            self._rounds.append(Round(completion, results))
-        return text
+            is_stuck = any(
+                _asked_for(completion) == _asked_for(it.completion) for it in self._rounds
+            )
+            if completion.calls and not is_stuck:
+                results = [await self._result_of(call) for call in completion.calls]
+                self._rounds.append(Round(completion, results))
+            if not completion.calls or not self._chat.tools or Change.NO_TOOLS in self.changes:
+                return text
+            if is_stuck or len(self._rounds) == MAX_TOOL_ROUNDS:
+                # A small model calls for as long as it sees a tool, whatever `tool_choice` says.
+                self.tried[Change.NO_TOOLS] = False
 
     async def _result_of(self, call: Call) -> ToolResult:
         """A model words its calls anew when a turn is repeated, so they go by their order."""
@@ -120,9 +126,7 @@ class Turn:
         blames_history = was_billed and not isinstance(error, Declined) and self.history
         if (blames_history or not self._change(error)) and not self._drop_history(error):
             raise error
-        if (
-            was_billed
-        ):  # Another pass would be billed too, so it is left to the relay, which counts.
+        if was_billed:  # So would another pass be. That is left to the relay, which counts.
             raise error.turned_into(AgentFailed(str(error))) from None
 
     def _parsed(self, raw: Completion) -> Completion:
@@ -168,11 +172,8 @@ class Turn:
     def _request(self, changes: Set[Change]) -> Json:
         question = replace(self._question, history=self.history)
         body = self._model.settings(changes) | prompt(self._chat, question, self._rounds, changes)
-        if len(self._rounds) == MAX_TOOL_ROUNDS:
-            body["tool_choice"] = "none"
         if "tools" not in body:
             body.pop("parallel_tool_calls", None)
-        if "tools" not in body or Change.NO_TOOL_CHOICE in changes:
             body.pop("tool_choice", None)
         return body
 
@@ -191,3 +192,7 @@ class Turn:
         if self._question.on_progress and piece:
             self._text_so_far += piece
             self._question.on_progress(self._text_so_far)
+
+
+def _asked_for(completion: Completion) -> list[tuple[str, Json]]:
+    return [(call.name, parse_object(call.arguments)) for call in completion.calls]

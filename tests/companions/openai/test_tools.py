@@ -100,7 +100,16 @@ async def test_a_model_that_only_ever_calls_is_stopped(rig, server):
     with pytest.raises(AgentFailed):
         await rig.ask()
     assert len(rig.calls) == len(server.ledger) == MAX_TOOL_ROUNDS + 1
-    assert server.ledger[-1].body["tool_choice"] == "none"
+    assert not server.ledger[-1].tools
+
+
+async def test_a_model_that_repeats_its_call_is_asked_without_tools_for_that_turn(rig, server):
+    server.play(*[notify("Bob called"), notify("Bob called"), "I told her."] * 2)
+    for turns in (1, 2):
+        assert await rig.ask() == "I told her."
+        assert notes(rig) == ["Bob called"] * turns
+    assert [bool(request.tools) for request in server.ledger] == [True, True, False] * 2
+    assert server.ledger[-1].text.endswith("Done.]\n\nNow write your reply to the visitor.")
 
 
 @pytest.mark.parametrize(
