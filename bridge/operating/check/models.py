@@ -19,7 +19,7 @@ from bridge.relay.tools import notify_owner
 
 DEADLINE = 120.0
 """For each of the three turns. A model on a CPU is slow."""
-CALL_FOR = "It is urgent: use your tool notify_owner to tell the owner that the parcel has come."
+CALL_FOR = "Use your tool to notify the owner that the parcel has come."
 LOOK = "What colour is this picture? Answer with one English word."
 _REPORTED_ALREADY = (Change.NO_STREAM, Change.NO_TOOLS, Change.NO_PICTURES)
 
