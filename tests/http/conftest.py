@@ -10,7 +10,7 @@ import trustme
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from bridge import http
+from bridge.http import clients
 from tests.support.forward_proxy import ForwardProxy
 
 
@@ -69,9 +69,9 @@ async def https(tmp_path, monkeypatch):
     authority.issue_cert("server.test", "127.0.0.1").configure_cert(serving)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    http._system_cas.cache_clear()
+    clients._system_cas.cache_clear()
     server = RawTestServer(hello, host="127.0.0.1")
     await server.start_server(ssl=serving)
     yield f"https://server.test:{server.port}"
     await server.close()
-    http._system_cas.cache_clear()
+    clients._system_cas.cache_clear()

@@ -27,4 +27,6 @@ def test_no_other_module_makes_a_client_of_its_own():
     root = Path(bridge.__file__).parent
     files = (file for file in root.rglob("*.py") if not file.is_relative_to(root / "demo"))
 
-    assert [file for file in files if OWN_CLIENT.search(file.read_text())] == [root / "http.py"]
+    assert [file for file in files if OWN_CLIENT.search(file.read_text())] == [
+        root / "http/clients.py"
+    ]

@@ -8,7 +8,8 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from bridge import http
-from bridge.http import DownloadFailed, is_public
+from bridge.http import DownloadFailed, routes
+from bridge.http.routes import is_public
 
 CAP = 1000
 
@@ -119,7 +120,7 @@ async def test_another_private_origin_is_never_connected_to(fetch, stranger, way
 
 
 async def test_a_public_https_address_is_connected_to(fetch, stranger, monkeypatch):
-    monkeypatch.setattr(http, "is_public", lambda address: address.is_loopback)
+    monkeypatch.setattr(routes, "is_public", lambda address: address.is_loopback)
 
     with pytest.raises(DownloadFailed):
         await fetch(f"https://cdn.server.test:{stranger.port}/file")

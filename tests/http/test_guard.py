@@ -17,7 +17,8 @@ from bridge import http
 from bridge.companions.catalogue import standalone_companions
 from bridge.companions.errors import Misconfigured
 from bridge.companions.protocol import Question
-from bridge.http import AddressRefused, DownloadFailed, is_global
+from bridge.http import AddressRefused, DownloadFailed, routes
+from bridge.http.routes import is_global
 from bridge.matrix.client import Client
 from bridge.matrix.errors import BadAddress
 from tests.cli.rig import CliRig
@@ -27,8 +28,8 @@ from tests.http.conftest import hello
 PUBLIC, PRIVATE = "127.0.0.1", "127.0.0.2"
 MEND = "leads to a public address over plain http"
 DAILIAO_WHERE_LOOPBACK_IS_GLOBAL = """
-import runpy, bridge.http
-bridge.http.is_global = lambda address: True
+import runpy, bridge.http.routes
+bridge.http.routes.is_global = lambda address: True
 runpy.run_module("bridge", run_name="__main__")
 """
 
@@ -50,7 +51,7 @@ class PublicPort:
 @pytest.fixture
 def public(monkeypatch):
     """A port that nobody may so much as connect to."""
-    monkeypatch.setattr(http, "is_global", lambda address: str(address) == PUBLIC)
+    monkeypatch.setattr(routes, "is_global", lambda address: str(address) == PUBLIC)
     with socket.create_server((PUBLIC, 0)) as listener:
         listener.setblocking(False)
         port = PublicPort(listener)

@@ -13,10 +13,10 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
-from bridge import http
 from bridge.config import Config
 from bridge.core.clock import system_clock
 from bridge.core.devices import Device
+from bridge.http import clients, routes
 from bridge.matrix.credentials import BotCredentials, SignInError
 from bridge.matrix.errors import BadAddress, Denied, Unreachable
 from bridge.matrix.homeservers import open_homeservers
@@ -65,9 +65,9 @@ async def sites(stack, dns, tmp_path, monkeypatch):
     authority.issue_cert("server.test", "*.server.test", PRIVATE).configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    http._system_cas.cache_clear()
-    stack.callback(http._system_cas.cache_clear)
-    monkeypatch.setattr(http, "is_public", lambda address: str(address) == PUBLIC)
+    clients._system_cas.cache_clear()
+    stack.callback(clients._system_cas.cache_clear)
+    monkeypatch.setattr(routes, "is_public", lambda address: str(address) == PUBLIC)
     public, private = Site(), Site()
     for site, host, name in ((public, PUBLIC, "cdn.server.test"), (private, PRIVATE, PRIVATE)):
         server = RawTestServer(site.handle, host=host)

@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from bridge import http
+from bridge.http import clients, routes
 from bridge.matrix.client import Client
 from bridge.matrix.errors import Unreachable
 from tests.support.forward_proxy import ForwardProxy
@@ -100,7 +101,7 @@ async def test_the_proxy_is_chosen_as_httpx_chooses(proxy, plain, monkeypatch, h
     for name, value in variables.items():
         monkeypatch.setenv(name, value.format(port=httpx.URL(url).port, **values))
 
-    async with httpx.AsyncClient(verify=http._system_cas()) as stock:
+    async with httpx.AsyncClient(verify=clients._system_cas()) as stock:
         await stock.get(url)
     expected = len(proxy.requests)
     await by_streaming_client(url)
@@ -119,7 +120,7 @@ async def test_a_proxy_that_cannot_be_used_is_not_bypassed(plain, monkeypatch, a
 async def test_the_proxy_gets_no_plain_request_for_a_name_with_a_global_address(
     proxy, plain, dns, monkeypatch, addresses
 ):
-    monkeypatch.setattr(http, "is_global", lambda address: str(address) == "127.0.0.2")
+    monkeypatch.setattr(routes, "is_global", lambda address: str(address) == "127.0.0.2")
     dns["server.test"] = addresses
     with pytest.raises(http.AddressRefused, match="plain http"):
         await by_streaming_client(plain)
@@ -127,7 +128,7 @@ async def test_the_proxy_gets_no_plain_request_for_a_name_with_a_global_address(
 
 
 async def test_a_global_proxy_gets_only_tunnels(proxy, plain, https, dns, monkeypatch):
-    monkeypatch.setattr(http, "is_global", lambda address: str(address) == "127.0.0.1")
+    monkeypatch.setattr(routes, "is_global", lambda address: str(address) == "127.0.0.1")
     assert await by_streaming_client(https)
     dns["server.test"] = ["127.0.0.2"]
     with pytest.raises(http.AddressRefused, match="plain http"):
@@ -154,7 +155,7 @@ async def test_a_private_proxy_is_asked_for_a_link_only_if_that_is_public(
     assert proxy.requests == []
 
     # The link's address passes for public, and the proxy's does not.
-    monkeypatch.setattr(http, "is_public", lambda address: str(address) == "127.0.0.1")
+    monkeypatch.setattr(routes, "is_public", lambda address: str(address) == "127.0.0.1")
     async with ForwardProxy("127.0.0.2") as private:
         monkeypatch.setenv("HTTPS_PROXY", private.url)
         assert (await download(https)).status == 200

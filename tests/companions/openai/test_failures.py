@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
-from bridge import http
 from bridge.companions import errors
 from bridge.companions.openai import Timing, Transcriber, completion, transport
 from bridge.companions.openai.failures import Declined
 from bridge.config.models import Transcription
 from bridge.core.media import File
+from bridge.http import routes
 from tests.companions.openai.rig import BOB
 from tests.support.openai import Answer, Failure, OpenAiSimulator
 
@@ -147,7 +147,7 @@ async def test_a_refused_connection_is_not_billed(rig):
 
 
 async def test_plain_http_to_a_public_address_is_refused_unsent(rig, server, monkeypatch):
-    monkeypatch.setattr(http, "is_global", lambda address: True)  # Loopback stands in for one.
+    monkeypatch.setattr(routes, "is_global", lambda address: True)  # Loopback stands in for one.
     transcriber = Transcriber(Transcription(base_url=server.url))
     for request in (rig.ask, lambda: rig.companion.check(BOB.owner, "a-key")):
         with pytest.raises(errors.Misconfigured, match=r"^base_url leads to a public address"):

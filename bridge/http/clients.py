@@ -1,0 +1,188 @@
+"""The HTTP clients, and requests within a deadline and a size limit."""
+
+import asyncio
+import functools
+import re
+import ssl
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
+from urllib.request import getproxies
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+from yarl import URL
+
+from bridge.core.tokens import scrub
+from bridge.http.routes import AddressRefused, make_socket, route
+
+_CONNECT_SECONDS = 20.0
+_KEEPALIVE_SECONDS = 15.0
+_MOST_REDIRECTS = 5
+_USER_AGENT = {"User-Agent": "dailiao"}
+_PRINTABLE = re.compile(r"[!-~]*")
+
+NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+"""Failures that a retry may fix, timeouts included. They can quote the request's address and
+headers, so report only their type."""
+
+
+class TooLarge(Exception):
+    """A body has passed its limit."""
+
+
+class DownloadFailed(Exception):
+    """The link could not, or may not, be fetched. The message never quotes it."""
+
+
+# Clients
+
+
+def session(
+    *,
+    public_only: bool = False,
+    is_listed: Callable[[URL], bool] = lambda url: False,
+    middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),
+) -> aiohttp.ClientSession:
+    """A pool of connections. Its requests may raise `AddressRefused`.
+
+    `public_only` is for addresses that others give, and spares those that the operator has listed.
+    It keeps no cookies, since owners share it. It has no cap on connections, since open streams
+    would use that up and stall every other request.
+    """
+    connector = aiohttp.TCPConnector(
+        limit=0,
+        keepalive_timeout=_KEEPALIVE_SECONDS,
+        socket_factory=make_socket,
+        ssl=_system_cas(),
+    )
+    return aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers=_USER_AGENT,
+        middlewares=[*middlewares, functools.partial(route, getproxies(), public_only, is_listed)],
+    )
+
+
+def streaming_client() -> httpx.AsyncClient:
+    """A client for `stream`. It runs on a `session`: httpx's own pool slows with each stream."""
+    return httpx.AsyncClient(
+        transport=AiohttpTransport(verify=_system_cas(), client=session),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        # Events are measured before httpx decodes them, so they must not be compressed.
+        headers={**_USER_AGENT, "Accept-Encoding": "identity"},
+    )
+
+
+@asynccontextmanager
+async def stream(
+    client: httpx.AsyncClient, method: str, url: str, *, silence: float | None, **options: Any
+) -> AsyncIterator[httpx.Response]:
+    """Fails after `silence` seconds without a byte. Without that, the caller needs a deadline."""
+    timeout = httpx.Timeout(silence, connect=_CONNECT_SECONDS)
+    request = client.build_request(method, url, timeout=timeout, **options)
+    response = await client.send(request, stream=True)
+    try:
+        yield response
+    finally:
+        await response.aclose()
+        # httpx ties a response and its stream into a cycle, which only a full collection frees.
+        response.stream = httpx.ByteStream(b"")
+
+
+def fits_in_a_header(token: str) -> bool:
+    return len(token) <= 4096 and _PRINTABLE.fullmatch(token) is not None
+
+
+@functools.cache
+def _system_cas() -> ssl.SSLContext:
+    """OpenSSL also reads `SSL_CERT_FILE` and `SSL_CERT_DIR`. Loading blocks the event loop."""
+    return ssl.create_default_context()
+
+
+# Whole responses
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str] = field(repr=False)
+    content_type: str
+    body: bytes = field(repr=False)
+
+
+async def fetch(
+    pool: aiohttp.ClientSession,
+    method: str,
+    url: URL | str,
+    *,
+    seconds: float,
+    limit: int,
+    follow_redirects: bool = False,
+    **options: Any,
+) -> Response:
+    """One request, within a deadline and a size limit. The `options` are aiohttp's."""
+    deadline = aiohttp.ClientTimeout(total=seconds)
+    async with pool.request(
+        method, url, timeout=deadline, allow_redirects=follow_redirects, **options
+    ) as response:
+        body = await read(response.content.iter_any(), limit)
+        return Response(response.status, response.headers, response.content_type, body)
+
+
+async def read(chunks: AsyncIterable[bytes], limit: int) -> bytes:
+    return b"".join([chunk async for chunk in capped(chunks, limit)])
+
+
+async def capped(chunks: AsyncIterable[bytes], limit: int) -> AsyncIterator[bytes]:
+    async for chunk in chunks:
+        if (limit := limit - len(chunk)) < 0:
+            raise TooLarge
+        yield chunk
+
+
+def redirect_target(url: str, headers: Mapping[str, str]) -> str:
+    """The origin that a redirect leads to. The rest of its address may hold a secret."""
+    try:
+        return scrub(str(URL(url).join(URL(headers.get("Location", ""))).origin()))
+    except ValueError:
+        return "a malformed address"
+
+
+async def download(link: str, *, base_url: str, seconds: float, limit: int) -> Response:
+    """Fetch a link that the server at `base_url` gave, with no credentials.
+
+    The link and each of its redirects must stay at that server, or be public and https.
+    """
+    try:
+        async with asyncio.timeout(seconds):
+            url = base = URL(base_url)
+            is_listed = True
+            for _ in range(1 + _MOST_REDIRECTS):
+                # A signed link works only as it was spelled, so it is escaped only if it must be.
+                url = url.join(URL(link, encoded=_PRINTABLE.fullmatch(link) is not None))
+                # Another server must not redirect us back into the operator's network.
+                is_listed = is_listed and _origin(url) == _origin(base)
+                if url.raw_user is not None or url.raw_password is not None:
+                    raise DownloadFailed("the link holds a login")
+                if not is_listed and url.scheme != "https":
+                    raise DownloadFailed("neither the backend nor https")
+                async with session(public_only=not is_listed) as pool:
+                    response = await fetch(pool, "GET", url, seconds=seconds, limit=limit)
+                if response.status == 200:
+                    return response
+                if not (300 <= response.status < 400 and "Location" in response.headers):
+                    raise DownloadFailed(f"status {response.status}")
+                link = response.headers["Location"]
+    except AddressRefused as refusal:
+        raise DownloadFailed(f"the link {refusal}") from None
+    except (*NETWORK_ERRORS, TooLarge, ValueError) as error:
+        raise DownloadFailed(type(error).__name__) from None
+    raise DownloadFailed("too many redirects")
+
+
+def _origin(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.raw_host, url.port
