@@ -56,6 +56,20 @@ transcription:
   # api_key: "..."  # it needs access.owners
   model: whisper-1
 
+assistant:
+  # backend: local  # an openai backend that turns owners' sentences into commands
+  note_characters: 4000
+
+# Ranks passages of notes by meaning too. Off without base_url.
+embeddings:
+  # base_url: http://127.0.0.1:11434/v1
+  # api_key: "..."  # it needs access.owners
+  model: text-embedding-3-small
+
+# Owners' calendars must be public and https, unless they are at one of these.
+# calendar:
+#   private_hosts: ["calendar.internal:5232"]
+
 # Shows a reply as it grows, by editing one message.
 streaming:
   enabled: false

@@ -26,6 +26,7 @@ from bridge.core.lanes import (
     Lane,
     MembershipLane,
     NoticeLane,
+    SlowCommandLane,
     SyncRequestLane,
     VerificationLane,
 )
@@ -41,6 +42,7 @@ from bridge.relay.accounts.unlinking import Unlinking
 from bridge.relay.clock import watch_clock
 from bridge.relay.erasing import erase_more
 from bridge.relay.intake.typists import Typists
+from bridge.relay.knowledge import Knowledge
 from bridge.relay.lanes import Lanes, Step
 from bridge.relay.large_files import keep_erasing
 from bridge.relay.notices.digest import DigestWorker
@@ -93,7 +95,8 @@ def store_of(config: Config) -> AbstractAsyncContextManager[Database]:
 async def _run(
     config: Config, database: Database, homeservers: Homeservers, routes: Routes
 ) -> None:
-    companions, typists = build_companions(config, RelayHost(database)), Typists()
+    knowledge, typists = Knowledge(config, database), Typists()
+    companions = build_companions(config, RelayHost(database, knowledge))
     builder = AccountBuilder(config, database, homeservers, typists)
     unlinking = Unlinking(database, homeservers)
     bot, restores = builder.bot()
@@ -104,7 +107,9 @@ async def _run(
 
     accounts = Accounts(database, bot, builder.linked, unlinking.signed_out, dismiss)
     links, freshness = Links(database, homeservers, accounts), Freshness(database, accounts)
-    services = Services(config, database, homeservers, bot, links, unlinking, companions, restores)
+    services = Services(
+        config, database, homeservers, bot, links, unlinking, companions, restores, knowledge
+    )
     lanes = Lanes(lane_workers(services, accounts, freshness, typists), database.clock)
     database.on_work(lanes.wake)
     admission = Admission(config, database, unlinking)
@@ -133,8 +138,8 @@ def lane_workers(
     transcribe = Transcriber(transcription).transcribe if transcription.base_url else None
     asker = Asker(
         gate,
-        Questions(database, keys_of(config), transcribe),
-        OutputFilter(RelayHost(database)),
+        Questions(database, keys_of(config), services.knowledge, transcribe),
+        OutputFilter(RelayHost(database, services.knowledge)),
         streaming.max_edits if streaming.enabled else 0,
     )
     conversations = ConversationWorker(database, accounts, companions, asker, gate)
@@ -155,6 +160,8 @@ def lane_workers(
                 return await Grants(config, database, services.links).step(owner)
             case CommandLane(person):
                 return await CommandWorker(services).step(person)
+            case SlowCommandLane(person):
+                return await CommandWorker(services, is_slow=True).step(person)
             case NoticeLane(person):
                 return await NoticeWorker(database, accounts.bot).step(person)
             case ErasureLane(person):

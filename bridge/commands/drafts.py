@@ -1,10 +1,10 @@
 """The owner's word on a draft. A reaction, or a reply to the draft, comes here too."""
 
-import re
-
+from bridge.commands.cards import card_meant, card_number, pass_to_chat, room_of
 from bridge.commands.people import conversations, find_person
 from bridge.commands.request import Refusal, Request
 from bridge.core.cards import Approval, Card, CardKind
+from bridge.core.turns import Cause
 from bridge.relay import notices
 from bridge.relay.notices import visitor_link
 from bridge.relay.turns.replies import marked, render
@@ -20,7 +20,7 @@ async def send(request: Request) -> Phrase:
         return await _rewrite(request, [], offer)
     draft, tx = await _pending(request, request.words), await request.transaction()
     number, shown = draft.number, await tx.outbox.notices_of(draft.id)
-    is_named = _number(request.words) is not None or (request.said.card and not request.words)
+    is_named = card_number(request.words) is not None or (request.said.card and not request.words)
     if offer == "":
         raise Refusal(Phrase("draft.no_offer", number=number))
     if offer or (not is_named and any(notice.offer for notice in shown)):
@@ -42,7 +42,7 @@ async def drop(request: Request) -> Phrase:
 
 async def say(request: Request) -> Phrase:
     """The number is required, since the text might itself begin with one."""
-    number = _number(request.words[:1])
+    number = card_number(request.words[:1])
     if request.said.card:
         async with request:  # Which ends its transaction, before the rendering.
             draft = await _pending(request, [])
@@ -54,13 +54,28 @@ async def say(request: Request) -> Phrase:
     return await _rewrite(request, request.words[:1], text[0])
 
 
-async def reply_to_draft(request: Request) -> None:
-    """Show what would be sent. "Yes" or "shorter" is meant for the bot, not for the visitor."""
+async def redo(request: Request) -> Phrase:
+    """Have the draft rewritten. As a reaction, it takes the owner's text that it is on."""
+    text, named = request.invocation.rest, request.words[:1]
+    on = await card_meant(request, [])
+    number = card_number(named)
+    if number is not None and (on is None or on.number == number):
+        text = "".join(text.split(maxsplit=1)[1:])
+    else:
+        named = []
+    draft = await _pending(request, named)
+    if not (text := text or await _offer(request, draft) or ""):
+        raise Refusal(Phrase("draft.redo_usage", number=draft.number))
+    await pass_to_chat(request, draft, Cause.REDO, text)
+    return Phrase("draft.redone", number=draft.number)
+
+
+async def reply(request: Request) -> None:
+    """Offer both readings. "Yes" or "shorter" is meant for the bot, not for the visitor."""
     text = request.said.text
     _check(text)
     draft, tx = await _pending(request, []), await request.transaction()
-    room = await tx.rooms.get(draft.room)
-    assert room, "an open card has a room"
+    room = await room_of(request, draft)
     shown = Phrase(
         "draft.confirm", who=visitor_link(room), text=Quotation(text), number=draft.number
     )
@@ -94,11 +109,8 @@ async def _rewrite(request: Request, words: list[str], text: str) -> Phrase:
 
 
 async def _pending(request: Request, words: list[str]) -> Card:
-    owner, tx = request.owner, await request.transaction()
-    if (number := _number(words)) is not None:
-        draft = await tx.cards.numbered(owner.id, number)
-    elif request.said.card and not words:
-        draft = await tx.cards.get(request.said.card)
+    if card_number(words) is not None or (request.said.card and not words):
+        draft = await card_meant(request, words)
     else:
         draft = await _only_one(request, words)
     if draft is None or draft.kind is not CardKind.DRAFT:
@@ -129,8 +141,3 @@ async def _only_one(request: Request, words: list[str]) -> Card | None:
         ]
         raise Refusal(lines(Phrase("draft.which", name=request.command_name), *listed))
     return next(iter(drafts), None)
-
-
-def _number(words: list[str]) -> int | None:
-    found = re.fullmatch(r"(?:草稿 ?)?#?([0-9]{1,9})[号號]?[:,.]?", " ".join(words))
-    return int(found[1]) if found else None

@@ -3,19 +3,26 @@
 from functools import partial
 
 from bridge.commands import (
+    answers,
     audience,
     backends,
+    calendar,
+    circles,
     drafts,
     enrolment,
+    first_run,
     forgetting,
     helping,
     linking,
     modes,
+    notes,
     pairing,
     pausing,
     reports,
     schedule,
     status,
+    trying,
+    verdicts,
     wording,
 )
 from bridge.commands.request import Command, Request
@@ -29,6 +36,7 @@ async def show_help(request: Request) -> Phrase:
 SECTIONS: dict[str, dict[str, Command]] = {
     "basics": {
         "login": enrolment.login,
+        "start": first_run.start,
         "status": status.status,
         "on": pausing.on,
         "off": pausing.off,
@@ -43,6 +51,14 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "persona": backends.persona,
         "voice": backends.voice,
     },
+    "knowledge": {
+        "note": notes.note,
+        "notes": notes.notes,
+        "unnote": notes.unnote,
+        "circle": circles.circle,
+        "calendar": calendar.calendar,
+        "try": trying.try_out,
+    },
     "control": {
         "mode": modes.mode,
         "pause": pausing.pause,
@@ -51,9 +67,11 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "recap": pausing.recap,
     },
     "drafts": {
-        "send": drafts.send,
-        "drop": drafts.drop,
+        "send": verdicts.send,
+        "drop": verdicts.drop,
         "say": drafts.say,
+        "redo": drafts.redo,
+        "answer": answers.answer,
     },
     "schedule": {
         "hours": schedule.hours,

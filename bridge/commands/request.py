@@ -22,6 +22,8 @@ from bridge.relay.accounts.admission import keys_of
 from bridge.relay.accounts.linking import Links
 from bridge.relay.accounts.restores import Restores
 from bridge.relay.accounts.unlinking import Unlinking
+from bridge.relay.knowledge import Knowledge
+from bridge.relay.notes.revoking import revoke_by_rules
 from bridge.store import Database, Transaction
 from bridge.store.queries.commands import QueuedCommand
 from bridge.texts import Phrase
@@ -37,9 +39,10 @@ class Services:
     unlinking: Unlinking
     companions: Mapping[str, Companion]
     restores: Restores
+    knowledge: Knowledge
 
     def keys(self, owner: Owner | None) -> Keys:
-        return keys_of(self.config).with_own(owner.token if owner else "")
+        return keys_of(self.config).with_own(*(owner.secrets if owner else ()))
 
 
 class Refusal(Exception):
@@ -48,6 +51,10 @@ class Refusal(Exception):
     def __init__(self, phrase: Phrase) -> None:
         super().__init__(phrase.key)
         self.phrase = phrase
+
+
+class Deferred(Exception):
+    """The command is to run again from its start, in the lane of slow ones."""
 
 
 @dataclass(slots=True)
@@ -126,7 +133,20 @@ class Request:
     async def save(self, rules: Rules) -> None:
         if len(rules.contacts) > MAX_CONTACTS:
             raise Refusal(Phrase("people.too_many", most=MAX_CONTACTS))
-        await (await self.transaction()).owners.save_rules(self.owner.id, rules)
+        tx = await self.transaction()
+        await revoke_by_rules(tx, self.owner, rules)
+        await tx.owners.save_rules(self.owner.id, rules)
+
+    async def prepare_to_ask_a_model(self) -> None:
+        """Call it outside the transaction. The request counts against the owner's daily limit."""
+        if not self.said.is_slow:
+            raise Deferred
+        limit = self.services.config.limits.turns_per_owner_per_day
+        async with self.services.database.transaction() as tx:
+            await tx.locks.count(self.owner.id)
+            if (await tx.turns.usage(self.owner.id, None, tx.now)).owner_day >= limit:
+                raise Refusal(Phrase("command.over_limit", limit=limit))
+            await tx.turns.count_request(self.owner.id, tx.now)
 
 
 Command = Callable[[Request], Awaitable[Phrase | None]]

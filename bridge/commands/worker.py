@@ -6,14 +6,14 @@ from functools import partial
 
 import structlog
 
-from bridge.commands import pausing
+from bridge.commands import pausing, verdicts
 from bridge.commands.after_restore import tell_of_restore
-from bridge.commands.drafts import reply_to_draft
+from bridge.commands.calendar import holds_an_address
 from bridge.commands.enrolment import login_holds_a_key
 from bridge.commands.greetings import greet_if_new, renew_small_talk, small_talk
 from bridge.commands.helping import usage
 from bridge.commands.registry import COMMANDS
-from bridge.commands.request import Command, Refusal, Request, Services
+from bridge.commands.request import Command, Deferred, Refusal, Request, Services
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.lanes import ConversationLane
@@ -39,7 +39,7 @@ from bridge.texts import Phrase, lines
 log = structlog.get_logger()
 
 _LONGEST_NAME = 30
-_TAKE_A_KEY = ("login", "pair")
+_TAKE_A_KEY = ("login", "pair", "calendar")
 _TAKE_NOTHING = ("on", "link", "unlink", "logout")
 """With more words, as in `!logout bob`, something less than all this was meant."""
 _NOT_RUN_AS_A_QUESTION = (*_TAKE_NOTHING, "resume", "send", "drop", "forget")
@@ -56,6 +56,8 @@ _MAY_UNDO_A_NO = (
     "recap",
     "strangers",
     "bridged",
+    "circle",
+    "calendar",
 )
 """These are not run after something that was said later, as happens when a key comes late."""
 _SAME_TIME = timedelta(seconds=1)
@@ -64,12 +66,17 @@ _SAME_TIME = timedelta(seconds=1)
 @dataclass(frozen=True, slots=True)
 class CommandWorker:
     services: Services
+    is_slow: bool = False
+    """It serves the lane of commands that wait for a model."""
 
     async def step(self, person: UserId) -> datetime | None:
         services, clock = self.services, self.services.database.clock
         await services.bot.caught_up()
         async with services.database.transaction() as tx:
-            said, owner = await tx.commands.next(person), await tx.owners.get(person)
+            said = await tx.commands.next(person, is_slow=self.is_slow)
+            if said is None and self.is_slow:
+                return None
+            owner = await tx.owners.get(person)
             room = await tx.rooms.get(said.room) if said else None
             restored_at = await tx.generation.restored_at()
             language = await tx.language_of(person)
@@ -100,6 +107,9 @@ class CommandWorker:
             await self._run(command, request, remarks)
         except Refusal as refusal:
             await self._run(_saying(refusal.phrase), request, remarks)
+        except Deferred:
+            async with services.database.transaction() as tx:
+                await tx.commands.mark_slow(said)
         except StoreUnavailable:
             raise  # The command stays queued, and runs when the database is back.
         except Exception:
@@ -156,6 +166,8 @@ def _holds_a_key(request: Request) -> bool:
         return False
     if request.invocation.name == "login":
         return login_holds_a_key(request)
+    if request.invocation.name == "calendar":
+        return holds_an_address(request)
     return request.services.keys(request.enrolment).are_in(request.said.text)
 
 
@@ -174,7 +186,7 @@ def _command_for(request: Request, *, has_key: bool) -> Command:
         return _named(request, name)
     if said.card and not is_bare_stop(said.text):
         thumb = command_for_thumb(said.text)
-        return COMMANDS[thumb.removeprefix("!")] if thumb else reply_to_draft
+        return COMMANDS[thumb.removeprefix("!")] if thumb else verdicts.reply
     if request.enrolment and asks_to_stop(said.text):
         return pausing.stop
     slip = mistyped_chinese_name(said.text)

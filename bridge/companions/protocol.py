@@ -6,7 +6,9 @@ from enum import StrEnum
 from typing import NewType, Protocol, runtime_checkable
 
 from bridge.companions.errors import Refused
+from bridge.core.briefing import Briefing
 from bridge.core.context import Exchange
+from bridge.core.conversations import Rehearsal
 from bridge.core.ids import RoomId, RoomKey, TurnId, UserId
 from bridge.core.media import File, PictureLimits
 from bridge.core.turns import ToolCall, ToolResult
@@ -40,6 +42,7 @@ class ChatInfo:
     wants_speech: bool = False
     tools: Sequence[Tool] = ()
     """Those that are offered in this turn."""
+    rehearsal: Rehearsal | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,8 @@ class Question:
     model's raw text, for `OutputFilter`."""
     history: Sequence[Exchange] = ()
     """Within the backend's `history_length`."""
+    briefing: Briefing | None = None
+    """It must reach the model in a way that a visitor cannot imitate."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,6 +96,21 @@ class Transcription(Section):
     api_key: values.Secret | None = None
 
 
+class Assistant(Section):
+    backend: values.BackendName | None = None
+    note_characters: values.Count = 4000
+
+
+class Embeddings(Section):
+    base_url: values.WebAddress | None = None
+    model: values.Name = "text-embedding-3-small"
+    api_key: values.Secret | None = None
+
+
+class Calendar(Section):
+    private_hosts: values.HostsAndPorts = ()
+
+
 class Streaming(Section):
     enabled: bool = False
     max_edits: values.Count = 8
@@ -168,6 +183,9 @@ class Config(Section):
     secret_key: values.SecretKey | None = None
     backends: dict[values.BackendName, Backend] = {"pouchy": PouchyBackend(type="pouchy")}
     transcription: Transcription = Transcription()
+    assistant: Assistant = Assistant()
+    embeddings: Embeddings = Embeddings()
+    calendar: Calendar = Calendar()
     streaming: Streaming = Streaming()
     access: Access = Access()
     link: Link = Link()
@@ -211,6 +229,17 @@ class Config(Section):
             if isinstance(keys, dict):
                 typed[name] = keys | {"type": values.as_choice(keys.get("type", name))}
         return typed
+
+    @field_validator("assistant")
+    @classmethod
+    def _name_a_plain_model(cls, assistant: Assistant, info: ValidationInfo) -> Assistant:
+        backends, name = info.data.get("backends"), assistant.backend
+        if backends and name and not isinstance(backends.get(name), OpenAiBackend):
+            raise ValueError(
+                "has a backend that is not one of type openai under `backends`. "
+                "Give the name of such a backend, or remove assistant.backend."
+            )
+        return assistant
 
     @field_validator("retention")
     @classmethod

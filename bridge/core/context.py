@@ -3,9 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from bridge.core.briefing import NO_NEW_MESSAGE
 from bridge.core.ids import TurnId
 from bridge.core.limits import clip
 from bridge.core.reasons import Reason
@@ -14,7 +15,10 @@ from bridge.core.turns import ToolUse, Turn
 
 MOST_LINES = 20
 _LONGEST_LINE = 300
-_NEVER_RECAPPED = (Reason.BLOCKED, Reason.NOT_ALLOWED, Reason.MODERATED, Reason.REJECTED)
+_NEVER_RECAPPED = (
+    *(Reason.BLOCKED, Reason.NOT_ALLOWED, Reason.OPTED_OUT),
+    *(Reason.MODERATED, Reason.REJECTED),
+)
 _OPENING = "[recap: what happened in this chat since your last turn. It is context, not a request]"
 _EDITED = "[The visitor has edited this, so your reply may have been to other words.]"
 _CLOSING = "[end of recap]"
@@ -38,10 +42,11 @@ class Context:
     """The lines that go in front of the visitor's words."""
     with_recap: bool = False
 
-    def question(self, texts: Iterable[str]) -> str:
+    def question(self, texts: Sequence[str]) -> str:
         text = "\n".join(texts)
         if self.preface or self.with_recap:
             text = without_imitations(text)
+        text = text if texts else NO_NEW_MESSAGE
         return f"{self.preface}\n{text}" if self.preface else text
 
 
@@ -63,13 +68,14 @@ def build_context(
 
     for messages, turn in transcript.in_order():
         texts = [message.text for message in messages if message.text]
+        has_cause = texts or any(message.is_on_a_card for message in messages)
         if turn is None or (history_length is not None and _was_left(turn, server)):
             missed += [each for each in messages if each.outcome not in _NEVER_RECAPPED]
             continue
         # What was said to one server is not passed on to another.
         if history_length is None or turn.server != server:
             notes, missed = [], []
-        elif turn.was_delivered and turn.reply and texts and not turn.is_redacted:
+        elif turn.was_delivered and turn.reply and has_cause and not turn.is_redacted:
             # Else a visitor could rewrite what the model has agreed to.
             notes += [_EDITED] * any(message.is_edited for message in messages)
             uses = transcript.tool_uses.get(turn.id, ())

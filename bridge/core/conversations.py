@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from bridge.core.cards import Card
-from bridge.core.ids import EventId, TurnId, UserId
+from bridge.core.ids import CardId, EventId, TurnId, UserId
 from bridge.core.media import MessageExtras
+from bridge.core.notes import Note
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
 from bridge.core.rules import Mode, Rules
-from bridge.core.turns import Turn
+from bridge.core.turns import Cause, ToolUse, Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,16 @@ class Owner:
     """Since when the operator no longer admits them."""
     is_restored: bool = False
     """The store has been restored, and they have yet to hear of it."""
+    notes_made: int = 0
+    """The number of their latest note, even if it has been removed."""
+    calendar: str | None = field(default=None, repr=False)
+    """Its secret address."""
+    first_run: str | None = None
+    """The question of the first run that awaits their answer."""
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return self.token, self.calendar or ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +64,7 @@ class PastRules:
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
-    """A visitor's message whose fate is open."""
+    """A visitor's message whose fate is open, or another cause for a turn."""
 
     number: int
     event: EventId
@@ -63,6 +74,11 @@ class Waiting:
     turn: TurnId | None = None
     """The last turn to have taken it."""
     extras: MessageExtras = field(default_factory=MessageExtras)
+    cause: Cause = Cause.MESSAGES
+    card: CardId | None = None
+    """The card on which the owner has given this word. None for all that a visitor sends."""
+    is_opted_out: bool = False
+    """It was written between the visitor's `!stop` and `!start`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,12 +97,16 @@ class Conversation:
     language: str | None = None
     """The owner's, if they have chosen one."""
     has_retractions: bool = False
+    is_opted_out: bool = False
+    """The visitor has said `!stop`, and no `!start` since."""
     waiting: Sequence[Waiting] = ()
-    """The oldest open messages. Those of the open turn come first."""
+    """The oldest open messages."""
     turn: Turn | None = None
     """The open turn."""
     draft: Card | None = None
     """The card on which the owner has been shown its reply."""
+    notes: Sequence[Note] = ()
+    """Those that the visitor may hear. They are read only for a backend or a tool."""
 
     @property
     def rules(self) -> Rules:
@@ -103,5 +123,18 @@ class Conversation:
 
     @property
     def is_overtaken(self) -> bool:
-        """The visitor has written more than the open turn answers."""
+        """More is waiting than the open turn answers."""
         return len(self.waiting) > len(self.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Rehearsal:
+    """A turn that an owner only tries out. Its tools can read, but have no effect."""
+
+    conversation: Conversation
+    """With the visitor whom it stands for. The backend sees a throwaway one."""
+    uses: list[ToolUse] = field(default_factory=list)
+
+
+def from_visitor(messages: Sequence[Waiting]) -> list[Waiting]:
+    return [each for each in messages if each.cause is Cause.MESSAGES]

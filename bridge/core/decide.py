@@ -20,7 +20,7 @@ from bridge.core.limits import (
 )
 from bridge.core.reasons import Reason
 from bridge.core.rules import Mode
-from bridge.core.turns import Turn
+from bridge.core.turns import FIXED_REPLIES, Cause, Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,17 +56,26 @@ def decide(
 ) -> Decision:
     """Whether a message may start a turn."""
     rules = conversation.rules
+    if message.cause is Cause.REDO and message in conversation.waiting[:1]:
+        return Leave(Reason.WITHHELD)  # What the draft answered is gone.
     if objection := _objection(message, conversation, limits, now):
         return objection
+    if message.cause is Cause.MEETING:
+        return Proceed()
+    if message.cause is Cause.OPT_OUT:
+        return _within_limits(usage, limits)
     if not message.text:
         return Hold(Reason.AWAITING_KEY, message.sent_at + limits.max_age)
     if utf16_length(message.text) > limits.max_length:
         return Leave(Reason.TOO_LONG)
     grace_ends = message.sent_at + rules.grace
-    if conversation.mode is Mode.AWAY and now < grace_ends and not rules.is_away(now):
+    is_handed_over = rules.is_away(now) or any(each.card for each in conversation.waiting)
+    if conversation.mode is Mode.AWAY and now < grace_ends and not is_handed_over:
         return Hold(Reason.GRACE, grace_ends)
-    if hold := _backend_hold(message, conversation, limits, now):
-        return hold
+    return _backend_hold(message, conversation, limits, now) or _within_limits(usage, limits)
+
+
+def _within_limits(usage: Usage, limits: Limits) -> Decision:
     if refusal := daily_limit(usage, limits):
         return refusal
     if usage.oldest_in_minute and usage.visitor_minute >= limits.visitor_per_minute:
@@ -103,6 +112,8 @@ def decide_again(
     """Whether a turn may go on: asked before each attempt to ask, and each attempt to send."""
     if objection := _objection(newest, conversation, limits, now):
         return objection
+    if not turn.has_reply and turn.is_redacted:
+        return Leave(Reason.OVERTAKEN)
     if not turn.has_reply and turn.is_billed and turn.bills >= MAX_BILLS:
         return Leave(Reason.AGENT_FAILED)
     if not turn.has_reply and (hold := _backend_hold(newest, conversation, limits, now)):
@@ -118,10 +129,11 @@ def decide_draft(
     """Whether a reply, none of which has been sent, needs the owner's word, and has it."""
     draft = conversation.draft
     if not needs_approval(turn, conversation):
-        return Proceed()
+        return Leave(Reason.OVERTAKEN) if turn.is_redacted else Proceed()
     if draft and draft.approval is Approval.DROPPED:
         return Leave(Reason.DRAFT_DROPPED)
-    if turn.is_redacted or conversation.is_overtaken:
+    is_redone = draft and draft.approval is Approval.REDONE
+    if turn.is_redacted or conversation.is_overtaken or is_redone:
         return Leave(Reason.OVERTAKEN)
     if draft is None:
         return Propose()
@@ -133,6 +145,10 @@ def decide_draft(
 
 def needs_approval(turn: Turn, conversation: Conversation) -> bool:
     """In draft mode; and for a message that came in draft mode, and was not read until after."""
+    if turn.cause in FIXED_REPLIES:
+        return False
+    if any(each.cause in (Cause.REMARK, Cause.REDO) for each in conversation.messages):
+        return True
     earlier = replace(
         conversation, past=[p for p in conversation.past if p.until <= turn.started_at]
     )
@@ -146,6 +162,11 @@ def _objection(
 ) -> Hold | Leave | None:
     """What forbids speaking at all."""
     expiry = message.sent_at + limits.max_age
+    if message.cause is Cause.OPT_OUT:
+        if conversation.mode is Mode.DRAFT or not conversation.is_opted_out:
+            return Leave(Reason.WITHHELD)
+    elif conversation.is_opted_out or message.is_opted_out:
+        return Leave(Reason.OPTED_OUT)
     if now >= expiry:
         return Leave(Reason.TOO_OLD)
     if conversation.has_pending_command:  # It may be an `!off`, sent while the bridge was down.
@@ -191,7 +212,7 @@ def _owners_choice(message: Waiting, conversation: Conversation) -> Reason | Non
         return Reason.BRIDGED
     if conversation.mode is Mode.WATCH:
         return Reason.WATCHED
-    if not rules.is_on_duty(message.sent_at):
+    if not (message.card or rules.is_on_duty(message.sent_at)):
         return Reason.OUTSIDE_HOURS if rules.timezone else Reason.NO_ZONE
     return None
 

@@ -11,6 +11,7 @@ EventId = NewType("EventId", str)
 DeviceId = NewType("DeviceId", str)
 TurnId = NewType("TurnId", str)
 CardId = NewType("CardId", str)
+NoteId = NewType("NoteId", str)
 RoomKey = NewType("RoomKey", int)
 """The store's number for one room as one account sees it."""
 

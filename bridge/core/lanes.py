@@ -27,6 +27,13 @@ class CommandLane:
 
 
 @dataclass(frozen=True, slots=True)
+class SlowCommandLane:
+    """Run those that wait for a model, so that they hold up neither other commands nor chats."""
+
+    person: UserId
+
+
+@dataclass(frozen=True, slots=True)
 class NoticeLane:
     """Send a person their notices."""
 
@@ -72,6 +79,7 @@ Lane = (
     ConversationLane
     | MembershipLane
     | CommandLane
+    | SlowCommandLane
     | NoticeLane
     | DigestLane
     | ErasureLane

@@ -30,11 +30,12 @@ class PictureLimits:
 class Medium(StrEnum):
     PICTURE = "picture"
     SOUND = "sound"
+    DOCUMENT = "document"
 
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    """A picture or a sound in a room, not yet downloaded."""
+    """A file in a room, not yet downloaded."""
 
     medium: Medium
     url: str
@@ -44,6 +45,21 @@ class Attachment:
     """The key, hash and initialisation vector of an encrypted one."""
     thumbnail: "Attachment | None" = None
     """It stands in for a picture that cannot be opened."""
+    name: str = field(default="", repr=False)
+    """A document's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Enclosure:
+    """A small text file that goes with a fixed reply."""
+
+    name: str = field(repr=False)
+    mime: str
+    text: str = field(repr=False)
+
+    @property
+    def file(self) -> File:
+        return File(self.name, self.mime, self.text.encode())
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +71,7 @@ class MessageExtras:
     quotes: EventId | None = None
     gallery: tuple[Attachment, ...] = ()
     """The pictures of a message that holds several files."""
+    enclosure: Enclosure | None = None
 
     @property
     def pictures(self) -> tuple[Attachment, ...]:

@@ -14,6 +14,7 @@ class Reason(StrEnum):
     NOT_TALK = "not_talk"
     WITHHELD = "withheld"
     HISTORY = "history"
+    SILENT = "silent"
 
     # The room is no conversation.
     CROWDED = "crowded"
@@ -45,6 +46,7 @@ class Reason(StrEnum):
     TOO_LONG = "too_long"
     UNREADABLE = "unreadable"
     GAP = "gap"
+    OPTED_OUT = "opted_out"
 
     # Held, and answered when that clears.
     COMMAND_PENDING = "command_pending"

@@ -73,6 +73,8 @@ class Room:
     retry_at: datetime | None = None
     erased_until: datetime | None = None
     """What was said up to then is forgotten, even if it is read only later."""
+    knows_of_stop: bool = False
+    """A reply has told the visitor of `!stop`."""
 
     @property
     def is_linked(self) -> bool:

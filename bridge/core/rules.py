@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from bridge.core.audience import Audience, Circles
 from bridge.core.hours import Span, is_within
 from bridge.core.ids import UserId, server_of
 from bridge.core.periods import Period
@@ -56,6 +57,9 @@ class Rules:
     speaks: bool = False
     digest_at: int | None = None
     """Minutes after the owner's midnight."""
+    circles: Circles = field(default_factory=dict)
+    calendar_audience: Audience = field(default_factory=Audience)
+    """Who may learn the owner's free times."""
 
     @property
     def zone(self) -> ZoneInfo:

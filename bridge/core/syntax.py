@@ -28,7 +28,7 @@ _CHINESE_COMMAND = re.compile(
 _CHINESE_SLIP = re.compile(rf"{_SIGN}([{HAN}]{{1,30}})")
 _SWITCHES = ("voice", "recap", "strangers", "bridged")
 STOPS = ("off", "stop", "pause")
-_THUMB = re.compile("[👍👎][\U0001f3fb-\U0001f3ff\ufe0f]*")
+_THUMB = re.compile("[👍👎🔁🔄][\U0001f3fb-\U0001f3ff\ufe0f]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,8 +89,8 @@ def is_conversation_command(text: str, *, from_owner: bool) -> bool:
 
 
 def command_for_reaction(key: str) -> str | None:
-    """A thumb in any skin tone."""
-    return {"👍": "!send", "👎": "!drop"}.get(key[:1])
+    """A thumb counts in any skin tone."""
+    return {"👍": "!send", "👎": "!drop", "🔁": "!redo", "🔄": "!redo"}.get(key[:1])
 
 
 def command_for_thumb(text: str) -> str | None:

@@ -58,8 +58,8 @@ class Keys:
     """Their names, in lower case."""
     known: Collection[str] = field(default=(), repr=False)
 
-    def with_own(self, token: str) -> "Keys":
-        return Keys(self.backends, (*self.known, token))
+    def with_own(self, *secrets: str) -> "Keys":
+        return Keys(self.backends, (*self.known, *secrets))
 
     def scrub(self, text: str) -> str:
         for known in self.known:

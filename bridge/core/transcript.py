@@ -18,6 +18,8 @@ class Said:
     outcome: Reason | None = None
     turn: TurnId | None = None
     is_edited: bool = False
+    is_on_a_card: bool = False
+    """The owner said it to the companion, for one turn. Its text is left out."""
 
 
 @dataclass(frozen=True, slots=True)

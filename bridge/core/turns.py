@@ -10,10 +10,26 @@ from bridge.core.reasons import Reason
 
 
 class Cause(StrEnum):
+    """Why a row is in the inbox, or why a turn began."""
+
     MESSAGES = "messages"
     """The visitor has written."""
     REDRAFT = "redraft"
     """The visitor has overtaken a draft, or edited what it answers."""
+    ANSWER = "answer"
+    """The owner has answered the companion's question."""
+    REMARK = "remark"
+    """The owner has replied to a notification. They may not mean the visitor to hear it."""
+    REDO = "redo"
+    """The owner wants a draft rewritten."""
+    MEETING = "meeting"
+    """The owner has confirmed one."""
+    OPT_OUT = "opt_out"
+    """The visitor has said `!stop`."""
+
+
+FIXED_REPLIES = (Cause.MEETING, Cause.OPT_OUT)
+"""The row's text is itself the reply, so no backend is asked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +52,11 @@ class Turn:
     is_billed: bool = False
     """Its last attempt may have been billed, so that another would be billed again."""
     is_redacted: bool = False
-    """Its reply may repeat words that were taken back, so no backend gets it again."""
+    """Its reply may repeat words or a note that were taken back, so no backend gets it again."""
     restarts: int = 0
     """How many new processes have taken it up since an attempt last came to an end."""
+    notes: frozenset[int] = frozenset()
+    """The numbers of the notes that it had before it."""
 
     @property
     def was_delivered(self) -> bool:
@@ -57,6 +75,10 @@ class ToolCall:
 class ToolResult:
     ok: bool
     text: str = field(repr=False)
+    ends_turn: bool = False
+    """No reply will be sent, so the model need not be asked again."""
+    notes: frozenset[int] = frozenset()
+    """The numbers of the notes that it quotes."""
 
 
 @dataclass(frozen=True, slots=True)

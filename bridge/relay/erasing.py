@@ -27,6 +27,8 @@ async def erase_chats(
     await finish_turns_in(tx, [room.key for room in theirs], Reason.WITHHELD)
     await tx.rooms.remove(*(room for room in theirs if room.role is Role.IGNORED))
     chats = [room for room in theirs if room.role is Role.CONVERSATION]
+    await tx.cards.close_erased(owner, {room.key for room in chats}, tx.now)
+    await tx.meetings.forget(owner, visitor)
     await tx.erasures.erase_chats(owner, chats, until)
     return [Phrase("erasure.goes_on")] if await tx.erasures.step(owner) else []
 
@@ -34,6 +36,7 @@ async def erase_chats(
 async def erase_owner(tx: Transaction, owner: UserId) -> list[Phrase]:
     """The caller holds the owner's lock. Gives what to tell them of the rest."""
     await finish_turns_in(tx, await tx.turns.open_rooms(owner), Reason.WITHHELD)
+    await tx.cards.close_erased(owner, None, tx.now)
     await tx.owners.remove(owner)
     rooms = await tx.rooms.of(owner, Role.CONVERSATION, Role.UNDECIDED, Role.IGNORED)
     await tx.erasures.erase_owner(owner, rooms)

@@ -63,6 +63,19 @@ class Moment(TypeDecorator[datetime]):
         return None if value is None else _EPOCH + value * _MICROSECOND
 
 
+class Numbers(TypeDecorator[frozenset[int]]):
+    """With spaces between."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: frozenset[int] | None, dialect: Dialect) -> str | None:
+        return " ".join(map(str, sorted(value))) if value else None
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> frozenset[int]:
+        return frozenset(map(int, (value or "").split()))
+
+
 class Word(TypeDecorator[StrEnum]):
     """An enumeration as plain text, so that a new member needs no migration."""
 

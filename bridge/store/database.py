@@ -29,6 +29,10 @@ from bridge.store.queries.generation import Generation
 from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.leases import Leases
 from bridge.store.queries.locks import Locks
+from bridge.store.queries.meetings import Meetings
+from bridge.store.queries.note_pieces import NotePieces
+from bridge.store.queries.notes import Notes
+from bridge.store.queries.opt_outs import OptOuts
 from bridge.store.queries.outbox import Outbox
 from bridge.store.queries.owners import Owners
 from bridge.store.queries.pairings import Pairings
@@ -70,6 +74,10 @@ class Transaction:
         self.inbox = Inbox(executor, wake)
         self.leases = Leases(executor, wake)
         self.locks = Locks(executor, wake)
+        self.meetings = Meetings(executor, wake)
+        self.note_pieces = NotePieces(executor, wake)
+        self.notes = Notes(executor, wake)
+        self.opt_outs = OptOuts(executor, wake)
         self.outbox = Outbox(executor, wake)
         self.owners = Owners(executor, wake)
         self.pairings = Pairings(executor, wake)

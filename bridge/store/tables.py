@@ -25,7 +25,7 @@ from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
 from bridge.core.tickets import Outcome
 from bridge.core.turns import Cause
-from bridge.store.columns import Moment, Sealed, Serial, Word
+from bridge.store.columns import Moment, Numbers, Sealed, Serial, Word
 
 metadata = MetaData(
     naming_convention={
@@ -150,6 +150,57 @@ owners = Table(
     Column("changed_at", Moment),
     Column("barred_at", Moment),
     Column("is_restored", Boolean, nullable=False, server_default=false()),
+    Column("notes_made", Integer, nullable=False, server_default=text("0")),
+    Column("calendar", Sealed("calendar's address", if_damaged="")),
+    Column("first_run", Text),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, ForeignKey("owners.id", ondelete="CASCADE"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("audience", Sealed("note's audience", if_damaged="{}"), nullable=False),
+    Column("title", Sealed("note's title", if_damaged=""), nullable=False),
+    Column("is_document", Boolean, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    UniqueConstraint("owner", "number"),
+)
+
+# A note's text. A long one is stored piece by piece before its note is, so as to hold up nobody.
+note_pieces = Table(
+    "note_pieces",
+    metadata,
+    Column("note", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("owner", Text, ForeignKey("owners.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("text", Sealed("note"), nullable=False),
+    Column("embeddings", Sealed("note's embeddings", if_damaged="")),
+    Column("created_at", Moment, nullable=False),
+)
+
+# Meetings that an owner has confirmed. They count as busy, whatever the calendar says.
+meetings = Table(
+    "meetings",
+    metadata,
+    Column("card", Text, primary_key=True),
+    Column("owner", Text, ForeignKey("owners.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("number", Integer, nullable=False),  # The card's, which may be gone sooner.
+    Column("visitor", Text),  # Null once they are forgotten.
+    Column("starts_at", Moment, nullable=False),
+    Column("ends_at", Moment, nullable=False),
+)
+
+# From a visitor's `!stop` to their `!start`. It names no owner's row, so that it outlives that.
+opt_outs = Table(
+    "opt_outs",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("visitor", Text, primary_key=True),
+    Column("since", Moment, primary_key=True),
+    Column("until", Moment),
 )
 
 # What an owner had chosen until they changed it. A message is judged by the rules of its time too.
@@ -196,6 +247,7 @@ rooms = Table(
     Column("failing_since", Moment),
     Column("retry_at", Moment),
     Column("erased_until", Moment),
+    Column("knows_of_stop", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("account", "id"),
     Index(None, "person", "role"),
     sqlite_autoincrement=True,
@@ -222,6 +274,8 @@ inbox = Table(
     # A digest has shown it to the owner, or the owner has written in the chat since.
     Column("was_shown", Boolean, nullable=False, server_default=false()),
     Column("emptied_at", Moment),  # It is past `retention`, and stays until a digest shows it.
+    Column("cause", Word(Cause), nullable=False, server_default=text("'messages'")),
+    Column("card", Text),
     UniqueConstraint("room", "event"),
     Index(None, "room", "number"),
     _open("inbox_open", "room", "number"),
@@ -244,6 +298,7 @@ commands = Table(
     Column("sent_at", Moment, nullable=False, server_default=text("1")),
     Column("card", Text),
     Column("about", Text),
+    Column("is_slow", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("room", "event"),
     _open("commands_open", "sender", "number"),
     _finished("commands_finished"),
@@ -271,6 +326,7 @@ turns = Table(
     Column("server", Text),
     Column("is_redacted", Boolean, nullable=False, server_default=false()),
     Column("restarts", Integer, nullable=False, server_default=text("0")),
+    Column("notes", Numbers),
     Index(None, "owner", "started_at"),
     Index(None, "room", "started_at"),
     _open("turns_open", "room"),
@@ -291,7 +347,9 @@ cards = Table(
     Column("approval", Word(Approval), nullable=False),
     Column("outcome", Word(Reason)),
     Column("finished_at", Moment),
+    Column("text", Sealed("card", if_damaged="")),
     UniqueConstraint("owner", "number"),
+    _open("cards_open", "room"),
     _finished("cards_finished"),
 )
 

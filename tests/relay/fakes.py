@@ -9,8 +9,14 @@ from datetime import datetime
 from bridge.companions.protocol import Abilities, Grant, Portrait, Reply
 from bridge.core.events import PART
 from bridge.core.rooms import Roster
+from bridge.core.turns import ToolCall
 from bridge.matrix.errors import Denied, Unreachable
+from bridge.matrix.events import parse_event
 from bridge.matrix.sync_requests import SyncTimes
+
+
+def _millis(moment):
+    return round(moment.timestamp() * 1000)
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,7 @@ class FakeAccount:
         self.typing = FakeTyping()
         self.zone_in_profiles = "UTC"
         self.devices = set()
+        self.files = {}
         self.has_sends_to_spare = True
         self._rooms, self._first_sync, self._clock = rooms, first_sync, clock
 
@@ -102,6 +109,19 @@ class FakeAccount:
 
     def has_gap(self, room):
         return False
+
+    async def look_up(self, room, event):
+        for each in self._rooms[room].timeline:
+            if each.id == event:
+                source = {"event_id": event, "sender": each.sender, "type": each.kind}
+                source |= {"content": each.content, "origin_server_ts": _millis(each.at)}
+                return parse_event(source, self.user, self._clock())
+        raise Denied("404", 404)
+
+    async def download(self, attachment, limit):
+        if len(data := self.files[attachment.url]) > limit:
+            raise Denied("too large")
+        return data
 
     async def devices_of(self, user):
         return self.devices
@@ -210,6 +230,11 @@ class FakeCompanion:
         self.turns = defaultdict(list)
         self.chat_info = None
         self.history = None
+        self.briefing = None
+        self.host = None
+        self.calls = []
+        """Names of tools with their arguments. The next turn calls them before it replies."""
+        self.results = []
         self.dismissed = []
 
     @property
@@ -230,8 +255,13 @@ class FakeCompanion:
 
     async def ask(self, chat_info, question):
         self.chat_info, self.history = chat_info, question.history
+        self.briefing = question.briefing
         self.turns[question.turn].append(question.text)
         await self.gate.go_through()
+        calls, self.calls = self.calls, []
+        for number, (name, arguments) in enumerate(calls):
+            call = ToolCall(f"{question.turn}:{number}", name, arguments)
+            self.results.append(await self.host.use_tool(chat_info, call))
         return Reply(self.script(question.text), checkpoint="checkpoint")
 
     def settle(self, conversation, turn):

@@ -22,6 +22,7 @@ from bridge.relay.accounts.building import AccountBuilder
 from bridge.relay.accounts.restores import Restores
 from bridge.relay.accounts.unlinking import Unlinking
 from bridge.relay.intake.typists import Typists
+from bridge.relay.knowledge import Knowledge
 from bridge.relay.turns.host import RelayHost
 from bridge.store.tables import metadata
 from tests.relay.fakes import (
@@ -33,6 +34,7 @@ from tests.relay.fakes import (
     FakeRoom,
 )
 from tests.relay.workers import Workers
+from tests.support.replies import without_hint
 from tests.support.store import open_store
 
 BOT, ALICE, BOB, CAROL = "@bot:hs", "@alice:hs", "@bob:hs", "@carol:example.org"
@@ -89,11 +91,14 @@ class Rig:
             Unlinking(database, None),
         )
         self._intakes = [(user, builder.intake(user)) for user in (BOT, ALICE)]
-        self.host = RelayHost(database)
+        self.knowledge = Knowledge(config, database)
+        self.host = self.companion.host = RelayHost(database, self.knowledge)
         self.restores = Restores(database, self.generation)
         self.admission = Admission(config, database, unlinking)
         bot, companions = self.accounts.bot, self.companions
-        services = Services(config, database, None, bot, None, unlinking, companions, self.restores)
+        services = Services(
+            config, database, None, bot, None, unlinking, companions, self.restores, self.knowledge
+        )
         self._step = lane_workers(services, self.accounts, self.freshness, typists)
 
     def add_room(self, name, reader, *people, **state):
@@ -255,8 +260,9 @@ class Chat:
         return self.room.from_the_bridge()
 
     def answers(self):
-        """What the visitor has seen, without labels or the script's opening."""
-        return [reply.body.partition("You said: ")[2] or reply.body for reply in self.replies()]
+        """What the visitor has seen, without labels, the script's opening or the hint."""
+        bodies = [without_hint(reply.body) for reply in self.replies()]
+        return [body.partition("You said: ")[2] or body for body in bodies]
 
     @property
     def sees_typing(self):

@@ -10,6 +10,7 @@ from bridge.core.rooms import Role
 from bridge.matrix.errors import Denied, MatrixError
 from bridge.matrix.homeservers import Homeservers
 from bridge.relay import notices
+from bridge.relay.notices.cards import close_cards_in
 from bridge.relay.turns.finish import finish_turns_in
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
@@ -54,6 +55,9 @@ class Unlinking:
         rooms = await tx.rooms.of(owner, Role.CONVERSATION)
         theirs = {room.key for room in rooms if room.is_linked}
         await finish_turns_in(tx, theirs & {*await tx.turns.open_rooms(owner)}, Reason.UNLINKED)
+        for key in theirs & await tx.cards.open_rooms(owner):
+            if room := await tx.rooms.get(key):
+                await close_cards_in(tx, room, Reason.UNLINKED)
         await tx.tickets.revoke(owner)
         for key in await tx.upkeep.abandon_work(owner, tx.now):
             if room := await tx.rooms.get(key):

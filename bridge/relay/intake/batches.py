@@ -160,6 +160,7 @@ class Intake:
                 pause=old.pause,
                 owner_wrote_at=old.owner_wrote_at,
                 resumed_at=old.resumed_at,
+                knows_of_stop=old.knows_of_stop,
             )
 
     async def _take_trust(self, tx: Transaction, trust: Trust) -> None:

@@ -29,6 +29,8 @@ from bridge.core.tokens import Keys, find_token
 from bridge.relay import notices
 from bridge.relay.intake.control_rooms import could_be_forged, take_from_control_room
 from bridge.relay.intake.missing_keys import report_unreadable
+from bridge.relay.intake.opt_outs import obey_visitor, word_on_opting_out
+from bridge.relay.notices.cards import close_cards_in
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -68,6 +70,8 @@ class EventSorter:
                 await take_from_control_room(tx, self.room, self.roster, event)
             elif self.room.role is not Role.CONVERSATION:
                 await self._elsewhere(event)
+            elif word := word_on_opting_out(event, self.room):
+                await self._opt_in_or_out(event, word)
             elif owner and not owner.barred_at:
                 await self._in_conversation(owner, event)
             else:
@@ -105,6 +109,13 @@ class EventSorter:
             and event.sender == self.room.person
             and self.roster.is_private(self.room)
         )
+
+    async def _opt_in_or_out(self, event: Event, word: Message) -> None:
+        await self._store_arrivals()
+        if isinstance(event, Unlocked):
+            await self.tx.inbox.remove_locked(self.room.key, event.id)
+        owner = self.owner if self.owner and not self.owner.barred_at else None
+        await obey_visitor(self.tx, self.room, self.roster, owner, word)
 
     async def _echo(self, echo: Echo) -> None:
         """The room is the record of what was sent, where a transaction id no longer is.
@@ -177,11 +188,21 @@ class EventSorter:
         tx, room = self.tx, self.room
         if edit.message.sender == room.person:
             await self._queue_command(edit.message)
+        elif await self._brings_private_words(edit):
+            await tx.transcripts.delete(room.key, edit.target, tx.now)
+            return
         turn = await tx.transcripts.edit(room, edit)
         state = await tx.conversations.get(room.key) if turn else None
         if state and state.turn and state.turn.id == turn and needs_approval(state.turn, state):
             await tx.transcripts.withhold_reply(room.key, state.turn.id)  # For a new draft.
             tx.wake(ConversationLane(room.key))
+
+    async def _brings_private_words(self, edit: Edit) -> bool:
+        """A visitor who has opted out changes what they wrote before, which a backend may read."""
+        tx, room, said = self.tx, self.room, edit.message
+        return await tx.opt_outs.covers(
+            room.person, said.sender, said.sent_at
+        ) and await tx.transcripts.is_readable(room.key, edit.target, said.sender)
 
     async def _queue_command(self, message: Message) -> bool:
         """False if it is talk. So is an owner's command that is not for a chat, though answered."""
@@ -228,6 +249,7 @@ class EventSorter:
         tx, room = self.tx, self.room
         if await tx.inbox.add_finished(room.key, event, None, tx.now, text):
             await tx.inbox.settle(room.key, tx.now)
+            await close_cards_in(tx, room, Reason.OWNER_WROTE)
             await tx.rooms.change(room, owner_wrote_at=event.sent_at, unread_since=None)
 
     async def _locked_talk(self, locked: Locked) -> None:
@@ -257,7 +279,7 @@ class EventSorter:
 
     async def _scrubbed(self, message: Message) -> Message:
         """The message without any key, whose sender is told to revoke it."""
-        clean = self.keys.with_own(self.owner.token if self.owner else "").scrub(message.text)
+        clean = self.keys.with_own(*(self.owner.secrets if self.owner else ())).scrub(message.text)
         if clean == message.text:
             return message
         # The bot does not write to a stranger over a key that has nothing to do with it.

@@ -9,6 +9,7 @@ from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
 from bridge.relay import notices
+from bridge.relay.notices.cards import close_cards_in
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -38,4 +39,5 @@ async def report_loss(tx: Transaction, room: Room, owner: Owner | None) -> None:
         while waiting := await tx.inbox.waiting(room.key):
             await tx.inbox.finish(room.key, [each.event for each in waiting], Reason.GAP, tx.now)
         tx.wake(ConversationLane(room.key))
+        await close_cards_in(tx, room, Reason.GAP)
         await notices.report(tx, room, Reason.GAP, occasion=tx.now.isoformat())

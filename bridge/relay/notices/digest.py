@@ -14,6 +14,7 @@ from bridge.matrix.account import Account
 from bridge.relay import notices
 from bridge.relay.notices import visitor_link
 from bridge.relay.tools import notify_owner
+from bridge.relay.tools.definition import text_in
 from bridge.store import Database, Transaction
 from bridge.store.queries.digests import Entry, Tally
 from bridge.texts import Phrase, lines
@@ -123,7 +124,7 @@ async def _section(
         told.append(_line(entry, following, room, at))
         if entry.called_for_owner:
             for call in await tx.tool_calls.about(room.key, entry.number, notify_owner.NAME):
-                note = _short(notify_owner.note_in(call.arguments))
+                note = _short(text_in(call.arguments, "note"))
                 told.append(Phrase("digest.called_for", at=at, text=note))
         is_last_of_turn = following is None or following.turn != entry.turn
         if entry.outcome is Reason.ANSWERED and entry.turn and is_last_of_turn:

@@ -23,7 +23,7 @@ async def propose(tx: Transaction, conversation: Conversation, turn: Turn) -> No
     Its files come first, so that there is nothing to approve until they have arrived.
     """
     room, language = conversation.room, conversation.language or tx.default_language
-    card = await tx.cards.add(CardKind.DRAFT, room.person, turn, tx.now)
+    card = await tx.cards.add(CardKind.DRAFT, room, turn, tx.now)
     for part in await tx.outbox.unsent_parts(turn.id):
         if part.filename:
             caption = Phrase("draft.file", number=card.number, name=part.filename).plain(language)

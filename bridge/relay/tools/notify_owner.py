@@ -1,42 +1,27 @@
 """The companion calls for its owner, with a note."""
 
-from collections.abc import Mapping
-
 from bridge.companions.protocol import Tool
-from bridge.core.limits import HOUR, clip
+from bridge.core.cards import CardKind
 from bridge.core.turns import ToolResult
 from bridge.relay import notices
-from bridge.relay.tools.definition import ToolDefinition, ToolRequest
+from bridge.relay.tools.calling import card_for_owner
+from bridge.relay.tools.definition import ToolDefinition, ToolRequest, parameters
 from bridge.store import Transaction
 from bridge.texts import Phrase, Quotation
 
 NAME = "notify_owner"
-CALLS_PER_CHAT_PER_HOUR = 3
-CALLS_PER_OWNER_PER_HOUR = 20
-_LONGEST_NOTE = 1000
 
 
 async def notify_owner(tx: Transaction, request: ToolRequest) -> ToolResult:
-    room, note = request.room, note_in(request.arguments)
+    room, note = request.conversation.room, request.text("note")
     if not note:
         return ToolResult(ok=False, text="Give a note.")
-    recent = await tx.tool_calls.counts(room.person, NAME, since=tx.now - HOUR)
-    if (
-        recent.get(room.key, 0) >= CALLS_PER_CHAT_PER_HOUR
-        or sum(recent.values()) >= CALLS_PER_OWNER_PER_HOUR
-    ):
+    card = await card_for_owner(tx, request, NAME, CardKind.NOTIFICATION, note)
+    if card is None:
         return ToolResult(ok=False, text="Not sent: the owner was notified too often.")
-    if request.message is not None:
-        await tx.inbox.mark_called_for_owner(request.message)
     news = Phrase("companion.call", who=notices.visitor_link(room), note=Quotation(note))
-    await notices.tell(tx, room.person, news, chat=room.key)
+    await notices.tell(tx, room.person, news, card.id)
     return ToolResult(ok=True, text="The owner has been notified. They may not see it at once.")
-
-
-def note_in(arguments: Mapping[str, object]) -> str:
-    """Models do not always keep to the schema's name for the one argument."""
-    texts = (each for each in (arguments.get("note"), *arguments.values()) if isinstance(each, str))
-    return clip(next(filter(None, map(str.strip, texts)), ""), _LONGEST_NOTE)
 
 
 TOOL = ToolDefinition(
@@ -45,11 +30,7 @@ TOOL = ToolDefinition(
         "Send the person you represent a private notification. Use it when the visitor needs them "
         "personally or urgently, or asks you to pass a message on. It does not bring back an "
         "answer.",
-        {
-            "type": "object",
-            "properties": {"note": {"type": "string", "description": "What they need to know."}},
-            "required": ["note"],
-        },
+        parameters(note="What they need to know."),
     ),
-    notify_owner,
+    act=notify_owner,
 )

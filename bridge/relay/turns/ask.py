@@ -11,6 +11,7 @@ from bridge.companions.errors import CompanionError, Misconfigured, RateLimited
 from bridge.companions.output import OutputFilter
 from bridge.companions.protocol import Reply
 from bridge.core.decide import Leave, Propose, flaw_of_reply, needs_approval
+from bridge.core.languages import language_shown_by
 from bridge.core.limits import MAX_REPLY_LENGTH
 from bridge.core.media import MAX_FILES_PER_REPLY
 from bridge.core.names import tidy_name
@@ -28,7 +29,7 @@ from bridge.relay.turns.gate import Gate
 from bridge.relay.turns.plan import Ask
 from bridge.relay.turns.previews import Preview
 from bridge.relay.turns.questions import Questions
-from bridge.relay.turns.replies import Parts, marked, render_whole, summary
+from bridge.relay.turns.replies import Parts, marked, render_whole, summary, with_word_on_stop
 from bridge.store import StoreUnavailable, Transaction
 from bridge.texts import Phrase, Quotation
 
@@ -81,6 +82,8 @@ class Asker:
             log.warning("turn failed", turn=plan.turn.id, cause=str(reply), **said)
             return reply
         parts = [] if flaw_of_reply(summary(reply)) else await render_whole(reply, plan.label)
+        if parts and not room.knows_of_stop:
+            parts = with_word_on_stop(parts, language_shown_by(reply.text) or plan.language)
         parts = [await set_aside(self.gate.database, plan.turn.id, part) for part in parts]
         return Answer(reply, marked(parts, room.person, conversation.messages))
 
@@ -88,7 +91,8 @@ class Asker:
         self, account: Account, plan: Ask, preview: Preview | None
     ) -> Reply | CompanionError:
         try:
-            question = await self.questions.prepare(account, plan)
+            if (question := await self.questions.prepare(account, plan)) is None:
+                return Reply("")
             question = replace(question, on_progress=preview.grow) if preview else question
             return await self.filter.ask(plan.companion, plan.chat, question)
         except CompanionError as error:
@@ -129,6 +133,8 @@ async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
         return
     reply, text = result.reply, summary(result.reply)
     if flaw := flaw_of_reply(text):
+        if (current := await tx.turns.open_in(room.key)) and current.is_redacted:
+            return  # It was cut short, and the next plan begins another.
         if text:  # A backend with a memory has to hear that it went unsent.
             await tx.turns.record_reply(turn, text[:MAX_REPLY_LENGTH])
         await finish_turn(tx, plan.conversation, flaw)

@@ -6,14 +6,15 @@ import structlog
 
 from bridge import metrics
 from bridge.core.cards import Approval
-from bridge.core.conversations import Conversation, Waiting
+from bridge.core.conversations import Conversation, Waiting, from_visitor
 from bridge.core.ids import RoomKey
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room
-from bridge.core.turns import Turn
+from bridge.core.turns import Cause, Turn
 from bridge.relay import notices
 from bridge.relay.notices import visitor_link
+from bridge.relay.notices.cards import finish_answer
 from bridge.relay.notices.drafts import quotation
 from bridge.relay.turns import attention
 from bridge.relay.turns.failures import PATIENCE
@@ -27,9 +28,10 @@ _STANDING = {
     *(Reason.NOT_ENROLLED, Reason.OFF, Reason.PAUSED, Reason.LOOP, Reason.BRIDGED),
     *(Reason.BLOCKED, Reason.NOT_ALLOWED, Reason.OUTSIDE_HOURS, Reason.NO_ZONE),
     *(Reason.VISITOR_DAILY_LIMIT, Reason.OWNER_DAILY_LIMIT, Reason.NO_CONTROL_ROOM),
+    Reason.OPTED_OUT,
 }
 """States that last, of which an owner hears once; any other reason is news each time."""
-_OWNER_KNOWS = {Reason.ANSWERED, Reason.WITHHELD, Reason.TAKEOVER, Reason.DRAFT_DROPPED}
+_NO_NEWS = {Reason.ANSWERED, Reason.SILENT, Reason.WITHHELD, Reason.TAKEOVER, Reason.DRAFT_DROPPED}
 
 
 async def finish_turn(tx: Transaction, conversation: Conversation, outcome: Reason) -> Room:
@@ -51,8 +53,11 @@ async def finish_turn(tx: Transaction, conversation: Conversation, outcome: Reas
         if draft and draft.approval in (Approval.APPROVED, Approval.REWRITTEN):
             unsent = Phrase("draft.unsent", number=draft.number, why=Phrase(f"why.{outcome}"))
             await notices.tell(tx, room.person, unsent)
-    elif not draft:
+    elif not draft and from_visitor(conversation.messages):
         room = await attention.answered(tx, room)
+    is_companions = not (turn.own_text or turn.cause is Cause.MEETING)
+    if outcome is Reason.ANSWERED and is_companions and not room.knows_of_stop:
+        room = await tx.rooms.change(room, knows_of_stop=True)
     if outcome is not Reason.OVERTAKEN:  # Else they stay open, for the next draft to cover.
         await finish_messages(tx, room, conversation.messages, outcome)
     return room
@@ -71,12 +76,16 @@ async def finish_messages(
     log.info("messages finished", messages=events, outcome=outcome)
     if not await tx.inbox.finish(room.key, events, outcome, tx.now):
         return
-    if outcome in _OWNER_KNOWS:
+    for answer in (message for message in messages if message.card):
+        await finish_answer(tx, room, answer, outcome)
+    if not (messages := from_visitor(messages)):
+        return
+    if outcome in _NO_NEWS:
         await attention.unanswered(tx, room, outcome)
     elif outcome is Reason.WATCHED:
         await notices.tell(tx, room.person, quotation(room, messages), chat=room.key)
     else:
-        await notices.report(tx, room, outcome, "" if outcome in _STANDING else events[-1])
+        await notices.report(tx, room, outcome, "" if outcome in _STANDING else messages[-1].event)
 
 
 async def _forgo_files(tx: Transaction, room: Room, turn: Turn) -> bool:

@@ -7,8 +7,9 @@ from itertools import takewhile
 
 import structlog
 
-from bridge.companions.protocol import ChatInfo, Companion
+from bridge.companions.protocol import Abilities, ChatInfo, Companion
 from bridge.config import Config
+from bridge.core.briefing import Briefing
 from bridge.core.context import MOST_LINES
 from bridge.core.conversations import Conversation, Owner, Waiting
 from bridge.core.decide import (
@@ -29,14 +30,15 @@ from bridge.core.limits import MAX_MESSAGES_PER_TURN, Limits, Usage
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster, misfit
 from bridge.core.transcript import Transcript
-from bridge.core.turns import Cause, Turn
+from bridge.core.turns import FIXED_REPLIES, Cause, Turn
 from bridge.relay.accounts.admission import as_admitted
 from bridge.relay.intake.typists import Typists
 from bridge.relay.notices.drafts import propose
 from bridge.relay.tools import tools_for
 from bridge.relay.turns import attention
+from bridge.relay.turns.briefings import briefing_for
 from bridge.relay.turns.finish import finish_messages, finish_turn
-from bridge.relay.turns.replies import label_for
+from bridge.relay.turns.replies import fixed_reply, label_for, marked
 from bridge.store import Transaction
 from bridge.store.queries.outbox import Outgoing
 
@@ -62,7 +64,9 @@ class Ask:
     companion: Companion
     chat: ChatInfo
     transcript: Transcript
+    briefing: Briefing
     label: str
+    language: str
     is_repeat: bool
 
 
@@ -125,7 +129,8 @@ class Planner:
 
     async def _begin(self, tx: Transaction, conversation: Conversation) -> Plan:
         room, limits, now = conversation.room, self._limits, tx.now
-        waiting = conversation.waiting[:MAX_MESSAGES_PER_TURN]
+        fixed = [each for each in conversation.waiting if each.cause in FIXED_REPLIES]
+        waiting = fixed[:1] or conversation.waiting[:MAX_MESSAGES_PER_TURN]
         if conversation.owner:
             companion = self._companions[conversation.owner.backend]
             limits = replace(limits, max_length=companion.abilities.max_question_length)
@@ -146,6 +151,8 @@ class Planner:
                 await tx.rooms.change(room, pause=decision.reason)
             await finish_messages(tx, room, alike, decision.reason)
             return Rest(room, now)
+        if fixed:
+            return await _give_fixed_reply(tx, conversation, fixed[0])
         messages = one_turn(alike, limits)
         if len(messages) < len(conversation.waiting) and all(each.turn for each in messages):
             # What overtook their draft cannot join them in a new one.
@@ -210,7 +217,7 @@ class Planner:
         if turn:
             await tx.turns.repeat(turn, server, is_billed=is_billed)
         else:
-            cause = Cause.REDRAFT if messages[0].turn else Cause.MESSAGES
+            cause = Cause.REDRAFT if messages[0].turn else messages[0].cause
             turn = await tx.turns.start(room, cause, server, tx.now, is_billed=is_billed)
             await tx.inbox.assign(messages, turn.id)
             log.info(
@@ -220,16 +227,37 @@ class Planner:
             await tx.rooms.change(room, hold=None)
         turn = replace(turn, server=server)
         taken = [replace(message, turn=turn.id) for message in messages]
-        conversation = replace(conversation, turn=turn, waiting=taken)
-        depth = (abilities.history_length or 0) // _SHORT_EXCHANGE
-        if abilities.history_length or owner.rules.recap:
-            depth += MOST_LINES + 1
-        chat = chat_info(conversation, owner)
-        label = label_for(owner, chat.owner_name).plain(
-            conversation.language or tx.default_language
+        notes = await tx.notes.heard_by(conversation.visitor, owner)
+        conversation = replace(conversation, turn=turn, waiting=taken, notes=notes)
+        chat, language = (
+            chat_info(conversation, owner),
+            conversation.language or tx.default_language,
         )
-        transcript = await tx.transcripts.read(room, depth)
-        return Ask(conversation, turn, companion, chat, transcript, label, is_repeat)
+        label = label_for(owner, chat.owner_name).plain(language)
+        transcript = await tx.transcripts.read(room, transcript_depth(owner, abilities))
+        briefing = await briefing_for(tx, conversation, transcript)
+        return Ask(
+            conversation, turn, companion, chat, transcript, briefing, label, language, is_repeat
+        )
+
+
+async def _give_fixed_reply(tx: Transaction, conversation: Conversation, waiting: Waiting) -> Rest:
+    """It is stored like any reply, and the next plan sends it."""
+    room, owner = conversation.room, conversation.owner
+    assert owner, "the rules let no turn proceed without an owner"
+    label = label_for(owner, conversation.roster.name_of(owner.id))
+    parts = fixed_reply(waiting, label.plain(conversation.language or tx.default_language))
+    turn = await tx.turns.start(room, waiting.cause, None, tx.now, is_billed=False)
+    await tx.inbox.assign([waiting], turn.id)
+    await tx.turns.record_reply(turn, waiting.text)
+    await tx.outbox.add_reply(room.key, turn.id, marked(parts, owner.id, [waiting]), tx.now)
+    return Rest(room, tx.now)
+
+
+def transcript_depth(owner: Owner, abilities: Abilities) -> int:
+    """How many messages to read."""
+    depth = (abilities.history_length or 0) // _SHORT_EXCHANGE
+    return depth + MOST_LINES + 1 if abilities.history_length or owner.rules.recap else depth
 
 
 def chat_info(conversation: Conversation, owner: Owner) -> ChatInfo:

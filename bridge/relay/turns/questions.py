@@ -16,7 +16,7 @@ from bridge.children import ChildFailed, Children
 from bridge.companions.errors import CompanionError, Unavailable
 from bridge.companions.protocol import Question
 from bridge.core.context import build_context
-from bridge.core.conversations import Waiting
+from bridge.core.conversations import Waiting, from_visitor
 from bridge.core.events import Echo, Message
 from bridge.core.ids import EventId
 from bridge.core.limits import clip, utf16_length
@@ -25,6 +25,8 @@ from bridge.core.tokens import Keys, scrub
 from bridge.core.turns import Turn
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied, MatrixError
+from bridge.relay.knowledge import Knowledge
+from bridge.relay.turns.briefings import with_notes
 from bridge.relay.turns.downloads import Downloads
 from bridge.relay.turns.pictures import to_jpeg
 from bridge.relay.turns.plan import Ask
@@ -71,33 +73,46 @@ class _Space:
 
 
 class Questions:
-    def __init__(self, database: Database, keys: Keys, transcribe: Transcribe | None) -> None:
+    def __init__(
+        self, database: Database, keys: Keys, knowledge: Knowledge, transcribe: Transcribe | None
+    ) -> None:
         self._database = database
+        self._knowledge = knowledge
         self._keys = keys
         self._transcribe = transcribe
         self._decoders = Children(at_once=1, megabytes=200, cpu_seconds=5)
         self._pictures, self._sounds = Downloads(places=2), Downloads(places=8)
 
-    async def prepare(self, account: Account, ask: Ask) -> Question:
+    async def prepare(self, account: Account, ask: Ask) -> Question | None:
+        """None if a note has been taken back meanwhile, or the turn has ended."""
         conversation, abilities = ask.conversation, ask.companion.abilities
+        messages = from_visitor(conversation.messages)
         context = build_context(
             ask.transcript,
             ask.turn.server or "",
             with_recap=conversation.rules.recap,
             history_length=abilities.history_length,
         )
-        texts = [message.text for message in conversation.messages]
+        texts = [message.text for message in messages]
         if utf16_length(context.question(texts)) > abilities.max_question_length:
             context = replace(context, preface="")
         space = _Space(abilities.max_question_length - utf16_length(context.question(texts)))
         texts, pictures = await self._with_media(account, ask, abilities.pictures, space)
         # Quotations come last, since what is said now matters more than what was said before.
         quotations = MOST_QUOTATIONS
-        for at, message in enumerate(conversation.messages):
+        for at, message in enumerate(messages):
             if (quoted := message.extras.quotes) and (quotations := quotations - 1) >= 0:
                 texts[at] = await self._quotation(account, ask, quoted, space) + texts[at]
-        text = context.question(texts)
-        return Question(ask.turn.id, text, ask.is_repeat, pictures, history=context.history)
+        text, history, briefing = context.question(texts), context.history, ask.briefing
+        if conversation.notes:
+            briefing = await with_notes(self._knowledge, briefing, conversation, texts, history)
+            async with self._database.transaction() as tx:
+                await tx.locks.rooms(ask.turn.room)
+                if not await tx.turns.record_notes(ask.turn.room, briefing.notes):
+                    return None
+        return Question(
+            ask.turn.id, text, ask.is_repeat, pictures, history=history, briefing=briefing
+        )
 
     async def _with_media(
         self, account: Account, ask: Ask, limits: PictureLimits | None, space: _Space
@@ -105,7 +120,7 @@ class Questions:
         pictures: list[File] = []
         texts: list[str] = []
         pictures_left, sounds_left = limits.per_turn if limits else 0, MOST_SOUNDS
-        for message in ask.conversation.messages:
+        for message in from_visitor(ask.conversation.messages):
             text, sound, sent = message.text, message.extras.attachment, message.extras.pictures
             if sound and sound.medium is Medium.SOUND:
                 sounds_left -= 1
@@ -170,7 +185,8 @@ class Questions:
             case Message(sender=sender) as message if sender in (room.visitor, room.person):
                 author = "their own" if sender == room.visitor else _OWNERS
                 async with self._database.transaction() as tx:  # It may have been edited.
-                    text = await tx.transcripts.text_of(room.key, quoted) or message.text
+                    if not await tx.opt_outs.covers(room.person, sender, message.sent_at):
+                        text = await tx.transcripts.text_of(room.key, quoted) or message.text
             case Echo(part=part):
                 async with self._database.transaction() as tx:
                     turn = await tx.turns.of_part(part)
@@ -183,7 +199,8 @@ class Questions:
         def frame(words: str) -> str:
             return f"[In reply to {author} message: {json.dumps(words, ensure_ascii=False)}]\n"
 
-        clean = self._keys.with_own(ask.chat.token).scrub(text)
+        owner = ask.conversation.owner
+        clean = self._keys.with_own(*(owner.secrets if owner else ())).scrub(text)
         return space.take_clipped(frame, clip(clean, _LONGEST_QUOTATION))
 
 

@@ -72,15 +72,33 @@ def summary(reply: Reply) -> str:
 
 
 def marked(parts: Parts, owner: UserId, answered: Sequence[Waiting]) -> Parts:
-    marks: dict[str, Any] = {ON_BEHALF_OF: owner, ANSWERS: [message.event for message in answered]}
+    events = [message.event for message in answered if not message.card]
+    marks: dict[str, Any] = {ON_BEHALF_OF: owner, ANSWERS: events}
     if answered and (thread := answered[-1].extras.thread):
         marks["m.relates_to"] = {
             "rel_type": "m.thread",
             "event_id": thread,
             "is_falling_back": True,
-            "m.in_reply_to": {"event_id": answered[-1].event},
+            "m.in_reply_to": {"event_id": events[-1] if events else thread},
         }
     return [part | marks for part in parts]
+
+
+def with_word_on_stop(parts: Parts, language: str) -> Parts:
+    """At the end of the last text. An event has room to spare for one line."""
+    texts = [at for at, part in enumerate(parts) if "filename" not in part]
+    at, line = max(texts, default=0), Phrase("opt_out.hint")
+    part = parts[at] | {"body": f"{parts[at]['body']}\n\n{line.plain(language)}"}
+    if html := part.get("formatted_body"):
+        part["formatted_body"] = f"{html}<p><em>{line.html(language)}</em></p>"
+    return [*parts[:at], part, *parts[at + 1 :]]
+
+
+def fixed_reply(waiting: Waiting, label: str) -> Parts:
+    """Its text is the bridge's own, and short."""
+    enclosure = waiting.extras.enclosure
+    files = [file_content(enclosure.file, label)] if enclosure else []
+    return [*render_as_written(waiting.text, label), *files]
 
 
 def unmarked(part: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, exists, select, update
 
 from bridge.core.events import Locked, Message
 from bridge.core.ids import CardId, EventId, RoomKey, UserId
-from bridge.core.lanes import CommandLane
+from bridge.core.lanes import CommandLane, SlowCommandLane
 from bridge.core.rooms import Role
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
@@ -15,11 +15,19 @@ from bridge.store.tables import commands, rooms
 
 _OPEN = commands.c.finished_at.is_(None)
 _LOCKED = commands.c.text.is_(None) & _OPEN
-_SAID = select(*commands.c["number", "room", "event", "sender", "text", "sent_at", "card", "about"])
+HOLDS_CHATS = _OPEN & ~commands.c.is_slow
+_SAID = select(
+    *commands.c["number", "room", "event", "sender", "text", "sent_at", "card", "about", "is_slow"]
+)
 _WAITING = _SAID.where(commands.c.sender == bindparam("sender"), _OPEN)
-_NEXT = _WAITING.order_by(commands.c.text.is_(None), commands.c.number).limit(1)
+_NEXT = {
+    is_slow: _WAITING.where(commands.c.is_slow == is_slow)
+    .order_by(commands.c.text.is_(None), commands.c.number)
+    .limit(1)
+    for is_slow in (False, True)
+}
 _ANY = select(
-    exists().where(commands.c.sender == bindparam("sender"), _OPEN)
+    exists().where(commands.c.sender == bindparam("sender"), HOLDS_CHATS)
     | exists().where(
         rooms.c.person == bindparam("sender"),
         rooms.c.role == Role.CONTROL,
@@ -41,6 +49,8 @@ class QueuedCommand:
     """The card that it replies or reacts to."""
     about: EventId | None
     """The message that it replies or reacts to."""
+    is_slow: bool = False
+    """It has moved to the lane of those that wait for a model."""
 
 
 class Commands(Queries):
@@ -84,9 +94,15 @@ class Commands(Queries):
         )
         return bool(await self._run(later.limit(1)))
 
-    async def next(self, person: UserId) -> QueuedCommand | None:
+    async def next(self, person: UserId, *, is_slow: bool = False) -> QueuedCommand | None:
         """Those that await their key come last."""
-        return next(iter(await self._found(_NEXT, person)), None)
+        return next(iter(await self._found(_NEXT[is_slow], person)), None)
+
+    async def mark_slow(self, said: QueuedCommand) -> None:
+        self._wake(SlowCommandLane(said.sender))
+        await self._run(
+            update(commands).where(commands.c.number == said.number).values(is_slow=True)
+        )
 
     async def until(self, person: UserId, moment: datetime) -> list[QueuedCommand]:
         earlier = _WAITING.where(commands.c.sent_at <= moment).order_by(commands.c.number)

@@ -11,7 +11,9 @@ from bridge.core.ids import RoomKey
 from bridge.core.rooms import Role, Room, Roster
 from bridge.core.turns import Turn
 from bridge.store.queries import Queries, columns_for
+from bridge.store.queries.commands import HOLDS_CHATS
 from bridge.store.queries.inbox import Inbox
+from bridge.store.queries.opt_outs import IS_OPTED_OUT
 from bridge.store.queries.outbox import TO_REDACT
 from bridge.store.queries.owners import Owners, owner_from
 from bridge.store.tables import accounts, cards, commands, languages, outbox, owners, rooms, turns
@@ -28,12 +30,13 @@ _FACTS = {
     "has_pending_command": _CONTROL_ROOM.where(
         _control.c.hold.is_not(None) | _control.c.successor.is_not(None)
     )
-    | exists().where(commands.c.sender == rooms.c.person, commands.c.finished_at.is_(None)),
+    | exists().where(commands.c.sender == rooms.c.person, HOLDS_CHATS),
     "is_unsigned": exists().where(
         accounts.c.user_id == rooms.c.account,
         accounts.c.user_id == rooms.c.person,
         accounts.c.trust == Trust.UNSIGNED,
     ),
+    "is_opted_out": IS_OPTED_OUT,
     "has_retractions": exists().where(outbox.c.room == rooms.c.key, TO_REDACT),
     "language": select(languages.c.language)
     .where(languages.c.person == rooms.c.person)

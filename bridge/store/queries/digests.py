@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, case, delete, func, select, update
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.reasons import Reason
 from bridge.store.queries import Queries
+from bridge.store.queries.inbox import IS_TALK
 from bridge.store.tables import inbox, outbox, rooms
 
 UNSHOWN_KEPT_FOR = timedelta(days=90)
@@ -21,7 +22,7 @@ def _outcome_is_none_of(*reasons: Reason) -> ColumnElement[bool]:
 _FROM_OWNER = inbox.c.sender == rooms.c.person
 _UNREMARKABLE = (Reason.NOT_TALK, Reason.REDACTED, Reason.AUTOMATED, Reason.HISTORY)
 _UNWANTED = (Reason.BLOCKED, Reason.NOT_ENROLLED)
-_NEWS = ~inbox.c.was_shown & _outcome_is_none_of(*_UNREMARKABLE, *_UNWANTED)
+_NEWS = IS_TALK & ~inbox.c.was_shown & _outcome_is_none_of(*_UNREMARKABLE, *_UNWANTED)
 _UNANSWERED = _outcome_is_none_of(Reason.ANSWERED, Reason.BLOCKED) | inbox.c.called_for_owner
 
 
@@ -128,7 +129,7 @@ class Digests(Queries):
         return False
 
     async def last_from_visitor(self, keys: Collection[RoomKey]) -> Entry | None:
-        is_message = _outcome_is_none_of(Reason.CALL, Reason.NOT_TALK)
+        is_message = IS_TALK & _outcome_is_none_of(Reason.CALL, Reason.NOT_TALK)
         found = await self._newest(1, inbox.c.room.in_(keys), ~_FROM_OWNER, is_message)
         return next(iter(found), None)
 
@@ -148,7 +149,7 @@ class Digests(Queries):
 def _in_digest(since: datetime) -> ColumnElement[bool]:
     """What is open or has ended since then, and any older message that waits unseen."""
     is_recent = inbox.c.finished_at.is_(None) | (inbox.c.finished_at > since)
-    return (is_recent & _outcome_is_none_of(*_UNREMARKABLE)) | (_NEWS & _UNANSWERED)
+    return (IS_TALK & is_recent & _outcome_is_none_of(*_UNREMARKABLE)) | (_NEWS & _UNANSWERED)
 
 
 def _counted_in(tally: Tally, since: datetime) -> ColumnElement[bool]:

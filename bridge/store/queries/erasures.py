@@ -25,6 +25,7 @@ from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import ConversationLane, ErasureLane, MembershipLane
 from bridge.core.rooms import UNSETTLED, Presence, Role, Room
 from bridge.store.queries import Queries
+from bridge.store.queries.turns import NO_ROOM
 from bridge.store.tables import (
     cards,
     commands,
@@ -39,8 +40,6 @@ from bridge.store.tables import (
 
 ROWS_PER_STEP = 1000
 _ROOMS_PER_STEP = 50
-_NO_ROOM = 0
-"""Where an emptied turn goes. It stays for its time, from which limits are counted."""
 
 _SET_ASIDE = (
     update(rooms)
@@ -92,7 +91,7 @@ class Erasures(Queries):
             (turns, turns.c.room.in_(keys)),
         ):
             (key,) = table.primary_key
-            emptied = update(turns).values(reply=None, own_text=None, room=_NO_ROOM)
+            emptied = update(turns).values(reply=None, own_text=None, room=NO_ROOM)
             change = emptied if table is turns else delete(table)
             some = key.in_(select(key).where(which).limit(left))
             if not (left := left - (await self._run(change.where(some))).rowcount):

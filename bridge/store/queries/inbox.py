@@ -7,26 +7,31 @@ from datetime import datetime
 from functools import cache
 
 from pydantic import TypeAdapter
-from sqlalchemy import Insert, Update, bindparam, func, null, select, text, update
+from sqlalchemy import Insert, Update, bindparam, delete, func, null, select, text, update
 
 from bridge import metrics
 from bridge.core.conversations import Waiting
 from bridge.core.events import Call, Locked, Message
-from bridge.core.ids import EventId, RoomKey, TurnId, UserId
+from bridge.core.ids import CardId, EventId, RoomKey, TurnId, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.limits import MAX_MESSAGES_PER_TURN
 from bridge.core.media import MessageExtras
 from bridge.core.reasons import Reason
+from bridge.core.turns import Cause
 from bridge.store.queries import Queries, insert_into
+from bridge.store.queries.opt_outs import WAS_OPTED_OUT
 from bridge.store.tables import UNSEEN, inbox, rooms
 
 _EXTRAS = TypeAdapter(MessageExtras)
 _OPEN = inbox.c.finished_at.is_(None)
+IS_TALK = inbox.c.cause == Cause.MESSAGES
 _UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
 """An unreadable message is left to the owner. If its key comes after all, it only gets its text."""
 _LOCKED = inbox.c.text.is_(None) & _UNSETTLED
 _WAITING = (
-    select(*inbox.c["number", "event", "text", "sent_at", "turn", "extras"])
+    select(*inbox.c["number", "event", "text", "sent_at", "turn", "extras", "cause", "card"])
+    .add_columns(WAS_OPTED_OUT)
+    .join_from(inbox, rooms)
     .where(inbox.c.room == bindparam("room"), _OPEN)
     .order_by(inbox.c.number)
     .limit(MAX_MESSAGES_PER_TURN + 1)
@@ -50,6 +55,18 @@ class Inbox(Queries):
             )
         await self._write(_add_or_unlock(self._is_sqlite), *rows)
 
+    async def add_cause(
+        self, room: RoomKey, said: Message, cause: Cause, card: CardId | None = None
+    ) -> None:
+        """Queue what is no visitor's talk, and still leads to a reply."""
+        self._wake(ConversationLane(room))
+        row = _row(room, said) | {"text": said.text, "extras": _dump(said.extras)}
+        await self._add_if_new(inbox, **row, cause=cause, card=card)
+
+    async def thread_of(self, room: RoomKey, turn: TurnId) -> EventId | None:
+        taken = select(inbox.c.extras).where(inbox.c.room == room, inbox.c.turn == turn)
+        return _load(await self._value(taken.order_by(inbox.c.number.desc()).limit(1))).thread
+
     async def add_locked(self, room: RoomKey, locked: Locked) -> None:
         self._wake(ConversationLane(room))
         await self._add_if_new(inbox, **_row(room, locked))
@@ -58,6 +75,11 @@ class Inbox(Queries):
         """Give up the place of an event that, once read, was nothing to answer."""
         self._wake(ConversationLane(room))
         await self._finish(room, _IF_LOCKED, Reason.NOT_TALK, now, events=[event])
+
+    async def remove_locked(self, room: RoomKey, event: EventId) -> None:
+        """Its event is to be queued for another cause, if at all."""
+        self._wake(ConversationLane(room))
+        await self._run(delete(inbox).where(inbox.c.room == room, inbox.c.event == event, _LOCKED))
 
     async def add_finished(
         self,
@@ -86,7 +108,9 @@ class Inbox(Queries):
 
     async def last_asked(self, room: RoomKey) -> int | None:
         """The number of the newest message that a turn has taken."""
-        asked = select(inbox.c.number).where(inbox.c.room == room, inbox.c.turn.is_not(None))
+        asked = select(inbox.c.number).where(
+            inbox.c.room == room, inbox.c.turn.is_not(None), IS_TALK
+        )
         number: int | None = (
             await self._run(asked.order_by(inbox.c.number.desc()).limit(1))
         ).scalar()
@@ -101,17 +125,18 @@ class Inbox(Queries):
     async def erase_words_of(self, owner: UserId) -> None:
         """In their own conversations; in another owner's they are a visitor."""
         theirs = inbox.c.room.in_(select(rooms.c.key).where(rooms.c.person == owner))
-        await self._run(update(inbox).where(theirs, inbox.c.sender == owner).values(text=None))
+        own = update(inbox).where(theirs, inbox.c.sender == owner, IS_TALK)
+        await self._run(own.values(text=None))
 
     async def waiting(self, room: RoomKey) -> list[Waiting]:
-        """The oldest open messages: those of the open turn, if there is one, come first.
+        """The oldest open messages.
 
         It reads one more than a turn can hold, so that even a full turn can be seen overtaken.
         """
         rows = await self._run(_WAITING, {"room": room})
         return [
-            Waiting(row.number, row.event, row.text or "", row.sent_at, row.turn, _load(row.extras))
-            for row in rows
+            Waiting(number, event, text or "", sent_at, turn, _load(extras), *rest)
+            for number, event, text, sent_at, turn, extras, *rest in rows
         ]
 
     async def assign(self, messages: Sequence[Waiting], turn: TurnId) -> None:

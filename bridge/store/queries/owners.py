@@ -35,6 +35,9 @@ class OwnerChanges(TypedDict, total=False):
     changed_at: datetime
     barred_at: datetime | None
     is_restored: bool
+    notes_made: int
+    calendar: str | None
+    first_run: str | None
 
 
 class Owners(Queries):
@@ -79,7 +82,7 @@ class Owners(Queries):
 
     async def keep_past(self, owner: Owner, until: datetime) -> None:
         """Record how an owner stood until then. Their own words decide nothing, and stay out."""
-        rules = _dump(replace(owner.rules, persona="", label=None))
+        rules = _dump(replace(owner.rules, persona="", label=None, circles={}))
         row = {"owner": owner.id, "until": until, "is_on": owner.is_on, "rules": rules}
         await self._run(insert(past_rules).values(row))
         await self.change(owner.id, changed_at=max(until, owner.changed_at or until))

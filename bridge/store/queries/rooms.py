@@ -43,6 +43,7 @@ class RoomChanges(TypedDict, total=False):
     awaits_person: bool
     failing_since: datetime | None
     retry_at: datetime | None
+    knows_of_stop: bool
 
 
 class Rooms(Queries):

@@ -4,10 +4,10 @@ import json
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, insert, select
+from sqlalchemy import ColumnElement, func, select
 
 from bridge.core.ids import RoomKey, TurnId, UserId
-from bridge.core.turns import ToolCall, ToolResult, ToolUse
+from bridge.core.turns import ToolCall, ToolResult, ToolUse, Turn
 from bridge.store.queries import Queries
 from bridge.store.tables import inbox, rooms, tool_calls
 
@@ -19,15 +19,13 @@ class ToolCalls(Queries):
         call, result = use.call, use.result
         asked = {"id": call.id, "name": call.name, "arguments": json.dumps(call.arguments)}
         told = {"is_ok": result.ok, "result": result.text, "finished_at": now}
-        await self._write(
-            insert(tool_calls), {"room": room, "turn": turn, "message": message, **asked, **told}
-        )
+        await self._add_if_new(tool_calls, room=room, turn=turn, message=message, **asked, **told)
 
-    async def earlier(self, room: RoomKey, call: ToolCall, turn: TurnId | None) -> ToolUse | None:
+    async def earlier(self, room: RoomKey, call: ToolCall, turn: Turn | None) -> ToolUse | None:
         """A call under the same id, or one in the same words about this turn's messages."""
         is_candidate = tool_calls.c.id == call.id
         if turn:
-            taken = select(inbox.c.number).where(inbox.c.room == room, inbox.c.turn == turn)
+            taken = select(inbox.c.number).where(inbox.c.room == room, inbox.c.turn == turn.id)
             is_candidate |= tool_calls.c.message.in_(taken.where(inbox.c.finished_at.is_(None)))
         for _, use in await self._where(tool_calls.c.room == room, is_candidate):
             is_alike = (use.call.name, use.call.arguments) == (call.name, call.arguments)

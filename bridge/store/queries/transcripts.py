@@ -9,25 +9,30 @@ from datetime import datetime
 from sqlalchemy import bindparam, select, update
 
 from bridge.core.events import Edit
-from bridge.core.ids import EventId, RoomKey, TurnId
+from bridge.core.ids import EventId, RoomKey, TurnId, UserId
+from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room
 from bridge.core.transcript import Said, Transcript
-from bridge.core.turns import Turn
+from bridge.core.turns import FIXED_REPLIES, Turn
 from bridge.store.queries import Queries, columns_for
-from bridge.store.queries.inbox import Inbox
+from bridge.store.queries.inbox import IS_TALK, Inbox
+from bridge.store.queries.opt_outs import WAS_OPTED_OUT
 from bridge.store.queries.tool_calls import ToolCalls
-from bridge.store.tables import inbox, outbox, turns
+from bridge.store.tables import inbox, outbox, rooms, turns
 
 _TURNS = (
     select(*columns_for(Turn, turns))
     .where(turns.c.room == bindparam("room"), turns.c.has_reply, turns.c.finished_at.is_not(None))
+    .where(*(turns.c.cause != each for each in FIXED_REPLIES))
     .order_by(turns.c.started_at.desc(), turns.c.finished_at.desc())
     .limit(bindparam("limit"))
 )
 _MESSAGES = (
-    select(*inbox.c["sender", "text", "outcome", "turn", "edit"])
+    select(*inbox.c["sender", "text", "outcome", "turn", "edit", "card"])
+    .join_from(inbox, rooms)
     .where(inbox.c.room == bindparam("room"), inbox.c.finished_at.is_not(None))
+    .where(~WAS_OPTED_OUT, *(inbox.c.cause != each for each in FIXED_REPLIES))
     .where(inbox.c.text.is_not(None) | inbox.c.turn.is_not(None))
     .order_by(inbox.c.number.desc())
     .limit(bindparam("limit"))
@@ -42,10 +47,10 @@ class Transcripts(Queries):
         if not messages:
             return Transcript(turns=replied)
         rows = await self._run(_MESSAGES, {"room": room.key, "limit": messages})
-        said = [
-            Said(row.sender == room.person, row.text or "", row.outcome, row.turn, bool(row.edit))
-            for row in reversed(rows)
-        ]
+        said = []
+        for sender, text, outcome, turn, edit, card in reversed(rows):
+            text = "" if card else text or ""
+            said.append(Said(sender == room.person, text, outcome, turn, bool(edit), bool(card)))
         calls = ToolCalls(self._executor, self._wake)
         return Transcript(said, replied, await calls.of_turns(room.key, [t.id for t in replied]))
 
@@ -55,6 +60,13 @@ class Transcripts(Queries):
         text: str | None = (await self._run(query)).scalar()
         return text
 
+    async def is_readable(self, room: RoomKey, event: EventId, sender: UserId) -> bool:
+        """Whether it is their message, and from outside their opt-outs."""
+        theirs = inbox.c.room == room, inbox.c.event == event, inbox.c.sender == sender
+        return bool(
+            await self._value(select(~WAS_OPTED_OUT).join_from(inbox, rooms).where(*theirs))
+        )
+
     async def edit(self, room: Room, edit: Edit) -> TurnId | None:
         """Only a text that is kept is replaced. Gives the last turn to have taken the message."""
         message = edit.message
@@ -62,6 +74,7 @@ class Transcripts(Queries):
             inbox.c.room == room.key,
             inbox.c.event == edit.target,
             inbox.c.sender == message.sender,
+            IS_TALK,
         )
         edited = update(inbox).where(*own, inbox.c.text.is_not(None)).returning(inbox.c.turn)
         rows = await self._run(edited.values(text=message.text, edit=message.id))
@@ -88,6 +101,14 @@ class Transcripts(Queries):
         await self._run(
             update(turns).where(turns.c.room == room, affected).values(is_redacted=True)
         )
+
+    async def withhold_replies_since(self, room: RoomKey, moment: datetime) -> None:
+        """Any reply since then may repeat a note, if only from the reply before it."""
+        self._wake(ConversationLane(room))
+        is_open = turns.c.finished_at.is_(None)
+        is_made = turns.c.cause.not_in(FIXED_REPLIES) & ~(is_open & turns.c.own_text.is_not(None))
+        since = turns.c.room == room, is_made, is_open | (turns.c.finished_at >= moment)
+        await self._run(update(turns).where(*since).values(is_redacted=True))
 
     async def _change_reply(self, room: RoomKey, event: EventId, **changes: object) -> None:
         sent = select(outbox.c.turn).where(outbox.c.event == event, outbox.c.room == room)

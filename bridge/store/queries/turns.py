@@ -1,7 +1,8 @@
 """Requests to companions. They are also the ledger from which the limits are counted."""
 
 import re
-from dataclasses import fields
+from collections.abc import Set
+from dataclasses import fields, replace
 from datetime import datetime
 from uuid import uuid4
 
@@ -16,6 +17,8 @@ from bridge.core.turns import Cause, Turn
 from bridge.store.queries import Queries, columns_for
 from bridge.store.tables import turns
 
+NO_ROOM = 0
+"""The room of a turn that is kept only to be counted."""
 _OPEN = turns.c.finished_at.is_(None)
 _TURN = select(*columns_for(Turn, turns))
 _OPEN_IN_ROOM = _TURN.where(turns.c.room == bindparam("room"), _OPEN)
@@ -54,12 +57,27 @@ class Turns(Queries):
         return (await self._run(query)).scalars()
 
     async def start(
-        self, room: Room, cause: Cause, server: str, now: datetime, *, is_billed: bool
+        self, room: Room, cause: Cause, server: str | None, now: datetime, *, is_billed: bool
     ) -> Turn:
+        """With no server, its reply is a fixed one, and counts against no daily limit."""
         turn = Turn(TurnId(uuid4().hex), room.key, now, cause, server, is_billed=is_billed)
+        turn = turn if server else replace(turn, bills=0)
         row = {field.name: getattr(turn, field.name) for field in fields(Turn)}
         await self._write(_ADD, {**row, "owner": room.person, "visitor": room.visitor})
         return turn
+
+    async def count_request(self, owner: UserId, now: datetime) -> None:
+        """One that the owner has caused outside any chat. It counts against their daily limit."""
+        whose = {"id": uuid4().hex, "room": NO_ROOM, "owner": owner, "visitor": ""}
+        ended = {"started_at": now, "finished_at": now, "has_reply": False, "failures": 0}
+        await self._write(_ADD, whose | ended)
+
+    async def record_notes(self, room: RoomKey, numbers: Set[int]) -> bool:
+        """The open turn is about to be given them. False if its reply is no longer wanted."""
+        turn = await self.open_in(room)
+        if turn is None or turn.is_redacted:
+            return False
+        return numbers <= turn.notes or await self._change(turn, notes=turn.notes | numbers)
 
     async def repeat(self, turn: Turn, server: str, *, is_billed: bool) -> None:
         """Count another attempt before it is made, so that a crash cannot hide it."""

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import (
     Column,
     ColumnElement,
+    Select,
     Table,
     Update,
     delete,
@@ -17,6 +18,7 @@ from sqlalchemy import (
     update,
 )
 
+from bridge.core.cards import Approval, CardKind
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import (
     CommandLane,
@@ -27,9 +29,10 @@ from bridge.core.lanes import (
     Lane,
     MembershipLane,
     NoticeLane,
+    SlowCommandLane,
     VerificationLane,
 )
-from bridge.core.limits import DAY, MINUTE
+from bridge.core.limits import DAY, HOUR, MINUTE
 from bridge.core.reasons import Reason
 from bridge.core.rooms import UNSETTLED, Presence, Role
 from bridge.store.executor import Statement
@@ -41,6 +44,9 @@ from bridge.store.tables import (
     cards,
     commands,
     inbox,
+    meetings,
+    note_pieces,
+    notes,
     outbox,
     owners,
     pairings,
@@ -57,7 +63,7 @@ _DECLINED_KEPT_FOR = 10 * MINUTE
 _OFFERS_KEPT_FOR = 30 * DAY
 
 
-def _open_rows(key: Column[Any]) -> Statement:
+def _open_rows(key: Column[Any]) -> Select[tuple[Any]]:
     return select(key).where(key.table.c.finished_at.is_(None), key.is_not(None)).distinct()
 
 
@@ -66,12 +72,15 @@ _Work = list[tuple[Callable[[Any], Lane], Statement]]
 
 _IS_UNGREETED = (rooms.c.role == Role.UNDECIDED) & (rooms.c.presence == Presence.PRESENT)
 _IS_IGNORED = rooms.c.role == Role.IGNORED
+_IS_ORPHAN = ~exists().where(notes.c.id == note_pieces.c.note)
+"""A piece of a document whose reading was cut short."""
 _AWAITS_DIGEST = owners.c.digested_at.is_not(None) | owners.c.away_since.is_not(None)
 
 _UNFINISHED: _Work = [
     (ConversationLane, _open_rows(inbox.c.room)),
     (ConversationLane, _open_rows(turns.c.room)),
     (CommandLane, _open_rows(commands.c.sender)),
+    (SlowCommandLane, _open_rows(commands.c.sender).where(commands.c.is_slow)),
     (NoticeLane, _open_rows(outbox.c.recipient)),
     (MembershipLane, select(rooms.c.key).where(rooms.c.presence.in_(UNSETTLED))),
     (ConversationLane, select(outbox.c.room).where(TO_REDACT)),
@@ -121,11 +130,17 @@ class Upkeep(Queries):
 
     async def prune(self, finished_before: datetime, now: datetime) -> bool:
         """Delete a batch small enough not to hold up the workers. True if more may remain."""
+        is_stale = cards.c.finished_at.is_(None) & (cards.c.created_at < finished_before)
+        is_unanswered = (cards.c.kind != CardKind.DRAFT) & (cards.c.approval == Approval.PENDING)
+        closed = {"outcome": Reason.TOO_OLD, "finished_at": now, "text": None}
+        await self._run(update(cards).where(is_stale, is_unanswered).values(closed))
         finished = (commands, turns, cards, tool_calls)
         for table, is_old in (
             *((table, table.c.finished_at < finished_before) for table in finished),
             (outbox, (outbox.c.finished_at < finished_before) & ~TO_REDACT),
             (past_rules, past_rules.c.until < finished_before),
+            (meetings, meetings.c.ends_at < now),
+            (note_pieces, _IS_ORPHAN & (note_pieces.c.created_at < now - HOUR)),
             (told, told.c.until <= now),
             (pairings, pairings.c.expires_at <= now),
             (tickets, tickets.c.expires_at <= now),

@@ -7,7 +7,7 @@ import pytest
 from bridge.core.ids import link_to
 from bridge.core.limits import HOUR
 from bridge.core.turns import ToolCall
-from bridge.relay.tools.notify_owner import CALLS_PER_CHAT_PER_HOUR, CALLS_PER_OWNER_PER_HOUR
+from bridge.relay.tools.calling import CALLS_PER_CHAT_PER_HOUR, CALLS_PER_OWNER_PER_HOUR
 from tests.relay.rig import CAROL
 
 BELL = "calls for you"

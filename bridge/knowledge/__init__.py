@@ -1,0 +1,1 @@
+"""Reading an owner's documents and calendar, and ranking passages. It knows no store or room."""

@@ -1,0 +1,1 @@
+"""An owner's notes: finding the right passages, and taking a note back."""
