@@ -8,6 +8,7 @@ from bridge.core.turns import ToolCall
 from tests.relay.fakes import FakeCompanion
 from tests.relay.rig import ALICE, BOB, CAROL, TOKEN
 from tests.support.metrics import since_now
+from tests.support.replies import without_hint
 
 
 async def leave_canaries(rig, chat):
@@ -20,7 +21,7 @@ async def leave_canaries(rig, chat):
     await rig.host.save_checkpoint(rig.companion.chat_info, "canary checkpoint")
     await rig.command(f"!mode draft {BOB}")
     await chat.write("canary rewritten")
-    await rig.command("!say 1 canary own text")
+    await rig.command("!say 2 canary own text")
     await chat.owner_writes("canary of the owner's")
     await rig.advance(HOUR)
     await chat.write("canary drafted")
@@ -83,8 +84,8 @@ async def test_the_owner_words_the_label_but_the_robot_stays(rig, chat, words, l
     await rig.command(f"!label {words}")
     await chat.write("hi")
     [reply] = chat.replies()
-    assert reply.body == f"{label} You said: hi"
-    assert "<" not in reply.content["formatted_body"]
+    assert without_hint(reply.body) == f"{label} You said: hi"
+    assert "<s>" not in reply.content["formatted_body"]
 
 
 async def test_the_label_cannot_be_removed(rig):

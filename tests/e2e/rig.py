@@ -12,6 +12,7 @@ from tests.support.forking import FORKED_PYTHON
 from tests.support.person import Person
 from tests.support.process import BridgeProcess
 from tests.support.proxy import Proxy
+from tests.support.replies import without_hint
 from tests.support.waiting import eventually
 
 UNSENT = "[Your last reply was never delivered. That matter was left to the owner.]"
@@ -24,7 +25,7 @@ on_postgresql = pytest.mark.parametrize("store", ["postgresql"])
 
 
 def bodies(events):
-    return [event["content"]["body"] for event in events]
+    return [without_hint(event["content"]["body"]) for event in events]
 
 
 class SynapseRig:

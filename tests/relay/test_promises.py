@@ -14,6 +14,7 @@ from bridge.core.events import ANSWERS, ON_BEHALF_OF
 from bridge.core.limits import HOUR, MINUTE
 from bridge.core.turns import ToolCall
 from tests.relay.rig import ALICE, BOB, TOKEN, open_rig
+from tests.support.replies import without_hint
 
 LABEL = "🤖 Alice's AI companion: "
 OWN_LABEL = "✍️ Alice: "
@@ -96,7 +97,7 @@ class Story:
         await self.rig.advance(duration)
 
     def check_that_visitors_see_only_replies(self):
-        shown = [reply.body for reply in self.chat.replies()]
+        shown = [without_hint(reply.body) for reply in self.chat.replies()]
         assert set(shown) <= self.permitted
         assert all(reply.content[ON_BEHALF_OF] == ALICE for reply in self.chat.replies())
         for draft in self.rig.drafts():

@@ -4,7 +4,6 @@ import re
 
 from bridge.companions.protocol import ForOwner, ForOwnerKind
 from bridge.core.limits import MINUTE
-from bridge.core.turns import ToolCall
 from bridge.matrix.errors import Unreachable
 from tests.relay.rig import CAROL
 
@@ -38,8 +37,8 @@ async def test_what_does_not_fit_is_counted_and_the_rare_notice_is_kept(rig, cha
     for number in range(40):
         aside = ForOwner(str(number), ForOwnerKind.UNPROMPTED, f"aside {number} " + "x" * 1500)
         await rig.host.pass_to_owner(rig.companion.chat_info, aside)
-    call = ToolCall("1", "notify_owner", {"note": "the house is on fire"})
-    await rig.host.use_tool(rig.companion.chat_info, call)
+    rare = ForOwner("rare", ForOwnerKind.CONFIRMATION, "the house is on fire")
+    await rig.host.pass_to_owner(rig.companion.chat_info, rare)
     await rig.advance(MINUTE)
     *_, merged = sent = rig.notices("aside ")
     assert len(sent) == 11

@@ -83,7 +83,7 @@ async def test_an_event_whose_send_seemed_to_fail_is_redacted_too(rig, chat, los
 async def test_a_refused_file_leaves_the_text_standing_as_the_answer(rig, chat):
     chat.room.takes_files = False
     await chat.write("hello")
-    assert chat.replies()[-1].body.endswith("half and half")
+    assert chat.answers()[-1].endswith("half and half")
     assert chat.room.redacted == []
     assert rig.notices("voice.wav")
     assert "it was answered" in await rig.command("!why bob")
@@ -104,4 +104,4 @@ async def test_no_preview_is_stored_or_shown_while_sends_are_scarce(rig, chat):
     looked = asyncio.Event()
     rig.accounts.bot.__class__, rig.companion.ask = Account, ask
     await chat.write("hello")
-    assert [reply.body[-13:] for reply in chat.replies()] == ["half and half"]
+    assert [answer[-13:] for answer in chat.answers()] == ["half and half"]
