@@ -4,7 +4,6 @@ from functools import partial
 
 from bridge.commands import (
     answers,
-    audience,
     backends,
     calendar,
     circles,
@@ -14,6 +13,7 @@ from bridge.commands import (
     forgetting,
     helping,
     linking,
+    lists,
     modes,
     notes,
     pairing,
@@ -79,10 +79,10 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "away": schedule.away,
     },
     "people": {
-        "allow": partial(audience.list_people, is_allowed=True),
-        "block": partial(audience.list_people, is_allowed=False),
-        "unlist": partial(audience.list_people, is_allowed=None),
-        "audience": audience.audience,
+        "allow": partial(lists.list_people, is_allowed=True),
+        "block": partial(lists.list_people, is_allowed=False),
+        "unlist": partial(lists.list_people, is_allowed=None),
+        "audience": lists.audience,
     },
     "linking": {
         "link": linking.link,

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from bridge.commands.audience import describe_audience
+from bridge.commands.lists import describe_audience
 from bridge.commands.modes import describe_modes
 from bridge.commands.pausing import describe_pause, describe_takeover
 from bridge.commands.people import conversations
