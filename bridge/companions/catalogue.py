@@ -7,6 +7,7 @@ from typing import cast
 
 from bridge.companions.neko import NekoCompanion, Timing
 from bridge.companions.openai import OpenAiCompanion
+from bridge.companions.openai.size import request_limit
 from bridge.companions.pouchy import PouchyCompanion
 from bridge.companions.protocol import Companion, Host
 from bridge.config import Backend, Config, NekoBackend, OpenAiBackend, PouchyBackend
@@ -36,4 +37,5 @@ def _build(backend: Backend, config: Config, host: Host) -> Companion:
         case NekoBackend():
             return NekoCompanion(backend, max_sessions=most, idle_seconds=idle, timing=Timing())
         case OpenAiBackend():
-            return OpenAiCompanion(backend, host)
+            limit = request_limit(backend, config.assistant)
+            return OpenAiCompanion(backend, host, request_limit=limit)

@@ -29,6 +29,8 @@ class Request:
     body: dict
     key: str | None
     headers: dict = field(default_factory=dict)
+    length: int = 0
+    """Of its JSON as it was sent, in characters."""
 
     @property
     def messages(self):
@@ -48,6 +50,11 @@ class Request:
     @property
     def prompt(self):
         return "\n".join(_text(message) for message in self.messages)
+
+    @property
+    def instructions(self):
+        """The system message, which holds the briefing."""
+        return "".join(_text(each) for each in self.messages if each["role"] == "system")
 
     @property
     def tools(self):
@@ -148,7 +155,7 @@ class OpenAiSimulator:
         return None
 
     async def _chat(self, http):
-        request = Request(await http.json(), _key(http), dict(http.headers))
+        request = Request(await http.json(), _key(http), dict(http.headers), len(await http.text()))
         outcome = self._refusal(http) or await self._outcome(request)
         if isinstance(outcome, str):
             outcome = Answer(re.findall(r"\S+\s*|\s+", outcome))

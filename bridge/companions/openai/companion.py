@@ -10,6 +10,7 @@ from bridge.companions.openai.changes import Change
 from bridge.companions.openai.failures import Declined, Doubtful
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.probes import Probe, greet, probe
+from bridge.companions.openai.size import USUAL_LIMIT
 from bridge.companions.openai.transport import Key, Timing, deadline
 from bridge.companions.openai.turn import Turn
 from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Question, Reply, Tool
@@ -22,7 +23,14 @@ MAX_UNSETTLED = 1000
 
 
 class OpenAiCompanion:
-    def __init__(self, config: OpenAiBackend, host: Host, *, timing: Timing | None = None) -> None:
+    def __init__(
+        self,
+        config: OpenAiBackend,
+        host: Host,
+        *,
+        timing: Timing | None = None,
+        request_limit: int = USUAL_LIMIT,
+    ) -> None:
         self.abilities = Abilities(
             max_question_length=16_000,
             takes_persona=True,
@@ -32,12 +40,12 @@ class OpenAiCompanion:
         self._config = config
         self._host = host
         self._timing = timing or Timing()
-        self._model = Model(config)
+        self._model = Model(config, request_limit)
         self._unsettled: dict[tuple[RoomKey, TurnId], tuple[ChatInfo, Reply]] = {}
         self._too_old: dict[RoomKey, TurnId] = {}
         """For a conversation whose history was objected to, the last turn that had to go."""
-        self._tried: dict[tuple[RoomKey, TurnId], dict[Change, bool]] = {}
-        """What a failed attempt hands on to the next."""
+        self._tried: dict[tuple[RoomKey, TurnId], tuple[dict[Change, bool], int]] = {}
+        """What a failed attempt hands on to the next: its changes, and how many passages fit."""
 
     async def run(self) -> None:
         """Nothing outlives a request, so there is nothing to own."""
@@ -65,7 +73,8 @@ class OpenAiCompanion:
         question = replace(question, history=history)
         greeting = partial(self._greet, key, chat)
         turn = Turn(self._model, key, self._host.use_tool, chat, question, greeting)
-        turn.tried = self._tried.pop((chat.conversation, question.turn), {})
+        if earlier := self._tried.pop((chat.conversation, question.turn), None):
+            turn.tried, turn.passages = earlier
         try:
             async with deadline(self._timing.turn):
                 reply = await turn.answer()
@@ -79,12 +88,12 @@ class OpenAiCompanion:
                 raise error.turned_into(AgentFailed(str(error))) from None
             raise
         except AgentFailed:
-            self._tried[chat.conversation, question.turn] = turn.tried
+            self._tried[chat.conversation, question.turn] = turn.tried, turn.passages
             if len(self._tried) > MAX_UNSETTLED:
                 del self._tried[next(iter(self._tried))]
             raise
         finally:
-            if cut := len(history) - len(turn.history):
+            if (cut := len(history) - len(turn.history)) and not chat.rehearsal:
                 self._too_old[chat.conversation] = history[cut - 1].turn
         self._unsettled[chat.conversation, question.turn] = chat, reply
         if len(self._unsettled) > MAX_UNSETTLED:
@@ -105,6 +114,7 @@ class OpenAiCompanion:
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._unsettled.pop((conversation, turn), None)
+        self._tried.pop((conversation, turn), None)
 
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
         """Its history is the transcript, which the relay erases."""

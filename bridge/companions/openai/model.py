@@ -6,6 +6,7 @@ import structlog
 
 from bridge.companions.openai.changes import MODEST_CAP, Change
 from bridge.companions.openai.completion import Completion, read_completion
+from bridge.companions.openai.size import USUAL_LIMIT
 from bridge.companions.openai.transport import Key, Transport
 from bridge.config.models import OpenAiBackend
 from bridge.config.requests import parse_headers
@@ -17,8 +18,9 @@ MAX_KEYS = 1000
 
 
 class Model:
-    def __init__(self, config: OpenAiBackend) -> None:
+    def __init__(self, config: OpenAiBackend, request_limit: int = USUAL_LIMIT) -> None:
         self.config = config
+        self.request_limit = request_limit
         self.reasons_unmarked = False
         """It has begun a text with reasoning that only a closing marker gave away."""
         self._transport = Transport(config.base_url, headers=parse_headers(config.headers))

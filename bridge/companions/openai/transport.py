@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +13,7 @@ from bridge import http
 from bridge.companions.errors import AgentFailed, CompanionError, Unavailable, network_errors
 from bridge.companions.openai.complaints import Private
 from bridge.companions.openai.failures import TimedOut, bad_key, failure
+from bridge.companions.openai.size import as_json
 from bridge.core.wire import Json, number_at, parse_json
 
 MAX_BYTES = 16 * 1024 * 1024
@@ -105,7 +105,8 @@ class Transport:
 
     def post(self, key: Key, path: str, body: Json, texts: Sequence[str]) -> _Request:
         headers = {"content-type": "application/json"}
-        return self._send(key, path, headers, texts, content=json.dumps(body))
+        content = as_json(body).encode(errors="backslashreplace")  # Half a pair becomes an escape.
+        return self._send(key, path, headers, texts, content=content)
 
     def upload(
         self, key: Key, path: str, form: Mapping[str, str], file: tuple[str, bytes, str]

@@ -4,7 +4,7 @@ history + question ─► the model ─► text ─► the reply
                        ▲   ▲  │
                        │   │  ├─► tool calls ─► the host ─┐
                        │   └──│──────── their results ◄───┘
-                       │      └─► a refusal ─► changes.py, or less history ─┐
+                       │      └─► a refusal ─► changes.py, or less to read ─┐
                        └──────────────── a changed request ◄────────────────┘
 """
 
@@ -18,13 +18,15 @@ from bridge.companions.openai.completion import MAX_CALLS, Call, Completion
 from bridge.companions.openai.failures import Declined, Doubtful, OutOfTokens, Overflow
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.prompt import Round, prompt
+from bridge.companions.openai.size import fitted, passage_count, with_passages
 from bridge.companions.openai.transport import Key
 from bridge.companions.output import parse_output
 from bridge.companions.protocol import ChatInfo, Question, Reply
 from bridge.core.turns import ToolCall, ToolResult
 from bridge.core.wire import Json, parse_object
 
-MAX_TOOL_ROUNDS = 3
+MAX_TOOL_ROUNDS = 6
+"""Enough for four readings, a proposal and a word to the owner, one at a time."""
 
 UseTool = Callable[[ChatInfo, ToolCall], Awaitable[ToolResult]]
 
@@ -50,6 +52,8 @@ class Turn:
         self._question = question
         self.history = question.history
         """What is left of it, once the server has objected to it."""
+        self.passages = passage_count(question)
+        """How many are left, once the server has found the request too long."""
         self.tried: dict[Change, bool] = {}
         """The changes made for this turn, each with whether it is to last once it has worked."""
         self.refusals: dict[Change, str] = {}
@@ -72,12 +76,15 @@ class Turn:
         except CompanionError as error:
             error.may_be_billed |= self._has_generated
             raise
-        if not text:
+        if text == "":
             raise AgentFailed("an empty reply")
-        return Reply(text)
+        return Reply(text or "")
 
-    async def _converse(self) -> str:
-        """The model's last words. Some say all of theirs beside a call, and nothing after it."""
+    async def _converse(self) -> str | None:
+        """The model's last words, or None if a tool has ended the turn.
+
+        Some models say all of theirs beside a call, and nothing after it.
+        """
         text = ""
         while True:
             completion = await self._complete()
@@ -87,6 +94,8 @@ class Turn:
             )
             if completion.calls and not is_stuck:
                 results = [await self._result_of(call) for call in completion.calls]
+                if any(result.ends_turn for result in results):
+                    return None
                 self._rounds.append(Round(completion, results))
             if not completion.calls or not self._chat.tools or Change.NO_TOOLS in self.changes:
                 return text
@@ -103,7 +112,7 @@ class Turn:
         )
 
     async def _complete(self) -> Completion:
-        while True:  # Each pass but one makes a change or drops history, and both run out.
+        while True:  # Each pass but one makes a change or drops something, and both run out.
             body, self._text_so_far = self._request(self.changes), None
             try:
                 raw = await self._model.complete(self._key, body, self._texts(), self._on_output)
@@ -124,7 +133,8 @@ class Turn:
         if isinstance(error, OutOfTokens) and self._model.config.max_reply_tokens:
             raise AgentFailed("no reply within max_reply_tokens") from None
         blames_history = was_billed and not isinstance(error, Declined) and self.history
-        if (blames_history or not self._change(error)) and not self._drop_history(error):
+        is_changed = not blames_history and self._change(error)
+        if not (is_changed or self._drop_history(error) or self._drop_passages(error)):
             raise error
         if was_billed:  # So would another pass be. That is left to the relay, which counts.
             raise error.turned_into(AgentFailed(str(error))) from None
@@ -169,9 +179,19 @@ class Turn:
         self.history = half if isinstance(error, Overflow) else ()
         return True
 
+    def _drop_passages(self, error: Rejected) -> bool:
+        if not (self.passages and isinstance(error, Overflow)):
+            return False
+        self.passages //= 2
+        return True
+
     def _request(self, changes: Set[Change]) -> Json:
-        question = replace(self._question, history=self.history)
-        body = self._model.settings(changes) | prompt(self._chat, question, self._rounds, changes)
+        def request(question: Question) -> Json:
+            settings = self._model.settings(changes)
+            return settings | prompt(self._chat, question, self._rounds, changes)
+
+        question = with_passages(replace(self._question, history=self.history), self.passages)
+        body = request(fitted(question, request, self._model.request_limit))
         if "tools" not in body:
             body.pop("parallel_tool_calls", None)
             body.pop("tool_choice", None)
@@ -180,11 +200,15 @@ class Turn:
     def _texts(self) -> list[str]:
         if not self._greet:
             return []
-        chat = self._chat
+        chat, briefing = self._chat, self._question.briefing
+        past = (use for each in self.history for use in each.tool_uses)
         return [
             *(chat.persona, chat.owner_name, chat.visitor_name, self._question.text),
             *(text for each in self.history for text in (each.question, each.reply)),
             *(call.arguments for each in self._rounds for call in each.completion.calls),
+            *(result.text for each in self._rounds for result in each.results),
+            *(str(value) for use in past for value in use.call.arguments.values()),
+            *(briefing.texts if briefing else ()),
         ]
 
     def _on_output(self, piece: str) -> None:
