@@ -28,6 +28,7 @@ from benchmarks.measures import (
     flood,
     latency,
     linked,
+    passages,
     requests,
     scale,
     share,
@@ -52,6 +53,7 @@ _MEASURES: dict[str, Callable[[Arena], Awaitable[dict[str, Any]]]] = {
     "scale": scale.run,
     "linked": linked.run,
     "store": store.run,
+    "passages": passages.run,
     "failover": failover.run,
     "soak": soak.run,
 }

@@ -185,6 +185,15 @@ def _store(raw: Raw) -> Iterator[Row]:
         yield _ratio(title, *pair, "ms", Target("at most", 1.2))
 
 
+def _passages(raw: Raw) -> Iterator[Row]:
+    languages = raw["languages"]
+    found = {name: each["asked"] - len(each["missed"]) for name, each in languages.items()}
+    asked = sum(each["asked"] for each in languages.values())
+    detail = ", ".join(f"{name}: {found[name]} of {it['asked']}" for name, it in languages.items())
+    title = "Questions whose right passage is in the prompt, with no embeddings (model-labelled)"
+    yield Row(title, 100 * sum(found.values()) / asked, "%", Target("at least", 90), detail)
+
+
 def _failover(raw: Raw) -> Iterator[Row]:
     seconds = raw["seconds"]
     title, detail = f"Failover, the worst of {len(seconds)}", f"the best: {figure(min(seconds))} s"
@@ -217,6 +226,7 @@ _READERS: dict[str, tuple[str, Callable[[Raw], Iterator[Row]]]] = {
     "scale": ("stand-in", _scale),
     "linked": ("stand-in", _linked),
     "store": ("stand-in", _store),
+    "passages": ("none", _passages),
     "failover": ("Synapse", _failover),
     "soak": ("stand-in", _soak),
 }

@@ -1,14 +1,15 @@
-"""Trying each backend, and the transcriber, without any owner's token."""
+"""Trying each backend, the transcriber and the embedder, without any owner's token."""
 
 import io
 import wave
 
 from bridge.companions import errors
 from bridge.companions.openai import OpenAiCompanion, Transcriber
+from bridge.companions.openai.embedder import Embedder
 from bridge.companions.openai.failures import KeyWanted
 from bridge.companions.protocol import Companion
 from bridge.config import Backend, OpenAiBackend
-from bridge.config.models import Transcription
+from bridge.config.models import Embeddings, Transcription
 from bridge.core.ids import UserId
 from bridge.core.media import File
 from bridge.operating.check import findings
@@ -56,6 +57,18 @@ async def _transcribe_silence(config: Transcription) -> Finding:
         writer.writeframes(bytes(2 * _SAMPLES_PER_SECOND))
     try:
         await Transcriber(config).transcribe(File("silence", "audio/wav", sound.getvalue()))
+    except errors.CompanionError as error:
+        return _failure(str(config.base_url), error)
+    return ok(f"{config.base_url} answers, with {config.model}.")
+
+
+async def try_embeddings(config: Embeddings) -> Finding:
+    return await within(findings.MODEL_DEADLINE, _embed_two_words(config), _MEND)
+
+
+async def _embed_two_words(config: Embeddings) -> Finding:
+    try:
+        await Embedder(config).embed(["hello", "你好"])
     except errors.CompanionError as error:
         return _failure(str(config.base_url), error)
     return ok(f"{config.base_url} answers, with {config.model}.")

@@ -2,7 +2,14 @@
 
 from bridge.companions.protocol import Tool
 from bridge.core.conversations import Conversation
-from bridge.relay.tools import ask_owner, notify_owner, stay_silent
+from bridge.relay.tools import (
+    ask_owner,
+    free_times,
+    look_up,
+    notify_owner,
+    propose_meeting,
+    stay_silent,
+)
 
 # Providers cache the beginning of a request, so the one that comes and goes most is the last.
 TOOLS = {
@@ -10,6 +17,9 @@ TOOLS = {
     for tool in (
         notify_owner.TOOL,
         ask_owner.TOOL,
+        free_times.TOOL,
+        propose_meeting.TOOL,
+        look_up.TOOL,
         stay_silent.TOOL,
     )
 }

@@ -1,0 +1,40 @@
+"""The companion searches the notes that this visitor may hear."""
+
+from bridge.companions.protocol import Tool
+from bridge.core.imitations import quoted, without_imitations
+from bridge.core.notes import Passage
+from bridge.core.turns import ToolResult
+from bridge.relay.tools.definition import LONGEST_RESULT, ToolDefinition, ToolRequest, parameters
+
+_NO_QUERY = ToolResult(ok=False, text="Give a query: a few words to search for.")
+_NOTHING = ToolResult(
+    ok=True, text="No note matches. Try other words, or another language. Do not guess."
+)
+
+
+async def look_up(request: ToolRequest) -> ToolResult:
+    if not (query := request.text("query")):
+        return _NO_QUERY
+    owner, notes = request.conversation.room.person, request.conversation.notes
+    if not (found := await request.knowledge.notes.look_up(owner, notes, query, LONGEST_RESULT)):
+        return _NOTHING
+    text = "\n".join(map(_worded, found))[:LONGEST_RESULT]
+    return ToolResult(ok=True, text=text, notes=frozenset(each.note.number for each in found))
+
+
+def _worded(passage: Passage) -> str:
+    """As in a briefing. A document may hold other people's words, so none begins at the margin."""
+    source = f"From {quoted(passage.note.title)}: " if passage.note.is_document else ""
+    lines = filter(str.strip, without_imitations(passage.text).splitlines())
+    return f"- {source}" + "\n  ".join(lines)
+
+
+TOOL = ToolDefinition(
+    Tool(
+        "look_up",
+        "Search the owner's notes and documents, and get the passages that match best.",
+        parameters(query="A few keywords with their synonyms, in the language of the notes."),
+    ),
+    lambda conversation: bool(conversation.notes),
+    read=look_up,
+)
