@@ -1,12 +1,14 @@
-"""A backend's key: how it is recognised in a text, and where it may be sent.
+"""A backend's key or a calendar's address: how it is recognised, and where it may be sent.
 
-A key is known by its form, by its place after `!login`, or by being one that the bridge holds.
+A key is known by its form, by its place after `!login` or `!calendar`, or by being one that the
+bridge holds.
 """
 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from unicodedata import normalize
 from urllib.parse import urlsplit
 
 from bridge.core.vocabulary import pattern_for
@@ -22,8 +24,15 @@ _PREFIXED = (
     r"(?=[\w\\-]{0,80}?[A-Z0-9])(?:\\?[\w-]){16,}(?:\.[\w-]{8,})*"
 )
 _ID_AND_SECRET = r"(?<![\w-])[0-9a-f]{32}\.[A-Za-z0-9]{16}(?![\w-])"  # Zhipu's and Z.ai's.
+_SCHEME = r"(?i:https?|webcals?)://"
+_IN_ADDRESS = r"[!#-&*-;=?-Z\\^_a-z~]"
+# The secret addresses of Google, Outlook, iCloud and Nextcloud, and any address with a password.
+_CALENDAR = (
+    r"(?:/calendar/ical/[^\s/]{1,300}+/private-|/owa/calendar/|icloud\.com(?:\.cn)?/published/"
+    rf"|/dav/public-calendars/|{_SCHEME}[^\s/:]{{1,200}}+:[^\s/@]{{1,200}}+@){_IN_ADDRESS}+"
+)
 _POUCHY_TOKEN = re.compile(_POUCHY, re.ASCII)
-_ANY_KEY = re.compile(f"{_POUCHY}|{_PREFIXED}|{_ID_AND_SECRET}", re.ASCII)
+_ANY_KEY = re.compile(f"{_POUCHY}|{_PREFIXED}|{_ID_AND_SECRET}|{_CALENDAR}", re.ASCII)
 
 _MAYBE_LOGIN = re.compile(
     r"(?:(?P<sign>[!！/]) ?|^)"
@@ -31,6 +40,11 @@ _MAYBE_LOGIN = re.compile(
     r"(?(chinese)[:：,，`]?(?:\s{1,9}+|(?=[!-~“「]))|[:：`]?\s{1,9}+)"
     r"(?=(?P<words>\S{1,4200}+(?:\s{1,9}+\S{1,4200}+){0,5}))",
     re.I | re.M,
+)
+_MAYBE_CALENDAR = re.compile(
+    rf"(?P<command>(?<!\w)[!！/] ?(?:{pattern_for('calendar')}|(?P<name>[a-zａ-ｚ]{{3,10}}))"
+    rf"[^\n!！]{{0,60}}?\s{{0,9}}+){_SCHEME}(?!matrix\.to/)\S+",
+    re.I,
 )
 _WRAPPERS = "`\"'“”‘’「」<>。"
 
@@ -62,7 +76,9 @@ class Keys:
         return Keys(self.backends, (*self.known, *secrets))
 
     def scrub(self, text: str) -> str:
-        for known in self.known:
+        text = _MAYBE_CALENDAR.sub(_without_address, text)
+        for secret in self.known:
+            known = secret.removeprefix("https://")  # The same address may begin with `webcal://`.
             if len(known) >= SHORTEST_KNOWN_KEY:
                 text = text.replace(known, REMOVED).replace(known.replace("_", "\\_"), REMOVED)
         kept, end = [], 0
@@ -94,6 +110,13 @@ class Keys:
         else:
             return None
         return None if key and REMOVED.startswith(key[0]) else key
+
+
+def _without_address(found: re.Match[str]) -> str:
+    """The address in `!calendar https://…` goes, even with a slip in the command."""
+    name = normalize("NFKC", found["name"] or "calendar").lower()
+    is_meant = name in ("cal", "ical", "ics") or get_close_matches(name, ["calendar"], 1, 0.7)
+    return found["command"] + REMOVED if is_meant else found[0]
 
 
 def _opens_a_command(found: re.Match[str]) -> bool:

@@ -7,10 +7,8 @@ download ─► fetch ────────┘
 
 from bridge.http.clients import (
     NETWORK_ERRORS,
-    DownloadFailed,
     Response,
     TooLarge,
-    download,
     fetch,
     fits_in_a_header,
     read,
@@ -19,6 +17,7 @@ from bridge.http.clients import (
     stream,
     streaming_client,
 )
+from bridge.http.downloads import BadStatus, DownloadFailed, FileTooLarge, LinkRefused, download
 from bridge.http.event_streams import OVERSIZED, has_events, read_events, read_small_events
 from bridge.http.routes import AddressRefused
 
@@ -26,7 +25,10 @@ __all__ = [
     "NETWORK_ERRORS",
     "OVERSIZED",
     "AddressRefused",
+    "BadStatus",
     "DownloadFailed",
+    "FileTooLarge",
+    "LinkRefused",
     "Response",
     "TooLarge",
     "download",

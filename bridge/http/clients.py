@@ -1,6 +1,5 @@
 """The HTTP clients, and requests within a deadline and a size limit."""
 
-import asyncio
 import functools
 import re
 import ssl
@@ -17,11 +16,10 @@ from httpx_aiohttp import AiohttpTransport
 from yarl import URL
 
 from bridge.core.tokens import scrub
-from bridge.http.routes import AddressRefused, make_socket, route
+from bridge.http.routes import make_socket, route
 
 _CONNECT_SECONDS = 20.0
 _KEEPALIVE_SECONDS = 15.0
-_MOST_REDIRECTS = 5
 _USER_AGENT = {"User-Agent": "dailiao"}
 _PRINTABLE = re.compile(r"[!-~]*")
 
@@ -32,10 +30,6 @@ headers, so report only their type."""
 
 class TooLarge(Exception):
     """A body has passed its limit."""
-
-
-class DownloadFailed(Exception):
-    """The link could not, or may not, be fetched. The message never quotes it."""
 
 
 # Clients
@@ -150,39 +144,3 @@ def redirect_target(url: str, headers: Mapping[str, str]) -> str:
         return scrub(str(URL(url).join(URL(headers.get("Location", ""))).origin()))
     except ValueError:
         return "a malformed address"
-
-
-async def download(link: str, *, base_url: str, seconds: float, limit: int) -> Response:
-    """Fetch a link that the server at `base_url` gave, with no credentials.
-
-    The link and each of its redirects must stay at that server, or be public and https.
-    """
-    try:
-        async with asyncio.timeout(seconds):
-            url = base = URL(base_url)
-            is_listed = True
-            for _ in range(1 + _MOST_REDIRECTS):
-                # A signed link works only as it was spelled, so it is escaped only if it must be.
-                url = url.join(URL(link, encoded=_PRINTABLE.fullmatch(link) is not None))
-                # Another server must not redirect us back into the operator's network.
-                is_listed = is_listed and _origin(url) == _origin(base)
-                if url.raw_user is not None or url.raw_password is not None:
-                    raise DownloadFailed("the link holds a login")
-                if not is_listed and url.scheme != "https":
-                    raise DownloadFailed("neither the backend nor https")
-                async with session(public_only=not is_listed) as pool:
-                    response = await fetch(pool, "GET", url, seconds=seconds, limit=limit)
-                if response.status == 200:
-                    return response
-                if not (300 <= response.status < 400 and "Location" in response.headers):
-                    raise DownloadFailed(f"status {response.status}")
-                link = response.headers["Location"]
-    except AddressRefused as refusal:
-        raise DownloadFailed(f"the link {refusal}") from None
-    except (*NETWORK_ERRORS, TooLarge, ValueError) as error:
-        raise DownloadFailed(type(error).__name__) from None
-    raise DownloadFailed("too many redirects")
-
-
-def _origin(url: URL) -> tuple[str, str | None, int | None]:
-    return url.scheme, url.raw_host, url.port

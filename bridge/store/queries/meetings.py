@@ -1,15 +1,47 @@
 """The meetings that owners have confirmed."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, insert, select, update
 
-from bridge.core.ids import UserId
+from bridge.core.cards import Card
+from bridge.core.ids import CardId, UserId
 from bridge.store.queries import Queries
 from bridge.store.tables import meetings
 
+_MEETING = select(*meetings.c["number", "visitor", "starts_at", "ends_at"])
+
+
+@dataclass(frozen=True, slots=True)
+class Meeting:
+    number: int
+    """Its card's."""
+    visitor: UserId | None
+    """None once they are forgotten."""
+    start: datetime
+    end: datetime
+
 
 class Meetings(Queries):
+    async def add(
+        self, card: Card, owner: UserId, visitor: UserId | None, start: datetime, end: datetime
+    ) -> None:
+        row = {"card": card.id, "number": card.number, "owner": owner, "visitor": visitor}
+        await self._run(insert(meetings).values(**row, starts_at=start, ends_at=end))
+
+    async def get(self, card: CardId) -> Meeting | None:
+        row = (await self._run(_MEETING.where(meetings.c.card == card))).first()
+        return Meeting(*row) if row else None
+
+    async def of(self, owner: UserId, now: datetime) -> list[Meeting]:
+        """Those that are yet to end, in order."""
+        query = _MEETING.where(meetings.c.owner == owner, meetings.c.ends_at > now)
+        return [Meeting(*row) for row in await self._run(query.order_by("starts_at"))]
+
+    async def remove(self, card: CardId) -> None:
+        await self._run(delete(meetings).where(meetings.c.card == card))
+
     async def with_visitor(
         self, owner: UserId, visitor: UserId, now: datetime
     ) -> list[tuple[datetime, datetime]]:
