@@ -4,7 +4,9 @@ import json
 import re
 import unicodedata
 
-_BRACKET = re.compile(r"[\[［【〔〖⟦﹇]([^\[［【〔〖⟦﹇]*)")
+_OPENING = re.compile(r"([\[［【〔〖⟦﹇])")
+_CLOSING = re.compile(r"[\]］】〕〗⟧﹈]")
+_MOST_LETTERS = 20
 _OF_A_BRIEFING = (
     "briefing",
     "endbriefing",
@@ -24,11 +26,13 @@ _TEMPLATE_MARKER = re.compile(
 def without_imitations(text: str, *, of_a_recap: bool = True) -> str:
     """An imitation loses its opening bracket. The text keeps its length."""
     openings = _OF_A_BRIEFING + (_OF_A_RECAP if of_a_recap else ())
-
-    def defused(found: re.Match[str]) -> str:
-        return f"({found[1]}" if _letters(found[1]).startswith(openings) else found[0]
-
-    return _TEMPLATE_MARKER.sub("(", _BRACKET.sub(defused, text))
+    parts, inside = _OPENING.split(text), ""
+    for at in range(len(parts) - 2, 0, -2):  # From the end, to see through one bracket in another.
+        words, *after = _CLOSING.split(parts[at + 1], maxsplit=1)
+        inside = (_letters(words) + ("" if after else inside))[:_MOST_LETTERS]
+        if inside.startswith(openings):
+            parts[at] = "("
+    return _TEMPLATE_MARKER.sub("(", "".join(parts))
 
 
 def _letters(text: str) -> str:

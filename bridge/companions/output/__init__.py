@@ -1,7 +1,7 @@
 """The one filter between a model's raw output and a visitor.
 
-raw text ─► less its reasoning ─► less its tool calls ─► the answer, for the visitor
-                                           └───────────► the calls, for the host
+raw text ─► less its reasoning ─► less echoes of our notes ─► less its tool calls ─► the answer
+                                                                       └───────────► the calls
 """
 
 from bridge.companions.output.filtered import OutputFilter

@@ -7,11 +7,12 @@ arguments that are text are read.
 import functools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bridge.companions.output.markers import NEVER
-from bridge.core.wire import well_formed
+from bridge.companions.protocol import Tool
+from bridge.core.wire import object_at, well_formed
 
 # Models forget to escape the quotes within a string, so only one before more syntax ends it.
 _SYNTAX = r"""\s*+(?:[})\]<>]|/>|\Z|,\s*+["'{}\[\]\d]|,?\s*+\w{1,64}=|,\s*+\w{1,64}:)"""
@@ -42,25 +43,44 @@ class TextCall:
     arguments: tuple[tuple[str, str], ...] = field(repr=False)
 
 
-def read_calls(block: str, names: tuple[str, ...]) -> Iterator[TextCall]:
+def read_calls(block: str, tools: Sequence[Tool]) -> Iterator[TextCall]:
     """The block's calls of these tools. A name may stand before its arguments, or after them."""
-    name, arguments, has_read_any = "", dict[str, str](), False
-    for key, value in _fields(block, names):
+    parameters = {tool.name: _parameters(tool) for tool in tools}
+    fields = list(_fields(block, tuple(parameters)))
+    if fields and not any(key for key, _ in fields):
+        name = fields[0][1]
+        yield TextCall(name, tuple(_loose_arguments(block, name, parameters[name]).items()))
+        return
+    name, arguments = "", dict[str, str]()
+    for key, value in [*fields, ("", "")]:
         if (name and not key) or key in arguments:
-            if name and arguments:
+            if name and (arguments or not parameters[name]):
                 yield TextCall(name, tuple(arguments.items()))
             name, arguments = "", {}
         if key:
-            arguments[key], has_read_any = value, True
+            arguments[key] = value
         else:
             name = value
-    if name and not has_read_any:  # In a form that is unknown here, all its words are passed on.
-        rest = re.split(any_of((name,)), block, maxsplit=1)[-1]
-        words = _MARKUP.sub(" ", rest.removeprefix('">')).strip(" \n>]")
+
+
+def _parameters(tool: Tool) -> list[str]:
+    return list(object_at(dict(tool.parameters), "properties"))
+
+
+def _loose_arguments(block: str, name: str, parameters: Sequence[str]) -> dict[str, str]:
+    """Of a call that does not both name and quote them. A sole argument gets all of its words."""
+    if not parameters:
+        return {}
+    rest = re.split(any_of((name,)), block, maxsplit=1)[-1]
+    words = _MARKUP.sub(" ", rest.removeprefix('">')).strip(" \n>]")
+    if len(parameters) == 1:
         words = _LABEL.sub("", words)
-        arguments["text"] = words[1:-1].strip("\"'") if words.startswith(("(", "{")) else words
-    if name and arguments:
-        yield TextCall(name, tuple(arguments.items()))
+        return {"text": words[1:-1].strip("\"'") if words.startswith(("(", "{")) else words}
+    words = words[1:-1] if words.startswith(("(", "{")) else words.lstrip(":： ")
+    _, *named = re.split(rf"\b({'|'.join(map(re.escape, parameters))})[:=]", words)
+    keys = named[::2] or parameters
+    values = named[1::2] or words.split(",", len(parameters) - 1)
+    return {key: value.strip(" \n,\"'") for key, value in zip(keys, values, strict=False)}
 
 
 def _fields(block: str, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:
@@ -106,6 +126,16 @@ def split_unmarked_calls(text: str, names: tuple[str, ...]) -> tuple[str, list[s
             rest.append(text[place:end])
         place = end
     return "".join(rest) + text[place:], calls
+
+
+def split_bare_calls(text: str, tools: Sequence[Tool]) -> tuple[str, list[str]]:
+    """Likewise for tools without arguments: each `tool()`, and each name on a line of its own."""
+    names = [tool.name for tool in tools if tool.name in text and not _parameters(tool)]
+    if not names:
+        return text, []
+    name, wrap = "|".join(map(re.escape, names)), r"[\[\]()*`. ]{0,8}"
+    call = rf"^{wrap}(?:{name}){wrap}$|[\[`]?(?:\w{{1,20}}\.)?(?:{name})\(\)[\]`]?"
+    return re.sub(call, "", text, flags=re.MULTILINE), re.findall(call, text, flags=re.MULTILINE)
 
 
 @functools.cache

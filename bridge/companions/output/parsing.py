@@ -6,7 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bridge.companions.output import markers
-from bridge.companions.output.calls import TextCall, any_of, read_calls, split_unmarked_calls
+from bridge.companions.output.calls import (
+    TextCall,
+    any_of,
+    read_calls,
+    split_bare_calls,
+    split_unmarked_calls,
+)
+from bridge.companions.output.echoes import without_echoes
 from bridge.companions.output.markers import Markers
 from bridge.companions.protocol import Tool
 
@@ -28,17 +35,16 @@ class Output:
 
 def parse_output(raw: str, tools: Sequence[Tool]) -> Output:
     """Takes linear time. A block that is never closed reaches to the end of the text."""
-    names = tuple(tool.name for tool in tools)
     reasoning = _split(raw, markers.REASONING, drops_earlier_text=True)
-    answer, blocks = _without_calls(reasoning.public, names)
+    answer, blocks = _without_calls(without_echoes(reasoning.public), tools)
     blocks += _HARMONY_CALL.findall(raw)
     answer = _SPECIAL_TOKEN.sub(r"\1", answer)
     if reasoning.private:
         answer = _ANSWER_TAG.sub(r"\1", answer)
-    calls = _calls_in(blocks, names)
+    calls = _calls_in(blocks, tools)
     if not calls and (blocks or not answer.strip()):
         # A call within reasoning is only a plan, unless nothing else came of it.
-        calls = _calls_in(_without_calls(raw, names)[1], names)
+        calls = _calls_in(_without_calls(without_echoes(raw), tools)[1], tools)
     if blocks:
         answer = _EMPTY_FENCE.sub("", answer)
     return Output(
@@ -49,22 +55,24 @@ def parse_output(raw: str, tools: Sequence[Tool]) -> Output:
     )
 
 
-def _calls_in(blocks: list[str], names: tuple[str, ...]) -> tuple[TextCall, ...]:
-    return tuple(dict.fromkeys(call for block in blocks for call in read_calls(block, names)))
+def _calls_in(blocks: list[str], tools: Sequence[Tool]) -> tuple[TextCall, ...]:
+    return tuple(dict.fromkeys(call for block in blocks for call in read_calls(block, tools)))
 
 
-def _without_calls(text: str, names: tuple[str, ...]) -> tuple[str, list[str]]:
+def _without_calls(text: str, tools: Sequence[Tool]) -> tuple[str, list[str]]:
+    names = tuple(tool.name for tool in tools)
     marked = _split(text, _call_markers(names), drops_earlier_text=False)
     rest, unmarked = split_unmarked_calls(marked.public, names)
     prose = _split(rest, _prose_markers(names), drops_earlier_text=False)
-    return prose.public, marked.private + unmarked + prose.private
+    rest, bare = split_bare_calls(prose.public, tools)
+    return rest, marked.private + unmarked + prose.private + bare
 
 
 @functools.cache
 def _call_markers(names: tuple[str, ...]) -> tuple[Markers, ...]:
     """Some models use the name of the tool as a tag."""
     own = (
-        Markers(f"<{name}(?=[ >])|<function>{name}</function>", f"</{name}>", "/>")
+        Markers(f"<{name}(?=[ />])|<function>{name}</function>", f"</{name}>", "/>")
         for name in (any_of((each,)) for each in names)
     )
     return (*markers.CALLS, *own)
@@ -72,10 +80,13 @@ def _call_markers(names: tuple[str, ...]) -> tuple[Markers, ...]:
 
 @functools.cache
 def _prose_markers(names: tuple[str, ...]) -> tuple[Markers, ...]:
-    """Small models write `tool: words` or `tool note=words`. That ends with its paragraph."""
+    """Small models write `tool: words` or `tool note=words`. That ends with its paragraph.
+
+    Only the exact name counts here, since "a quick look-up: …" is ordinary prose.
+    """
     before = r"[\[(*`]{0,3}(?:(?:Calling|Action:) )?"
     after = r"[*`]{0,3}(?:[:：]|[\s(]{1,3}(?:with |Action )?\w{1,20}[:=])"
-    call = f"{before}(?:{any_of(names)}){after}"
+    call = f"{before}(?:{'|'.join(map(re.escape, names)) or markers.NEVER}){after}"
     return (Markers(call, ending="(?=\n\n)"),)
 
 

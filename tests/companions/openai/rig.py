@@ -5,9 +5,10 @@ from dataclasses import replace
 from uuid import uuid4
 
 from bridge.companions.openai import OpenAiCompanion
+from bridge.companions.openai.size import request_limit
 from bridge.companions.output import OutputFilter
 from bridge.companions.protocol import ChatInfo, Question
-from bridge.config.models import OpenAiBackend
+from bridge.config.models import Assistant, OpenAiBackend
 from bridge.core.context import Exchange
 from bridge.core.media import File
 from bridge.core.turns import ToolResult
@@ -27,12 +28,15 @@ class OpenAiRig:
         self.server = server
         self.histories = defaultdict(list)
         self.calls = []
+        self.result = ToolResult(ok=True, text="Done.")
         self.progress = []
         self.restart()
 
-    def restart(self, timing=None, **settings):
+    def restart(self, timing=None, note_characters=4000, **settings):
         defaults = {"type": "openai", "base_url": self.server.url, "model": MODEL}
-        self.companion = OpenAiCompanion(OpenAiBackend(**defaults | settings), self, timing=timing)
+        config = OpenAiBackend(**defaults | settings)
+        limit = request_limit(config, Assistant(note_characters=note_characters))
+        self.companion = OpenAiCompanion(config, self, timing=timing, request_limit=limit)
         self._filter = OutputFilter(self)
 
     async def attempt(self, text="Hello", chat_info=BOB, turn="turn", **details):
@@ -49,4 +53,4 @@ class OpenAiRig:
 
     async def use_tool(self, chat_info, call):
         self.calls.append(call)
-        return ToolResult(ok=True, text="Done.")
+        return self.result

@@ -128,15 +128,17 @@ async def test_a_picture_is_shown_once(rig, server):
 
 async def test_a_model_without_vision_is_told_of_pictures_and_not_shown_one_again(rig, server):
     server.has_vision = False
-    assert "could not be shown" in await rig.ask("Look", pictures=[PICTURE])
-    assert "could not be shown" in await rig.ask("Look", pictures=[PICTURE])
+    for _ in range(2):
+        await rig.ask("Look", pictures=[PICTURE])
+        assert "could not be shown" in server.ledger[-1].text
     assert [len(request.images) for request in server.ledger] == [1, 0, 0]
 
 
 @pytest.mark.parametrize("message", ["Invalid image.", "content must be a string"])
 async def test_one_bad_picture_does_not_blind_the_model_to_others(rig, server, message):
     server.play(Failure(400, message))
-    assert "could not be shown" in await rig.ask(pictures=[PICTURE])
+    await rig.ask(pictures=[PICTURE])
+    assert "could not be shown" in server.ledger[-1].text
     await rig.ask(chat_info=CAROL, pictures=[PICTURE])
     assert server.ledger[-1].images
 
