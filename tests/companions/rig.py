@@ -35,7 +35,7 @@ class MemoryHost:
     async def use_tool(self, chat_info, call):
         self._work()
         self.calls.append(call)
-        return ToolResult(ok=call.name == "clock", text="noon")
+        return ToolResult(call.name == "clock", "noon", ends_turn=call.name == "stay_silent")
 
     async def load_checkpoint(self, chat_info):
         self._work()
@@ -92,16 +92,25 @@ class Rig:
         return dataclasses.replace(chat_info, **changes)
 
     async def ask(
-        self, text, turn="t1", *, is_repeat=False, pictures=(), on_progress=None, **chat_info
+        self,
+        text,
+        turn="t1",
+        *,
+        is_repeat=False,
+        pictures=(),
+        on_progress=None,
+        briefing=None,
+        **chat_info,
     ):
-        question = Question(turn, text, is_repeat, pictures, on_progress)
+        question = Question(turn, text, is_repeat, pictures, on_progress, briefing=briefing)
         return await self.companion.ask(self.chat_info(**chat_info), question)
 
     async def say(self, text, turn=None, *, room=1, **options):
         """A whole turn, as the relay takes it: ask, store, settle."""
         turn = turn or next(self._turn_ids)
         reply = await self.ask(text, turn, room=room, **options)
-        self.host.checkpoints[room] = reply.checkpoint
+        if reply.checkpoint:
+            self.host.checkpoints[room] = reply.checkpoint
         self.companion.settle(room, turn)
         return reply.text
 

@@ -73,3 +73,24 @@ async def test_a_session_belongs_to_its_token(pouchy, http):
 def test_a_fault_on_an_unknown_route_is_a_mistake():
     with pytest.raises(ValueError, match="no route 'inptu'"):
         Simulator().fail("inptu")
+
+
+@pytest.mark.parametrize(
+    ("handling", "scopes", "status", "given"),
+    [
+        ("granted", ["chat", "chat.instructions"], 200, ["Be brief."]),
+        ("granted", ["chat"], 403, []),
+        ("refused", ["chat", "chat.instructions"], 400, []),
+        ("ignored", ["chat"], 200, [""]),
+    ],
+)
+async def test_instructions_are_granted_refused_or_ignored(
+    pouchy, http, handling, scopes, status, given
+):
+    pouchy.settings.instructions = handling
+    http.headers["Authorization"] = f"Bearer {pouchy.issue_token(scopes)}"
+    body = {"text": "hi", "instructions": "Be brief."}
+
+    answer = await http.post(f"{await open_session(http)}/input", json=body)
+
+    assert (answer.status_code, [turn.instructions for turn in pouchy.ledger]) == (status, given)

@@ -10,7 +10,7 @@ import httpx
 
 from bridge import http, metrics
 from bridge.companions.errors import MissingScopes, NotRepresentative, Unavailable
-from bridge.companions.pouchy import wire
+from bridge.companions.pouchy import briefings, wire
 from bridge.companions.pouchy.failures import (
     PAIR_SCOPE,
     REQUIRED_SCOPES,
@@ -42,7 +42,7 @@ class Api:
             f"matrix:{chat.room}",
             chat.visitor,
             chat.visitor_name,
-            chat.tools,
+            (briefings.TOOL, *chat.tools),
             voice=chat.wants_speech,
         )
 
@@ -74,8 +74,12 @@ class Api:
             raise NotRepresentative("the handshake was not acknowledged as representative")
         return ack
 
-    async def send_input(self, session: str, turn_id: str, question: Question) -> Done:
+    async def send_input(
+        self, session: str, turn_id: str, question: Question, instructions: str = ""
+    ) -> Done:
         request: dict[str, object] = {"text": question.text, "turnId": turn_id, "stream": True}
+        if instructions:
+            request["instructions"] = instructions
         if question.pictures:
             request["images"] = [data_url(picture) for picture in question.pictures]
         async with self.transport.request(

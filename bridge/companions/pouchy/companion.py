@@ -13,6 +13,7 @@ from bridge.companions.errors import (
 )
 from bridge.companions.pool import Pool
 from bridge.companions.pouchy.api import Api
+from bridge.companions.pouchy.briefings import REMINDER
 from bridge.companions.pouchy.failures import PAIR_SCOPE, NotFound
 from bridge.companions.pouchy.media import fetch_portrait
 from bridge.companions.pouchy.pictures import UNSEEN
@@ -31,7 +32,7 @@ _LONGEST_INPUT = 32_000
 
 class PouchyCompanion:
     abilities = Abilities(
-        max_question_length=_LONGEST_INPUT - len(UNSEEN),
+        max_question_length=_LONGEST_INPUT - len(UNSEEN) - len(REMINDER),
         needs_token=True,
         can_speak=True,
         pictures=PictureLimits(per_turn=4),

@@ -66,6 +66,10 @@ class Listener:
                     await self._changed.wait()
         return condition()
 
+    def wake(self) -> None:
+        """A condition may have come true by other means than the stream."""
+        self._changed.set()
+
     async def catch_up(self, ack: Ack, has_enough: Callable[[], bool]) -> None:
         """Read all that the log held at the handshake, or until `has_enough`."""
         deadline = time.monotonic() + self._timing.backlog

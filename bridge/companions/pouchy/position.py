@@ -24,8 +24,11 @@ class StreamPosition:
         self.cursor = 0
         self.seen: deque[str] = deque(maxlen=REMEMBERED_IDS)
         """An old server gives a cursor only as a window ends, so a dropped stream replays."""
-        self.expects_refusal = False
-        """Moderation's canned text is still to come, and will not say that it is that."""
+        self.drops_next_message = False
+        """Moderation's canned text, or the end of a silent turn, is still to come. On an old server
+        it will not say that it is that."""
+        self.refuses_instructions = False
+        """The server has taken an input only without them."""
         self.is_at_rest = False
         """The session was closed with no turn running, so its backlog can hold no reply."""
 
@@ -35,7 +38,8 @@ class StreamPosition:
             "session": self.session,
             "cursor": self.cursor,
             "seen": list(self.seen),
-            "expects_refusal": self.expects_refusal,
+            "expects_refusal": self.drops_next_message,
+            "refuses_instructions": self.refuses_instructions,
             "is_at_rest": self.is_at_rest,
         }
         return Checkpoint(json.dumps(state, separators=(",", ":")))
@@ -47,7 +51,8 @@ class StreamPosition:
         self.session = text_at(state, "session")
         self.cursor = count_at(state, "cursor") or 0
         self.seen.extend(texts_at(state, "seen"))
-        self.expects_refusal = state.get("expects_refusal") is True
+        self.drops_next_message = state.get("expects_refusal") is True
+        self.refuses_instructions = state.get("refuses_instructions") is True
         self.is_at_rest = state.get("is_at_rest") is True
 
     async def save(self) -> None:
@@ -64,7 +69,8 @@ class StreamPosition:
         is_resumed = ack.session == self.session and self.cursor <= ack.resume_cursor
         was_at_rest, self.is_at_rest = self.is_at_rest, False
         if not is_resumed:
-            self.session, self.cursor, self.expects_refusal = ack.session, ack.resume_cursor, False
+            self.session, self.cursor = ack.session, ack.resume_cursor
+            self.drops_next_message = self.refuses_instructions = False
             self.seen.clear()
         return is_resumed and not was_at_rest
 

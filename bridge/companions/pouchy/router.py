@@ -39,7 +39,7 @@ class EventRouter:
             case None:
                 pass
             case CallsOwed(calls):
-                self._tools.answer(calls)
+                self._tools.answer(calls, turn)
             case Clip(link):
                 self.clips.hear_clip(link)
             case Oversized():
@@ -53,6 +53,8 @@ class EventRouter:
                 await self._route_message(event, ack, turn)
                 self.endings += 1
             case AgentError():
+                if turn:
+                    turn.calls.clear()
                 if turn and not is_stale:
                     turn.fail()
                 self._position.remember(event.id)
@@ -62,10 +64,12 @@ class EventRouter:
         if message.reply_to:
             if turn and turn.is_named_by(message):
                 turn.hear(message)
+            elif turn:  # The calls before it on the stream were that other turn's.
+                turn.calls.clear()
         elif ack.labels_replies:
             await self._pass_unprompted(message)
-        elif self._position.expects_refusal:
-            self._position.expects_refusal = False
+        elif self._position.drops_next_message:
+            self._position.drops_next_message = False
             self._position.remember(message.id)
         elif turn and turn.may_be_running and turn.reply is None:
             turn.hear(message)

@@ -21,23 +21,22 @@ import structlog
 from bridge.companions.errors import (
     AgentFailed,
     CompanionError,
-    Forbidden,
-    MissingScopes,
     Moderated,
     Rejected,
     ReplyTooLong,
 )
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
-from bridge.companions.pouchy.failures import Conflict, NotFound, describe, may_have_taken_effect
+from bridge.companions.pouchy.briefings import briefing_text, with_reminder
+from bridge.companions.pouchy.failures import Conflict, NotFound, describe
 from bridge.companions.pouchy.listener import Listener
 from bridge.companions.pouchy.media import fetch_reply
-from bridge.companions.pouchy.pictures import without_pictures
 from bridge.companions.pouchy.position import StreamPosition
+from bridge.companions.pouchy.posting import Poster
 from bridge.companions.pouchy.router import EventRouter
 from bridge.companions.pouchy.tools import ToolRunner
 from bridge.companions.pouchy.turn import Turn
-from bridge.companions.pouchy.wire import Ack, Done, Frame, Message
+from bridge.companions.pouchy.wire import Ack, Frame, Message
 from bridge.companions.protocol import ChatInfo, Host, Question, Reply
 from bridge.core.backoff import backoff
 
@@ -56,11 +55,13 @@ class Session:
         self._chat = chat
         self._turn: Turn | None = None
         self._is_ready = False
+        self._declared: object = None
         self._position = StreamPosition(host, chat, may_save=self._may_save_position)
-        self._tools = ToolRunner(api, host, chat, self._position, background)
-        self._router = EventRouter(host, chat, self._position, self._tools)
         report_refusal = functools.partial(host.report_refusal, chat)
         self._listener = Listener(api, self._position, background, self._route, report_refusal)
+        self._tools = ToolRunner(api, host, chat, self._position, background, self._listener.wake)
+        self._router = EventRouter(host, chat, self._position, self._tools)
+        self._poster = Poster(api, self._position, self._listener)
 
     @property
     def may_be_billed(self) -> bool:
@@ -68,15 +69,20 @@ class Session:
         return self._turn is not None and self._turn.is_asked_anew and self._turn.may_be_running
 
     async def ask(self, chat: ChatInfo, question: Question) -> Reply:
-        if _declared(chat) != _declared(self._chat):
-            self._chat, self._tools.chat, self._is_ready = chat, chat, False
+        self._chat = self._tools.chat = chat
         if self._turn is None or self._turn.id != question.turn:
             self.settle()
             self._turn = Turn(question, self._api.timing.grace)
-        turn = self._turn
-        turn.is_asked_anew = False
-        if turn.reply is None and not turn.is_blocked:
-            await self._run_turn(turn, question)
+        turn, question = self._turn, with_reminder(question)
+        turn.is_asked_anew, turn.briefing = False, briefing_text(chat, question)
+        try:
+            if turn.reply is None and not (turn.is_blocked or turn.is_silenced):
+                await self._run_turn(turn, question)
+        except CompanionError:
+            if not turn.is_silenced:
+                raise
+        if turn.is_silenced:
+            return Reply("")
         if turn.reply and turn.reply.reply_to and not turn.has_verdict:
             await self._recover_verdict(turn, turn.reply, question)
         if turn.is_blocked:
@@ -85,6 +91,8 @@ class Session:
             raise Moderated("blocked")
         if turn.is_ambiguous:
             raise Rejected("the reply cannot be told from an unprompted message")
+        if turn.reply is None and turn.has_ignored_owner:
+            raise AgentFailed("the companion did not fetch the owner's word")
         if turn.reply is None:
             raise ReplyTooLong("over 1 MiB") if turn.is_too_long else AgentFailed("agent_error")
         clip = await self._wait_for_clip(turn.reply)
@@ -113,13 +121,15 @@ class Session:
     async def _run_turn(self, turn: Turn, question: Question) -> None:
         is_in_doubt = question.is_repeat or turn.may_be_running
         conflicts = expiries = 0
-        while turn.reply is None:
+        while turn.reply is None and not turn.is_silenced:
             try:
                 if conflicts:
                     await self._wait_for_pending_turn(conflicts)
+                if not is_in_doubt and self._is_warm() and self._declared != _declared(self._chat):
+                    await self._declare_again()
                 if turn.reply is None and (is_in_doubt or not self._is_warm()):
-                    await self._handshake(turn, is_in_doubt)
-                if turn.reply is None:
+                    await self._handshake(turn, question, is_in_doubt)
+                if turn.reply is None and not turn.is_silenced:
                     await self._get_reply(turn, question)
                 return
             except Conflict:
@@ -145,87 +155,71 @@ class Session:
             self._is_ready
             and self._listener.is_running
             and (self._ack.labels_replies or self._listener.is_current)
-            and not self._position.expects_refusal
+            and not self._position.drops_next_message
         )
 
-    async def _handshake(self, turn: Turn, is_in_doubt: bool) -> None:
+    async def _declare_again(self) -> None:
+        """The tools change from turn to turn. That costs one request, and the stream stays open."""
+        cursor, self._is_ready = self._position.cursor, False
+        ack = await self._api.open_session(self._chat)
+        if ack.session == self._position.session and cursor <= ack.resume_cursor and not ack.owed:
+            self._ack, self._declared, self._is_ready = ack, _declared(self._chat), True
+
+    async def _handshake(self, turn: Turn, question: Question, is_in_doubt: bool) -> None:
         # A cursor that moved during the handshake would seem to be ahead of the server's.
         self._listener.stop()
         self._is_ready = False
         if not self._position.session:
             await self._position.load()
         self._ack = await self._api.open_session(self._chat)
+        self._declared = _declared(self._chat)
         if not self._position.follow(self._ack):
             turn.lose_track()
+        self._poster.choose_channel(turn, question, self._ack)  # The backlog may hold a reply.
         self._listener.start()
-        self._tools.answer(self._ack.owed)
+        self._tools.answer(self._ack.owed, turn)
         if is_in_doubt or not self._ack.labels_replies:
             await self._listener.catch_up(
                 self._ack, has_enough=lambda: self._ack.labels_replies and turn.reply is not None
             )
-        self._position.expects_refusal = False
+        self._position.drops_next_message = False
         # After a crash, the turn can be found again only in a session whose id was stored.
         await self._position.save()
         self._is_ready = True
 
     async def _get_reply(self, turn: Turn, question: Question) -> None:
-        done = await self._post_with_pictures(turn, question)
-        self._tools.answer(done.owed)
+        wire_id = turn.wire_id
+        done = await self._poster.post(turn, question, self._ack)
+        self._tools.answer(done.owed, turn)
         turn.is_too_long |= done.is_oversized
+        if done.message and not done.is_duplicate:  # It was never paused, so it called nothing.
+            turn.calls.clear()
         if done.message and not done.message.reply_to:
+            turn.reply = None
+            turn.hear(done.message)
             # The stream's copy of it must not pass for an unprompted message.
             self._position.remember(done.message.id)
-            turn.reply = done.message
         elif done.message and turn.is_named_by(done.message):
-            turn.reply = done.message
+            turn.hear(done.message)
         if done.is_blocked:
             turn.is_blocked = True
-            self._position.expects_refusal = not (
+            self._position.drops_next_message = not (
                 self._ack.labels_replies or turn.reply or done.is_duplicate
             )
         elif done.is_duplicate and turn.reply is None:
-            await self._handshake(turn, is_in_doubt=True)
+            await self._handshake(turn, question, is_in_doubt=True)
             if turn.reply is None and not turn.is_too_long:
-                turn.start_over()
+                if turn.wire_id == wire_id:
+                    turn.start_over()
                 await self._get_reply(turn, question)
         elif turn.reply and not (done.message or self._ack.labels_replies):
             # It came while the turn was running, so the real reply may be about to follow.
             await self._listener.wait_for(lambda: turn.is_ambiguous, self._api.timing.quiet)
         else:
-            await self._listener.wait_for(lambda: turn.is_over)
-
-    async def _post_with_pictures(self, turn: Turn, question: Question) -> Done:
-        """Post the question, and without its pictures if the token or the server refuses them."""
-        if not question.pictures:
-            return await self._post(turn, question)
-        if self._ack.may_have("files"):
-            with contextlib.suppress(MissingScopes, Forbidden, Rejected):
-                return await self._post(turn, question)
-        return await self._post(turn, without_pictures(question))
-
-    async def _post(self, turn: Turn, question: Question) -> Done:
-        # A save that is under way must not land after the checkpoint of this turn's reply.
-        async with self._position.saving:
-            was_in_doubt, cursor = turn.may_be_running, self._position.cursor
-        try:
-            async with turn.posting():
-                done = await self._api.send_input(self._position.session, turn.wire_id, question)
-                turn.has_verdict = True
-                return done
-        except CompanionError as error:
-            if not was_in_doubt and not may_have_taken_effect(error):
-                self._retract(turn, cursor)
-            if turn.reply is None:
-                raise
-        return Done()
-
-    def _retract(self, turn: Turn, cursor: int) -> None:
-        """The input was turned away, so a message that was taken for its reply is none."""
-        turn.may_be_running = False
-        if turn.reply and not turn.reply.reply_to:
-            self._position.rewind(cursor, turn.reply.id)
-            turn.reply, turn.is_ambiguous = None, False
-            self._listener.start()
+            # A silent turn may end with no message at all, but its last result returns only then.
+            await self._listener.wait_for(
+                lambda: self._tools.is_idle if turn.is_silenced else turn.is_over
+            )
 
     async def _wait_for_pending_turn(self, conflicts: int) -> None:
         endings = self._router.endings

@@ -2,17 +2,27 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 
 from bridge.companions.errors import AgentFailed
+from bridge.companions.pouchy import briefings
 from bridge.companions.pouchy.wire import Message
 from bridge.companions.protocol import Question
+from bridge.core.turns import ToolCall
 
 
 class Turn:
     def __init__(self, question: Question, grace: float) -> None:
         self.id = question.turn
-        self.wire_id: str = question.turn
+        self.briefing = ""
+        self.must_fetch = False
+        """Only the tool can give the model the owner's word, so a reply without it is no reply."""
+        self.has_ignored_owner = False
+        """Such a reply has come since the last post."""
+        self.calls: dict[str, str] = {}
+        """The name of each tool that the model has called in this turn, by the call's id."""
+        self.is_silenced = False
+        """A tool has ended the turn, so whatever the server still says is for nobody."""
         self.may_be_running = question.is_repeat
         """The server may have taken the input, so a message may be its reply."""
         self.is_asked_anew = False
@@ -26,9 +36,16 @@ class Turn:
         """An answer to the input has come. Nothing else says whether moderation blocked it."""
         self.is_ambiguous = False
         """Several messages that name no turn have come, and any of them may be the reply."""
-        self._second_id = f"{question.turn}-2"
+        self._number = 1
+        self._has_started_over = False
+        self._discarded: set[str] = set()
+        """The wire ids whose replies ignored the owner. The server would only repeat those."""
         self._grace = grace
         self._post: asyncio.Timeout | None = None
+
+    @property
+    def wire_id(self) -> str:
+        return self.id if self._number == 1 else f"{self.id}-{self._number}"
 
     @property
     def is_over(self) -> bool:
@@ -37,14 +54,24 @@ class Turn:
     @property
     def holds_checkpoint(self) -> bool:
         """Whether a checkpoint stored now could lie beyond a reply that is stored nowhere."""
-        return (self.may_be_running or self.reply is not None) and not self.is_blocked
+        is_wanted = not (self.is_blocked or self.is_silenced)
+        return is_wanted and (self.may_be_running or self.reply is not None)
 
     def is_named_by(self, message: Message) -> bool:
-        return message.reply_to in (self.id, self._second_id)
+        name = message.reply_to or ""
+        stem, _, number = name.rpartition("-")
+        is_ours = name == self.id or (stem == self.id and number.isdecimal())
+        return is_ours and name not in self._discarded
+
+    def note_calls(self, calls: Iterable[ToolCall]) -> None:
+        if self.reply is None and (self.may_be_running or self.has_ignored_owner):
+            self.calls |= {call.id: call.name for call in calls}
 
     def hear(self, message: Message) -> None:
         if message.is_empty:
             self.fail()
+        elif self.reply is None and self.must_fetch and not self._has_fetched:
+            self._discard(message)
         elif self.reply is None:
             self.reply = message
             if message.reply_to:  # Else it may be unprompted, and the turn still running.
@@ -56,9 +83,10 @@ class Turn:
 
     def start_over(self) -> None:
         """The server remembers the id but not the reply, so only another id gets an answer."""
-        if self.wire_id == self._second_id:
+        if self._has_started_over:
             raise AgentFailed("the reply is lost")
-        self.wire_id = self._second_id
+        self._has_started_over = True
+        self._number += 1
         self.lose_track()
 
     def lose_track(self) -> None:
@@ -72,13 +100,27 @@ class Turn:
 
         Not at once, because only its answer tells a reply from moderation's refusal.
         """
-        self.has_failed, self.has_verdict, self.may_be_running = False, False, True
+        if not self.may_be_running:
+            self.calls.clear()
+        self.has_failed = self.has_ignored_owner = self.has_verdict = False
+        self.may_be_running = True
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(None) as self._post:
                     yield
         finally:
             self._post = None
+
+    @property
+    def _has_fetched(self) -> bool:
+        return briefings.TOOL.name in self.calls.values()
+
+    def _discard(self, message: Message) -> None:
+        self._discarded.add(message.reply_to or self.wire_id)
+        while self.wire_id in self._discarded:
+            self._number += 1
+        self.has_ignored_owner = True
+        self.fail()
 
     def _limit_the_post(self) -> None:
         if self._post and self._post.when() is None:

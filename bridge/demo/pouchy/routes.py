@@ -100,9 +100,7 @@ async def _input(call: Call) -> Answer:
 
 
 def _parse_turn(call: Call, session: Session) -> Turn:
-    text, images = call.text("text"), call.body.get("images", ())
-    if len(text.encode("utf-16-le", "surrogatepass")) // 2 > _MAX_TEXT_UNITS:
-        raise ApiError(413, "payload_too_large")
+    text, images = _within_limit(call.text("text")), call.body.get("images", ())
     if images:
         call.service.authorise(call.token, "files")
     if len(images) > _MAX_IMAGES or not all(image.startswith("data:") for image in images):
@@ -116,7 +114,25 @@ def _parse_turn(call: Call, session: Session) -> Turn:
         turn_id=call.body.get("turnId"),
         text=text,
         images=images,
+        instructions=_instructions(call),
+        tools=[str(tool.get("name")) for tool in session.tools],
     )
+
+
+def _instructions(call: Call) -> str:
+    handling = call.service.settings.instructions
+    if "instructions" not in call.body or handling == "ignored":
+        return ""
+    call.service.authorise(call.token, "chat.instructions")
+    if handling == "refused":
+        raise ApiError(400, "invalid_request", "a representative session takes no instructions")
+    return _within_limit(call.text("instructions"))
+
+
+def _within_limit(text: str) -> str:
+    if len(text.encode("utf-16-le", "surrogatepass")) // 2 > _MAX_TEXT_UNITS:
+        raise ApiError(413, "payload_too_large")
+    return text
 
 
 async def _stream_turn(call: Call, result: Awaitable[Json]) -> Answer:

@@ -60,6 +60,10 @@ class Turn:
     turn_id: str | None
     text: str
     images: Sequence[str] = ()
+    instructions: str = ""
+    """Those that reached the model. They guide this turn alone."""
+    tools: Sequence[str] = ()
+    """The names of those that were declared as it started."""
     tool_answers: list[ToolAnswer] = field(default_factory=list)
     reply: str | None = None
 

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 ALL_SCOPES = (
     "chat",
+    "chat.instructions",
     "events.subscribe",
     "represent",
     "represent:pair",
@@ -52,3 +54,6 @@ class Settings:
 
     knows_visitors: bool = True
     """False for a server that ignores `visitor`, and so would take them for the owner."""
+
+    instructions: Literal["granted", "refused", "ignored"] = "granted"
+    """What a representative session does with an input's `instructions`, given their scope."""

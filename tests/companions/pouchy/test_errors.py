@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from bridge.companions import errors
+from bridge.companions.pouchy.briefings import REMINDER
 from bridge.companions.pouchy.failures import failure
 from bridge.companions.pouchy.pictures import UNSEEN
 from bridge.companions.pouchy.transport import MAX_BYTES
@@ -102,7 +103,7 @@ async def test_a_redirect_is_named_and_not_followed(rig, pouchy):
 
 
 async def test_the_length_limit_is_the_servers(rig):
-    longest = "😀" * ((rig.companion.abilities.max_question_length + len(UNSEEN)) // 2)
+    longest = "😀" * ((rig.companion.abilities.max_question_length + len(UNSEEN + REMINDER)) // 2)
 
     assert await rig.say(longest) == f"You said: {longest}"
     with pytest.raises(errors.Rejected):

@@ -22,7 +22,7 @@ async def test_every_call_is_answered_once_known_or_not(rig, pouchy, either_form
 
     assert await rig.say("what time is it?") == "Done."
 
-    assert [tool["name"] for tool in pouchy.handshakes[0]["tools"]] == ["clock"]
+    assert [tool["name"] for tool in pouchy.handshakes[0]["tools"]] == ["read_briefing", "clock"]
     assert [call.arguments for call in rig.host.calls] == [{"zone": "UTC"}, {}, {}]
     answers = sorted((answer.name, answer.ok) for answer in pouchy.ledger[0].tool_answers)
     assert answers == [("clock", True), ("clock", True), ("teleport", False)]
