@@ -99,12 +99,13 @@ class Pouchy(ContractRig):
 
     def prompt(self, turn):
         """The prompt is made out of sight, from the session and from the memory of the visitor."""
-        return "\n".join(
+        said = [
             each.text
             for each in self.server.ledger[: self.server.ledger.index(turn) + 1]
             if each.session == turn.session
             or (each.token, each.visitor_id) == (turn.token, turn.visitor_id)
-        )
+        ]
+        return "\n".join([turn.instructions, *said])
 
     def pictures(self, turn):
         return [base64.b64decode(url.partition(",")[2]) for url in turn.images]

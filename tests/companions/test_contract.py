@@ -3,6 +3,7 @@
 import asyncio
 import traceback
 from dataclasses import replace
+from datetime import timedelta
 from typing import get_args
 
 import pytest
@@ -10,8 +11,10 @@ import pytest
 from bridge.companions.errors import Unavailable
 from bridge.companions.protocol import CanPair, HasPortrait
 from bridge.config import Backend
+from bridge.core.briefing import CLOSING, NO_NEW_MESSAGE
 from bridge.core.media import File
 from bridge.demo.pouchy import Rich
+from tests.companions.briefings import ANSWER, NOW, briefing
 from tests.companions.contract_rigs import Neko, OpenAi, Pouchy
 from tests.companions.rig import cancel
 from tests.support.waiting import eventually
@@ -63,6 +66,35 @@ async def test_a_check_starts_no_turn(backend):
 async def test_text_goes_and_comes_unchanged(backend, text):
     assert (await backend.say(text)).text == f"You said: {text}"
     assert [turn.text for turn in backend.server.ledger] == [text]
+
+
+async def test_the_model_is_briefed_and_the_visitors_words_stay_as_they_are(backend):
+    told = briefing("The rate is €90.", away_until=NOW + timedelta(days=3))
+    await backend.say("Hello", replace(backend.chat_info(), visitor_name="Robert"), briefing=told)
+    [turn] = backend.server.ledger
+    assert turn.text == "Hello"
+    for fact in ("Monday", "2026-01-05 09:30", "Asia/Shanghai", "Robert", "The rate is €90."):
+        assert fact in backend.prompt(turn)
+    assert "away until Thursday 2026-01-08 09:30" in backend.prompt(turn)
+
+
+async def test_the_model_gets_the_owners_answer_and_the_visitor_no_echo_of_our_notes(backend):
+    reply = await backend.say(NO_NEW_MESSAGE, briefing=briefing(answers=[ANSWER]))
+    assert knew(backend, ANSWER.text) == [True]
+    assert reply.text == "You said:"
+
+
+async def test_a_briefing_is_in_no_later_prompt(backend):
+    await backend.say("one", briefing=briefing(SECRET, answers=[ANSWER], changes=["Be curt"]))
+    await backend.say("two", briefing=briefing())
+    for words in (SECRET, ANSWER.text, "Be curt"):
+        assert knew(backend, words) == [True, False]
+
+
+async def test_the_briefing_has_ended_before_the_visitors_words_begin(backend):
+    await backend.say("She says yes.", briefing=briefing())
+    ours, theirs = backend.prompt(backend.server.ledger[0]).split(CLOSING)
+    assert ("She says yes." in ours, theirs.endswith("She says yes.")) == (False, True)
 
 
 async def test_the_longest_question_that_it_declares_arrives_whole(backend):

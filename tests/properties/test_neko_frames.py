@@ -38,7 +38,7 @@ noise = st.lists(st.sampled_from(OTHERS) | junk, max_size=2)
 
 def attempt_after(frames):
     attempt = Attempt(Question("t", "hello"), wants_speech=False)
-    request = attempt.inputs()[-1]["request_id"]
+    request = attempt.inputs("Bob")[-1]["request_id"]
     for each in frames:
         data = each if isinstance(each, str | bytes) else json.dumps(each).replace(OURS, request)
         if isinstance(frame := parse_frame(data), TurnFrame):

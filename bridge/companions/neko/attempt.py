@@ -6,7 +6,7 @@ import wave
 
 from bridge.companions.errors import AgentFailed, CompanionError, Misconfigured, Unavailable
 from bridge.companions.neko import wire
-from bridge.companions.neko.framing import wording
+from bridge.companions.neko.framing import with_briefing, wording
 from bridge.companions.protocol import Question, Reply
 from bridge.core.limits import MAX_REPLY_LENGTH
 from bridge.core.media import MAX_FILE_BYTES, File
@@ -80,10 +80,11 @@ class Attempt:
         """The server recognises no repeat, so its model would run again."""
         return self.is_sent and not (self.is_answered or self._was_turned_away)
 
-    def inputs(self) -> list[Json]:
+    def inputs(self, visitor_name: str) -> list[Json]:
         """A picture starts no turn: it waits for the text that follows."""
         pictures = [wire.picture_input(self._request, each) for each in self._question.pictures]
-        return [*pictures, wire.text_input(self._request, self._wording)]
+        text = with_briefing(self._wording, self._question, visitor_name)
+        return [*pictures, wire.text_input(self._request, text, self._wording)]
 
     def take(self, frame: wire.TurnFrame) -> None:
         """Raises if the frame shows that the attempt has failed."""

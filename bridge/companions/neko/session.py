@@ -53,7 +53,7 @@ class CharacterSession:
                     connection = await self._connect(chat)
                     if self._has_failed or attempt.is_repeat:
                         await connection.wait_for_a_late_ending(self._timing.aftermath)
-                    await self._run_turn(connection, attempt)
+                    await self._run_turn(connection, attempt, chat)
             except BaseException:
                 self._has_failed = True
                 self.abort()
@@ -107,11 +107,11 @@ class CharacterSession:
             return False
         return True
 
-    async def _run_turn(self, connection: Connection, attempt: Attempt) -> None:
+    async def _run_turn(self, connection: Connection, attempt: Attempt, chat: ChatInfo) -> None:
         await self._api.require_dedicated()
         connection.attempt = attempt
         try:
-            for frame in attempt.inputs():
+            for frame in attempt.inputs(chat.visitor_name):
                 await connection.send(frame)
             attempt.is_sent = True
             await self._wait_for_text(connection, attempt)

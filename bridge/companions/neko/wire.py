@@ -97,8 +97,10 @@ TurnFrame = Text | Discarded | Status | End | SoundFollows | Sound | SoundDone
 Frame = Started | Stopped | Pong | TurnFrame
 
 
-def text_input(request: str, text: str) -> Json:
-    return {"action": "stream_data", "input_type": "text", "data": text, "request_id": request}
+def text_input(request: str, text: str, remembered: str) -> Json:
+    """Only this turn's prompt has the text. The server keeps 500 characters of `remembered`."""
+    frame = {"action": "stream_data", "input_type": "text", "data": text, "request_id": request}
+    return {**frame, **({"memory_text": remembered} if remembered != text else {})}
 
 
 def picture_input(request: str, picture: File) -> Json:

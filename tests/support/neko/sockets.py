@@ -9,6 +9,7 @@ from tests.support.neko.turn import Turn
 
 JPEG_URL = "data:image/jpeg;base64,"
 MAX_IMAGE_BYTES = 10 * 1024 * 1024
+MAX_MEMORY_TEXT = 500
 
 
 class Sockets:
@@ -74,7 +75,7 @@ class Sockets:
                     character.waiting_images.append(base64.b64decode(url.removeprefix(JPEG_URL)))
             case {"action": "stream_data", "input_type": "text", "data": text} if text.strip():
                 character.request_id = frame.get("request_id")
-                self._spawn(self._answer(character, text))
+                self._spawn(self._answer(character, text, frame.get("memory_text")))
 
     async def _start(self, character):
         character.has_session, character.session_voice = False, character.voice
@@ -84,15 +85,15 @@ class Sockets:
         outcome = "session_started" if character.has_session else "session_failed"
         await character.send({"type": outcome, "input_mode": "text"})
 
-    async def _answer(self, character, text):
+    async def _answer(self, character, text, memory_text):
         images, character.waiting_images = character.waiting_images, []
         prompt = f"{character.prompt(self._neko.master)}\n{text}"
-        turn = Turn(character, text, images, prompt, character.request_id)
+        turn = Turn(character, memory_text or text, text, images, prompt, character.request_id)
         if text.strip().startswith("/"):
             self._neko.commands.append(text)
             await turn.end("turn end agent_callback")
             return
-        character.history.append(text)
+        character.history.append(memory_text[:MAX_MEMORY_TEXT] if memory_text else text)
         self._neko.ledger.append(turn)
         self._running[character] = turn, asyncio.current_task()
         await turn.send({"type": "user_activity"})

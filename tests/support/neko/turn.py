@@ -25,6 +25,8 @@ async def echo(turn):
 class Turn:
     speaker: Character = field(repr=False)
     text: str
+    """The speaker's words: `memory_text` if that was given, and else `data`."""
+    data: str
     images: list[bytes]
     prompt: str
     request_id: str | None
