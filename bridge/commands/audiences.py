@@ -16,6 +16,7 @@ MOST_NAMED = 50
 """People and circles in one command."""
 EVERYONE_WORDS = (*people.EVERYONE, "everybody", "anyone", "anybody", "大家", "任何人", "全部人")
 _COMMA, _AND, _SPACE = r"[,、;]", r"(?:^|\s)(?:and|&)(?:\s|$)|[和与與]", r"\s"
+_BREAK = re.compile(f"{ADDRESS}|{_COMMA}|[，；]|{_AND}|{_SPACE}")
 
 
 async def audience_named(request: Request, text: str, *, by_spaces: bool = False) -> Audience:
@@ -23,7 +24,7 @@ async def audience_named(request: Request, text: str, *, by_spaces: bool = False
     if _bare(folded(text)) in EVERYONE_WORDS:
         return EVERYONE
     circles = request.owner.rules.circles
-    if len(text) > LONGEST_HEADING or len(re.findall(f"{ADDRESS}|{_COMMA}", text)) > 2 * MOST_NAMED:
+    if len(text) > LONGEST_HEADING or len(_BREAK.findall(text)) > 4 * MOST_NAMED:
         raise Refusal(Phrase("whom.too_many", most=MOST_NAMED))
     names = _Names(await people.known_rooms(request), circles)
     separators = (_COMMA, _AND, _SPACE) if by_spaces else (_COMMA, _AND)
@@ -38,8 +39,14 @@ async def audience_named(request: Request, text: str, *, by_spaces: bool = False
     return found
 
 
-def describe(audience: Audience, circles: Circles) -> Phrase:
-    """It fits into a sentence: "everyone", "nobody", or the ids, those in each circle too."""
+async def all_names(request: Request) -> set[str]:
+    """Whatever could stand for a person or a circle, `folded`."""
+    rooms = await people.known_rooms(request)
+    return set(request.owner.rules.circles).union(*map(people.names_of, rooms))
+
+
+def describe(audience: Audience, circles: Circles | None) -> Phrase:
+    """It fits into a sentence: "everyone", "nobody", or the ids. Given the circles, theirs too."""
     if audience.is_everyone:
         return Phrase("whom.everyone")
     parts = [_circle(name, circles) for name in sorted(audience.circles)]
@@ -51,11 +58,19 @@ def describe(audience: Audience, circles: Circles) -> Phrase:
     return whole
 
 
+async def doubts_about(request: Request, users: frozenset[UserId]) -> list[Phrase]:
+    """An id with a slip in it is still an id, and may be somebody else's."""
+    unmet = users - {room.visitor for room in await people.known_rooms(request)}
+    return [Phrase("whom.no_chat", people=ids(unmet))] if unmet else []
+
+
 def ids(users: frozenset[UserId]) -> str:
     return ", ".join(sorted(users))
 
 
-def _circle(name: str, circles: Circles) -> Phrase:
+def _circle(name: str, circles: Circles | None) -> Phrase:
+    if circles is None:
+        return Phrase("whom.circle_name", name=name)
     members = circles.get(name)
     return Phrase(
         "whom.circle", name=name, people=ids(members) if members else Phrase("whom.nobody")
@@ -72,8 +87,8 @@ class _Names:
         name = _bare(text if re.fullmatch(ADDRESS, text) else folded(text))
         if not name:
             return Audience()
-        if name in self.circles:
-            return Audience(circles=frozenset([name]))
+        if (circle := name.removeprefix("@")) in self.circles:
+            return Audience(circles=frozenset([circle]))
         if name in EVERYONE_WORDS:
             raise Refusal(Phrase("whom.everyone_alone"))
         person = people.exact_id(self.rooms, name.replace("：", ":").replace("＠", "@"))

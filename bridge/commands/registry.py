@@ -15,6 +15,7 @@ from bridge.commands import (
     linking,
     lists,
     modes,
+    note_lists,
     notes,
     pairing,
     pausing,
@@ -53,7 +54,7 @@ SECTIONS: dict[str, dict[str, Command]] = {
     },
     "knowledge": {
         "note": notes.note,
-        "notes": notes.notes,
+        "notes": note_lists.notes,
         "unnote": notes.unnote,
         "circle": circles.circle,
         "calendar": calendar.calendar,

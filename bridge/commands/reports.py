@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bridge.commands.meanings import which
+from bridge.commands.note_lists import notes_it_had
 from bridge.commands.people import conversations, find_person, passed_over
 from bridge.commands.request import Refusal, Request
 from bridge.commands.schedule import learn_zone
@@ -87,4 +88,6 @@ async def _explain_last(request: Request) -> Phrase:
     if entry is None:
         return Phrase("explain.nothing")
     room, at = rooms[entry.room], moment_phrase(entry.sent_at, request.owner.rules.zone)
-    return Phrase("explain.last", who=visitor_link(room), at=at, why=why_phrase(entry, room))
+    told = Phrase("explain.last", who=visitor_link(room), at=at, why=why_phrase(entry, room))
+    turn = await (await request.transaction()).turns.get(entry.turn) if entry.turn else None
+    return lines(told, await notes_it_had(request, turn.notes)) if turn and turn.notes else told

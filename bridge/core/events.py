@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from bridge.core.devices import Device, Trust
 from bridge.core.ids import EventId, RoomId, UserId
-from bridge.core.media import MessageExtras
+from bridge.core.media import Attachment, MessageExtras
 from bridge.core.rooms import Roster
 from bridge.core.vault import Changes, Vault
 
@@ -36,6 +36,10 @@ class Message:
     """Its text only describes it."""
     dated: datetime | None = None
     """When it claims to have been sent. A bridge gives what it imports its original date."""
+    caption: str = field(default="", repr=False)
+    """An attachment's."""
+    document: Attachment | None = None
+    """A file that is no picture, sound or video. Only an owner's is ever opened, as a note."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,17 +26,18 @@ _AS = re.compile(
 )
 _IN_THE_ROLE = re.compile(r"的?身[份分]$")
 
+_NO_HEADINGS_COLON = re.compile(r"(?<=https):|(?<=http):|(?<=[0-9]):(?=[0-5][0-9](?![0-9]))")
+"""That of an address, or of a time of day."""
 _SAYS_WHOM = (
     r"for(?![a-z])|[给給@]|https://matrix\.to/"
     r"|(?:only|just|note|private|privately|secret|confidential)\W*(?:for|to)(?![a-z])"
-    r"|[只仅僅][给給对對限供让讓告有]|[写寫发發留专專]给|[写寫发發留专專]給"
+    r"|[只仅僅][给給对對限供让讓告]|[写寫发發留专專][给給]"
 )
-_MAY_LEAD_A_NAME = (
-    r"to|fro|ofr|fo|fr|or|foor|forr|fir|fpr|fot|foe|far|4|as|tell|gei|[对對致]|告[诉訴]"
-)
+_TO_OR_A_SLIP = "to|fro|ofr|fo|fr|foor|forr|fir|fpr|fot|foe"
+_MAY_LEAD_A_NAME = f"{_TO_OR_A_SLIP}|or|far|4|as|tell|gei|[对對致]|告[诉訴]"
 _RESTRICTS = re.compile(
-    r"(?<![a-z])(?:only|except|private|privately|secret|confidential|n[o'’]t tell)(?![a-z])"
-    r"|n['’]?t tell|[只仅僅]|除了|[保私机機]密|[别別要能]告[诉訴]"
+    r"(?<![a-z])(?:only|except|private|privately|secret|confidential)(?![a-z])"
+    r"|n[o'’]?t tell|[只仅僅]|除了|[保私机機]密|[别別要能]告[诉訴]"
 )
 
 
@@ -81,7 +82,7 @@ def may_be_private(text: str, names: Collection[str]) -> bool:
     A wrong yes costs its owner one more message, and a wrong no gives a secret away.
     """
     text = re.sub(r"^[^\w@]*+_*", "", folded(text))
-    heading = _heading(text)
+    heading = _heading(_NO_HEADINGS_COLON.sub(" ", text))
     if re.match(_SAYS_WHOM, text):
         return True
     present = "|".join(re.escape(name) for name in names if name in text)
@@ -92,7 +93,7 @@ def may_be_private(text: str, names: Collection[str]) -> bool:
     if heading.has_colon and (
         someone.search(heading.who)
         or _RESTRICTS.search(heading.who)
-        or re.match(r"(?:to|fro|ofr|fo|fr|foor|forr|fir|fpr|fot|foe) |致", heading.who)
+        or re.match(f"(?:{_TO_OR_A_SLIP}) |致", heading.who)
     ):
         return True
     ends_with_whom = re.search(rf"(?:(?<![a-z])for|[给給]) ?{name}\W*$", text)

@@ -2,13 +2,14 @@
 
 import html
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import dropwhile
 from urllib.parse import unquote
 
 from bridge.core.ids import EventId
 from bridge.core.media import Attachment, Medium, MessageExtras
-from bridge.core.syntax import parse_command
+from bridge.core.syntax import Invocation, parse_command
 from bridge.core.wire import Json, object_at, objects_at, text_at
 
 _PILL = re.compile(
@@ -18,7 +19,10 @@ _MARKDOWN_PILL = re.compile(
     r"\[[^\[\]]{1,800}+\]\(https://matrix\.to/#/([@!%][^?/() ]{1,800}+)[^() ]{0,800}+\)"
 )
 _MAX_PILLS = 50
-_UP_TO_ARGUMENTS = re.compile(r"[^!！]*+[!！] ?[^ ]*+ ")
+_SIGN = re.compile("[!！]")
+_TAG = re.compile(r"<[^<>]*+>")
+_HAVE_A_HEADING = ("note", "try")
+"""The colon after a pill ends their heading. In other commands it is only the client's habit."""
 _EVENT_ID = re.compile(r"\$[!-~]{1,254}")
 _FALLBACK = re.compile(r"> (?:\* )?<@[^\s>]+>")
 _TEXTS = ("m.text", "m.notice", "m.emote")
@@ -36,9 +40,7 @@ _DESCRIPTIONS = {
 
 
 def text_of(content: Json, msgtype: str) -> str:
-    body = text_at(content, "body")
-    if object_at(content, "m.relates_to", "m.in_reply_to"):
-        body = _without_fallback(body, text_at(content, "formatted_body"))
+    body = _body(content)
     if msgtype in _GALLERIES and (items := objects_at(content, "itemtypes")):
         files = (_description(it, text_at(it, "itemtype"), text_at(it, "body")) for it in items)
         return " ".join([*files, body]).rstrip()
@@ -46,11 +48,36 @@ def text_of(content: Json, msgtype: str) -> str:
         return _description(content, msgtype, body)
     if msgtype == "m.emote":
         return f"*{body}*"
+    return _as_typed(content, body)
+
+
+def caption_of(content: Json, msgtype: str) -> str:
+    body = _body(content)
+    has_one = text_at(content, "filename") not in ("", body) or msgtype in _GALLERIES
+    return _as_typed(content, body) if has_one and is_described(content, msgtype) else ""
+
+
+def document_of(content: Json, msgtype: str) -> Attachment | None:
+    mime = text_at(content, "info", "mimetype")
+    if msgtype != "m.file" or mime.startswith("image/"):
+        return None
+    name = text_at(content, "filename") or _body(content)
+    return replace(_file(content, Medium.DOCUMENT, mime), name=name)
+
+
+def _body(content: Json) -> str:
+    body = text_at(content, "body")
+    if object_at(content, "m.relates_to", "m.in_reply_to"):
+        return _without_fallback(body, text_at(content, "formatted_body"))
+    return body
+
+
+def _as_typed(content: Json, body: str) -> str:
+    """In a command, each pill becomes its id."""
     formatted = text_at(content, "formatted_body").rpartition("</mx-reply>")[2]
-    if parse_command(body):
-        return _with_ids_for_pills(body, formatted)
-    if parse_command(rest := _without_leading_pill(body, formatted)):
-        return _with_ids_for_pills(rest, formatted)
+    for text in (body, _without_leading_pill(body, formatted)):
+        if invocation := parse_command(text):
+            return _with_ids_for_pills(text, formatted, invocation)
     return body
 
 
@@ -145,17 +172,36 @@ def _without_leading_pill(body: str, formatted: str) -> str:
     return rest[len(shown) :].lstrip(":：,， ") if shown and rest.startswith(shown) else body
 
 
-def _with_ids_for_pills(body: str, formatted: str) -> str:
+def _with_ids_for_pills(body: str, formatted: str, invocation: Invocation) -> str:
     """A mention pill leaves only a display name in the body; the id is in the HTML.
 
     Some clients write it into the body as a Markdown link instead.
     """
+    has_heading = invocation.name in _HAVE_A_HEADING
     if _MARKDOWN_PILL.search(body):
-        return _MARKDOWN_PILL.sub(lambda found: unquote(found[1]), body)
-    name = _UP_TO_ARGUMENTS.match(body)
-    done, rest = (name[0], body[name.end() :]) if name else (body, "")
-    for target, shown in _PILL.findall(formatted)[:_MAX_PILLS]:
-        before, found, after = rest.partition(html.unescape(shown))
-        if found:
-            done, rest = f"{done}{before.removesuffix('@')} {unquote(target)} ", after.lstrip(":")
+        gap = " " if has_heading else ""  # Lest a colon and a number pass for the id's port.
+        return _MARKDOWN_PILL.sub(lambda found: unquote(found[1]) + gap, body)
+    done, rest = _cut_at_sign(body)
+    for between, target, shown in _pills_after_sign(formatted):
+        # The name may also stand in the plain words before the pill, as "or" does in "for".
+        *before, after = rest.split(shown, between.count(shown) + 1)
+        if before:
+            done += f"{shown.join(before).removesuffix('@').removesuffix(' ')} {target} "
+            rest = (after if has_heading else after.lstrip(":")).removeprefix(" ")
     return done + rest
+
+
+def _pills_after_sign(formatted: str) -> Iterator[tuple[str, str, str]]:
+    """For each: the text since the last pill, its id, and the name that it shows."""
+    parts, has_begun = _PILL.split(formatted, _MAX_PILLS), False
+    for markup, target, shown in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
+        between = html.unescape(_TAG.sub("", markup))
+        if not has_begun:
+            has_begun, between = bool(_SIGN.search(between)), _cut_at_sign(between)[1]
+        if has_begun:
+            yield between, unquote(target), html.unescape(shown) or shown
+
+
+def _cut_at_sign(text: str) -> tuple[str, str]:
+    at = found.end() if (found := _SIGN.search(text)) else 0
+    return text[:at], text[at:]

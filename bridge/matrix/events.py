@@ -19,7 +19,15 @@ from bridge.core.events import (
 )
 from bridge.core.ids import EventId, UserId
 from bridge.core.wire import Json, id_at, is_id, number_at, object_at, text_at, texts_at
-from bridge.matrix.content import extensible_text, extras_of, is_described, poll_question, text_of
+from bridge.matrix.content import (
+    caption_of,
+    document_of,
+    extensible_text,
+    extras_of,
+    is_described,
+    poll_question,
+    text_of,
+)
 
 _NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
 _POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
@@ -89,6 +97,8 @@ def parse_event(
         is_marked,
         is_attachment=is_described(said, msgtype),
         dated=_dated(source, now),
+        caption=caption_of(said, msgtype),
+        document=document_of(said, msgtype),
     )
     if is_edit:
         return Edit(message, EventId(id_at(content, "m.relates_to", "event_id")))
