@@ -12,6 +12,7 @@ from bridge.core.cards import CardKind
 from bridge.core.conversations import Owner
 from bridge.core.devices import LinkState, Trust
 from bridge.core.hours import format_time
+from bridge.core.ids import UserId
 from bridge.core.rooms import Presence, Room
 from bridge.core.rules import Rules
 from bridge.relay.notices import visitor_link
@@ -21,12 +22,16 @@ from bridge.store import Transaction
 from bridge.texts import Phrase, lines
 from bridge.texts.times import duration_phrase, end_phrase
 
+MOST_NAMED = 50
+
 
 async def status(request: Request) -> Phrase:
     owner, tx = request.owner, await request.transaction()
     rooms = [room for room in await conversations(request) if room.presence is Presence.PRESENT]
     waiting = sum((await tx.inbox.waiting_for(owner.id)).values())
     drafts = len(await tx.cards.pending(CardKind.DRAFT, owner.id))
+    questions = len(await tx.cards.pending(CardKind.QUESTION, owner.id))
+    meetings = len(await tx.cards.pending(CardKind.MEETING, owner.id))
     usage = await tx.turns.usage(owner.id, None, request.now)
     limit = request.services.config.limits.turns_per_owner_per_day
     return lines(
@@ -38,7 +43,11 @@ async def status(request: Request) -> Phrase:
         *_changed_settings(owner, request.name),
         *await _link(tx, owner),
         *_pauses(owner.rules, rooms, request.now),
+        *_opt_outs(await tx.opt_outs.visitors_of(owner.id)),
+        Phrase("status.notes", notes=len(await tx.notes.of(owner.id))),
+        Phrase("status.calendar") if owner.calendar else Phrase("status.no_calendar"),
         Phrase("status.chats", chats=len(rooms), waiting=waiting, drafts=drafts),
+        Phrase("status.cards", questions=questions, meetings=meetings),
         Phrase("status.usage", used=usage.owner_day, limit=limit),
     )
 
@@ -71,6 +80,11 @@ async def _link(tx: Transaction, owner: Owner) -> list[Phrase]:
         Phrase("strangers.on") if owner.answers_strangers else Phrase("strangers.off"),
         Phrase("bridged.on") if owner.answers_bridged else Phrase("bridged.off"),
     ]
+
+
+def _opt_outs(visitors: list[UserId]) -> list[Phrase]:
+    people = ", ".join([*visitors[:MOST_NAMED], *(["…"] if visitors[MOST_NAMED:] else [])])
+    return [Phrase("status.opted_out", people=people)] if visitors else []
 
 
 def _pauses(rules: Rules, rooms: list[Room], now: datetime) -> list[Phrase]:

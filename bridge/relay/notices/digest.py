@@ -1,20 +1,20 @@
-"""The digest: who wrote, what was answered, what is waiting, and the calls that were missed."""
+"""The digest: what needs the owner, then the chats that were left to them, then the others."""
 
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
-from bridge.core.limits import DAY, clip
+from bridge.core.limits import DAY
 from bridge.core.moments import next_daily
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role, Room
+from bridge.core.turns import Cause
 from bridge.matrix.account import Account
 from bridge.relay import notices
 from bridge.relay.notices import visitor_link
-from bridge.relay.tools import notify_owner
-from bridge.relay.tools.definition import text_in
+from bridge.relay.notices.needs import clock_time, needs_of, short
 from bridge.store import Database, Transaction
 from bridge.store.queries.digests import Entry, Tally
 from bridge.texts import Phrase, lines
@@ -23,8 +23,7 @@ from bridge.texts.times import moment_phrase
 MOST_CHATS_IN_FULL = 30
 MOST_CHATS = 300
 MOST_LINES_PER_CHAT = 10
-_MOST_EARLIER_CALLS = 3
-_LONGEST_QUOTATION = 200
+MOST_LINES_PER_HANDLED_CHAT = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,19 +74,26 @@ async def compose_digest(
     """What it names counts as shown, so it must be sent in the same transaction."""
     rooms = {room.key: room for room in await tx.rooms.of(owner.id, Role.CONVERSATION)}
     tallies = [each for each in await tx.digests.tallies(owner.id, since) if each.room in rooms]
-    if not tallies:
-        return None
     tallies.sort(key=lambda each: (not each.unshown, not each.waiting, -each.last_number))
     named, cut = tallies[:MOST_CHATS], tallies[MOST_CHATS:]
     named.sort(key=lambda each: not each.waiting)
+    needs = await needs_of(tx, owner, rooms, named, since)
+    if not (needs or named):
+        return None
 
     told = [Phrase("digest.heading", since=moment_phrase(since, owner.rules.zone))]
-    for tally in named[:MOST_CHATS_IN_FULL]:
-        told.append(await _section(tx, owner, rooms[tally.room], tally, since, now))
+    if needs:
+        told += [Phrase("digest.gap"), Phrase("digest.needs"), *needs]
+    for is_left, group in groupby(named[:MOST_CHATS_IN_FULL], lambda each: each.waiting > 0):
+        told.append(Phrase("digest.gap"))
+        told.append(Phrase("digest.left") if is_left else Phrase("digest.handled"))
+        for place, tally in enumerate(group):
+            told += [Phrase("digest.gap")] if place else []
+            told += await _section(tx, owner, rooms[tally.room], tally, since, now)
     if named[MOST_CHATS_IN_FULL:]:
         told += [Phrase("digest.gap"), Phrase("digest.others")]
     for tally in named[MOST_CHATS_IN_FULL:]:
-        chat, at = _title(rooms[tally.room], tally), _time(tally.last_at, owner, now)
+        chat, at = _title(rooms[tally.room], tally), clock_time(tally.last_at, owner, now)
         told.append(Phrase("digest.brief", chat=chat, count=tally.entries, at=at))
     if cut:
         told.append(Phrase("digest.more_chats", count=len(cut)))
@@ -106,53 +112,56 @@ def _title(room: Room, tally: Tally) -> Phrase:
     return Phrase("digest.chat", who=visitor_link(room))
 
 
-def _time(moment: datetime, owner: Owner, now: datetime) -> str:
-    form = "%m-%d %H:%M" if now - moment > DAY else "%H:%M"
-    return moment.astimezone(owner.rules.zone).strftime(form)
-
-
 async def _section(
     tx: Transaction, owner: Owner, room: Room, tally: Tally, since: datetime, now: datetime
-) -> Phrase:
+) -> list[Phrase]:
     told = [_title(room, tally)]
-    shown = await tx.digests.latest(tally, since, MOST_LINES_PER_CHAT)
-    if shown and tally.entries > len(shown):
+    most = MOST_LINES_PER_CHAT if tally.waiting else MOST_LINES_PER_HANDLED_CHAT
+    shown = await tx.digests.latest(tally, since, most)
+    if tally.entries > len(shown):
         told.append(Phrase("digest.earlier", count=tally.entries - len(shown)))
-        shown = await tx.digests.calls_before(tally, since, shown[0], _MOST_EARLIER_CALLS) + shown
     for entry, following in zip_longest(shown, shown[1:]):
-        at = _time(entry.sent_at, owner, now)
-        told.append(_line(entry, following, room, at))
-        if entry.called_for_owner:
-            for call in await tx.tool_calls.about(room.key, entry.number, notify_owner.NAME):
-                note = _short(text_in(call.arguments, "note"))
-                told.append(Phrase("digest.called_for", at=at, text=note))
+        told.append(_line(entry, following, room, clock_time(entry.sent_at, owner, now)))
         is_last_of_turn = following is None or following.turn != entry.turn
         if entry.outcome is Reason.ANSWERED and entry.turn and is_last_of_turn:
             turn = await tx.turns.get(entry.turn)
             if reply := turn and (turn.own_text or turn.reply):
-                told.append(Phrase("digest.answer", text=_short(reply)))
-    return lines(Phrase("digest.gap"), *told)
+                told.append(Phrase("digest.answer", text=short(reply)))
+    return told
 
 
 def _line(entry: Entry, following: Entry | None, room: Room, at: str) -> Phrase:
-    text = _short(entry.text or "🔒")
+    text = short(entry.text or "🔒")
+    if entry.cause is Cause.OPT_OUT:
+        return Phrase("digest.opted_out", at=at)
+    if entry.cause is not Cause.MESSAGES:
+        return _word_on_a_card(entry, room, at)
     if entry.from_owner:
         return Phrase("digest.you", at=at)
     if entry.outcome is Reason.CALL:
-        was_taken = following is not None and following.from_owner
+        was_taken = following and following.from_owner and following.cause is Cause.MESSAGES
         return Phrase("digest.call", at=at) if was_taken else Phrase("digest.missed_call", at=at)
     if entry.emptied_at:
-        called = Phrase("digest.called_erased") if entry.called_for_owner else None
+        called = Phrase("digest.called") if entry.called_for_owner else None
         return Phrase("digest.erased", at=at, why=called or why_phrase(entry, room))
+    if entry.outcome is not Reason.ANSWERED:
+        return Phrase("digest.unanswered", at=at, text=text, why=why_phrase(entry, room))
+    if entry.called_for_owner:
+        return Phrase("digest.unanswered", at=at, text=text, why=Phrase("digest.called"))
+    return Phrase("digest.said", at=at, text=text)
+
+
+def _word_on_a_card(entry: Entry, room: Room, at: str) -> Phrase:
+    """A meeting's row holds the line for the visitor, which is shown as the reply."""
+    if entry.cause is Cause.MEETING or not entry.text:
+        word = Phrase("digest.you_decided", at=at)
+    else:
+        word = Phrase("digest.you_answered", at=at, text=short(entry.text))
     if entry.outcome is Reason.ANSWERED:
-        return Phrase("digest.said", at=at, text=text)
-    return Phrase("digest.unanswered", at=at, text=text, why=why_phrase(entry, room))
+        return word
+    return Phrase("digest.not_passed_on", word=word, why=why_phrase(entry, room))
 
 
 def why_phrase(entry: Entry, room: Room) -> Phrase:
     reason = entry.outcome or room.hold
     return Phrase(f"why.{reason}") if reason else Phrase("why.in_hand")
-
-
-def _short(text: str) -> str:
-    return clip(" ".join(text.split()), _LONGEST_QUOTATION)

@@ -4,13 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, case, delete, func, select, update
+from sqlalchemy import ColumnElement, case, delete, exists, func, select, update
 
+from bridge.core.cards import Approval, CardKind
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.reasons import Reason
+from bridge.core.turns import Cause
 from bridge.store.queries import Queries
 from bridge.store.queries.inbox import IS_TALK
-from bridge.store.tables import inbox, outbox, rooms
+from bridge.store.tables import cards, inbox, outbox, rooms, tool_calls
 
 UNSHOWN_KEPT_FOR = timedelta(days=90)
 
@@ -19,11 +21,23 @@ def _outcome_is_none_of(*reasons: Reason) -> ColumnElement[bool]:
     return inbox.c.outcome.is_(None) | inbox.c.outcome.not_in(reasons)
 
 
+def _led_to_a_card(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    its_calls = (tool_calls.c.room == inbox.c.room) & (tool_calls.c.message == inbox.c.number)
+    its_cards = (cards.c.turn == tool_calls.c.turn) & (cards.c.kind != CardKind.DRAFT)
+    return exists().where(its_calls, its_cards, condition).correlate(inbox)
+
+
+_IS_UNDECIDED = cards.c.approval == Approval.PENDING
+_CALLS_FOR_OWNER = inbox.c.called_for_owner & (
+    _led_to_a_card(_IS_UNDECIDED) | ~_led_to_a_card(~_IS_UNDECIDED)
+)
+"""Until the owner has given their word on each of its cards. They may expire before it does."""
 _FROM_OWNER = inbox.c.sender == rooms.c.person
 _UNREMARKABLE = (Reason.NOT_TALK, Reason.REDACTED, Reason.AUTOMATED, Reason.HISTORY)
 _UNWANTED = (Reason.BLOCKED, Reason.NOT_ENROLLED)
 _NEWS = IS_TALK & ~inbox.c.was_shown & _outcome_is_none_of(*_UNREMARKABLE, *_UNWANTED)
-_UNANSWERED = _outcome_is_none_of(Reason.ANSWERED, Reason.BLOCKED) | inbox.c.called_for_owner
+_HANDLED = (Reason.ANSWERED, Reason.SILENT, Reason.BLOCKED)
+_UNANSWERED = IS_TALK & (_outcome_is_none_of(*_HANDLED) | _CALLS_FOR_OWNER)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +48,13 @@ class Entry:
     text: str | None = field(repr=False)
     sent_at: datetime
     outcome: Reason | None
-    """None while a visitor's message is open, and for all of the owner's."""
+    """None while a visitor's message is open, and for all that the owner writes in the chat."""
     turn: TurnId | None
     emptied_at: datetime | None
     """When its text was erased, for its age."""
+    cause: Cause
     called_for_owner: bool
+    """And they have not given their word on that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +72,12 @@ class Tally:
 
 class Digests(Queries):
     async def tallies(self, owner: UserId, since: datetime) -> list[Tally]:
-        """For each chat in which the visitor has written."""
+        """For each chat in which the visitor has written, or has had the owner's word on a card."""
         covered = (rooms.c.person == owner) & _in_digest(since)
         own = (
             select(inbox.c.room, func.max(inbox.c.number).label("last"))
             .join(rooms)
-            .where(covered, _FROM_OWNER)
+            .where(covered, _FROM_OWNER, IS_TALK)
             .group_by(inbox.c.room)
             .subquery()
         )
@@ -78,24 +94,31 @@ class Digests(Queries):
             .select_from(inbox.join(rooms).outerjoin(own, own.c.room == inbox.c.room))
             .where(covered)
             .group_by(inbox.c.room)
-            .having(func.count(case((~_FROM_OWNER, 1))) > 0)
+            .having(func.count(case((~(_FROM_OWNER & IS_TALK), 1))) > 0)
         )
         return [Tally(*row) for row in rows]
 
     async def latest(self, tally: Tally, since: datetime, limit: int) -> list[Entry]:
         return await self._newest(limit, _counted_in(tally, since))
 
-    async def calls_before(
-        self, tally: Tally, since: datetime, entry: Entry, limit: int
-    ) -> list[Entry]:
-        is_call = (inbox.c.outcome == Reason.CALL) | inbox.c.called_for_owner
-        earlier_calls = is_call & (inbox.c.number < entry.number)
-        return await self._newest(limit, _counted_in(tally, since), earlier_calls)
+    async def unheeded_calls(self, tally: Tally, since: datetime, limit: int) -> list[Entry]:
+        """The visitor's, and the companion's for its owner, since the owner last wrote there."""
+        counted = _counted_in(tally, since)
+        own = await self._newest(1, counted, _FROM_OWNER, IS_TALK)
+        is_call = (inbox.c.outcome == Reason.CALL) | _CALLS_FOR_OWNER
+        is_later = inbox.c.number > (own[0].number if own else 0)
+        return await self._newest(limit, counted, is_call, is_later)
 
     async def mark_shown(self, tally: Tally, since: datetime) -> None:
         """An open message stays news, since its fate is yet to be told."""
         finished = _counted_in(tally, since) & inbox.c.finished_at.is_not(None)
         await self._run(update(inbox).where(finished, ~inbox.c.was_shown).values(was_shown=True))
+
+    async def settle_calls(self, made_before: datetime) -> None:
+        """Record which have had the owner's word, while their cards are still there to say so."""
+        old = select(tool_calls.c.message).where(tool_calls.c.finished_at < made_before)
+        settled = inbox.c.number.in_(old), inbox.c.called_for_owner, ~_CALLS_FOR_OWNER
+        await self._run(update(inbox).where(*settled).values(called_for_owner=False))
 
     async def prune(self, finished_before: datetime, now: datetime, limit: int) -> bool:
         """Erase old entries. Of news, only the text goes for now. True if more may remain."""
@@ -135,9 +158,9 @@ class Digests(Queries):
 
     async def _newest(self, limit: int, *conditions: ColumnElement[bool]) -> list[Entry]:
         """The newest that match, oldest first."""
-        columns = inbox.c["text", "sent_at", "outcome", "turn", "emptied_at", "called_for_owner"]
+        columns = inbox.c["text", "sent_at", "outcome", "turn", "emptied_at", "cause"]
         rows = await self._run(
-            select(inbox.c.number, inbox.c.room, _FROM_OWNER, *columns)
+            select(inbox.c.number, inbox.c.room, _FROM_OWNER, *columns, _CALLS_FOR_OWNER)
             .join(rooms)
             .where(*conditions)
             .order_by(inbox.c.number.desc())
@@ -149,7 +172,8 @@ class Digests(Queries):
 def _in_digest(since: datetime) -> ColumnElement[bool]:
     """What is open or has ended since then, and any older message that waits unseen."""
     is_recent = inbox.c.finished_at.is_(None) | (inbox.c.finished_at > since)
-    return (IS_TALK & is_recent & _outcome_is_none_of(*_UNREMARKABLE)) | (_NEWS & _UNANSWERED)
+    is_told = (inbox.c.cause != Cause.REDO) & _outcome_is_none_of(*_UNREMARKABLE)
+    return (is_told & is_recent) | (_NEWS & _UNANSWERED)
 
 
 def _counted_in(tally: Tally, since: datetime) -> ColumnElement[bool]:

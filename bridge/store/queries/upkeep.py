@@ -134,6 +134,7 @@ class Upkeep(Queries):
         is_unanswered = (cards.c.kind != CardKind.DRAFT) & (cards.c.approval == Approval.PENDING)
         closed = {"outcome": Reason.TOO_OLD, "finished_at": now, "text": None}
         await self._run(update(cards).where(is_stale, is_unanswered).values(closed))
+        await Digests(self._executor, self._wake).settle_calls(finished_before)
         finished = (commands, turns, cards, tool_calls)
         for table, is_old in (
             *((table, table.c.finished_at < finished_before) for table in finished),

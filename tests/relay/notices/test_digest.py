@@ -18,8 +18,10 @@ async def test_it_shows_who_wrote_and_what_was_answered_with_the_waiting_first(r
     await other.write("call me")
 
     assert [line for line in (await rig.command("!digest")).split("\n")[1:] if line] == [
+        "Left to you",
         f"Carol ({CAROL}) <{link_to(other.room.id)}> · waiting for you: 1",
         "20:00 “call me” (answers were paused)",
+        "Handled",
         f"Bob ({BOB}) <{link_to(any_chat.room.id)}>",
         "20:00 “lunch?”",
         "↳ answered: “You said: lunch?”",
