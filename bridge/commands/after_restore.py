@@ -17,7 +17,7 @@ from bridge.store.queries.commands import QueuedCommand
 from bridge.texts import Phrase, lines
 
 MOST_LISTED = 200
-_ONLY_READ = ("status", "help", "why", "backends")
+_ONLY_READ = ("status", "help", "why", "backends", "notes", "try")
 _LONGEST_LISTED = 100
 
 
@@ -54,6 +54,10 @@ async def _line_for(
     if not said.text:
         return Phrase("restore.unreadable")
     command = parse_command(said.text)
+    if command is None and not said.is_typed:  # A sentence's copy, on its way to a model.
+        return None
+    if command and command.name == "calendar" and "/" in command.rest:
+        return Phrase("restore.calendar")  # The store may be older than this secret address.
     if command.name in _ONLY_READ if command else not asks_to_stop(said.text):
         return None
     text = clip(" ".join(services.keys(owner).scrub(said.text).split()), _LONGEST_LISTED)

@@ -4,11 +4,13 @@ import asyncio
 import re
 from contextlib import suppress
 
+from bridge.commands import first_run
 from bridge.commands.backends import backends_for, describe_backends
 from bridge.commands.forgetting import erase_at_backends
 from bridge.commands.linking import sign_out, stray_devices
 from bridge.commands.pausing import describe_pause
 from bridge.commands.request import Refusal, Request
+from bridge.commands.schedule import learn_zone
 from bridge.companions import errors
 from bridge.companions.protocol import Companion, Grant, HasPortrait
 from bridge.core.backoff import backoff
@@ -39,7 +41,6 @@ async def login(request: Request) -> Phrase:
         raise Refusal(why if is_operators else with_reason(why, error)) from None
     name, picture = await _portrait(request, companion, token)
 
-    tx = await request.transaction()
     owner = Owner(
         request.sender,
         backend,
@@ -50,6 +51,10 @@ async def login(request: Request) -> Phrase:
         portrait_url=picture,
         origin=origin_for(backend, services.config),
     )
+    if before is None:
+        request.enrolment = owner
+        await learn_zone(request)
+    tx = await request.transaction()
     await tx.owners.enrol(owner)
     await tx.told.forget(request.sender, LEFT)
     if before and before.backend != backend:
@@ -64,10 +69,11 @@ async def login(request: Request) -> Phrase:
         told.append(Phrase("login.next", bot=services.bot.user))
     if companion.abilities.takes_persona and rules.persona:  # It may now go to another server.
         told.append(Phrase("persona.now", text=Quotation(rules.persona)))
-    elif companion.abilities.takes_persona:
-        told.append(Phrase("login.give_persona"))
     elif companion.abilities.needs_token and not grant.can_pair:
         told.append(Phrase("login.no_pairing"))
+    told.append(Phrase("login.give_notes"))
+    if before is None:
+        told.append(await first_run.begin(request))
     return lines(*told)
 
 

@@ -49,21 +49,27 @@ async def greet_if_new(services: Services, person: UserId, owner: Owner | None) 
 
 async def small_talk(request: Request, answer_with: Command | None = None) -> Phrase | None:
     """The answer to anything that is no command. The last one before a silence says so."""
-    answer = await (answer_with or _greet_again)(request)
+    async with request:  # Which ends its transaction, since the answer may wait for a model.
+        if (await _after_one_more(request))[0] < 0:
+            return None
+    answer = await (answer_with or greet_again)(request)
+    left, rested_at = await _after_one_more(request)
+    await (await request.transaction()).told.remember(request.sender, _SMALL_TALK, rested_at)
+    return answer if left >= 1 else lines(*filter(None, [answer]), Phrase("greeting.enough"))
+
+
+async def _after_one_more(request: Request) -> tuple[float, datetime]:
+    """How many answers would be left, and when all would be there again."""
     tx, now = await request.transaction(), request.now
     rested_at = max(await tx.told.until(request.sender, _SMALL_TALK) or now, now) + _ONE_MORE_AFTER
-    left = MOST_SMALL_TALK - (rested_at - now) / _ONE_MORE_AFTER
-    if left < 0 or answer is None:
-        return None
-    await tx.told.remember(request.sender, _SMALL_TALK, rested_at)
-    return answer if left >= 1 else lines(answer, Phrase("greeting.enough"))
+    return MOST_SMALL_TALK - (rested_at - now) / _ONE_MORE_AFTER, rested_at
 
 
 async def renew_small_talk(tx: Transaction, person: UserId) -> None:
     await tx.told.forget(person, _SMALL_TALK)
 
 
-async def _greet_again(request: Request) -> Phrase:
+async def greet_again(request: Request) -> Phrase:
     tx = await request.transaction()
     if await tx.cards.pending(CardKind.DRAFT, request.sender):
         return Phrase("greeting.drafts")

@@ -8,7 +8,7 @@ from bridge.core.vocabulary import COMMAND_CALLED, nearest_command, spellings
 from bridge.texts import Phrase, lines
 
 _FOR_NEWCOMERS = ("login", "status", "mode", "pause", "digest")
-_FOR_OWNERS = ("status", "mode", "pause", "resume", "digest")
+_FOR_OWNERS = ("status", "note", "try", "mode", "pause", "resume", "digest")
 
 
 def help_for(request: Request, topics: Mapping[str, Collection[str]]) -> Phrase:

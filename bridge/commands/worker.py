@@ -2,64 +2,31 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
 
 import structlog
 
-from bridge.commands import pausing, verdicts
+from bridge.commands import first_run
 from bridge.commands.after_restore import tell_of_restore
-from bridge.commands.calendar import holds_an_address
-from bridge.commands.enrolment import login_holds_a_key
-from bridge.commands.greetings import greet_if_new, renew_small_talk, small_talk
-from bridge.commands.helping import usage
+from bridge.commands.choosing import command_for, holds_a_key, saying
+from bridge.commands.greetings import greet_if_new, renew_small_talk
 from bridge.commands.registry import COMMANDS
 from bridge.commands.request import Command, Deferred, Refusal, Request, Services
+from bridge.commands.saying_no import may_undo_a_no, remember_if_a_no
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.languages import language_shown_by
 from bridge.core.rooms import Role, Roster
-from bridge.core.stops import asks_to_stop, is_bare_stop
-from bridge.core.syntax import (
-    STOPS,
-    command_for_thumb,
-    is_conversation_command,
-    mistyped_chinese_name,
-)
-from bridge.core.vocabulary import COMMAND_CALLED, name_in, nearest_command
 from bridge.matrix.crypto.reading import KEY_WAIT
 from bridge.matrix.errors import Denied
 from bridge.relay import notices
 from bridge.relay.accounts.admission import as_admitted
 from bridge.relay.intake.linked_roles import accept_strangers
-from bridge.relay.notices import visitor_link
 from bridge.store import StoreUnavailable, Transaction
-from bridge.texts import Phrase, lines
+from bridge.texts import Phrase, Quotation, lines
 
 log = structlog.get_logger()
 
-_LONGEST_NAME = 30
-_TAKE_A_KEY = ("login", "pair", "calendar")
-_TAKE_NOTHING = ("on", "link", "unlink", "logout")
-"""With more words, as in `!logout bob`, something less than all this was meant."""
-_NOT_RUN_AS_A_QUESTION = (*_TAKE_NOTHING, "resume", "send", "drop", "forget")
-_ASKS_FOR_HELP = ("help", "--help", "?", "帮助", "怎么用", "是什么", "是什么意思")
-_MAY_UNDO_A_NO = (
-    "on",
-    "resume",
-    "mode",
-    "allow",
-    "unlist",
-    "audience",
-    "hours",
-    "away",
-    "recap",
-    "strangers",
-    "bridged",
-    "circle",
-    "calendar",
-)
-"""These are not run after something that was said later, as happens when a key comes late."""
 _SAME_TIME = timedelta(seconds=1)
 
 
@@ -97,16 +64,16 @@ class CommandWorker:
         roster = await services.bot.rosters.get(room.id) if room.role is Role.CONTROL else Roster()
         owner = as_admitted(owner, services.config) or owner
         request = Request(said, room, roster.name_of(person), language, owner, services, clock())
-        has_key = _holds_a_key(request)
+        has_key = holds_a_key(request)
         remarks = [await self._delete(request)] if has_key else []
         await self._follow_language(request)
-        command = _command_for(request, has_key=has_key)
-        if is_late and request.invocation.name in _MAY_UNDO_A_NO:
-            command = _saying(Phrase("command.late", name=request.command_name))
+        command = command_for(request, has_key=has_key)
+        if is_late and may_undo_a_no(request):
+            command = saying(Phrase("command.late", name=request.command_name))
         try:
             await self._run(command, request, remarks)
         except Refusal as refusal:
-            await self._run(_saying(refusal.phrase), request, remarks)
+            await self._run(saying(refusal.phrase), request, remarks)
         except Deferred:
             async with services.database.transaction() as tx:
                 await tx.commands.mark_slow(said)
@@ -114,7 +81,7 @@ class CommandWorker:
             raise  # The command stays queued, and runs when the database is back.
         except Exception:
             log.exception("command failed")
-            await self._run(_saying(Phrase("command.failed")), request, remarks)
+            await self._run(saying(Phrase("command.failed")), request, remarks)
         return clock()
 
     async def _run(self, command: Command, request: Request, remarks: list[Phrase]) -> None:
@@ -124,11 +91,14 @@ class CommandWorker:
             tx = await request.transaction()
             await tx.commands.finish(request.said, request.now)
             await _keep_past(tx, request.enrolment, request.said.sent_at)
-            if request.invocation.name in COMMANDS:
+            await remember_if_a_no(request)
+            has_run = command is COMMANDS.get(request.invocation.name)
+            if has_run or (request.said.is_typed and request.invocation.name in COMMANDS):
                 await renew_small_talk(tx, sender)
-            if answer:
+            sequel = await (first_run.go_on(request) if has_run else _cancel_rest(request))
+            if told := [*filter(None, [answer]), *remarks, *sequel]:
                 where = room.key if room.role is Role.CONTROL else None
-                await notices.answer(tx, sender, where, lines(answer, *remarks), request.language)
+                await notices.answer(tx, sender, where, lines(*told), request.language)
 
     async def _follow_language(self, request: Request) -> None:
         if request.said.card and not request.invocation.name:
@@ -148,6 +118,12 @@ class CommandWorker:
         return Phrase("command.token_deleted")
 
 
+async def _cancel_rest(request: Request) -> list[Phrase]:
+    """Of commands that were queued together, a later one may be safe only after the earlier."""
+    rest = await (await request.transaction()).commands.cancel_rest(request.said, request.now)
+    return [Phrase("command.rest_cancelled", commands=Quotation("\n".join(rest)))] if rest else []
+
+
 async def _wake_chats(tx: Transaction, person: UserId) -> None:
     """They wait while any command of their owner's does."""
     for conversation in await tx.inbox.waiting_for(person):
@@ -158,81 +134,3 @@ async def _keep_past(tx: Transaction, before: Owner | None, until: datetime) -> 
     after = await tx.owners.get(before.id) if before else None
     if before and after and (before.is_on, before.rules) != (after.is_on, after.rules):
         await tx.owners.keep_past(before, until)
-
-
-def _holds_a_key(request: Request) -> bool:
-    """What was said in a chat has been scrubbed already."""
-    if request.room.role is Role.CONVERSATION:
-        return False
-    if request.invocation.name == "login":
-        return login_holds_a_key(request)
-    if request.invocation.name == "calendar":
-        return holds_an_address(request)
-    return request.services.keys(request.enrolment).are_in(request.said.text)
-
-
-def _command_for(request: Request, *, has_key: bool) -> Command:
-    said, name = request.said, request.invocation.name[:_LONGEST_NAME]
-    if not said.text:
-        return pausing.stop_for_unreadable
-    if request.room.role is Role.CONVERSATION:
-        return _command_in_chat(request, name)
-    if name and name not in COMMANDS:
-        return _unknown(request, name)
-    if has_key and name not in (*_TAKE_A_KEY, "off", "stop"):
-        is_bare = not (name or said.card)
-        return _saying(Phrase("command.bare_token") if is_bare else Phrase("command.has_key"))
-    if name:
-        return _named(request, name)
-    if said.card and not is_bare_stop(said.text):
-        thumb = command_for_thumb(said.text)
-        return COMMANDS[thumb.removeprefix("!")] if thumb else verdicts.reply
-    if request.enrolment and asks_to_stop(said.text):
-        return pausing.stop
-    slip = mistyped_chinese_name(said.text)
-    answer = _unknown(request, slip) if slip else _without_its_sign(request)
-    return partial(small_talk, answer_with=answer)
-
-
-def _named(request: Request, name: str) -> Command:
-    argument = request.argument.lower()
-    if name in _NOT_RUN_AS_A_QUESTION and request.said.text.rstrip().endswith(("?", "？")):
-        return _saying(usage(name))
-    if name not in STOPS and (argument.rstrip("?") or argument) in _ASKS_FOR_HELP:
-        return _saying(usage(name))
-    if argument and name in _TAKE_NOTHING and request.enrolment:
-        alone = Phrase("command.takes_nothing", name=request.command_name)
-        return _saying(lines(alone, usage(name)))
-    return COMMANDS[name]
-
-
-def _unknown(request: Request, name: str) -> Command:
-    if meant := nearest_command(name):
-        nearest = name_in(request.language, meant)
-        return _saying(Phrase("command.did_you_mean", name=name, nearest=nearest))
-    return _saying(Phrase("command.unknown", name=name))
-
-
-def _without_its_sign(request: Request) -> Command | None:
-    """A command's name by itself. It is run if it only shows something, and else explained."""
-    name = COMMAND_CALLED.get(request.said.text.lower().strip(" /.。!！?？") or "help")
-    is_owner = request.enrolment and request.services.config.may_enrol(request.sender)
-    if name == "help" or (name == "status" and is_owner):
-        return COMMANDS[name]
-    return _saying(usage(name)) if name else None
-
-
-def _command_in_chat(request: Request, name: str) -> Command:
-    if is_conversation_command(request.said.text, from_owner=request.sender == request.room.person):
-        return COMMANDS["stop" if name == "off" else name]
-    if not nearest_command(name):  # "!important" is talk.
-        return _saying(None)
-    shown = name_in(request.language, name)
-    return _saying(Phrase("command.not_in_chat", name=shown, who=visitor_link(request.room)))
-
-
-def _saying(phrase: Phrase | None) -> Command:
-    async def say(_: Request) -> Phrase | None:
-        return phrase
-
-    return say

@@ -13,9 +13,9 @@ def explained(text):
     return re.findall(r"^`!(\w+)", text, re.MULTILINE)
 
 
-async def test_help_leads_with_five_commands_and_names_the_topics(rig):
+async def test_help_leads_with_a_few_commands_and_names_the_topics(rig):
     first, _, topics = (await rig.command("!help")).partition("More, by topic")
-    assert explained(first) == ["status", "mode", "pause", "resume", "digest"]
+    assert explained(first) == ["status", "note", "try", "mode", "pause", "resume", "digest"]
     assert re.findall(r"`!help (\w+)`", topics) == list(SECTIONS)
     await rig.command("!logout")
     assert explained(await rig.command("!help"))[0] == "login"

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from tests.relay.rig import TOKEN, open_rig
+from bridge.core.rules import Rules
+from tests.relay.rig import ALICE, TOKEN, open_rig
 from tests.support.store import open_store
 
 
@@ -25,6 +26,9 @@ def empty_store(tmp_path_factory):
 async def rig(empty_store, tmp_path):
     async with open_rig(shutil.copytree(empty_store, tmp_path / "data")) as rig:
         await rig.command(f"!login {TOKEN}")
+        async with rig.database.transaction() as tx:  # She has set nothing, and is asked nothing.
+            await tx.owners.change(ALICE, first_run=None)
+            await tx.owners.save_rules(ALICE, Rules())
         yield rig
         assert not rig.notices("Something went wrong")
 

@@ -1,5 +1,6 @@
 """What people have said to the bot, waiting to be obeyed in order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -13,8 +14,11 @@ from bridge.store.executor import Statement
 from bridge.store.queries import Queries
 from bridge.store.tables import commands, rooms
 
+_ON_BEHALF = "queued:"
+"""It stands where an event's id would, which begins with `$`."""
 _OPEN = commands.c.finished_at.is_(None)
 _LOCKED = commands.c.text.is_(None) & _OPEN
+_IS_ON_BEHALF = commands.c.event.startswith(_ON_BEHALF)
 HOLDS_CHATS = _OPEN & ~commands.c.is_slow
 _SAID = select(
     *commands.c["number", "room", "event", "sender", "text", "sent_at", "card", "about", "is_slow"]
@@ -22,7 +26,7 @@ _SAID = select(
 _WAITING = _SAID.where(commands.c.sender == bindparam("sender"), _OPEN)
 _NEXT = {
     is_slow: _WAITING.where(commands.c.is_slow == is_slow)
-    .order_by(commands.c.text.is_(None), commands.c.number)
+    .order_by(commands.c.text.is_(None), ~_IS_ON_BEHALF, commands.c.number)
     .limit(1)
     for is_slow in (False, True)
 }
@@ -52,6 +56,11 @@ class QueuedCommand:
     is_slow: bool = False
     """It has moved to the lane of those that wait for a model."""
 
+    @property
+    def is_typed(self) -> bool:
+        """False if the bot has queued it on the sender's behalf."""
+        return not self.event.startswith(_ON_BEHALF)
+
 
 class Commands(Queries):
     async def add(
@@ -69,6 +78,42 @@ class Commands(Queries):
             card=card,
             about=message.reply_to if isinstance(message, Message) else None,
         )
+
+    async def add_after(
+        self, said: QueuedCommand, texts: Sequence[str], *, is_slow: bool = False
+    ) -> None:
+        """Queue what a message stands for. It is dated alike, and goes before all said since."""
+        self._wake(SlowCommandLane(said.sender) if is_slow else CommandLane(said.sender))
+        for place, text in enumerate(texts):
+            await self._add_if_new(
+                commands,
+                room=said.room,
+                event=f"{_ON_BEHALF}{said.event}:{place}",
+                sender=said.sender,
+                text=text,
+                sent_at=said.sent_at,
+                is_slow=is_slow,
+            )
+
+    async def cancel_rest(self, said: QueuedCommand, now: datetime) -> list[str]:
+        """End those that were queued together with this one, and behind it. Gives their texts."""
+        if said.is_typed:
+            return []
+        together = commands.c.event.startswith(said.event.rpartition(":")[0] + ":", autoescape=True)
+        behind = _WAITING.where(together, commands.c.number > said.number, ~commands.c.is_slow)
+        rest = await self._found(behind.order_by(commands.c.number), said.sender)
+        for each in rest:
+            await self.finish(each, now)
+        return [each.text for each in rest]
+
+    async def is_first_since(self, said: QueuedCommand, moment: datetime) -> bool:
+        """Whether its sender has said nothing else in that room after that moment."""
+        between = select(commands.c.number).where(
+            commands.c.room == said.room,
+            commands.c.sent_at > moment,
+            commands.c.number < said.number,
+        )
+        return not await self._run(between.limit(1))
 
     async def unlock(self, room: RoomKey, event: EventId, sender: UserId) -> bool:
         """Make way for a message whose key has come. False if it has been given up."""
