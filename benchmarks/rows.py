@@ -185,13 +185,36 @@ def _store(raw: Raw) -> Iterator[Row]:
         yield _ratio(title, *pair, "ms", Target("at most", 1.2))
 
 
+def _notes(raw: Raw) -> Iterator[Row]:
+    middle = {name: percentile(samples, 50) for name, samples in raw["milliseconds"].items()}
+    size = raw["megabytes"]
+    for shape in raw["first_seconds"]:
+        tenth, whole = middle[f"{shape}, a tenth"], middle[shape]
+        title = f"Turn with {size:g} MB of notes in {shape}, more than with none, p50"
+        first = figure(raw["first_seconds"][shape])
+        detail = f"{figure(whole)} against {figure(middle['none'])} ms; the first turn: {first} s"
+        yield Row(title, whole - middle["none"], " ms", Target("at most", 20), detail)
+        title = f"The same, against what {size / 10:g} MB add"
+        added = whole - middle["none"], tenth - middle["none"]
+        yield _ratio(title, *added, "ms", Target("at most", 10))
+
+
+def _pdf(raw: Raw) -> Iterator[Row]:
+    title = f"Another owner's turns while a PDF of {figure(raw['megabytes'])} MB is read, p99"
+    pair = (percentile(raw["milliseconds"][name], 99) for name in ("reading", "calm"))
+    yield _ratio(title, *pair, "ms", Target("at most", _ALLOWANCES[99]))
+
+
 def _passages(raw: Raw) -> Iterator[Row]:
-    languages = raw["languages"]
-    found = {name: each["asked"] - len(each["missed"]) for name, each in languages.items()}
-    asked = sum(each["asked"] for each in languages.values())
-    detail = ", ".join(f"{name}: {found[name]} of {it['asked']}" for name, it in languages.items())
     title = "Questions whose right passage is in the prompt, with no embeddings (model-labelled)"
-    yield Row(title, 100 * sum(found.values()) / asked, "%", Target("at least", 90), detail)
+    for key, words, target in (
+        ("apart", title, Target("at least", 90)),
+        ("joined", "The same, with each language's documents joined into one", None),
+    ):
+        missed, asked = raw["missed"][key], raw["asked"]
+        found = {language: asked - len(lines) for language, lines in missed.items()}
+        detail = ", ".join(f"{language}: {count} of {asked}" for language, count in found.items())
+        yield Row(words, 100 * sum(found.values()) / (asked * len(found)), "%", target, detail)
 
 
 def _failover(raw: Raw) -> Iterator[Row]:
@@ -226,6 +249,8 @@ _READERS: dict[str, tuple[str, Callable[[Raw], Iterator[Row]]]] = {
     "scale": ("stand-in", _scale),
     "linked": ("stand-in", _linked),
     "store": ("stand-in", _store),
+    "notes": ("stand-in", _notes),
+    "pdf": ("stand-in", _pdf),
     "passages": ("none", _passages),
     "failover": ("Synapse", _failover),
     "soak": ("stand-in", _soak),

@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+from tests.support.replies import without_hint
+
 PASSWORD = "a password for the benchmarks"
 PATIENCE_SECONDS = 180
 
@@ -28,5 +30,5 @@ class Venue(Protocol):
 
 
 def check_reply(question: str, body: str) -> None:
-    if not body.endswith(f"You said: {question}"):
+    if not without_hint(body).endswith(f"You said: {question}"):
         raise BenchmarkError(f"{question!r} was answered with {body!r}")

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import report, results
+from benchmarks import freelancers, report, results
 from benchmarks.chart import chart
 from benchmarks.profiles import by_package
 from benchmarks.rows import percentile, rows
@@ -117,3 +117,25 @@ def test_runs_merge_into_one_page(tmp_path, worst, is_quick, verdict):
     assert "Not measured: `latency`" in page
     assert (page[:6], page[-5:], "stale" in page) == ("before", "after", False)
     assert len(ElementTree.fromstring(chart(results.load(file))).findall(".//{*}polyline")) == 3
+
+
+def test_notes_are_judged_by_what_they_add_to_a_turn():
+    samples = {"none": [10], "a book, a tenth": [11], "a book": [25]}
+    raw = {"megabytes": 5, "first_seconds": {"a book": 1}, "milliseconds": samples}
+    assert judged("notes", **raw) == [(15, True), (15, False)]
+
+
+def test_a_pdf_is_judged_by_the_slowest_turns_beside_it():
+    samples = {"calm": [10, 20], "reading": [10, 26]}
+    assert judged("pdf", megabytes=5, milliseconds=samples) == [(1.3, False)]
+
+
+def test_passages_are_counted_over_both_languages():
+    missed = {"en": [1, 2, 3, 4, 5, 6, 7, 8], "zh": [1, 2]}
+    assert judged("passages", asked=50, missed={"apart": missed, "joined": missed}) == [(90, True)]
+
+
+@pytest.mark.parametrize("language", freelancers.LANGUAGES)
+def test_each_question_has_one_right_passage(language):
+    text = "\n".join(freelancers.documents(language).values())
+    assert [text.count(each.answer) for each in freelancers.questions(language)] == [1] * 50

@@ -15,16 +15,22 @@ _MATRIX = {"homeserver": "http://127.0.0.1", "user_id": "@bot:localhost", "passw
 async def run(arena: Arena) -> dict[str, Any]:
     database = await arena.stack.enter_async_context(open_store(arena.new_directory()))
     await add_owner(database)
-    config, results = Config.model_validate({"matrix": _MATRIX}), {}
-    search = NoteSearch(config, database)
-    for language in freelancers.LANGUAGES:
-        documents = freelancers.documents(language)
+    search = NoteSearch(Config.model_validate({"matrix": _MATRIX}), database)
+    asked = arena.size(50, quick=10)
+
+    async def missed(language: str, documents: dict[str, str]) -> list[int]:
+        """The questions' lines in their file."""
         notes = [await add_note(database, text, title=name) for name, text in documents.items()]
-        questions, missed = freelancers.questions(language)[:: arena.size(1, quick=5)], []
-        for line, question in enumerate(questions, 1):
+        lines = []
+        for line, question in enumerate(freelancers.questions(language)[:asked], 1):
             found = await search.for_prompt(OWNER, notes, question.text, earlier="")
             if not any(question.answer in passage.text for passage in found.passages):
-                missed.append(line)
-        characters = sum(note.length for note in notes)
-        results[language] = {"asked": len(questions), "missed": missed, "characters": characters}
-    return {"budget": config.assistant.note_characters, "languages": results}
+                lines.append(line)
+        return lines
+
+    apart, joined = {}, {}
+    for language in freelancers.LANGUAGES:
+        documents = freelancers.documents(language)
+        apart[language] = await missed(language, documents)
+        joined[language] = await missed(language, {"all.md": "\n\n".join(documents.values())})
+    return {"asked": asked, "missed": {"apart": apart, "joined": joined}}

@@ -32,6 +32,16 @@ class StandIn:
             self._state.invite(self._controls[owner], owner, bot)
         await self._exchange(self._controls[owner], owner, text, expected)
 
+    async def keep_document(self, owner: str, name: str, data: bytes) -> None:
+        """Send a file whose caption is `!note`, and wait until the bot has kept it."""
+        file, room = str(next(self._numbers)), self._controls[owner]
+        self._state.files[file] = data
+        content = {"msgtype": "m.file", "body": "!note", "filename": name}
+        content |= {"url": f"mxc://localhost/{file}", "info": {"size": len(data)}}
+        event = self._state.post(room, owner, "m.room.message", content)
+        self._state.attachments[event["event_id"]] = event
+        await self._answer(room, "Kept as")
+
     async def open_chat(self, owner: str, bot: str) -> str:
         room = self.direct_chat(owner)
         self._state.invite(self._state.rooms[room], owner, bot)
@@ -59,26 +69,30 @@ class StandIn:
     def write(self, room: str, text: str) -> None:
         self._say(self._state.rooms[room], self.visitors[room], text)
 
-    async def ask(self, room: str) -> float:
+    async def ask(self, room: str, question: str = "") -> float:
         began = time.perf_counter()
-        _, answered = await self.trace(room)
+        _, answered = await self.trace(room, question)
         return answered - began
 
-    async def trace(self, room: str) -> tuple[float, float]:
+    async def trace(self, room: str, question: str = "") -> tuple[float, float]:
         """When a new message left in a sync, and when its reply came in."""
-        question, known = f"Are you free on day {next(self._numbers)}?", self._state.rooms[room]
+        question = question or f"Are you free on day {next(self._numbers)}?"
+        known = self._state.rooms[room]
         answered, body = await self._exchange(known, self.visitors[room], question, "")
         check_reply(question, body)
         return known.synced_at, answered
 
     async def _exchange(self, room: Room, user: str, text: str, expected: str) -> tuple[float, str]:
+        self._say(room, user, text)
+        return await self._answer(room, expected)
+
+    async def _answer(self, room: Room, expected: str) -> tuple[float, str]:
         answer: asyncio.Future[tuple[float, str]] = asyncio.Future()
 
         def listen(event: Json) -> None:
             if expected in event["content"]["body"] and not answer.done():
                 answer.set_result((time.perf_counter(), event["content"]["body"]))
 
-        self._say(room, user, text)
         room.listener = listen
         try:
             return await asyncio.wait_for(answer, PATIENCE_SECONDS)

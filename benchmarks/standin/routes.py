@@ -26,7 +26,9 @@ class Routes:
             ("GET", "/rooms/{room}/state", self._room_state),
             ("GET", "/rooms/{room}/state/{kind}{slash:/?}", self._state_event),
             ("PUT", "/rooms/{room}/state/{kind}/{key}", self._put_state),
+            ("GET", "/rooms/{room}/event/{event}", self._attachment),
             ("POST", "/join/{room}", self._join),
+            ("GET", "/profile/{user}", self._nothing),
             ("GET", "/login", self._nothing),
             ("POST", "/login", self._login),
             ("GET", "/account/whoami", self._whoami),
@@ -40,6 +42,7 @@ class Routes:
             ("POST", "/keys/signatures/upload", self._nothing),
         ]:
             app.router.add_route(method, f"/_matrix/client/v3{path}", _in_json(route))
+        app.router.add_get("/_matrix/client/v1/media/download/localhost/{file}", self._download)
         app.router.add_route("*", "/{path:.*}", _unknown)
         return app
 
@@ -94,6 +97,12 @@ class Routes:
         room = self._room(request)
         event = self._state.post(room, _user(request), path["kind"], content, path["key"])
         return {"event_id": event["event_id"]}
+
+    async def _attachment(self, request: web.Request) -> Json:
+        return self._state.attachments[request.match_info["event"]]
+
+    async def _download(self, request: web.Request) -> web.Response:
+        return web.Response(body=self._state.files[request.match_info["file"]])
 
     async def _join(self, request: web.Request) -> Json:
         self._state.join(self._room(request), _user(request))

@@ -42,6 +42,9 @@ class State:
         self.keys: defaultdict[str, Json] = defaultdict(dict)
         self.sent: dict[tuple[str, str], str] = {}
         """Event ids, by user and transaction id."""
+        self.files: dict[str, bytes] = {}
+        self.attachments: dict[str, Json] = {}
+        """By event id. No other event can be looked up."""
 
     def create_room(self, creator: str) -> Room:
         room = Room(f"!{secrets.token_urlsafe(32)}")

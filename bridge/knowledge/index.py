@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sqlite3
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,9 +11,10 @@ from contextlib import closing
 from bridge.knowledge.passages import split
 from bridge.knowledge.terms import terms_of
 
+_NOTE = 2**32
+"""A passage's id is its note's place times this, plus where in the note it starts."""
 _SCHEMA = """
-CREATE TABLE passages (id INTEGER PRIMARY KEY, note INTEGER, start INTEGER, text TEXT);
-CREATE INDEX by_place ON passages (note, start);
+CREATE TABLE passages (id INTEGER PRIMARY KEY, text TEXT);
 CREATE VIRTUAL TABLE terms USING fts5(
     text, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
 );
@@ -20,30 +22,35 @@ CREATE VIRTUAL TABLE terms USING fts5(
 _COUNTS = """
 SELECT (SELECT count(*) FROM terms WHERE terms MATCH '"' || value || '"') FROM json_each(?)
 """
-_BEST = """
+# Each further passage of one note counts for less, or a long one would crowd out all the others.
+_BEST = f"""
 WITH matches AS MATERIALIZED (
     SELECT terms.rowid AS id, -bm25(terms) * value AS score
     FROM json_each(?) CROSS JOIN terms WHERE terms MATCH '"' || key || '"'
-)
-SELECT sum(score) AS total, id FROM matches GROUP BY id ORDER BY total DESC, id LIMIT ?
+), sums AS (SELECT id, sum(score) AS score FROM matches GROUP BY id)
+SELECT score * score / row_number() OVER (PARTITION BY id / {_NOTE} ORDER BY score DESC, id), id
+FROM sums ORDER BY 1 DESC, id LIMIT ?
 """
 _CONNECTION_BYTES = 100_000
 _CACHE_KILOBYTES = 64
+_NICENESS = 10
+
+
+def build_in_background(notes: Sequence[tuple[str, str]]) -> bytes:
+    """For a child process, which lets the bridge have the processor first."""
+    os.nice(_NICENESS)
+    return build(notes)
 
 
 def build(notes: Sequence[tuple[str, str]]) -> bytes:
     """From each note's title and text. It gives bytes, so that a child process can do it."""
     with closing(_connect()) as database:
         database.executescript(_SCHEMA)
-        number = 0
         for note, (title, text) in enumerate(notes):
             for start, passage in split(text):
-                row, terms = (number, note, start, passage), terms_of(f"{title}\n{passage}")
-                database.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", row)
-                database.execute(
-                    "INSERT INTO terms (rowid, text) VALUES (?, ?)", (number, " ".join(terms))
-                )
-                number += 1
+                id, terms = note * _NOTE + start, " ".join(terms_of(f"{title}\n{passage}"))
+                database.execute("INSERT INTO passages VALUES (?, ?)", (id, passage))
+                database.execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (id, terms))
         database.execute("INSERT INTO terms (terms) VALUES ('optimize')")
         database.commit()
         database.execute("VACUUM")
@@ -51,7 +58,7 @@ def build(notes: Sequence[tuple[str, str]]) -> bytes:
 
 
 class Index:
-    """Its passages are numbered from 0, and so are its notes. Any thread may read it."""
+    """A note is known by its place among those that were given. Any thread may read it."""
 
     def __init__(self, built: bytes) -> None:
         self._database = database = _connect()
@@ -68,7 +75,7 @@ class Index:
     def best(
         self, weights: Mapping[str, float], counts: Mapping[str, int], most: int
     ) -> list[tuple[float, int]]:
-        """Scores and passages by BM25, with `weights` for how rare each term is.
+        """Scores and passages' ids by BM25, with `weights` for how rare each term is.
 
         FTS5 can only weigh a term by its rarity in this one index, which is divided out again.
         """
@@ -79,16 +86,15 @@ class Index:
         }
         return self._database.execute(_BEST, (_json(factors), most)).fetchall() if factors else []
 
-    def passage(self, number: int) -> tuple[int, str]:
+    def passage(self, id: int) -> tuple[int, str]:
         """Its note, and its text."""
-        query = "SELECT note, text FROM passages WHERE id = ?"
-        note, text = self._database.execute(query, [number]).fetchone()
-        return note, text
+        [(text,)] = self._database.execute("SELECT text FROM passages WHERE id = ?", [id])
+        return id // _NOTE, text
 
     def passages_of(self, note: int, start: int, end: int) -> dict[int, str]:
-        """The texts of those that begin in this stretch of a note."""
-        query = "SELECT id, text FROM passages WHERE note = ? AND start >= ? AND start < ?"
-        return dict(self._database.execute(f"{query} ORDER BY start", (note, start, end)))
+        """The texts of those that start in this stretch of a note, by their ids."""
+        query = "SELECT id, text FROM passages WHERE id >= ? AND id < ? ORDER BY id"
+        return dict(self._database.execute(query, (note * _NOTE + start, note * _NOTE + end)))
 
 
 def _json(value: object) -> str:

@@ -5,15 +5,12 @@ from collections.abc import Iterator
 
 SHORT_NOTE = 800
 """In characters. Such a note is one passage, since half an instruction may mislead."""
-_LONGEST = 600
-"""In bytes of UTF-8, which are a fairer measure of content than characters are, for Chinese."""
+_SHORTEST, _LONGEST = 150, 600
+"""In bytes of UTF-8, which measure Chinese more fairly than characters do."""
 _LONGEST_HEADING = 80
 _HEADING = re.compile(r"^#{1,6} +\S.*", re.MULTILINE)
-_BREAKS = [
-    re.compile(pattern)
-    for pattern in (r"\n(?=#{1,6} )", r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"[\s，；、]")
-]
-"""The best place to cut comes first."""
+_PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=#{1,6} )")
+_LESSER_BREAKS = [re.compile(each) for each in (r"[.!?]\s|[。！？]", r"\n", r"[\s，；、]")]
 
 
 def split(text: str) -> Iterator[tuple[int, str]]:
@@ -30,9 +27,17 @@ def split(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _next_part(text: str, start: int) -> str:
-    most = text[start : start + _LONGEST].encode()[:_LONGEST].decode(errors="ignore")
+    """A paragraph, with the next if it is very short. Of a long one, as many sentences as fit."""
+    most = _clipped(text[start : start + _LONGEST], _LONGEST)
+    least = len(_clipped(most, _SHORTEST))
+    if found := _PARAGRAPH_END.search(most, least):
+        return most[: found.end()]
     if start + len(most) < len(text):
-        for kind in _BREAKS:
-            if ends := [found.end() for found in kind.finditer(most, len(most) // 4)]:
+        for kind in _LESSER_BREAKS:
+            if ends := [found.end() for found in kind.finditer(most, least)]:
                 return most[: ends[-1]]
     return most
+
+
+def _clipped(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore")

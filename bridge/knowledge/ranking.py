@@ -17,7 +17,7 @@ _MOST_MATCHES = 3000
 """Scoring costs time for each passage that holds a term. Common terms say least, and go first."""
 _EARLIER_WEIGHT = 0.3
 _FUSION_CONSTANT = 10
-_MOST_DIMENSIONS = 4096
+_MOST_DIMENSIONS = 2048
 
 
 def by_words(indexes: Sequence[Index], question: str, earlier: str, most: int) -> list[Place]:

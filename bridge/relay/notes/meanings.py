@@ -23,7 +23,7 @@ from bridge.store.queries.note_pieces import PIECE_LENGTH
 
 log = structlog.get_logger()
 
-BYTES_PER_PASSAGE = 700
+BYTES_PER_PASSAGE = 400
 DEADLINE_SECONDS = 2.0
 _LONGEST_QUESTION = 500
 """In characters, which the smallest models can still take."""

@@ -15,7 +15,7 @@ from bridge.children import ChildFailed, Children
 from bridge.core.audience import Audience
 from bridge.core.ids import NoteId, UserId
 from bridge.core.notes import Note, Passage
-from bridge.knowledge.index import Index, build
+from bridge.knowledge.index import Index, build, build_in_background
 from bridge.knowledge.passages import SHORT_NOTE
 from bridge.store import Database
 from bridge.store.queries.note_pieces import PIECE_LENGTH
@@ -44,8 +44,8 @@ class Pack:
     expiry: asyncio.TimerHandle | None = None
     """Set while the pack is kept."""
 
-    def passage(self, number: int) -> Passage:
-        note, text = self.index.passage(number)
+    def passage(self, id: int) -> Passage:
+        note, text = self.index.passage(id)
         return Passage(self.notes[note], text)
 
 
@@ -72,8 +72,10 @@ class Packs:
     async def _build(self, owner: UserId, notes: Sequence[Note]) -> Pack:
         titles = [note.title if note.is_document else "" for note in notes]
         sources = list(zip(titles, await read_texts(self._database, notes), strict=True))
-        is_small = sum(note.length for note in notes) <= _SMALL_PACK
-        built = await (asyncio.to_thread if is_small else _BUILDERS.run)(build, sources)
+        if sum(note.length for note in notes) <= _SMALL_PACK:
+            built = await asyncio.to_thread(build, sources)
+        else:
+            built = await _BUILDERS.run(build_in_background, sources)
         index = await asyncio.to_thread(Index, built)
         return Pack(owner, notes, index, index.size + index.length * self._bytes_per_passage)
 
