@@ -164,6 +164,9 @@ class FakeAccount:
     async def time_zone_of(self, person):
         return self.zone_in_profiles
 
+    async def set_room_profile(self, room, name, picture):
+        pass
+
     async def mark_unread(self, room):
         self._rooms[room].is_marked_unread = True
 
