@@ -43,7 +43,7 @@ _MAYBE_LOGIN = re.compile(
 )
 _MAYBE_CALENDAR = re.compile(
     rf"(?P<command>(?<!\w)[!！/] ?(?:{pattern_for('calendar')}|(?P<name>[a-zａ-ｚ]{{3,10}}))"
-    rf"[^\n!！]{{0,60}}?\s{{0,9}}+){_SCHEME}(?!matrix\.to/)\S+",
+    rf"[^\n!！]{{0,60}}?\s{{0,9}}+[`<\[]{{0,3}}){_SCHEME}(?!matrix\.to/)\S+",
     re.I,
 )
 _WRAPPERS = "`\"'“”‘’「」<>。"

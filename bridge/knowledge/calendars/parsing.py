@@ -5,8 +5,8 @@ Whatever is in doubt is busy, or makes the whole calendar unknown. It is never f
 
 import re
 from codecs import BOM_UTF8
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, time, tzinfo
 from typing import Any
 
@@ -25,6 +25,7 @@ _ON_TIME = re.compile(
     re.I,
 )
 """The lines that bear on time. Parsing the others would take twice as long again."""
+_OUTLOOKS_UTC = b"tzone://Microsoft/Utc"
 _FREE = {"TRANSP": "TRANSPARENT", "STATUS": "CANCELLED", "X-MICROSOFT-CDO-BUSYSTATUS": "FREE"}
 _TIMES = ("DTSTART", "DTEND", "RECURRENCE-ID", "RDATE", "EXDATE")
 
@@ -37,15 +38,17 @@ class _Unreadable(Exception):
 def busy_times(data: bytes, window: Interval, zone: tzinfo) -> list[Interval] | Fault:
     """Those that touch the window, merged. `zone` is for whole days, and times without one."""
     # A fold may split a character, so lines are unfolded byte by byte, which Latin-1 does.
-    unfolded = Contentlines.from_ical(data.removeprefix(BOM_UTF8).strip().decode("latin-1"))
+    folded = data.removeprefix(BOM_UTF8).strip().decode("latin-1")
+    unfolded = Contentlines.from_ical(folded)  # type: ignore[no-untyped-call]
     if unfolded[0].strip().upper() != "BEGIN:VCALENDAR":
         return Fault(Problem.NO_CALENDAR)
     kept = [line.encode("latin-1").strip() for line in unfolded if _ON_TIME.match(line)]
-    if kept[-1].upper() != b"END:VCALENDAR":
-        return Fault(Problem.DAMAGED)
     busy: list[Interval] = []
     try:
-        calendars = Calendar.from_ical(b"\r\n".join(kept), multiple=True)
+        text = b"\r\n".join(kept).replace(_OUTLOOKS_UTC, b"UTC")
+        calendars = Calendar.from_ical(text, multiple=True)
+        if not _is_whole(calendars, kept):
+            return Fault(Problem.DAMAGED)
         for calendar in calendars:
             busy += filter(window.overlaps, _published_as_busy(calendar, zone))
             for series in _series_in(calendar):
@@ -55,9 +58,22 @@ def busy_times(data: bytes, window: Interval, zone: tzinfo) -> list[Interval] | 
                 busy += found
                 if len(busy) > MOST_OCCURRENCES:
                     return Fault(Problem.TOO_HEAVY)
+    except MemoryError:
+        return Fault(Problem.TOO_HEAVY)
     except Exception:  # The libraries raise all kinds, and their messages quote the file.
         return Fault(Problem.DAMAGED)
-    return merged(busy) if calendars else Fault(Problem.DAMAGED)
+    return merged(busy)
+
+
+def _is_whole(calendars: Sequence[Component], lines: Sequence[bytes]) -> bool:
+    """The library drops what is never closed, and lets any `END` close any `BEGIN`."""
+    written = Counter(line.upper() for line in lines)
+    return all(
+        written[f"BEGIN:{name}".encode()]
+        == written[f"END:{name}".encode()]
+        == sum(len(each.walk(name)) for each in calendars)
+        for name in ("VCALENDAR", "VEVENT")
+    )
 
 
 def _published_as_busy(calendar: Component, zone: tzinfo) -> Iterator[Interval]:
@@ -90,11 +106,13 @@ def _read_series(
         return []
     try:
         return _occurrences(calendar, series, window, zone)
+    except MemoryError:
+        raise
     except Exception as error:
         if not any(_could_matter(each, window, zone) for each in series):
             return []
         problem = error.problem if isinstance(error, _Unreadable) else Problem.BAD_EVENT
-        return Fault(problem, f"{series[0].start:%Y-%m-%d}")
+        return Fault(problem, f"{_moment(series[0], 'DTSTART'):%Y-%m-%d}")
 
 
 def _occurrences(
@@ -107,6 +125,10 @@ def _occurrences(
         for rule in _all(event, "RRULE"):
             if {"SECONDLY", "MINUTELY"} & set(rule["FREQ"]):
                 raise _Unreadable(Problem.TOO_FREQUENT)
+            # The library matches an exception by UTC or local time, so it may hit two in one day.
+            is_within_a_day = "HOURLY" in rule["FREQ"] or rule.get("BYHOUR", [])[1:]
+            if is_within_a_day and (series[1:] or "EXDATE" in event):
+                raise _Unreadable(Problem.BAD_EVENT)
             _include_last_day(rule, event.start)
         alone.add_component(event)
     # The margin covers whichever zone a time turns out to be in.
@@ -126,7 +148,7 @@ def _include_last_day(rule: Any, start: date) -> None:
 
 
 def _interval(occurrence: Component, zone: tzinfo) -> Interval:
-    start, end = occurrence["DTSTART"].dt, occurrence["DTEND"].dt
+    start, end = _moment(occurrence, "DTSTART"), _moment(occurrence, "DTEND")
     if not isinstance(end, datetime):  # Some programs end a whole day on that same day.
         end = max(end, start + DAY)
     return Interval(in_utc(start, zone), in_utc(end, zone))
@@ -155,6 +177,12 @@ def _could_matter(event: Event, window: Interval, zone: tzinfo) -> bool:
         return last + abs(in_utc(event.end, zone) - start) + 2 * DAY > window.start
     except Exception:
         return True
+
+
+def _moment(event: Component, name: str) -> date:
+    """`Event.start` would also refuse an event for a fault in its end."""
+    moment: date = _all(event, name)[0].dt
+    return moment
 
 
 def _all(component: Component, name: str) -> list[Any]:
