@@ -12,7 +12,7 @@ async def test_an_encrypted_pdf_for_bob_reaches_his_prompt_and_not_carols(rig):
     alice = await rig.element("Alice")
     control = await rig.control(alice)
     await control.command("!login local", "✅")
-    bob, carol = [await rig.chat(control, await rig.person(name)) for name in ("Bob", "Carol")]
+    bob, carol = [await rig.chat(control, await rig.element(name)) for name in ("Bob", "Carol")]
 
     async def send(data, expected):
         sealed, keys = encrypt_attachment(data)
