@@ -26,7 +26,7 @@ SELECT (SELECT count(*) FROM terms WHERE terms MATCH '"' || value || '"') FROM j
 _BEST = f"""
 WITH matches AS MATERIALIZED (
     SELECT terms.rowid AS id, -bm25(terms) * value AS score
-    FROM json_each(?) CROSS JOIN terms WHERE terms MATCH '"' || key || '"'
+    FROM json_each(?) CROSS JOIN terms WHERE terms MATCH '"' || key || '"' LIMIT ?
 ), sums AS (SELECT id, sum(score) AS score FROM matches GROUP BY id)
 SELECT score * score / row_number() OVER (PARTITION BY id / {_NOTE} ORDER BY score DESC, id), id
 FROM sums ORDER BY 1 DESC, id LIMIT ?
@@ -73,10 +73,11 @@ class Index:
         return [count for (count,) in self._database.execute(_COUNTS, [_json(list(terms))])]
 
     def best(
-        self, weights: Mapping[str, float], counts: Mapping[str, int], most: int
+        self, weights: Mapping[str, float], counts: Mapping[str, int], matches: int, most: int
     ) -> list[tuple[float, int]]:
         """Scores and passages' ids by BM25, with `weights` for how rare each term is.
 
+        Only so many `matches` of a term in a passage are scored, in the order of `weights`.
         FTS5 can only weigh a term by its rarity in this one index, which is divided out again.
         """
         factors = {
@@ -84,7 +85,8 @@ class Index:
             for term, weight in weights.items()
             if (count := counts[term])
         }
-        return self._database.execute(_BEST, (_json(factors), most)).fetchall() if factors else []
+        values = _json(factors), matches, most
+        return self._database.execute(_BEST, values).fetchall() if factors else []
 
     def passage(self, id: int) -> tuple[int, str]:
         """Its note, and its text."""

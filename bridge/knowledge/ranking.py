@@ -13,8 +13,8 @@ Place = tuple[int, int]
 
 MOST_TERMS = 400
 """Of a longer question, the beginning and the end count, where people put what they want."""
-_MOST_MATCHES = 3000
-"""Scoring costs time for each passage that holds a term. Common terms say least, and go first."""
+_MOST_MATCHES, _LEAST_MATCHES = 2000, 200
+"""For all indexes, and for each. Scoring a match takes time, so the commonest terms go without."""
 _EARLIER_WEIGHT = 0.3
 _FUSION_CONSTANT = 10
 _MOST_DIMENSIONS = 2048
@@ -25,17 +25,18 @@ def by_words(indexes: Sequence[Index], question: str, earlier: str, most: int) -
     asked = dict.fromkeys(_terms(earlier), _EARLIER_WEIGHT) | dict.fromkeys(_terms(question), 1.0)
     counts = [dict(zip(asked, index.counts(asked), strict=True)) for index in indexes]
     totals = {term: sum(each[term] for each in counts) for term in asked}
-    length, matches, weights = sum(index.length for index in indexes), 0, {}
-    for term in sorted(filter(totals.get, asked), key=lambda term: totals[term] / asked[term]):
-        if matches < _MOST_MATCHES:
-            rarity = math.log(1 + (length - totals[term] + 0.5) / (totals[term] + 0.5))
-            weights[term] = asked[term] * rarity
-            matches += totals[term]
-    scored = [
-        (-score, (at, passage))
-        for at, index in enumerate(indexes)
-        for score, passage in index.best(weights, counts[at], most)
-    ]
+    length = sum(index.length for index in indexes)
+    weights = {
+        term: asked[term] * math.log(1 + (length - total + 0.5) / (total + 0.5))
+        for term, total in totals.items()
+    }
+    weights = dict(sorted(weights.items(), key=lambda each: -each[1]))
+    scored = []
+    for at, index in enumerate(indexes):
+        matches = max(_MOST_MATCHES * index.length // (length or 1), _LEAST_MATCHES)
+        scored += [
+            (-score, (at, id)) for score, id in index.best(weights, counts[at], matches, most)
+        ]
     return [place for _, place in sorted(scored)[:most]]
 
 

@@ -64,7 +64,7 @@ def test_a_term_is_as_rare_as_it_is_in_all_indexes_together():
 
 @pytest.mark.parametrize("others", [0, 1, 9])
 def test_an_index_adds_no_rarity_of_its_own(others):
-    [(score, _)] = indexed("zebra", *["other"] * others).best({"zebra": 1}, {"zebra": 1}, 5)
+    [(score, _)] = indexed("zebra", *["other"] * others).best({"zebra": 1}, {"zebra": 1}, 5, 5)
     assert score == pytest.approx(1)
 
 
@@ -94,3 +94,8 @@ def test_passages_are_small_and_lose_nothing(text):
     for (start, passage), end in zip(found, ends, strict=False):
         assert passage.endswith(text[start:end].strip())
         assert len(passage) <= SHORT_NOTE
+
+
+def test_a_rare_term_is_scored_however_many_passages_hold_a_common_one():
+    index = indexed(*(f"zebra {n}" for n in range(2500)), "okapi")
+    assert ranked([index], "zebra okapi")[0] == "okapi"
