@@ -12,13 +12,14 @@ from rich.text import Text
 
 WIDTH = 106
 TYPED = """\
-Hello!
-/bot !mode draft
-Lunch tomorrow?
+/bot !note for bob: The studio's door code is 4711.
+What is the door code?
+/bot !try What is the door code?
+Could you do it for 400?
+/reply 450, and we have a deal
+Can we meet?
+15:00, then
 /yes
-/owner I'm back. Noon works!
-See you then.
-/bot !digest
 """
 
 printed = subprocess.run(

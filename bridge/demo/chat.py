@@ -13,6 +13,11 @@ from bridge.demo.screen import Screen
 
 _VOICES = {"/owner": Voice.OWNER, "/bot": Voice.OWNER_TO_BOT}
 _REACTIONS = {"/yes": "👍", "/no": "👎"}
+_NO_OUTCOME = (
+    *("room.answered", "room.answered_by_bot", "companion.call", "question.shown", "meeting.shown"),
+    *("question.answered", "question.drafting", "draft.redone"),
+)
+"""What the bot says beside a reply, or ahead of a reply or a draft."""
 _SILENCE_SECONDS = 10.0
 """After so long with neither an answer nor typing, none is coming."""
 _TYPING_SECONDS = 330.0
@@ -61,7 +66,9 @@ class Chat:
             is_talk = voice is Voice.OWNER and not is_conversation_command(rest[0], from_owner=True)
             await self._act(self._rooms.say(voice, rest[0]), expects_answer=not is_talk)
         elif (key := _REACTIONS.get(word.lower())) and not rest:
-            await self._act(self._rooms.react_to_draft(key))
+            await self._act(self._rooms.react_to_card(key))
+        elif word.lower() == "/reply" and rest:
+            await self._act(self._rooms.reply_to_card(rest[0]))
         else:
             self._screen.show_help()
 
@@ -100,8 +107,10 @@ class Chat:
 
 def _is_answered(said: EventId, lines: list[Line]) -> bool:
     told = [line.text for line in lines if line.voice is Voice.BOT]
-    if any(says(text, "draft.approved", "draft.rewritten") for text in told):
-        return any(line.voice is Voice.COMPANION for line in lines)
-    beside_a_reply = "room.answered", "room.answered_by_bot", "companion.call"
-    outcomes = [text for text in told if not says(text, *beside_a_reply)]
+    replies = sum(line.voice is Voice.COMPANION for line in lines)
+    if any(says(text, "draft.approved", "draft.rewritten", "meeting.declined") for text in told):
+        return replies > 0
+    if any(says(text, "meeting.booked") for text in told):
+        return replies > 1  # The second is the calendar file.
+    outcomes = [text for text in told if not says(text, *_NO_OUTCOME)]
     return bool(outcomes) or any(said in line.answers for line in lines)

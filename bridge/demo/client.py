@@ -82,6 +82,11 @@ class Client:
     async def say(self, room: RoomId, text: str) -> EventId:
         return await self._send(room, "m.room.message", {"msgtype": "m.text", "body": text})
 
+    async def reply(self, post: Post, text: str) -> EventId:
+        relation = {"m.in_reply_to": {"event_id": post.id}}
+        content = {"msgtype": "m.text", "body": text, "m.relates_to": relation}
+        return await self._send(post.room, "m.room.message", content)
+
     async def react(self, post: Post, key: str) -> EventId:
         relation = {"rel_type": "m.annotation", "event_id": post.id, "key": key}
         return await self._send(post.room, "m.reaction", {"m.relates_to": relation})

@@ -1,6 +1,7 @@
 """Starts the demo's parts, and stops them.
 
     terminal ─► two people ─► Synapse ◄─ the bridge ─► the simulator, Pouchy, or a model
+                                             └─► Alice's calendar
 
 Only Synapse is another process, and it cannot outlive this one.
 """
@@ -17,6 +18,7 @@ from bridge.app import serve
 from bridge.config import Backend, Config
 from bridge.config.models import Sources
 from bridge.core.ids import UserId
+from bridge.demo.calendar import serving_calendar
 from bridge.demo.chat import Chat
 from bridge.demo.client import Client
 from bridge.demo.homeserver import Homeserver
@@ -45,7 +47,8 @@ async def run_demo(replies: AbstractAsyncContextManager[Source], *, is_linked: b
             directory / "synapse", overrides={"app_service_config_files": [str(appservice)]}
         )
         bypass_proxy(homeserver.url)
-        config = _config(homeserver, password, directory, source.backend)
+        calendar = await stack.enter_async_context(serving_calendar())
+        config = _config(homeserver, password, directory, source.backend, calendar)
         assert config.matrix.appservice_token
         token = config.matrix.appservice_token.get_secret_value()
         appservice.write_text(registration(config, token))
@@ -54,7 +57,7 @@ async def run_demo(replies: AbstractAsyncContextManager[Source], *, is_linked: b
 
         people = await stack.enter_async_context(_people(homeserver, config, password))
         try:
-            rooms = await open_rooms(people, source, is_linked=is_linked)
+            rooms = await open_rooms(people, source, calendar, is_linked=is_linked)
         except TimeoutError:
             raise DemoError("The bot did not answer in time. Is this machine very busy?") from None
         logins = {str(each.id): f"password {password}" for each in (people.owner, people.visitor)}
@@ -99,7 +102,9 @@ async def _chat(rooms: Rooms, screen: Screen) -> None:
         await Chat(rooms, keyboard, screen).run()
 
 
-def _config(homeserver: Homeserver, password: str, directory: Path, backend: Backend) -> Config:
+def _config(
+    homeserver: Homeserver, password: str, directory: Path, backend: Backend, calendar: str
+) -> Config:
     """Not read from a file, so that no DAILIAO_ variable can point the demo at a real store."""
     return Config.model_validate(
         {
@@ -111,6 +116,7 @@ def _config(homeserver: Homeserver, password: str, directory: Path, backend: Bac
             },
             "data_dir": str(directory / "data"),
             "backends": {backend.type: backend},
+            "calendar": {"private_hosts": [calendar]},
             "limits": {"turns_per_visitor_per_minute": _TURNS_PER_MINUTE},
             "http": {"listen": "127.0.0.1:0"},
         },

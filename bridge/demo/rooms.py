@@ -8,6 +8,11 @@ from bridge.demo.client import Client, Post
 from bridge.demo.scene import DemoError, Line, NotSent, Voice, says
 from bridge.demo.source import Source
 
+_CARDS = (
+    *("draft.shown", "draft.confirm", "companion.call"),
+    *("question.shown", "question.keep", "meeting.shown"),
+)
+_ZONE = "Europe/Lisbon"
 _DELIVERY_SECONDS = 10
 _COMMAND_SECONDS = 120
 """At `!login`, the bridge tries a silent backend three times before it answers."""
@@ -34,12 +39,18 @@ class Rooms:
         person = self.people.visitor if voice is Voice.VISITOR else self.people.owner
         return await person.say(self._control if voice is Voice.OWNER_TO_BOT else self._chat, text)
 
-    async def react_to_draft(self, key: str) -> EventId:
+    async def react_to_card(self, key: str) -> EventId:
+        return await self.people.owner.react(self._last_card(), key)
+
+    async def reply_to_card(self, text: str) -> EventId:
+        return await self.people.owner.reply(self._last_card(), text)
+
+    def _last_card(self) -> Post:
         told = self.people.owner.heard(self.people.bot, self._control)
-        drafts = [post for post in told if says(post.text, "draft.shown")]
-        if not drafts:
-            raise NotSent("there is no draft yet. Send /bot !mode draft, then write as Bob")
-        return await self.people.owner.react(drafts[-1], key)
+        cards = [post for post in told if says(post.text, *_CARDS)]
+        if not cards:
+            raise NotSent("nothing waits for Alice yet. Ask her something as Bob")
+        return cards[-1]
 
     async def follow(
         self, person: Client, on_line: Callable[[Line], None], on_typing: Callable[[bool], None]
@@ -94,10 +105,16 @@ class Rooms:
         )
 
 
-async def open_rooms(people: People, source: Source, *, is_linked: bool) -> Rooms:
+async def open_rooms(people: People, source: Source, calendar: str, *, is_linked: bool) -> Rooms:
     """The owner links, or else invites the bot into the chat, by the same commands as anyone."""
     owner, visitor = people.owner, people.visitor
     control = await _enrol(people, source)
+    for command in (
+        f"!timezone {_ZONE}",
+        f"!calendar http://{calendar}/alice.ics",
+        f"!calendar for {visitor.id}",
+    ):
+        await _command(people, control, command)
     if is_linked:
         await _link(people, control)
     invited = [visitor.id] if is_linked else [visitor.id, people.bot]

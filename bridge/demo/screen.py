@@ -21,12 +21,15 @@ _STYLES = {
     Voice.BOT: "yellow",
 }
 _HELP = {
-    "<text>": "write as Bob: try “Hello!”, “Lunch?” or “It's urgent”",
-    "/owner <text>": "write as Alice: she takes over, and it stands back",
+    "<text>": "write as Bob: “Can we meet?”, or any question",
+    "/reply <text>": "answer the companion's question, as Alice",
+    "/yes, /no": "react 👍 or 👎 to a meeting or a draft",
+    "/bot !note for bob: <text>": "tell the companion what only Bob may hear",
+    "/bot !try <text>": "see what anyone else would get",
+    "/owner <text>": "write as Alice, who then takes over",
     "/bot !resume": "hand the chat back to the companion",
-    "/bot !mode draft": "have Alice see each reply first; then write as Bob",
-    "/yes, /no": "react 👍 or 👎 to the draft (or /bot !send, /bot !drop)",
-    "/bot !help": "list what Alice can tell the bot; 中文: /bot !帮助",
+    "/bot !mode draft": "have Alice see each reply first",
+    "/bot !help": "list the commands; 中文: /bot !帮助",
     "/quit": "stop everything (so do Ctrl-D and Ctrl-C)",
 }
 _LINKED = "Alice has linked her account, so her AI companion answers you as her."
@@ -52,6 +55,7 @@ class Screen:
         body = Group(
             "You are Bob, in an end-to-end encrypted Matrix chat with Alice.",
             _LINKED if is_linked else _INVITED,
+            "She has connected her calendar, and Bob may learn when she is free.",
             Text(source, "bold"),
             "",
             _columns(_HELP),

@@ -104,7 +104,7 @@ async def pouchy():
         yield simulator
 
 
-async def test_a_linked_encrypted_chat_shows_takeover_and_drafts(demo):
+async def test_a_linked_encrypted_chat_shows_notes_questions_meetings_and_drafts(demo):
     # The demo works even where a proxy is set that cannot reach its servers.
     demo.environment = demo.environment | {
         "http_proxy": f"http://127.0.0.1:{free_port()}",
@@ -113,7 +113,9 @@ async def test_a_linked_encrypted_chat_shows_takeover_and_drafts(demo):
     await demo.start()
     typed = [
         *("Hello!", "", "/yes", "It's urgent", "/owner [b]I am\x1b here", "Oh good"),
-        *("/bot !why bob", "/bot !resume", "/bot !mode draft", "Lunch?", "/yes", "Bye", "/no"),
+        *("/bot !why bob", "/bot !resume", "/bot !note for bob: The door code is 4711."),
+        *("Which code?", "/bot !try Which code?", "For 400?", "/reply 450", "15:00", "/yes"),
+        *("/bot !mode draft", "Lunch?", "/yes", "Bye", "/no"),
         *("/bot !lang zh", "你好", "/bot !send"),
     ]
     assert await demo.finish("\n".join(typed)) == 0
@@ -123,21 +125,31 @@ async def test_a_linked_encrypted_chat_shows_takeover_and_drafts(demo):
         demo.said_in_the_chat(),
         "Bob: Hello!",
         "Alice: 🤖 Momo, Alice's AI companion: Hello, Bob!",
-        "Not sent: there is no draft yet.",
+        "Not sent: nothing waits for Alice yet.",
         "Bob: It's urgent",
         "Alice: 🤖 Momo, Alice's AI companion: I have let Alice know",
         "Alice: [b]I am here",
         "Bob: Oh good",
         "No reply came.",
+        "Bob: Which code?",
+        "Alice: 🤖 Momo, Alice's AI companion: Alice's note says: The door code is 4711.",
+        "Bob: For 400?",
+        "Alice: 🤖 Momo, Alice's AI companion: I don't know, so I have asked Alice.",
+        "Alice: 🤖 Momo, Alice's AI companion: I have heard from Alice. She says: 450",
+        "Bob: 15:00",
+        "Alice: 🤖 Momo, Alice's AI companion: I have asked Alice to confirm",
+        "Alice: 🤖 Momo, Alice's AI companion:",
+        "Alice: 🤖 Momo, Alice's AI companion: meeting-",
         "Bob: Lunch?",
-        "Alice: 🤖 Momo, Alice's AI companion: That sounds lovely, Bob.",
+        "Alice: 🤖 Momo, Alice's AI companion: Tomorrow she is busy 09:00-13:30.",
         "Bob: Bye",
         "Bob: 你好",
         "Alice: 🤖 Momo（Alice 的 AI 伙伴）：",
     )
-    for told in ("calls for you", "you had taken over", "Dropped draft 2.", "正在发送草稿 3。"):
+    for told in ("calls for you", "you had taken over", "Dropped draft 6.", "正在发送草稿 7。"):
         assert told in demo.output
-    assert re.findall(r"\[unencrypted\] (.*)", demo.output) == ["Alice: 👍", "Alice: 👎"]
+    assert re.findall(r"\[unencrypted\] (.*)", demo.output) == ["Alice: 👍"] * 2 + ["Alice: 👎"]
+    assert demo.output.count("4711") == 2
     assert "its key has not come" not in demo.output
 
 
