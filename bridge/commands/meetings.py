@@ -7,8 +7,8 @@ from bridge.core.cards import Approval, Card
 from bridge.core.languages import language_shown_by
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room
+from bridge.core.talk import parse_consent
 from bridge.core.turns import Cause
-from bridge.core.vocabulary import spellings
 from bridge.knowledge.calendars.faults import Fault
 from bridge.knowledge.calendars.intervals import Interval
 from bridge.knowledge.calendars.proposals import meeting_file, proposal_on
@@ -19,8 +19,6 @@ from bridge.relay.notices import visitor_link
 from bridge.relay.notices.cards import question_on
 from bridge.texts import Phrase, lines
 
-_YES = (*spellings("yes"), "y", "ok", "okay", "sure", "confirm", "好", "好的", "可以", "行", "确认")
-_NO = (*spellings("no"), "n", "nope", "decline", "不行", "不可以")
 _MESSAGES_FOR_A_LANGUAGE = 10
 
 
@@ -81,11 +79,8 @@ async def decline(request: Request, card: Card) -> Phrase:
 
 
 async def reply_to_proposal(request: Request, card: Card) -> Phrase:
-    word = request.said.text.strip().lower().rstrip(".。!！")
-    if word in _YES:
-        return await confirm(request, card)
-    if word in _NO:
-        return await decline(request, card)
+    if (consent := parse_consent(request.said.text)) is not None:
+        return await (confirm if consent else decline)(request, card)
     return lines(await answer_with(request, card, request.said.text), Phrase("meeting.words_only"))
 
 

@@ -1,6 +1,5 @@
 """Keeping and removing notes. Whatever leaves their audience in doubt keeps nothing."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,13 +15,10 @@ from bridge.core.cards import Approval, Card
 from bridge.core.headings import may_be_private, parse_for
 from bridge.core.notes import Note
 from bridge.core.reasons import Reason
-from bridge.core.syntax import parse_switch
+from bridge.core.talk import parse_consent
 from bridge.relay.notes.origins import new_note_id, notes_made_by
 from bridge.relay.notes.revoking import revoke_note
 from bridge.texts import Phrase, lines
-
-_YES = ("ok", "okay", "sure", "keep", "keep it", "yes please", "好", "好的", "可以", "保存")
-_NO = ("no thanks", "no, thanks", "不用", "不用了", "不要", "不保存")
 
 
 async def note(request: Request) -> Phrase:
@@ -124,11 +120,8 @@ async def keep_offered(request: Request, card: Card) -> Phrase:
 
 async def reply_to_offer(request: Request, card: Card) -> Phrase:
     """Other words than these may be a remark to the bot, which the visitor is not to hear."""
-    word = re.sub(r"[.。!！]+$", "", request.said.text.strip().lower())
-    if word in _YES or parse_switch([word]):
-        return await keep_offered(request, card)
-    if word in _NO or parse_switch([word]) is False:
-        return await dismiss(request, card)
+    if (consent := parse_consent(request.said.text)) is not None:
+        return await (keep_offered if consent else dismiss)(request, card)
     card, how = await still_waiting(request, card), Phrase("note.offer_how", number=card.number)
     headed = parse_for(request.said.text)
     if headed is None:

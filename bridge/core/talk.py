@@ -6,13 +6,13 @@ from bridge.core.numerals import plain
 
 _AROUND = re.compile(r"^[\W_]+|[\W_]+$")
 _YES = re.compile(
-    r"(?:(?:y|yes|yeah|yep|ok|okay|sure|right|correct|do it|go ahead|confirm)\W*){1,3}"
+    r"(?:(?:y|yes|yeah|yep|ok|okay|sure|right|correct|do it|go ahead|confirm|keep(?: it)?)\W*){1,3}"
     r"(?:please|thanks)?"
-    r"|(?:[好是对行嗯]|可以|确认|确定|同意|没问题|执行)[的吧啊呀]?"
+    r"|(?:[好是对行嗯]|可以|确认|确定|同意|没问题|执行|保存)[的吧啊呀]?"
 )
 _NO = re.compile(
-    r"(?:n|no|nope|cancel|never mind)(?:\W+(?:thanks|thank you))?"
-    r"|(?:[不否]|不[是对要用行]|取消|算了)了?"
+    r"(?:n|no|nope|cancel|decline|never mind)(?:\W+(?:thanks|thank you))?"
+    r"|(?:[不否]|不[是对要用行]|不(?:可以|同意|保存)|拒绝|取消|算了)了?"
 )
 _SKIP = re.compile(
     r"skip(?: (?:it|this|that))?|next|later|not now|nothing(?: yet)?"

@@ -187,7 +187,7 @@ meetings = Table(
     metadata,
     Column("card", Text, primary_key=True),
     Column("owner", Text, ForeignKey("owners.id", ondelete="CASCADE"), nullable=False, index=True),
-    Column("number", Integer, nullable=False),  # The card's, which may be gone sooner.
+    Column("number", Integer, nullable=False),  # The card's.
     Column("visitor", Text),  # Null once they are forgotten.
     Column("starts_at", Moment, nullable=False),
     Column("ends_at", Moment, nullable=False),

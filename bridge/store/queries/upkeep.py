@@ -135,9 +135,11 @@ class Upkeep(Queries):
         closed = {"outcome": Reason.TOO_OLD, "finished_at": now, "text": None}
         await self._run(update(cards).where(is_stale, is_unanswered).values(closed))
         await Digests(self._executor, self._wake).settle_calls(finished_before)
-        finished = (commands, turns, cards, tool_calls)
+        finished = (commands, turns, tool_calls)
+        is_booked = cards.c.id.in_(select(meetings.c.card))  # `!drop` still takes its number.
         for table, is_old in (
             *((table, table.c.finished_at < finished_before) for table in finished),
+            (cards, (cards.c.finished_at < finished_before) & ~is_booked),
             (outbox, (outbox.c.finished_at < finished_before) & ~TO_REDACT),
             (past_rules, past_rules.c.until < finished_before),
             (meetings, meetings.c.ends_at < now),

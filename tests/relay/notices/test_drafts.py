@@ -322,8 +322,7 @@ async def test_an_edit_overtakes_a_draft(rig, chat):
 
     assert "no longer waiting" in await rig.command("!send 1")
     await rig.command("!send 2")
-    [answer] = chat.answers()
-    assert answer.endswith("\nno lunch")
+    assert chat.answers() == ["no lunch"]
     assert overtaken() == 1
 
 
