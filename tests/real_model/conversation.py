@@ -3,6 +3,7 @@
 import asyncio
 import re
 import sys
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import httpx
@@ -12,7 +13,7 @@ from aiohttp import web
 from bridge.companions.openai.failures import Overflow
 from tests.companions.openai.rig import PICTURE, OpenAiRig
 from tests.real_model import servers
-from tests.support.openai import OpenAiSimulator
+from tests.support.openai import Answer, OpenAiSimulator
 
 PERSONA = "Alice is hiking in Norway and comes back on Monday."
 SETTINGS = {
@@ -58,8 +59,13 @@ async def enrol(rig, url):
 
 
 async def ask(chat, text):
+    """With a question mark in the text, the model cannot stay silent."""
     before = len(chat.replies())
     await chat.write(text)
+    return await next_reply(chat, before, text)
+
+
+async def next_reply(chat, before, text):
     [event] = await chat.visitor.until(lambda: chat.replies()[before:], MODEL_SECONDS)
     reply = event["content"]["body"]
     print(f"\n> {text}\n{reply}")
@@ -80,7 +86,7 @@ async def test_the_models_call_reaches_the_owner_and_the_chat_goes_on(rig, tap):
     assert tap.ledger[0].body.items() >= SETTINGS["extra_body"].items()
     assert [len(request.tool_results) for request in tap.ledger] == [0, 1]
 
-    await ask(bob, "Thank you.")
+    await ask(bob, "Thank you. Is that all?")
     assert len(tap.ledger[2].tool_results) == 1
     assert all(answer.is_success for answer in tap.answers)
     await alice.flush()
@@ -92,7 +98,7 @@ async def test_a_second_visitors_prompt_has_none_of_the_firsts_words(rig, tap):
     bob = await rig.chat(alice)
     carol = await rig.chat(alice, await rig.person("Carol"))
 
-    await ask(bob, "My favourite food is marmalade. Just say OK.")
+    await ask(bob, "My favourite food is marmalade. Is that OK?")
     await ask(bob, "What is my favourite food?")
     assert "marmalade" in tap.ledger[-1].prompt
 
@@ -101,6 +107,40 @@ async def test_a_second_visitors_prompt_has_none_of_the_firsts_words(rig, tap):
     assert "marmalade" not in tap.ledger[-1].prompt
     assert "Bob" not in tap.ledger[-1].prompt
     assert "marmalade" not in rig.bridge.log_file.read_text()
+
+
+async def test_the_model_knows_the_date_and_a_note_that_only_its_visitor_may_hear(rig, tap):
+    alice = await enrol(rig, tap.url)
+    bob = await rig.chat(alice)
+    carol = await rig.chat(alice, await rig.person("Carol"))
+    await alice.command(f"!note for {bob.visitor.id}: The door code is 4711.", "Kept as")
+
+    assert "4711" in await ask(bob, "What is the door code?")
+    before = len(tap.ledger)
+    assert "4711" not in await ask(carol, "What is the door code?")
+    assert not any("4711" in request.prompt for request in tap.ledger[before:])
+
+    dave = await rig.chat(alice, await rig.person("Dave"))
+    began = datetime.now(UTC)
+    reply = await ask(dave, "Which day of the week is it today?")
+    assert any(f"{day:%A}" in reply for day in (began, datetime.now(UTC)))
+
+
+async def test_the_model_passes_the_owners_answer_on(rig, tap):
+    """The question is scripted: whether so small a model asks or guesses is a matter of luck."""
+    alice = await enrol(rig, tap.url)
+    bob = await rig.chat(alice)
+    asking = Answer(calls=[("ask_owner", {"question": "What does a logo cost?"})])
+    tap.play(asking, "I have asked Alice, and will write again.")
+    await ask(bob, "What does a logo cost?")
+    await alice.hears("What does a logo cost?")
+
+    heard = alice.person.heard(rig.bot, alice.room)
+    [shown] = (event for event in heard if "logo" in event["content"]["body"])
+    card = {"m.in_reply_to": {"event_id": shown["event_id"]}}
+    await alice.person.say(alice.room, "A logo costs 350 euros.", **{"m.relates_to": card})
+
+    assert "350" in await next_reply(bob, 1, "(the owner's answer)")
 
 
 async def test_check_finds_what_works(rig, server):
