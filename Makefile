@@ -16,7 +16,7 @@ MODEL_FILE := $(VENV)/model/$(notdir $(MODEL)).gguf
 WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 
 .PHONY: help bench demo test chaos test-model lint node browser model-servers
-.PHONY: test-image test-limits test-upgrade tools picture
+.PHONY: test-image test-limits test-leaks test-upgrade tools picture
 .NOTPARALLEL:
 
 help:
@@ -28,6 +28,7 @@ help:
 	@echo 'make picture      draw a run of the demo for the README'
 	@echo 'make test-model   try llama.cpp and Ollama; the first run fetches them, and a model of 3.4 GB'
 	@echo 'make test-image   build the container image with buildah and try it; needs root'
+	@echo 'make test-leaks   look for words that reach the wrong companion, in 10,000 random turns'
 	@echo 'make test-limits  try floods and huge input under caps on memory and time'
 	@echo 'make test-upgrade upgrade two replicas of version 0.1 under traffic; needs git history'
 
@@ -43,6 +44,9 @@ test-image: $(VENV)/dev.installed
 
 test-limits: $(VENV)/dev.installed | tools
 	$(WITH_TOOLS) $(BIN)/pytest -s $(wildcard tests/limits/*.py) $(ARGS)
+
+test-leaks: $(VENV)/dev.installed
+	$(BIN)/python -m tests.leaks.run $(ARGS)
 
 test-upgrade: $(VENV)/dev.installed tests/js/node_modules/.installed | node tools
 	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest tests/e2e/rolling_upgrade.py $(ARGS)

@@ -1,11 +1,11 @@
 """What the relay asks of a backend, and what a backend may ask of the relay."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NewType, Protocol, runtime_checkable
 
-from bridge.companions.errors import Refused
+from bridge.companions.errors import Refused, Unavailable
 from bridge.core.briefing import Briefing
 from bridge.core.context import Exchange
 from bridge.core.conversations import Rehearsal
@@ -45,6 +45,10 @@ class ChatInfo:
     rehearsal: Rehearsal | None = field(default=None, compare=False)
 
 
+async def _never() -> bool:
+    return False
+
+
 @dataclass(frozen=True, slots=True)
 class Question:
     turn: TurnId
@@ -60,6 +64,12 @@ class Question:
     """Within the backend's `history_length`."""
     briefing: Briefing | None = None
     """It must reach the model in a way that a visitor cannot imitate."""
+    is_withdrawn: Callable[[], Awaitable[bool]] = field(default=_never, repr=False, compare=False)
+    """Whether a note or a message in it has been taken back. Ask after any long wait."""
+
+    async def confirm(self) -> None:
+        if await self.is_withdrawn():
+            raise Unavailable("the question was withdrawn")
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from bridge.core.briefing import NO_NEW_MESSAGE
 from bridge.core.ids import TurnId
@@ -39,10 +40,15 @@ class Context:
     """The lines that go in front of the visitor's words."""
     with_recap: bool = False
 
-    def question(self, texts: Sequence[str]) -> str:
+    def question(self, texts: Sequence[str], quotations: Sequence[str] = ()) -> str:
+        """Each quotation is the bridge's own line, and goes in front of the text in its place."""
         may_have_a_recap = bool(self.preface) or self.with_recap
-        text = without_imitations("\n".join(texts), of_a_recap=may_have_a_recap)
-        text = text if texts else NO_NEW_MESSAGE
+        rest = without_imitations("\n".join(texts), of_a_recap=may_have_a_recap)
+        lines = []
+        for said, quotation in zip_longest(texts, quotations, fillvalue=""):
+            lines.append(quotation + rest[: len(said)])
+            rest = rest[len(said) + 1 :]
+        text = "\n".join(lines) if lines else NO_NEW_MESSAGE
         return f"{self.preface}\n{text}" if self.preface else text
 
 

@@ -7,13 +7,14 @@ import unicodedata
 _OPENING = re.compile(r"([\[［【〔〖⟦﹇])")
 _CLOSING = re.compile(r"[\]］】〕〗⟧﹈]")
 _MOST_LETTERS = 20
-_OF_A_BRIEFING = (
+_OF_ANY_TURN = (
     "briefing",
     "endbriefing",
     "endofbriefing",
     "theowner",
     "thevisitorhas",
     "youthen",
+    "inreplyto",
 )
 _OF_A_RECAP = ("recap", "endrecap", "endofrecap", "yourlastreply", "thevisitor")
 # Some servers read a chat template's markers in any message, so these could open a system message.
@@ -25,7 +26,7 @@ _TEMPLATE_MARKER = re.compile(
 
 def without_imitations(text: str, *, of_a_recap: bool = True) -> str:
     """An imitation loses its opening bracket. The text keeps its length."""
-    openings = _OF_A_BRIEFING + (_OF_A_RECAP if of_a_recap else ())
+    openings = _OF_ANY_TURN + (_OF_A_RECAP if of_a_recap else ())
     parts, inside = _OPENING.split(text), ""
     for at in range(len(parts) - 2, 0, -2):  # From the end, to see through one bracket in another.
         words, *after = _CLOSING.split(parts[at + 1], maxsplit=1)

@@ -93,7 +93,7 @@ async def test_a_reply_that_the_homeserver_refuses_is_reported(rig):
     await chat.control.hears("would not take")
     await chat.ask("two")
 
-    assert chat.answers() == [f"{UNSENT}\ntwo"]
+    assert (rig.questions()[-1], chat.answers()) == (f"{UNSENT}\ntwo", ["two"])
 
 
 async def test_a_failing_sync_shows_in_readyz_and_recovers(rig):

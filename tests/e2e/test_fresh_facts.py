@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from bridge.relay.accounts.freshness import FRESH_SECONDS
-from tests.e2e.rig import PASSWORD, UNSENT, on_postgresql
+from tests.e2e.rig import PASSWORD, on_postgresql
 from tests.support.person import Person
 from tests.support.waiting import eventually
 
@@ -32,7 +32,7 @@ async def assert_withheld(chat, *bridges):
     await chat.control.command("!on", "Answering is on")
     await chat.control.command("!resume", "Resumed")
     await chat.ask("two")
-    assert chat.answers() == [f"{UNSENT}\ntwo"]
+    assert chat.answers() == ["two"]
 
 
 @any_word

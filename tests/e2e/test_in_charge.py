@@ -44,7 +44,7 @@ async def test_a_takeover_during_a_turn_withholds_its_reply(rig, chat):
     await chat.ask("three")
 
     assert rig.questions() == ["one", f"{UNSENT}\nthree"]
-    assert chat.answers() == [f"{UNSENT}\nthree"]
+    assert chat.answers() == ["three"]
 
 
 async def test_a_draft_approved_while_the_bridge_was_down_is_sent_once(rig, chat):

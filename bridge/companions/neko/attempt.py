@@ -64,7 +64,7 @@ class Attempt:
         self.is_answered = False
         self.may_be_answered = False
         """The last frame was an ending without an id, which can be ours or an earlier turn's."""
-        self._question = question
+        self.question = question
         self._wording = wording(question)
         # Each attempt has its own id, so that an earlier attempt's late frames are ignored.
         self._request = uuid.uuid4().hex
@@ -82,8 +82,8 @@ class Attempt:
 
     def inputs(self, visitor_name: str) -> list[Json]:
         """A picture starts no turn: it waits for the text that follows."""
-        pictures = [wire.picture_input(self._request, each) for each in self._question.pictures]
-        text = with_briefing(self._wording, self._question, visitor_name)
+        pictures = [wire.picture_input(self._request, each) for each in self.question.pictures]
+        text = with_briefing(self._wording, self.question, visitor_name)
         return [*pictures, wire.text_input(self._request, text, self._wording)]
 
     def take(self, frame: wire.TurnFrame) -> None:
@@ -141,8 +141,8 @@ class Attempt:
 
     def _show(self, text: str) -> None:
         self._text, self.may_be_answered = text, False
-        if self._question.on_progress:
-            self._question.on_progress(text)
+        if self.question.on_progress:
+            self.question.on_progress(text)
 
     def _failure(self, code: wire.Code | None) -> CompanionError:
         is_providers = code is wire.Code.KEY_REJECTED or code in wire.PROVIDER_ERRORS

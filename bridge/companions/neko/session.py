@@ -109,6 +109,7 @@ class CharacterSession:
 
     async def _run_turn(self, connection: Connection, attempt: Attempt, chat: ChatInfo) -> None:
         await self._api.require_dedicated()
+        await attempt.question.confirm()  # It may have waited minutes for its place.
         connection.attempt = attempt
         try:
             for frame in attempt.inputs(chat.visitor_name):

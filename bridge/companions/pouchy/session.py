@@ -125,6 +125,7 @@ class Session:
             try:
                 if conflicts:
                     await self._wait_for_pending_turn(conflicts)
+                    await question.confirm()
                 if not is_in_doubt and self._is_warm() and self._declared != _declared(self._chat):
                     await self._declare_again()
                 if turn.reply is None and (is_in_doubt or not self._is_warm()):

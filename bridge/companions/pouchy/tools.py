@@ -83,11 +83,12 @@ class ToolRunner:
             log.warning("silence not stored", cause=describe(error))
 
     async def _use(self, call: ToolCall, turn: Turn | None) -> ToolResult:
-        if call.name == briefings.TOOL.name:
-            text = turn.briefing if turn else ""
-            return ToolResult(ok=True, text=text) if text else _NO_BRIEFING
         try:
-            return await self._host.use_tool(self.chat, call)
+            if call.name != briefings.TOOL.name:
+                return await self._host.use_tool(self.chat, call)
+            if turn and turn.briefing and not await turn.is_withdrawn():
+                return ToolResult(ok=True, text=turn.briefing)
+            return _NO_BRIEFING
         except Exception as error:
             log.warning("tool failed", cause=describe(error))
             return _FAILED

@@ -15,6 +15,7 @@ class Turn:
     def __init__(self, question: Question, grace: float) -> None:
         self.id = question.turn
         self.briefing = ""
+        self.is_withdrawn = question.is_withdrawn
         self.must_fetch = False
         """Only the tool can give the model the owner's word, so a reply without it is no reply."""
         self.has_ignored_owner = False

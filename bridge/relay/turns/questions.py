@@ -4,10 +4,10 @@ What cannot be had is described to the companion. These words are for it, not fo
 All that is added gives way to what the visitor wrote, so the question stays within its length.
 """
 
-import json
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -19,6 +19,7 @@ from bridge.core.context import build_context
 from bridge.core.conversations import Waiting, from_visitor
 from bridge.core.events import Echo, Message
 from bridge.core.ids import EventId
+from bridge.core.imitations import quoted
 from bridge.core.limits import clip, utf16_length
 from bridge.core.media import Attachment, File, Medium, PictureLimits
 from bridge.core.tokens import Keys, scrub
@@ -99,11 +100,11 @@ class Questions:
         space = _Space(abilities.max_question_length - utf16_length(context.question(texts)))
         texts, pictures = await self._with_media(account, ask, abilities.pictures, space)
         # Quotations come last, since what is said now matters more than what was said before.
-        quotations = MOST_QUOTATIONS
+        quotations, left = [""] * len(messages), MOST_QUOTATIONS
         for at, message in enumerate(messages):
-            if (quoted := message.extras.quotes) and (quotations := quotations - 1) >= 0:
-                texts[at] = await self._quotation(account, ask, quoted, space) + texts[at]
-        text, history, briefing = context.question(texts), context.history, ask.briefing
+            if (event := message.extras.quotes) and (left := left - 1) >= 0:
+                quotations[at] = await self._quotation(account, ask, event, space)
+        text, history, briefing = context.question(texts, quotations), context.history, ask.briefing
         if conversation.notes:
             briefing = await with_notes(self._knowledge, briefing, conversation, texts, history)
             async with self._database.transaction() as tx:
@@ -111,8 +112,19 @@ class Questions:
                 if not await tx.turns.record_notes(ask.turn.room, briefing.notes):
                     return None
         return Question(
-            ask.turn.id, text, ask.is_repeat, pictures, history=history, briefing=briefing
+            ask.turn.id,
+            text,
+            ask.is_repeat,
+            pictures,
+            history=history,
+            briefing=briefing,
+            is_withdrawn=partial(self._is_withdrawn, ask.turn),
         )
+
+    async def _is_withdrawn(self, turn: Turn) -> bool:
+        async with self._database.transaction() as tx:
+            current = await tx.turns.open_in(turn.room)
+        return current is None or current.id != turn.id or current.is_redacted
 
     async def _with_media(
         self, account: Account, ask: Ask, limits: PictureLimits | None, space: _Space
@@ -177,16 +189,16 @@ class Questions:
             await tx.inbox.save_heard(replace(message, text=text, extras=extras), message)
         return text if words else text + space.take(_UNHEARD)
 
-    async def _quotation(self, account: Account, ask: Ask, quoted: EventId, space: _Space) -> str:
+    async def _quotation(self, account: Account, ask: Ask, event: EventId, space: _Space) -> str:
         room, with_recap = ask.conversation.room, ask.conversation.rules.recap
         author = ""
         text: str | None = None
-        match await _patiently(ask.turn, account.look_up(room.id, quoted)):
+        match await _patiently(ask.turn, account.look_up(room.id, event)):
             case Message(sender=sender) as message if sender in (room.visitor, room.person):
                 author = "their own" if sender == room.visitor else _OWNERS
                 async with self._database.transaction() as tx:  # It may have been edited.
                     if not await tx.opt_outs.covers(room.person, sender, message.sent_at):
-                        text = await tx.transcripts.text_of(room.key, quoted) or message.text
+                        text = await tx.transcripts.text_of(room.key, event) or message.text
             case Echo(part=part):
                 async with self._database.transaction() as tx:
                     turn = await tx.turns.of_part(part)
@@ -197,7 +209,7 @@ class Questions:
             return space.take(_UNREAD)
 
         def frame(words: str) -> str:
-            return f"[In reply to {author} message: {json.dumps(words, ensure_ascii=False)}]\n"
+            return f"[In reply to {author} message: {quoted(words)}]\n"
 
         owner = ask.conversation.owner
         clean = self._keys.with_own(*(owner.secrets if owner else ())).scrub(text)

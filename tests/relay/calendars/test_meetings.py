@@ -182,3 +182,10 @@ async def test_a_topic_goes_with_the_message_that_it_came_from(rig, chat):
     await thumb(rig, cards(rig)[0])
 
     assert Calendar.from_ical(files_in(chat.room)[0]).events[0]["SUMMARY"] == "Meeting"
+
+
+async def test_a_meeting_can_be_dropped_for_as_long_as_it_is_booked(rig, chat, card):
+    await thumb(rig, card)
+    async with rig.database.transaction() as tx:
+        await tx.upkeep.prune(finished_before=tx.now + timedelta(hours=1), now=tx.now)
+    assert "no longer counts as booked" in await rig.command("!drop 1")

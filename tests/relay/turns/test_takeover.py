@@ -54,8 +54,8 @@ async def test_with_takeover_off_the_owner_still_settles_what_came_before(rig, c
         await chat.write("one")
         await chat.owner_writes("I'll take this")
         await chat.write("two")
-    [answer] = chat.answers()
-    assert answer.endswith("]\ntwo")
+    assert chat.answers() == ["two"]
+    assert rig.companion.questions[-1].endswith("]\ntwo")
 
 
 async def test_the_rest_of_a_long_reply_is_withheld(rig, chat):
