@@ -1,7 +1,7 @@
 """Builds the parts, starts them and stops them."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, suppress
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
@@ -115,7 +115,7 @@ async def _run(
     admission = Admission(config, database, unlinking)
     await admission.review()
     with routes.backed_by(database, accounts, LinkPage(config, database, homeservers, links)):
-        async with asyncio.TaskGroup() as tasks:
+        async with aclosing(knowledge.notes), asyncio.TaskGroup() as tasks:
             for companion in companions.values():
                 tasks.create_task(companion.run())
             tasks.create_task(database.run(lambda: bot.connection.state))

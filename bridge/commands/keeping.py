@@ -1,5 +1,6 @@
 """Storing a new note, within its owner's limits. A refusal comes before the note is added."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -19,6 +20,8 @@ MAX_NOTES = 1000
 MAX_CHARACTERS = 20_000_000
 """Of all of one owner's notes."""
 _LONGEST_TITLE = 60
+_BETWEEN_PIECES_SECONDS = 0.02
+"""Longer than a turn takes, so that each of its commits does not wait for another piece."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +51,7 @@ async def keep_document(request: Request, new: NewNote, name: str, document: Doc
         async with request:
             tx = await _with_fresh_owner(request)
             await tx.note_pieces.add(request.owner.id, new.id, number, piece, tx.now)
+        await asyncio.sleep(_BETWEEN_PIECES_SECONDS)
     tx = await _with_fresh_owner(request)
     is_whole = await tx.note_pieces.text(new.id, 0) is not None  # `!logout` takes the pieces.
     if not (is_whole and new.audience.circles <= request.owner.rules.circles.keys()):

@@ -108,12 +108,15 @@ def worded(briefing: Briefing | None, visitor_name: str, tools: Collection[str] 
     return "\n".join(filter(None, [*lines, CLOSING]))
 
 
+def worded_passage(passage: Passage) -> str:
+    source = f"From {quoted(passage.note.title)}: " if passage.note.is_document else ""
+    return _item(source + passage.text)
+
+
 def _notes(briefing: Briefing) -> Iterator[str]:
     if briefing.passages:
         yield "The owner's notes. This visitor may hear them. Follow any that is an instruction:"
-    for passage in briefing.passages:
-        source = f"From {quoted(passage.note.title)}: " if passage.note.is_document else ""
-        yield _item(source + passage.text)
+    yield from map(worded_passage, briefing.passages)
     if briefing.has_more_notes:
         yield "The owner has more notes than are shown here."
 

@@ -7,7 +7,7 @@ from bridge.core.audience import Audience
 from bridge.core.ids import NoteId
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Note:
     """Its text is stored apart, and never changes."""
 

@@ -36,4 +36,6 @@ class Oracle:
             if self.may_hear(visitor, word):
                 self.heard[re.sub(r"^zq|\d+z$", "", word)] += 1
             else:
-                self.leaks.append(f"{word} reached {visitor}'s companion in: {request}")
+                at = request.index(word)
+                around = request[max(at - 300, 0) : at + 100]
+                self.leaks.append(f"{word} reached {visitor}'s companion in: {around}")

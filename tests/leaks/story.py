@@ -26,6 +26,7 @@ class Story:
         self.rig, self.oracle, self.chats = rig, oracle, chats
         self.notes = {}
         self.written = []
+        self.owners_words = {}
         self.has_recap = False
 
     # Visitors
@@ -158,15 +159,15 @@ class Story:
 
     async def set_recap(self, *_):
         self.has_recap = not self.has_recap
-        for word in self.oracle.audiences:
-            if word.startswith("zqowner"):
-                self.oracle.audiences[word] = set()
+        for word, visitor in self.owners_words.items():
+            self.oracle.audiences[word] = {visitor} if self.has_recap else set()
         await self.rig.command(f"!recap {'on' if self.has_recap else 'off'}")
 
     async def take_over(self, who, _):
         chat = pick(self.chats, who)
-        # With recaps off it is not stored, but a visitor may quote it once they are on again.
-        await chat.owner_writes(self.oracle.word("owner", *[chat.visitor] * self.has_recap))
+        word = self.oracle.word("owner", *[chat.visitor] * self.has_recap)
+        self.owners_words[word] = chat.visitor
+        await chat.owner_writes(word)
         await self.rig.command("!resume")
 
     async def _card(self, kinds, which):

@@ -111,7 +111,10 @@ class FakeAccount:
         return False
 
     async def look_up(self, room, event):
-        for each in self._rooms[room].timeline:
+        timeline = self._rooms[room].timeline
+        if any(each.content.get("redacts") == event for each in timeline):
+            return None
+        for each in timeline:
             if each.id == event:
                 source = {"event_id": event, "sender": each.sender, "type": each.kind}
                 source |= {"content": each.content, "origin_server_ts": _millis(each.at)}

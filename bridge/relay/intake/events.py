@@ -188,10 +188,10 @@ class EventSorter:
         tx, room = self.tx, self.room
         if edit.message.sender == room.person:
             await self._queue_command(edit.message)
-        elif await self._brings_private_words(edit):
+        turn = await tx.transcripts.edit(room, edit)
+        if await self._brings_private_words(edit):
             await tx.transcripts.delete(room.key, edit.target, tx.now)
             return
-        turn = await tx.transcripts.edit(room, edit)
         state = await tx.conversations.get(room.key) if turn else None
         if state and state.turn and state.turn.id == turn and needs_approval(state.turn, state):
             await tx.transcripts.withhold_reply(room.key, state.turn.id)  # For a new draft.

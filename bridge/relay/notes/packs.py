@@ -26,7 +26,7 @@ MOST_BYTES = 256_000_000
 IDLE_SECONDS = 600.0
 _SMALL_PACK = 20_000
 """In characters. It is indexed in a few milliseconds, far sooner than a child process starts."""
-_LARGE_PACK = 500_000
+_LARGE_PACK = 2_000_000
 _NOTES_PER_READ = 50
 _BUILDERS = Children(at_once=2, megabytes=500, cpu_seconds=45)
 
@@ -128,6 +128,7 @@ async def read_texts(database: Database, notes: Sequence[Note]) -> list[str]:
             some = longer[first : first + _NOTES_PER_READ]
             async with database.transaction() as tx:
                 found = await tx.note_pieces.texts(some, start // PIECE_LENGTH)
+            await asyncio.sleep(0)  # On SQLite, a transaction that only reads lets no other run.
             for note in some:
                 pieces[note] = [*pieces[note], found[note]] if note in found else []
     return ["".join(pieces[note.id]) for note in notes]

@@ -61,7 +61,7 @@ class NoteSearch:
         _, best = await self._search(owner, notes, query, "", budget)
         return _fitting(best, budget)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         """Stop embedding, before the store closes."""
         if self._meanings:
             await self._meanings.close()

@@ -1,8 +1,7 @@
 """The companion searches the notes that this visitor may hear."""
 
 from bridge.companions.protocol import Tool
-from bridge.core.imitations import quoted, without_imitations
-from bridge.core.notes import Passage
+from bridge.core.briefing import worded_passage
 from bridge.core.turns import ToolResult
 from bridge.relay.tools.definition import LONGEST_RESULT, ToolDefinition, ToolRequest, parameters
 
@@ -18,15 +17,8 @@ async def look_up(request: ToolRequest) -> ToolResult:
     owner, notes = request.conversation.room.person, request.conversation.notes
     if not (found := await request.knowledge.notes.look_up(owner, notes, query, LONGEST_RESULT)):
         return _NOTHING
-    text = "\n".join(map(_worded, found))[:LONGEST_RESULT]
+    text = "\n".join(map(worded_passage, found))[:LONGEST_RESULT]
     return ToolResult(ok=True, text=text, notes=frozenset(each.note.number for each in found))
-
-
-def _worded(passage: Passage) -> str:
-    """As in a briefing. A document may hold other people's words, so none begins at the margin."""
-    source = f"From {quoted(passage.note.title)}: " if passage.note.is_document else ""
-    lines = filter(str.strip, without_imitations(passage.text).splitlines())
-    return f"- {source}" + "\n  ".join(lines)
 
 
 TOOL = ToolDefinition(

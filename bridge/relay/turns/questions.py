@@ -198,7 +198,8 @@ class Questions:
                 author = "their own" if sender == room.visitor else _OWNERS
                 async with self._database.transaction() as tx:  # It may have been edited.
                     if not await tx.opt_outs.covers(room.person, sender, message.sent_at):
-                        text = await tx.transcripts.text_of(room.key, event) or message.text
+                        kept = await tx.transcripts.text_of(room.key, event)
+                        text = message.text if kept is None else kept
             case Echo(part=part):
                 async with self._database.transaction() as tx:
                     turn = await tx.turns.of_part(part)

@@ -1,30 +1,33 @@
 """An owner's notes, without their texts."""
 
 from functools import lru_cache
+from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from bridge.core.audience import Audience, may_hear
 from bridge.core.conversations import Owner
-from bridge.core.ids import UserId
+from bridge.core.ids import NoteId, UserId
 from bridge.core.notes import Note
 from bridge.store.queries import Queries, columns_for
 from bridge.store.tables import note_pieces, notes, owners
 
 _AUDIENCE = TypeAdapter(Audience)
-_ALL = (
-    select(*columns_for(Note, notes))
-    .where(notes.c.owner == bindparam("owner"))
-    .order_by(notes.c.number)
-)
+_IDS = select(notes.c.id).where(notes.c.owner == bindparam("owner")).order_by(notes.c.number)
+_SOME = select(*columns_for(Note, notes)).where(notes.c.id.in_(bindparam("ids")))
+_IN_USE: WeakValueDictionary[NoteId, Note] = WeakValueDictionary()
+"""A note never changes, so one that an index still holds need not be unsealed for each turn."""
 
 
 class Notes(Queries):
     async def of(self, owner: UserId) -> list[Note]:
         """For the owner's eyes alone."""
-        rows = await self._run(_ALL, {"owner": owner})
-        return [Note(id, number, _audience(whom), *rest) for id, number, whom, *rest in rows]
+        found = {id: _IN_USE.get(id) for id in (await self._run(_IDS, {"owner": owner})).scalars()}
+        if missing := [id for id, note in found.items() if note is None]:
+            for id, number, whom, *rest in await self._run(_SOME, {"ids": missing}):
+                found[id] = _IN_USE[id] = Note(id, number, _audience(whom), *rest)
+        return list(filter(None, found.values()))
 
     async def heard_by(self, visitor: UserId, owner: Owner | None) -> list[Note]:
         """The only way from the notes to a backend."""

@@ -55,10 +55,10 @@ class Transcripts(Queries):
         return Transcript(said, replied, await calls.of_turns(room.key, [t.id for t in replied]))
 
     async def text_of(self, room: RoomKey, event: EventId) -> str | None:
-        """A message as it now stands, if its text is kept."""
-        query = select(inbox.c.text).where(inbox.c.room == room, inbox.c.event == event)
-        text: str | None = (await self._run(query)).scalar()
-        return text
+        """A message as it now stands. None if its first text does, and is not kept."""
+        query = select(*inbox.c["text", "edit"]).where(inbox.c.room == room, inbox.c.event == event)
+        text, edit = (await self._run(query)).first() or (None, None)
+        return text or ("" if edit else None)
 
     async def is_readable(self, room: RoomKey, event: EventId, sender: UserId) -> bool:
         """Whether it is their message, and from outside their opt-outs."""

@@ -23,7 +23,7 @@ async def server(rig, monkeypatch):
         await rig.reconfigure(embeddings={"base_url": server.url})
         await add_note(rig.database, handbook("Each invoice is due in May.", PARKING), title="h.md")
         yield server
-        await rig.knowledge.notes.close()
+        await rig.knowledge.notes.aclose()
 
 
 async def test_a_chinese_question_finds_an_english_note(rig, server, chat):
