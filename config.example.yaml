@@ -56,6 +56,19 @@ transcription:
   # api_key: "..."  # it needs access.owners
   model: whisper-1
 
+# Speaks in calls, and a plain model's replies. Off without base_url.
+speech:
+  # base_url: http://127.0.0.1:8000/v1
+  # api_key: "..."  # it needs access.owners
+  model: tts-1
+  voice: alloy
+
+# Calls need the extra `calls`, and each owner's `!calls on`.
+calls:
+  max: 4
+  max_duration: 10m
+  # private_networks: [192.168.0.0/16]
+
 assistant:
   # backend: local  # an openai backend that turns owners' sentences into commands
   note_characters: 4000

@@ -8,6 +8,10 @@ from itertools import count
 
 import structlog
 
+from bridge.calls.call import Surroundings
+from bridge.calls.lines import line_for
+from bridge.calls.switchboard import Signals, Switchboard
+from bridge.calls.voices import open_voice
 from bridge.commands.request import Services
 from bridge.commands.worker import CommandWorker
 from bridge.companions.catalogue import build_companions
@@ -18,6 +22,7 @@ from bridge.core.backoff import backoff
 from bridge.core.failures import innermost
 from bridge.core.ids import UserId
 from bridge.core.lanes import (
+    CallLane,
     CommandLane,
     ConversationLane,
     DigestLane,
@@ -52,6 +57,7 @@ from bridge.relay.turns.gate import Gate
 from bridge.relay.turns.host import RelayHost
 from bridge.relay.turns.plan import Planner
 from bridge.relay.turns.questions import Questions
+from bridge.relay.turns.speaking import Speakers
 from bridge.relay.turns.worker import ConversationWorker
 from bridge.relay.upkeep import prune, sweep
 from bridge.store import Database, StoreUnavailable, open_database
@@ -95,9 +101,9 @@ def store_of(config: Config) -> AbstractAsyncContextManager[Database]:
 async def _run(
     config: Config, database: Database, homeservers: Homeservers, routes: Routes
 ) -> None:
-    knowledge, typists = Knowledge(config, database), Typists()
+    knowledge, typists, signals = Knowledge(config, database), Typists(), Signals()
     companions = build_companions(config, RelayHost(database, knowledge))
-    builder = AccountBuilder(config, database, homeservers, typists)
+    builder = AccountBuilder(config, database, homeservers, typists, signals.add)
     unlinking = Unlinking(database, homeservers)
     bot, restores = builder.bot()
 
@@ -110,7 +116,8 @@ async def _run(
     services = Services(
         config, database, homeservers, bot, links, unlinking, companions, restores, knowledge
     )
-    lanes = Lanes(lane_workers(services, accounts, freshness, typists), database.clock)
+    step, switchboard = lane_workers(services, accounts, freshness, typists, signals)
+    lanes = Lanes(step, database.clock)
     database.on_work(lanes.wake)
     admission = Admission(config, database, unlinking)
     await admission.review()
@@ -119,7 +126,7 @@ async def _run(
             for companion in companions.values():
                 tasks.create_task(companion.run())
             tasks.create_task(database.run(lambda: bot.connection.state))
-            for part in (accounts, lanes, freshness, restores, admission):
+            for part in (accounts, lanes, switchboard, freshness, restores, admission):
                 tasks.create_task(part.run())
             tasks.create_task(sweep(database))
             tasks.create_task(keep_erasing(database))
@@ -129,18 +136,25 @@ async def _run(
 
 
 def lane_workers(
-    services: Services, accounts: Accounts, freshness: Freshness, typists: Typists
-) -> Step:
-    """The table of lanes: which worker takes a step in each."""
+    services: Services, accounts: Accounts, freshness: Freshness, typists: Typists, signals: Signals
+) -> tuple[Step, Switchboard]:
+    """The table of lanes: which worker takes a step in each. Calls share their rules and turns."""
     config, database, companions = services.config, services.database, services.companions
-    gate = Gate(database, Planner(config, companions, typists), freshness)
+    speakers: Speakers = {}
+    planner, knowledge = Planner(config, companions, typists, speakers), services.knowledge
+    gate = Gate(database, planner, freshness)
+    around = Surroundings(
+        config, database, accounts, freshness, planner, companions, knowledge, speakers, open_voice
+    )
+    switchboard = Switchboard(around, signals, line_for)
     transcription, streaming = config.transcription, config.streaming
     transcribe = Transcriber(transcription).transcribe if transcription.base_url else None
     asker = Asker(
         gate,
-        Questions(database, keys_of(config), services.knowledge, transcribe),
-        OutputFilter(RelayHost(database, services.knowledge)),
+        Questions(database, keys_of(config), knowledge, transcribe),
+        OutputFilter(RelayHost(database, knowledge)),
         streaming.max_edits if streaming.enabled else 0,
+        speakers,
     )
     conversations = ConversationWorker(database, accounts, companions, asker, gate)
 
@@ -148,6 +162,8 @@ def lane_workers(
         match lane:
             case ConversationLane():
                 return await conversations.step(lane, woken)
+            case CallLane(room):
+                await switchboard.report_lost(room)
             case MembershipLane(room):
                 return await MembershipWorker(database, accounts).step(room)
             case VerificationLane(owner):
@@ -170,4 +186,4 @@ def lane_workers(
                 return await DigestWorker(database, accounts.bot).step(person)
         return None
 
-    return step
+    return step, switchboard

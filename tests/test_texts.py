@@ -82,7 +82,7 @@ def test_every_reason_that_an_owner_hears_of_has_its_words():
         *(Reason.NOT_TALK, Reason.AWAITING_KEY, Reason.UNSIGNED, Reason.AUTOMATED),
         *(Reason.CALL, Reason.TAKEOVER, Reason.WATCHED),
         *(Reason.DRAFT_DROPPED, Reason.DRAFT_PENDING, Reason.GRACE, Reason.TYPING),
-        *(Reason.HISTORY, Reason.SILENT),
+        *(Reason.HISTORY, Reason.SILENT, Reason.CALL_TAKEN, Reason.CALL_OVER),
     }
     assert endings("left.") | endings("fault.") == set(Reason) - unreported
 

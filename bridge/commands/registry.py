@@ -6,6 +6,7 @@ from bridge.commands import (
     answers,
     backends,
     calendar,
+    calls,
     circles,
     drafts,
     enrolment,
@@ -51,6 +52,7 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "backends": backends.backends,
         "persona": backends.persona,
         "voice": backends.voice,
+        "calls": calls.calls,
     },
     "knowledge": {
         "note": notes.note,

@@ -10,7 +10,7 @@ from bridge.core.vocabulary import spellings
 
 _SETTINGS = (
     *("on", "resume", "mode", "allow", "unlist", "audience", "hours", "away", "recap"),
-    *("strangers", "bridged", "circle", "calendar"),
+    *("strangers", "bridged", "circle", "calendar", "calls"),
 )
 _TOPIC = "said no"
 _REMEMBERED_FOR = DAY
@@ -47,4 +47,4 @@ def _takes_something_back(request: Request) -> bool:
         adds, removes = (any(it in words for it in spellings(verb)) for verb in ("add", "remove"))
         return removes and not adds
     is_off = parse_switch(request.words) is False
-    return is_off and name in ("calendar", "recap", "strangers", "bridged")
+    return is_off and name in ("calendar", "calls", "recap", "strangers", "bridged")

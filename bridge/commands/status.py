@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from bridge.commands.calls import describe_calls
 from bridge.commands.lists import describe_audience
 from bridge.commands.modes import describe_modes
 from bridge.commands.pausing import describe_pause, describe_takeover
@@ -57,6 +58,8 @@ def _changed_settings(owner: Owner, name: str) -> list[Phrase]:
     rules, told = owner.rules, []
     if rules.takeover != Rules().takeover:
         told.append(describe_takeover(rules))
+    if rules.calls_wait is not None:
+        told.append(describe_calls(rules))
     if rules.recap:
         told.append(Phrase("recap.on"))
     if rules.label:

@@ -20,7 +20,7 @@ OFFERED = (
     *("status", "on", "off", "stop", "digest", "why", "lang", "help", "persona", "voice"),
     *("note", "notes", "unnote", "circle", "calendar", "try", "mode", "pause", "resume"),
     *("takeover", "recap", "hours", "timezone", "away", "allow", "block", "unlist", "audience"),
-    *("strangers", "bridged", "label"),
+    *("strangers", "bridged", "label", "calls"),
 )
 """None of these handles a key or a device, erases a chat, or gives the owner's word on a card."""
 

@@ -129,6 +129,6 @@ def _require_owners_where_the_operator_pays(raw: RawConfig) -> None:
         for secret in ("api_key", "headers"):  # Some servers take their key in a header.
             if raw.has(key := ("backends", name, secret)):
                 raw.complain(key, complaint.format(f"access.owners or backends.{name}.owners"))
-    for section in ("transcription", "embeddings"):
+    for section in ("transcription", "speech", "embeddings"):
         if raw.has((section, "api_key")) and (open_to_all or not raw.backends):
             raw.complain((section, "api_key"), complaint.format("access.owners"))

@@ -96,6 +96,19 @@ class Transcription(Section):
     api_key: values.Secret | None = None
 
 
+class Speech(Section):
+    base_url: values.WebAddress | None = None
+    model: values.Name = "tts-1"
+    voice: values.Name = "alloy"
+    api_key: values.Secret | None = None
+
+
+class Calls(Section):
+    max: values.Count = 4
+    max_duration: values.Duration = timedelta(minutes=10)
+    private_networks: values.Networks = ()
+
+
 class Assistant(Section):
     backend: values.BackendName | None = None
     note_characters: values.Count = 4000
@@ -183,6 +196,8 @@ class Config(Section):
     secret_key: values.SecretKey | None = None
     backends: dict[values.BackendName, Backend] = {"pouchy": PouchyBackend(type="pouchy")}
     transcription: Transcription = Transcription()
+    speech: Speech = Speech()
+    calls: Calls = Calls()
     assistant: Assistant = Assistant()
     embeddings: Embeddings = Embeddings()
     calendar: Calendar = Calendar()

@@ -7,7 +7,7 @@ because a secret can be pasted under any key.
 import re
 import unicodedata
 from datetime import timedelta
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -102,6 +102,13 @@ def _listen_address(text: str) -> str:
     return text
 
 
+def _network(text: str) -> str:
+    try:
+        return str(ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError("is not a network. Write it like 10.0.0.0/8 or fd00::/8.") from None
+
+
 def _duration(value: object) -> timedelta:
     duration = value if isinstance(value, timedelta) else parse_duration(str(value))
     if not duration:
@@ -158,6 +165,8 @@ ListenAddress = Annotated[str, _AsMeant, AfterValidator(_listen_address)]
 HostsAndPorts = Annotated[tuple[ListenAddress, ...], BeforeValidator(_listed)]
 MatrixUser = Annotated[UserId, _AsMeant, AfterValidator(_user_id)]
 Name = Annotated[str, BeforeValidator(_filled)]
+Network = Annotated[str, _AsMeant, AfterValidator(_network)]
+Networks = Annotated[tuple[Network, ...], BeforeValidator(_listed)]
 ServerName = Annotated[str, _AsMeant, AfterValidator(_server_name)]
 UserPattern = Annotated[str, _AsMeant, AfterValidator(_user_pattern)]
 UserPatterns = Annotated[tuple[UserPattern, ...], BeforeValidator(_listed)]

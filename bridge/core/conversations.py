@@ -97,6 +97,8 @@ class Conversation:
     language: str | None = None
     """The owner's, if they have chosen one."""
     has_retractions: bool = False
+    is_in_call: bool = False
+    """The companion is in a call with the visitor, and can speak replies there."""
     is_opted_out: bool = False
     """The visitor has said `!stop`, and no `!start` since."""
     waiting: Sequence[Waiting] = ()
@@ -137,4 +139,4 @@ class Rehearsal:
 
 
 def from_visitor(messages: Sequence[Waiting]) -> list[Waiting]:
-    return [each for each in messages if each.cause is Cause.MESSAGES]
+    return [each for each in messages if each.cause in (Cause.MESSAGES, Cause.SPEECH)]

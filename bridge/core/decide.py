@@ -68,6 +68,9 @@ def decide(
         return Hold(Reason.AWAITING_KEY, message.sent_at + limits.max_age)
     if utf16_length(message.text) > limits.max_length:
         return Leave(Reason.TOO_LONG)
+    if message.cause is Cause.SPEECH:  # A caller waits for no grace period, and speaks often.
+        hold = _backend_hold(message, conversation, limits, now)
+        return hold or daily_limit(usage, limits) or Proceed()
     grace_ends = message.sent_at + rules.grace
     is_handed_over = rules.is_away(now) or any(each.card for each in conversation.waiting)
     if conversation.mode is Mode.AWAY and now < grace_ends and not is_handed_over:
@@ -167,6 +170,8 @@ def _objection(
             return Leave(Reason.WITHHELD)
     elif conversation.is_opted_out or message.is_opted_out:
         return Leave(Reason.OPTED_OUT)
+    if message.cause is Cause.SPEECH and not conversation.is_in_call:
+        return Leave(Reason.CALL_OVER)
     if now >= expiry:
         return Leave(Reason.TOO_OLD)
     if conversation.has_pending_command:  # It may be an `!off`, sent while the bridge was down.
@@ -212,6 +217,8 @@ def _owners_choice(message: Waiting, conversation: Conversation) -> Reason | Non
         return Reason.BRIDGED
     if conversation.mode is Mode.WATCH:
         return Reason.WATCHED
+    if conversation.mode is Mode.DRAFT and message.cause is Cause.SPEECH:
+        return Reason.CALL_OVER  # Speech cannot wait for approval.
     if not (message.card or rules.is_on_duty(message.sent_at)):
         return Reason.OUTSIDE_HOURS if rules.timezone else Reason.NO_ZONE
     return None

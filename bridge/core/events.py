@@ -10,6 +10,7 @@ from bridge.core.ids import EventId, RoomId, UserId
 from bridge.core.media import Attachment, MessageExtras
 from bridge.core.rooms import Roster
 from bridge.core.vault import Changes, Vault
+from bridge.core.wire import Json
 
 ON_BEHALF_OF = "dailiao.on_behalf_of"
 """Content key of every reply: the owner for whom it speaks."""
@@ -64,6 +65,19 @@ class Reaction:
 
 
 @dataclass(frozen=True, slots=True)
+class Signal:
+    """An event of a call. The line that it belongs to reads its content."""
+
+    id: EventId
+    sender: UserId
+    sent_at: datetime
+    kind: str
+    content: Json = field(repr=False)
+    was_encrypted: bool = False
+    state_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     """Someone rang, or picked up."""
 
@@ -71,6 +85,7 @@ class Call:
     sender: UserId
     sent_at: datetime
     is_ringing: bool = True
+    signal: Signal | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +144,17 @@ class PassedOver:
 
 
 Event = (
-    Message | Edit | Redaction | Reaction | Call | Departure | Echo | Locked | Unlocked | PassedOver
+    Message
+    | Edit
+    | Redaction
+    | Reaction
+    | Call
+    | Signal
+    | Departure
+    | Echo
+    | Locked
+    | Unlocked
+    | PassedOver
 )
 
 

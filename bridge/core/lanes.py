@@ -13,6 +13,13 @@ class ConversationLane:
 
 
 @dataclass(frozen=True, slots=True)
+class CallLane:
+    """Report a call that no process is holding any more."""
+
+    room: RoomKey
+
+
+@dataclass(frozen=True, slots=True)
 class MembershipLane:
     """Join or leave a room."""
 
@@ -77,6 +84,7 @@ class SyncRequestLane:
 
 Lane = (
     ConversationLane
+    | CallLane
     | MembershipLane
     | CommandLane
     | SlowCommandLane

@@ -11,6 +11,8 @@ class Reason(StrEnum):
     REDACTED = "redacted"
     AUTOMATED = "automated"
     CALL = "call"
+    CALL_TAKEN = "call_taken"
+    CALL_OVER = "call_over"
     NOT_TALK = "not_talk"
     WITHHELD = "withheld"
     HISTORY = "history"

@@ -57,6 +57,8 @@ class Rules:
     speaks: bool = False
     digest_at: int | None = None
     """Minutes after the owner's midnight."""
+    calls_wait: timedelta | None = None
+    """How long a call rings for the owner before the companion takes it. None if it takes none."""
     circles: Circles = field(default_factory=dict)
     calendar_audience: Audience = field(default_factory=Audience)
     """Who may learn the owner's free times."""

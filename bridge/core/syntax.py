@@ -26,7 +26,7 @@ _CHINESE_COMMAND = re.compile(
     rf"{_SIGN}({pattern_for(*CHINESE_NAMES)})(?:[`.。!！?？]*|[:：,，`]*(.*))", re.DOTALL
 )
 _CHINESE_SLIP = re.compile(rf"{_SIGN}([{HAN}]{{1,30}})")
-_SWITCHES = ("voice", "recap", "strangers", "bridged")
+_SWITCHES = ("voice", "calls", "recap", "strangers", "bridged")
 STOPS = ("off", "stop", "pause")
 _THUMB = re.compile("[👍👎🔁🔄][\U0001f3fb-\U0001f3ff\ufe0f]*")
 

@@ -26,6 +26,8 @@ class Cause(StrEnum):
     """The owner has confirmed one."""
     OPT_OUT = "opt_out"
     """The visitor has said `!stop`."""
+    SPEECH = "speech"
+    """The visitor has spoken in a call, so the reply is spoken too."""
 
 
 FIXED_REPLIES = (Cause.MEETING, Cause.OPT_OUT)

@@ -1,6 +1,7 @@
 """Turning a timeline's JSON into the events of `bridge.core.events`."""
 
 import hashlib
+import re
 from datetime import UTC, datetime, timedelta
 
 from bridge.core.events import (
@@ -16,6 +17,7 @@ from bridge.core.events import (
     Message,
     Reaction,
     Redaction,
+    Signal,
 )
 from bridge.core.ids import EventId, UserId
 from bridge.core.wire import Json, id_at, is_id, number_at, object_at, text_at, texts_at
@@ -31,10 +33,11 @@ from bridge.matrix.content import (
 
 _NO_NEW_MESSAGE = ("m.replace", "m.annotation", "m.reference")
 _POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
-_CALLS = (
-    *("m.call.invite", "m.call.answer", "m.call.notify", "m.rtc.notification"),
+RINGS = (
+    *("m.call.invite", "m.call.notify", "m.rtc.notification"),
     *("org.matrix.msc4075.call.notify", "org.matrix.msc4075.rtc.notification"),
 )
+_SIGNAL = re.compile(r"(?:m|org\.matrix(?:\.msc\d+)?)\.(?:call|rtc)\.[a-z_.]+")
 _OLDEST = timedelta(days=3650)
 _SAME_CLOCK = timedelta(seconds=2)
 
@@ -45,7 +48,13 @@ def parse_event(
     """None for all that the bridge has no use for, however malformed."""
     kind, content = source.get("type"), object_at(source, "content")
     event, sender = EventId(id_at(source, "event_id")), UserId(id_at(source, "sender"))
+    signal = None
+    if _SIGNAL.fullmatch(id_at(source, "type")):
+        key = id_at(source, "state_key") if "state_key" in source else None
+        signal = Signal(event, sender, sent_at(source, now), str(kind), content, was_encrypted, key)
     if "state_key" in source:
+        if signal:
+            return signal
         has_left = kind == "m.room.member" and text_at(content, "membership") in ("leave", "ban")
         was_in = text_at(source, "unsigned", "prev_content", "membership") in ("join", "invite")
         return Departure(UserId(id_at(source, "state_key"))) if has_left and was_in else None
@@ -65,8 +74,10 @@ def parse_event(
     if kind == "m.reaction":
         target, key = EventId(id_at(relation, "event_id")), text_at(relation, "key")
         return Reaction(event, sender, target, key, sent_at(source, now))
-    if kind in _CALLS:
-        return Call(event, sender, sent_at(source, now), is_ringing=kind != "m.call.answer")
+    if kind in (*RINGS, "m.call.answer"):
+        return Call(event, sender, sent_at(source, now), kind != "m.call.answer", signal)
+    if signal:
+        return signal
     if kind in _POLLS:
         content = {"msgtype": "m.poll", "body": poll_question(content)}
     elif kind not in ("m.room.message", "m.sticker"):

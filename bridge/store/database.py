@@ -19,6 +19,7 @@ from bridge.store.errors import OUTAGES, Conflict, Fenced, StoreUnavailable, cau
 from bridge.store.executor import Executor
 from bridge.store.pool import Pool
 from bridge.store.queries.accounts import Accounts
+from bridge.store.queries.calls import Calls
 from bridge.store.queries.cards import Cards
 from bridge.store.queries.commands import Commands
 from bridge.store.queries.conversations import Conversations
@@ -64,6 +65,7 @@ class Transaction:
     ) -> None:
         self.wake, self.now, self.default_language = wake, now, language
         self.accounts = Accounts(executor, wake)
+        self.calls = Calls(executor, wake)
         self.cards = Cards(executor, wake)
         self.commands = Commands(executor, wake)
         self.conversations = Conversations(executor, wake)

@@ -20,7 +20,7 @@ import structlog
 from sqlalchemy import BigInteger, cast, delete, extract, func, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
-from bridge.core.lanes import ConversationLane, Lane, MembershipLane, VerificationLane
+from bridge.core.lanes import CallLane, ConversationLane, Lane, MembershipLane, VerificationLane
 from bridge.store import schema
 from bridge.store.errors import OUTAGES, Fenced, cause_of
 from bridge.store.pool import ending_if_silent, literal
@@ -136,7 +136,7 @@ class Replica:
         )
 
     def _account_of(self, lane: Lane) -> str:
-        if isinstance(lane, ConversationLane | MembershipLane):
+        if isinstance(lane, ConversationLane | CallLane | MembershipLane):
             account = f"coalesce(nullif(account, {literal(self._bot)}), {literal(BOT)})"
             return f"(SELECT {account} FROM rooms WHERE key = {lane.room:d})"
         return literal(lane.person if isinstance(lane, VerificationLane) else BOT)

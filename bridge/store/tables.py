@@ -19,6 +19,7 @@ from sqlalchemy import (
     true,
 )
 
+from bridge.core.calls import Ending
 from bridge.core.cards import Approval, CardKind
 from bridge.core.devices import Trust, Verifying
 from bridge.core.reasons import Reason
@@ -351,6 +352,22 @@ cards = Table(
     UniqueConstraint("owner", "number"),
     _open("cards_open", "room"),
     _finished("cards_finished"),
+)
+
+# A call that has rung. What was said in it is in `inbox` and `turns`.
+calls = Table(
+    "calls",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    _room(),
+    Column("event", Text, nullable=False),
+    Column("rang_at", Moment, nullable=False),
+    Column("answered_at", Moment),
+    Column("ending", Word(Ending)),
+    Column("finished_at", Moment),
+    UniqueConstraint("room", "event"),
+    _open("calls_open", "room"),
+    _finished("calls_finished"),
 )
 
 tool_calls = Table(

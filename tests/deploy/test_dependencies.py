@@ -12,7 +12,8 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-IN_THE_IMAGE = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["postgres"]]
+EXTRAS = PROJECT["optional-dependencies"]
+IN_THE_IMAGE = [*PROJECT["dependencies"], *EXTRAS["postgres"], *EXTRAS["calls"]]
 PINS = dict(re.findall(r"^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
 DISTRIBUTIONS = {
     "nio": "matrix-nio",

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 
 from bridge.app import lane_workers
+from bridge.calls.switchboard import Signals
 from bridge.commands.request import Services
 from bridge.config import Config
 from bridge.core.devices import Device, Trust
@@ -85,9 +86,9 @@ class Rig:
         return self.workers.now
 
     def _assemble(self):
-        database, config, typists = self.database, self.config, Typists()
+        database, config, typists, signals = self.database, self.config, Typists(), Signals()
         builder, unlinking = (
-            AccountBuilder(config, database, None, typists),
+            AccountBuilder(config, database, None, typists, signals.add),
             Unlinking(database, None),
         )
         self._intakes = [(user, builder.intake(user)) for user in (BOT, ALICE)]
@@ -99,7 +100,9 @@ class Rig:
         services = Services(
             config, database, None, bot, None, unlinking, companions, self.restores, self.knowledge
         )
-        self._step = lane_workers(services, self.accounts, self.freshness, typists)
+        self._step, self.switchboard = lane_workers(
+            services, self.accounts, self.freshness, typists, signals
+        )
 
     def add_room(self, name, reader, *people, **state):
         names = {user: user[1:].partition(":")[0].title() for user in people}

@@ -40,7 +40,7 @@ def origin_for(backend: str, config: Config) -> str:
 
 def keys_of(config: Config) -> Keys:
     """The operator's own keys for backends."""
-    sections = [*config.backends.values(), config.transcription, config.embeddings]
+    sections = [*config.backends.values(), config.transcription, config.speech, config.embeddings]
     secrets = [getattr(each, name, None) for each in sections for name in ("api_key", "access_key")]
     known = [each.get_secret_value() for each in secrets if each]
     return Keys([name.lower() for name in config.backends], known)

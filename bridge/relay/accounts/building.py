@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from bridge.config import Config
 from bridge.core.devices import Device
-from bridge.core.ids import UserId
+from bridge.core.events import Signal
+from bridge.core.ids import RoomId, UserId
 from bridge.matrix.account import Account
 from bridge.matrix.client import Client
 from bridge.matrix.connection import Connection
@@ -30,6 +31,7 @@ class AccountBuilder:
     database: Database
     homeservers: Homeservers
     typists: Typists
+    on_signal: Callable[[UserId, RoomId, Signal], None]
 
     def bot(self) -> tuple[Account, Restores]:
         user, login = self.config.matrix.user_id, self.homeservers.own
@@ -48,7 +50,8 @@ class AccountBuilder:
         roles: RoomRoles = (
             BotRoles(bot, self.config.may_enrol) if user == bot else LinkedRoles(user, bot)
         )
-        return Intake(user, self.database, roles, keys_of(self.config), self.typists, before_sync)
+        keys = keys_of(self.config)
+        return Intake(user, self.database, roles, keys, self.typists, before_sync, self.on_signal)
 
     def _account(self, login: Login, client: Client, intake: Intake) -> Account:
         bot, clock = self.config.matrix.user_id, self.database.clock

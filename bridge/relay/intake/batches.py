@@ -5,8 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bridge.core.devices import Trust
-from bridge.core.events import Activity, Batch, Echo, Edit, Invitation, Message, Redaction
-from bridge.core.ids import RoomKey, UserId
+from bridge.core.events import (
+    Activity,
+    Batch,
+    Call,
+    Echo,
+    Edit,
+    Event,
+    Invitation,
+    Message,
+    Redaction,
+    Signal,
+    Unlocked,
+)
+from bridge.core.ids import RoomId, RoomKey, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
@@ -46,6 +58,8 @@ class Intake:
     keys: Keys
     typists: Typists
     before_sync: Callable[[], Awaitable[None]] | None = None
+    on_signal: Callable[[UserId, RoomId, Signal], None] = lambda *_: None
+    """Told of each event of a call, once its batch is stored."""
     _trust: Trust | None = None
 
     async def load_cursor(self) -> str | None:
@@ -79,6 +93,9 @@ class Intake:
             await tx.accounts.change_vault(self.account, {**changes, **batch.staged})
         batch.vault.saved(changes)
         self._trust = batch.trust
+        for each in batch.activities:
+            for signal in filter(None, map(_signal_in, each.events)):
+                self.on_signal(self.account, each.room, signal)
 
     async def show_emoji(self, emoji: Sequence[tuple[str, str]] | Cancelled) -> None:
         if isinstance(emoji, Cancelled):
@@ -171,6 +188,13 @@ class Intake:
         elif trust is Trust.UNSIGNED:
             await notices.tell(tx, self.account, Phrase("verify.needed"))
         await self._wake_chats(tx, self.account)
+
+
+def _signal_in(event: Event | None) -> Signal | None:
+    match event:
+        case Unlocked(event=inner) | Call(signal=inner):
+            return _signal_in(inner)
+    return event if isinstance(event, Signal) else None
 
 
 def _has_news(activity: Activity) -> bool:

@@ -138,6 +138,8 @@ def _line(entry: Entry, following: Entry | None, room: Room, at: str) -> Phrase:
         return _word_on_a_card(entry, room, at)
     if entry.from_owner:
         return Phrase("digest.you", at=at)
+    if entry.outcome is Reason.CALL_TAKEN:
+        return Phrase("digest.call_taken", at=at)
     if entry.outcome is Reason.CALL:
         was_taken = following and following.from_owner and following.cause is Cause.MESSAGES
         return Phrase("digest.call", at=at) if was_taken else Phrase("digest.missed_call", at=at)

@@ -6,7 +6,7 @@ from bridge.companions.protocol import Tool
 from bridge.core.conversations import Conversation
 from bridge.core.decide import needs_approval
 from bridge.core.reasons import Reason
-from bridge.core.turns import ToolResult
+from bridge.core.turns import Cause, ToolResult
 from bridge.relay.tools.definition import ToolDefinition, ToolRequest, parameters
 from bridge.relay.turns.finish import finish_turn
 from bridge.store import Transaction
@@ -18,7 +18,9 @@ _QUESTION = re.compile(r"[?？﹖¿؟⁇⁈⁉❓❔]|[吗嗎]")
 
 def is_offered(conversation: Conversation) -> bool:
     turn, messages = conversation.turn, conversation.messages
-    if turn is None or turn.has_reply or needs_approval(turn, conversation):
+    if turn is None or turn.has_reply or turn.cause is Cause.SPEECH:
+        return False
+    if needs_approval(turn, conversation):
         return False
     return bool(messages) and not any(each.card or _QUESTION.search(each.text) for each in messages)
 

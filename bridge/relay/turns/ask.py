@@ -1,6 +1,7 @@
 """One attempt at a turn, from its question to its result."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -9,12 +10,14 @@ import structlog
 from bridge import metrics
 from bridge.companions.errors import CompanionError, Misconfigured, RateLimited
 from bridge.companions.output import OutputFilter
-from bridge.companions.protocol import Reply
+from bridge.companions.protocol import Checkpoint, Reply
 from bridge.core.decide import Leave, Propose, flaw_of_reply, needs_approval
 from bridge.core.languages import language_shown_by
 from bridge.core.limits import MAX_REPLY_LENGTH
 from bridge.core.media import MAX_FILES_PER_REPLY
 from bridge.core.names import tidy_name
+from bridge.core.reasons import Reason
+from bridge.core.turns import Cause
 from bridge.matrix.account import Account
 from bridge.relay import notices
 from bridge.relay.large_files import set_aside
@@ -30,6 +33,7 @@ from bridge.relay.turns.plan import Ask
 from bridge.relay.turns.previews import Preview
 from bridge.relay.turns.questions import Questions
 from bridge.relay.turns.replies import Parts, marked, render_whole, summary, with_word_on_stop
+from bridge.relay.turns.speaking import Speakers
 from bridge.store import StoreUnavailable, Transaction
 from bridge.texts import Phrase, Quotation
 
@@ -43,7 +47,15 @@ class Answer:
     """Its events, ready to be sent."""
 
 
-Result = Answer | CompanionError
+@dataclass(frozen=True, slots=True)
+class Spoken:
+    heard: str = field(repr=False)
+    """As much of the reply as was said before the caller broke in, or the call ended."""
+    failure: CompanionError | Reason | None = None
+    checkpoint: Checkpoint | None = field(default=None, repr=False)
+
+
+Result = Answer | Spoken | CompanionError
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,17 +65,24 @@ class Asker:
     filter: OutputFilter
     max_edits: int
     """Above 0, replies are shown as they grow."""
+    speakers: Speakers
 
     async def attempt(self, account: Account, plan: Ask, woken: asyncio.Event) -> Result:
         """Meanwhile the visitor sees the reply typed, or growing."""
         conversation, room = plan.conversation, plan.conversation.room
+        if plan.turn.cause is Cause.SPEECH:
+            return await self._speak(account, plan, woken)
         is_draft = needs_approval(plan.turn, conversation)
         async with asyncio.TaskGroup() as tasks:
             preview = None
             if self.max_edits and not is_draft and not plan.is_repeat:
                 preview = Preview(self.gate, account, plan)
                 tasks.create_task(preview.run(self.max_edits))
-            asking = tasks.create_task(self._reply(account, plan, preview))
+            asking = tasks.create_task(
+                self._reply(account, plan, preview.grow if preview else None)
+            )
+            if preview:
+                asking.add_done_callback(lambda _: preview.end())
             asking.add_done_callback(lambda _: woken.set())
             tasks.create_task(self._report_silence(plan, asking))
             if not is_draft:
@@ -87,19 +106,42 @@ class Asker:
         parts = [await set_aside(self.gate.database, plan.turn.id, part) for part in parts]
         return Answer(reply, marked(parts, room.person, conversation.messages))
 
+    async def _speak(self, account: Account, plan: Ask, woken: asyncio.Event) -> Spoken:
+        speaker = self.speakers.get(plan.turn.room)
+        if speaker is None:
+            return Spoken("")
+        utterance = speaker.begin()
+
+        async def ask_and_speak() -> Spoken:
+            reply = await self._reply(account, plan, utterance.grow)
+            failure = reply if isinstance(reply, CompanionError) else flaw_of_reply(reply.text)
+            is_wanted = await self._is_on_its_way(account, plan)
+            if is_wanted and isinstance(reply, Reply) and not failure:
+                return Spoken(await utterance.finish(reply.text), checkpoint=reply.checkpoint)
+            utterance.abandon()
+            if is_wanted:
+                speaker.fail()
+            return Spoken(await utterance.finish(""), failure if is_wanted else None)
+
+        async with asyncio.TaskGroup() as tasks:
+            speaking = tasks.create_task(ask_and_speak())
+            speaking.add_done_callback(lambda _: woken.set())
+            while await woken.wait() and not speaking.done():
+                woken.clear()
+                if not await self._is_on_its_way(account, plan):
+                    utterance.abandon()
+        return speaking.result()
+
     async def _reply(
-        self, account: Account, plan: Ask, preview: Preview | None
+        self, account: Account, plan: Ask, on_progress: Callable[[str], None] | None
     ) -> Reply | CompanionError:
         try:
             if (question := await self.questions.prepare(account, plan)) is None:
                 return Reply("")
-            question = replace(question, on_progress=preview.grow) if preview else question
+            question = replace(question, on_progress=on_progress)
             return await self.filter.ask(plan.companion, plan.chat, question)
         except CompanionError as error:
             return error
-        finally:
-            if preview:
-                preview.end()
 
     async def _report_silence(self, plan: Ask, asking: asyncio.Task[object]) -> None:
         database = self.gate.database
@@ -122,6 +164,9 @@ class Asker:
 
 async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
     room, turn = plan.conversation.room, plan.turn
+    if isinstance(result, Spoken):
+        await _record_spoken(tx, plan, result)
+        return
     if isinstance(result, CompanionError):
         if outcome := await record_failure(tx, plan.chat, turn, result):
             await finish_turn(tx, plan.conversation, outcome)
@@ -148,3 +193,19 @@ async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
         names = ", ".join(map(tidy_name, reply.lost_files[:MAX_FILES_PER_REPLY]))
         lost = Phrase("companion.lost_files", who=notices.visitor_link(room), names=names)
         await notices.tell(tx, room.person, lost, chat=room.key)
+
+
+async def _record_spoken(tx: Transaction, plan: Ask, spoken: Spoken) -> None:
+    """If the caller has heard nothing, their words stay open, to be answered with their next."""
+    outcome, failure = Reason.OVERTAKEN, spoken.failure
+    if isinstance(failure, CompanionError):
+        metrics.TURN_FAILURES.labels(failure.kind).inc()
+        log.warning("turn failed", turn=plan.turn.id, cause=str(failure))
+        outcome = await record_failure(tx, plan.chat, plan.turn, failure) or Reason.AGENT_FAILED
+    elif failure:
+        outcome = failure
+    if spoken.heard and await tx.turns.record_reply(plan.turn, spoken.heard):
+        outcome = Reason.ANSWERED
+    if spoken.checkpoint and await tx.turns.open_in(plan.turn.room):
+        await tx.rooms.save_checkpoint(plan.turn.room, spoken.checkpoint)
+    await finish_turn(tx, plan.conversation, outcome)

@@ -37,6 +37,7 @@ async def briefing_for(
         answers=answers,
         changes=changes,
         draft=_last_draft(conversation, transcript) if changes else "",
+        is_spoken=any(each.cause is Cause.SPEECH for each in conversation.messages),
     )
 
 

@@ -6,7 +6,7 @@ import structlog
 
 from bridge import metrics
 from bridge.core.cards import Approval
-from bridge.core.conversations import Conversation, Waiting, from_visitor
+from bridge.core.conversations import Conversation, Waiting
 from bridge.core.ids import RoomKey
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
@@ -53,9 +53,9 @@ async def finish_turn(tx: Transaction, conversation: Conversation, outcome: Reas
         if draft and draft.approval in (Approval.APPROVED, Approval.REWRITTEN):
             unsent = Phrase("draft.unsent", number=draft.number, why=Phrase(f"why.{outcome}"))
             await notices.tell(tx, room.person, unsent)
-    elif not draft and from_visitor(conversation.messages):
+    elif not draft and _written(conversation.messages):
         room = await attention.answered(tx, room)
-    is_companions = not (turn.own_text or turn.cause is Cause.MEETING)
+    is_companions = not (turn.own_text or turn.cause in (Cause.MEETING, Cause.SPEECH))
     if outcome is Reason.ANSWERED and is_companions and not room.knows_of_stop:
         room = await tx.rooms.change(room, knows_of_stop=True)
     if outcome is not Reason.OVERTAKEN:  # Else they stay open, for the next draft to cover.
@@ -78,7 +78,7 @@ async def finish_messages(
         return
     for answer in (message for message in messages if message.card):
         await finish_answer(tx, room, answer, outcome)
-    if not (messages := from_visitor(messages)):
+    if not (messages := _written(messages)):
         return
     if outcome in _NO_NEWS:
         await attention.unanswered(tx, room, outcome)
@@ -86,6 +86,11 @@ async def finish_messages(
         await notices.tell(tx, room.person, quotation(room, messages), chat=room.key)
     else:
         await notices.report(tx, room, outcome, "" if outcome in _STANDING else messages[-1].event)
+
+
+def _written(messages: Sequence[Waiting]) -> list[Waiting]:
+    """By the visitor. The owner hears of what was spoken when the call ends."""
+    return [each for each in messages if each.cause is Cause.MESSAGES]
 
 
 async def _forgo_files(tx: Transaction, room: Room, turn: Turn) -> bool:

@@ -10,6 +10,7 @@ import structlog
 from bridge.companions.protocol import Abilities, ChatInfo, Companion
 from bridge.config import Config
 from bridge.core.briefing import Briefing
+from bridge.core.calls import decide_call
 from bridge.core.context import MOST_LINES
 from bridge.core.conversations import Conversation, Owner, Waiting
 from bridge.core.decide import (
@@ -39,6 +40,7 @@ from bridge.relay.turns import attention
 from bridge.relay.turns.briefings import briefing_for
 from bridge.relay.turns.finish import finish_messages, finish_turn
 from bridge.relay.turns.replies import fixed_reply, label_for, marked
+from bridge.relay.turns.speaking import Speakers
 from bridge.store import Transaction
 from bridge.store.queries.outbox import Outgoing
 
@@ -88,8 +90,13 @@ Plan = Rest | Ask | Send | Retract
 
 class Planner:
     def __init__(
-        self, config: Config, companions: Mapping[str, Companion], typists: Typists
+        self,
+        config: Config,
+        companions: Mapping[str, Companion],
+        typists: Typists,
+        speakers: Speakers,
     ) -> None:
+        self._speakers = speakers
         self._config, self._companions, self._typists = config, companions, typists
         self._limits = Limits(
             visitor_per_minute=config.limits.turns_per_visitor_per_minute,
@@ -117,6 +124,15 @@ class Planner:
         is_unbegun = not unsent or _is_unbegun(unsent)
         return self._decide(self._as_it_stands(stored, roster), replied, tx.now, is_unbegun)
 
+    async def for_call(
+        self, tx: Transaction, stored: Conversation, roster: Roster, rang_at: datetime
+    ) -> tuple[Conversation, Decision]:
+        """The conversation as it stands, and whether a call may be held in it."""
+        conversation, owner = self._as_it_stands(stored, roster), stored.owner
+        conversation = replace(conversation, past=await tx.owners.past(owner, rang_at))
+        usage = await tx.turns.usage(stored.room.person, stored.visitor, tx.now)
+        return conversation, decide_call(rang_at, conversation, usage, self._limits, tx.now)
+
     def _as_it_stands(self, stored: Conversation, roster: Roster) -> Conversation:
         """With what the homeserver and the config say."""
         return replace(
@@ -124,13 +140,15 @@ class Planner:
             roster=roster,
             owner=as_admitted(stored.owner, self._config),
             misfit=misfit(stored.room, roster),
+            is_in_call=stored.room.key in self._speakers,
             is_unsigned=stored.is_unsigned and roster.is_encrypted,
         )
 
     async def _begin(self, tx: Transaction, conversation: Conversation) -> Plan:
         room, limits, now = conversation.room, self._limits, tx.now
         fixed = [each for each in conversation.waiting if each.cause in FIXED_REPLIES]
-        waiting = fixed[:1] or conversation.waiting[:MAX_MESSAGES_PER_TURN]
+        spoken = [each for each in conversation.waiting if each.cause is Cause.SPEECH]
+        waiting = (fixed[:1] or spoken or conversation.waiting)[:MAX_MESSAGES_PER_TURN]
         if conversation.owner:
             companion = self._companions[conversation.owner.backend]
             limits = replace(limits, max_length=companion.abilities.max_question_length)
@@ -154,6 +172,8 @@ class Planner:
         if fixed:
             return await _give_fixed_reply(tx, conversation, fixed[0])
         messages = one_turn(alike, limits)
+        if spoken:
+            return await self._ask(tx, conversation, messages)
         if len(messages) < len(conversation.waiting) and all(each.turn for each in messages):
             # What overtook their draft cannot join them in a new one.
             await finish_messages(tx, room, messages, Reason.OVERTAKEN)
@@ -217,9 +237,10 @@ class Planner:
         if turn:
             await tx.turns.repeat(turn, server, is_billed=is_billed)
         else:
-            cause = Cause.REDRAFT if messages[0].turn else messages[0].cause
+            cause = messages[0].cause
+            cause = Cause.REDRAFT if messages[0].turn and cause is Cause.MESSAGES else cause
             turn = await tx.turns.start(room, cause, server, tx.now, is_billed=is_billed)
-            await tx.inbox.assign(messages, turn.id)
+            await tx.inbox.assign([each.number for each in messages], turn.id)
             log.info(
                 "turn started", turn=turn.id, cause=cause, messages=[m.event for m in messages]
             )
@@ -248,7 +269,7 @@ async def _give_fixed_reply(tx: Transaction, conversation: Conversation, waiting
     label = label_for(owner, conversation.roster.name_of(owner.id))
     parts = fixed_reply(waiting, label.plain(conversation.language or tx.default_language))
     turn = await tx.turns.start(room, waiting.cause, None, tx.now, is_billed=False)
-    await tx.inbox.assign([waiting], turn.id)
+    await tx.inbox.assign([waiting.number], turn.id)
     await tx.turns.record_reply(turn, waiting.text)
     await tx.outbox.add_reply(room.key, turn.id, marked(parts, owner.id, [waiting]), tx.now)
     return Rest(room, tx.now)
@@ -271,7 +292,7 @@ def chat_info(conversation: Conversation, owner: Owner) -> ChatInfo:
         owner.token,
         roster.name_of(owner.id),
         owner.rules.persona,
-        owner.rules.speaks,
+        owner.rules.speaks and not conversation.is_in_call,
         tools_for(conversation),
     )
 

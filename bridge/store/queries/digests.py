@@ -36,7 +36,7 @@ _FROM_OWNER = inbox.c.sender == rooms.c.person
 _UNREMARKABLE = (Reason.NOT_TALK, Reason.REDACTED, Reason.AUTOMATED, Reason.HISTORY)
 _UNWANTED = (Reason.BLOCKED, Reason.NOT_ENROLLED)
 _NEWS = IS_TALK & ~inbox.c.was_shown & _outcome_is_none_of(*_UNREMARKABLE, *_UNWANTED)
-_HANDLED = (Reason.ANSWERED, Reason.SILENT, Reason.BLOCKED)
+_HANDLED = (Reason.ANSWERED, Reason.SILENT, Reason.BLOCKED, Reason.CALL_TAKEN)
 _UNANSWERED = IS_TALK & (_outcome_is_none_of(*_HANDLED) | _CALLS_FOR_OWNER)
 
 
@@ -152,7 +152,7 @@ class Digests(Queries):
         return False
 
     async def last_from_visitor(self, keys: Collection[RoomKey]) -> Entry | None:
-        is_message = IS_TALK & _outcome_is_none_of(Reason.CALL, Reason.NOT_TALK)
+        is_message = IS_TALK & _outcome_is_none_of(Reason.CALL, Reason.CALL_TAKEN, Reason.NOT_TALK)
         found = await self._newest(1, inbox.c.room.in_(keys), ~_FROM_OWNER, is_message)
         return next(iter(found), None)
 
@@ -172,7 +172,7 @@ class Digests(Queries):
 def _in_digest(since: datetime) -> ColumnElement[bool]:
     """What is open or has ended since then, and any older message that waits unseen."""
     is_recent = inbox.c.finished_at.is_(None) | (inbox.c.finished_at > since)
-    is_told = (inbox.c.cause != Cause.REDO) & _outcome_is_none_of(*_UNREMARKABLE)
+    is_told = inbox.c.cause.not_in([Cause.REDO, Cause.SPEECH]) & _outcome_is_none_of(*_UNREMARKABLE)
     return (is_told & is_recent) | (_NEWS & _UNANSWERED)
 
 

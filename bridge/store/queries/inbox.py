@@ -1,7 +1,7 @@
 """What was said in conversations, and what became of it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from functools import cache
@@ -25,6 +25,7 @@ from bridge.store.tables import UNSEEN, inbox, rooms
 _EXTRAS = TypeAdapter(MessageExtras)
 _OPEN = inbox.c.finished_at.is_(None)
 IS_TALK = inbox.c.cause == Cause.MESSAGES
+_IS_SPEECH = inbox.c.cause == Cause.SPEECH
 _UNSETTLED = _OPEN | (inbox.c.outcome == Reason.UNREADABLE)
 """An unreadable message is left to the owner. If its key comes after all, it only gets its text."""
 _LOCKED = inbox.c.text.is_(None) & _UNSETTLED
@@ -109,7 +110,7 @@ class Inbox(Queries):
     async def last_asked(self, room: RoomKey) -> int | None:
         """The number of the newest message that a turn has taken."""
         asked = select(inbox.c.number).where(
-            inbox.c.room == room, inbox.c.turn.is_not(None), IS_TALK
+            inbox.c.room == room, inbox.c.turn.is_not(None), IS_TALK | _IS_SPEECH
         )
         number: int | None = (
             await self._run(asked.order_by(inbox.c.number.desc()).limit(1))
@@ -139,8 +140,8 @@ class Inbox(Queries):
             for number, event, text, sent_at, turn, extras, *rest in rows
         ]
 
-    async def assign(self, messages: Sequence[Waiting], turn: TurnId) -> None:
-        await self._write(_CHANGE, *({"message": each.number, "turn": turn} for each in messages))
+    async def assign(self, numbers: Iterable[int], turn: TurnId) -> None:
+        await self._write(_CHANGE, *({"message": number, "turn": turn} for number in numbers))
 
     async def save_heard(self, heard: Waiting, original: Waiting) -> None:
         """Keep what a voice message has turned out to say, unless it was edited meanwhile."""

@@ -21,6 +21,7 @@ from sqlalchemy import (
 from bridge.core.cards import Approval, CardKind
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import (
+    CallLane,
     CommandLane,
     ConversationLane,
     DigestLane,
@@ -41,6 +42,7 @@ from bridge.store.queries.digests import Digests
 from bridge.store.queries.outbox import TO_REDACT
 from bridge.store.tables import (
     accounts,
+    calls,
     cards,
     commands,
     inbox,
@@ -79,6 +81,7 @@ _AWAITS_DIGEST = owners.c.digested_at.is_not(None) | owners.c.away_since.is_not(
 _UNFINISHED: _Work = [
     (ConversationLane, _open_rows(inbox.c.room)),
     (ConversationLane, _open_rows(turns.c.room)),
+    (CallLane, _open_rows(calls.c.room)),
     (CommandLane, _open_rows(commands.c.sender)),
     (SlowCommandLane, _open_rows(commands.c.sender).where(commands.c.is_slow)),
     (NoticeLane, _open_rows(outbox.c.recipient)),
@@ -135,7 +138,7 @@ class Upkeep(Queries):
         closed = {"outcome": Reason.TOO_OLD, "finished_at": now, "text": None}
         await self._run(update(cards).where(is_stale, is_unanswered).values(closed))
         await Digests(self._executor, self._wake).settle_calls(finished_before)
-        finished = (commands, turns, tool_calls)
+        finished = (commands, turns, tool_calls, calls)
         is_booked = cards.c.id.in_(select(meetings.c.card))  # `!drop` still takes its number.
         for table, is_old in (
             *((table, table.c.finished_at < finished_before) for table in finished),

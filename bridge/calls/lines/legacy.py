@@ -1,0 +1,5 @@
+from bridge.calls.protocol import Line, Ring
+
+
+def line_for(ring: Ring) -> Line | None:
+    return None

@@ -1,0 +1,91 @@
+"""What a voice has to work with."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from uuid import uuid4
+
+from bridge.companions.protocol import ChatInfo, Companion
+from bridge.config import Config
+from bridge.core.briefing import Briefing
+from bridge.core.conversations import Conversation
+from bridge.core.events import Message
+from bridge.core.ids import EventId
+from bridge.core.limits import clip
+from bridge.core.reasons import Reason
+from bridge.core.tokens import Keys
+from bridge.core.transcript import Transcript
+from bridge.core.turns import Cause
+from bridge.relay.knowledge import Knowledge
+from bridge.relay.turns.briefings import briefing_for, with_notes
+from bridge.relay.turns.speaking import Speakers
+from bridge.store import Database, Transaction
+
+_LONGEST_LINE = 4000
+
+
+@dataclass(slots=True)
+class Talk:
+    config: Config
+    database: Database
+    knowledge: Knowledge
+    speakers: Speakers
+    """A voice that speaks ordinary turns is here, under its room's key, while it talks."""
+    companion: Companion
+    conversation: Conversation
+    """As it stood when the call was to be taken, with the notes that the caller may hear."""
+    chat: ChatInfo
+    keys: Keys
+    language: str
+    greeting: str = field(repr=False)
+    """It says that this is an AI, and that the owner gets a transcript."""
+    began_at: datetime
+    briefed: frozenset[int] = frozenset()
+    """The notes that a voice holds for the whole call. It ends if one is taken back."""
+
+    async def ask(self, words: str) -> None:
+        """The caller has said this. A turn answers it, through `speakers`."""
+        async with self.database.transaction() as tx:
+            await self._add(tx, words)
+
+    async def briefing(self) -> Briefing:
+        """For a voice that has a model of its own, and takes no turns."""
+        conversation = replace(self.conversation, turn=None)
+        async with self.database.transaction() as tx:
+            briefing = await briefing_for(tx, conversation, Transcript())
+        if conversation.notes:
+            briefing = await with_notes(self.knowledge, briefing, conversation, [], [])
+        self.briefed |= briefing.notes
+        return replace(briefing, is_spoken=True)
+
+    async def record_heard(self, words: str) -> None:
+        """The caller has said this to such a voice."""
+        async with self.database.transaction() as tx:
+            if event := await self._add(tx, words):
+                await tx.inbox.finish(self.chat.conversation, [event], Reason.ANSWERED, tx.now)
+
+    async def record_said(self, words: str) -> None:
+        """Such a voice has said this, as far as the caller heard. It counts as a turn."""
+        room, owner = self.conversation.room, self.conversation.owner
+        assert owner, "a call is taken for an owner"
+        server = self.config.backends[owner.backend].base_url
+        async with self.database.transaction() as tx:
+            if words.strip() and await self._is_kept(tx):
+                turn = await tx.turns.start(room, Cause.SPEECH, server, tx.now, is_billed=False)
+                heard = await tx.calls.unanswered_speech(room.key, self.began_at)
+                await tx.inbox.assign(heard, turn.id)
+                await tx.turns.record_reply(turn, clip(words, _LONGEST_LINE))
+                await tx.turns.finish(turn, Reason.ANSWERED, tx.now)
+
+    async def _add(self, tx: Transaction, words: str) -> EventId | None:
+        if not (words.strip() and await self._is_kept(tx)):
+            return None
+        text = self.keys.scrub(clip(words.strip(), _LONGEST_LINE))
+        said = Message(EventId(f"speech:{uuid4().hex}"), self.chat.visitor, text, tx.now)
+        await tx.inbox.add_cause(self.chat.conversation, said, Cause.SPEECH)
+        return said.id
+
+    async def _is_kept(self, tx: Transaction) -> bool:
+        """False once the chat has been erased."""
+        await tx.locks.rooms(self.chat.conversation)
+        room = await tx.rooms.get(self.chat.conversation)
+        return room is not None and room.visitor is not None
