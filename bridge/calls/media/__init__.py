@@ -1,0 +1,9 @@
+"""A call's sound and packets, in a process of their own.
+
+      the bridge        │                        a media process
+                        │            ┌─► playout.py ── next_frame ─┐
+    process.py ◄── messages.py ──► hosting.py ◄─ requests, events ───► an endpoint ◄─► the far side
+                        │            └── hearing.py ◄──── hear ────┘
+
+The bridge imports only `process.py` and `messages.py`. All the others need the extra `calls`.
+"""
