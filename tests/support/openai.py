@@ -20,6 +20,7 @@ from aiohttp import web
 from bridge.companions.openai.probes import GREETING
 from bridge.demo.ports import ReservedPort
 from bridge.operating.check.models import CALL_FOR, LOOK
+from tests.support.speech import tone
 
 MODEL = "simulated"
 
@@ -104,6 +105,10 @@ async def echo(request):
     return f"You said: {request.text}"
 
 
+async def speak(body):
+    return tone(body["input"])
+
+
 class OpenAiSimulator:
     def __init__(self):
         self.script = echo
@@ -114,8 +119,12 @@ class OpenAiSimulator:
         self.quirk = lambda request: None
         """A provider's own rule: what it returns answers the request, probe or not."""
         self.transcript = "Words from a voice note."
-        """Or a `Failure`, or an aiohttp response."""
+        """Or a `Failure`, an aiohttp response, or an async function from a `Sound` to these."""
         self.sounds = []
+        self.speech = speak
+        """From a request's JSON to a file's bytes, a `Failure` or an aiohttp response."""
+        self.spoken = []
+        """The JSON of each request for speech that had a good key."""
         self.keys = None
         """Those that are accepted. None accepts any, and none at all."""
         self.models = None
@@ -128,6 +137,7 @@ class OpenAiSimulator:
         app = web.Application(client_max_size=64 * 1024 * 1024)
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_post("/v1/audio/transcriptions", self._transcribe)
+        app.router.add_post("/v1/audio/speech", self._speak)
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01
         )
@@ -188,10 +198,20 @@ class OpenAiSimulator:
             return refusal.response()
         sound = Sound(upload.filename, upload.content_type, data, form["model"], _key(http))
         self.sounds.append(sound)
-        if isinstance(self.transcript, str):
-            return web.json_response({"text": self.transcript})
-        is_failure = isinstance(self.transcript, Failure)
-        return self.transcript.response() if is_failure else self.transcript
+        is_scripted = inspect.iscoroutinefunction(self.transcript)
+        outcome = await self.transcript(sound) if is_scripted else self.transcript
+        if isinstance(outcome, str):
+            return web.json_response({"text": outcome})
+        return outcome.response() if isinstance(outcome, Failure) else outcome
+
+    async def _speak(self, http):
+        if refusal := self._refusal(http):
+            return refusal.response()
+        self.spoken.append(body := await http.json())
+        outcome = await self.speech(body)
+        if isinstance(outcome, bytes):
+            return web.Response(body=outcome, content_type=f"audio/{body['response_format']}")
+        return outcome.response() if isinstance(outcome, Failure) else outcome
 
 
 def _pass_the_probe(request):
