@@ -27,6 +27,7 @@ class Timing:
     check: float = 60.0
     """A local server may have to load the model first."""
     transcription: float = 120.0
+    speech: float = 60.0
     turn: float = 300.0
     """For one attempt at a turn, with all its requests."""
 
@@ -67,6 +68,17 @@ class Response:
             is_prose = body is None and not raw.lstrip().startswith((b"<", b"{", b"["))
             raise self.failure(raw.decode(errors="replace") if is_prose else body)
         return self._checked(body)
+
+    async def sound(self) -> bytes:
+        """Some servers report an error with a 200."""
+        mime = self._response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if mime == "application/json":
+            await self.read()
+        elif not mime.startswith("text/"):
+            data = await http.read(self._response.aiter_bytes(), MAX_BYTES)
+            if data:
+                return data
+        raise Unavailable("the response is not a sound")
 
     async def events(self) -> AsyncGenerator[Json | None, None]:
         """Each event's object, and None for the `[DONE]` that ends them."""
