@@ -155,6 +155,7 @@ def lane_workers(
         OutputFilter(RelayHost(database, knowledge)),
         streaming.max_edits if streaming.enabled else 0,
         speakers,
+        config.speech,
     )
     conversations = ConversationWorker(database, accounts, companions, asker, gate)
 

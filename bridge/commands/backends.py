@@ -55,7 +55,7 @@ async def persona(request: Request) -> Phrase:
 
 async def voice(request: Request) -> Phrase:
     rules, is_on = request.owner.rules, request.switch
-    if is_on and not _abilities(request).can_speak:
+    if is_on and not (_abilities(request).can_speak or request.services.config.speech.base_url):
         raise Refusal(Phrase("voice.mute"))
     await request.save(replace(rules, speaks=is_on))
     return Phrase("voice.on") if is_on else Phrase("voice.off")

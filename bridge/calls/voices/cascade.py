@@ -57,7 +57,8 @@ async def open_voice(talk: Talk) -> AsyncIterator[Voice | None]:
         yield cascade
     finally:
         try:
-            if not ((task := asyncio.current_task()) and task.cancelling()):
+            is_stopping = (task := asyncio.current_task()) and task.cancelling()
+            if not (is_stopping or transcribing.done()):
                 await cascade.hear_last_words()
         finally:
             transcribing.cancel()

@@ -11,6 +11,7 @@ from bridge import metrics
 from bridge.companions.errors import CompanionError, Misconfigured, RateLimited
 from bridge.companions.output import OutputFilter
 from bridge.companions.protocol import Checkpoint, Reply
+from bridge.config.models import Speech
 from bridge.core.decide import Leave, Propose, flaw_of_reply, needs_approval
 from bridge.core.languages import language_shown_by
 from bridge.core.limits import MAX_REPLY_LENGTH
@@ -34,6 +35,7 @@ from bridge.relay.turns.previews import Preview
 from bridge.relay.turns.questions import Questions
 from bridge.relay.turns.replies import Parts, marked, render_whole, summary, with_word_on_stop
 from bridge.relay.turns.speaking import Speakers
+from bridge.relay.turns.voice_messages import with_voice_message
 from bridge.store import StoreUnavailable, Transaction
 from bridge.texts import Phrase, Quotation
 
@@ -66,6 +68,7 @@ class Asker:
     max_edits: int
     """Above 0, replies are shown as they grow."""
     speakers: Speakers
+    speech: Speech
 
     async def attempt(self, account: Account, plan: Ask, woken: asyncio.Event) -> Result:
         """Meanwhile the visitor sees the reply typed, or growing."""
@@ -139,9 +142,11 @@ class Asker:
             if (question := await self.questions.prepare(account, plan)) is None:
                 return Reply("")
             question = replace(question, on_progress=on_progress)
-            return await self.filter.ask(plan.companion, plan.chat, question)
+            reply = await self.filter.ask(plan.companion, plan.chat, question)
         except CompanionError as error:
             return error
+        needs_voice = plan.chat.wants_speech and not plan.companion.abilities.can_speak
+        return await with_voice_message(reply, self.speech) if needs_voice else reply
 
     async def _report_silence(self, plan: Ask, asking: asyncio.Task[object]) -> None:
         database = self.gate.database
