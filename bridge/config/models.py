@@ -64,6 +64,8 @@ class AnyBackend(Section):
 class PouchyBackend(AnyBackend):
     type: Literal["pouchy"]
     base_url: values.WebAddress = "https://www.pouchy.ai"
+    realtime_url: values.WebAddress = "https://api.openai.com/v1/realtime"
+    elevenlabs_url: values.WebAddress = "https://livekit.rtc.elevenlabs.io"
 
 
 class OpenAiBackend(AnyBackend):
