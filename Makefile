@@ -16,7 +16,7 @@ MODEL_FILE := $(VENV)/model/$(notdir $(MODEL)).gguf
 WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 
 .PHONY: help bench demo test chaos test-model lint node browser model-servers
-.PHONY: test-image test-limits test-leaks test-upgrade tools picture
+.PHONY: test-calls test-image test-limits test-leaks test-upgrade tools picture
 .NOTPARALLEL:
 
 help:
@@ -27,6 +27,7 @@ help:
 	@echo 'make chaos  count lost and doubled messages under faults; options go in ARGS="..."'
 	@echo 'make picture      draw a run of the demo for the README'
 	@echo 'make test-model   try llama.cpp and Ollama; the first run fetches them, and a model of 3.4 GB'
+	@echo 'make test-calls   answer calls from real clients in Chromium'
 	@echo 'make test-image   build the container image with buildah and try it; needs root'
 	@echo 'make test-leaks   look for words that reach the wrong companion, in 10,000 random turns'
 	@echo 'make test-limits  try floods and huge input under caps on memory and time'
@@ -44,6 +45,9 @@ test-image: $(VENV)/dev.installed
 
 test-limits: $(VENV)/dev.installed | tools
 	$(WITH_TOOLS) $(BIN)/pytest -s $(wildcard tests/limits/*.py) $(ARGS)
+
+test-calls: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser tools
+	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest $(wildcard tests/calls/real/*.py) $(ARGS)
 
 test-leaks: $(VENV)/dev.installed
 	$(BIN)/python -m tests.leaks.run $(ARGS)
@@ -99,7 +103,7 @@ browser: $(VENV)/dev.installed
 		{ echo 'The tests need Chromium. Install it, as with: apt-get install chromium' >&2; exit 1; }
 
 tools:
-	@.ci/provide promtool postgres pgbouncer faketime
+	@.ci/provide promtool postgres pgbouncer faketime coturn espeak
 
 tests/js/node_modules/.installed: $(wildcard tests/js/package*.json) | node
 	cd tests/js && $(WITH_NODE) npm install --no-save --no-audit --no-fund
