@@ -141,6 +141,17 @@ class Account:
         profile = await self._client.request("GET", f"/profile/{quote(person, safe='')}")
         return text_at(profile, "m.tz") or text_at(profile, "us.cloke.msc4175.tz")
 
+    async def turn_servers(self) -> Json:
+        """The homeserver's `uris` for calls, with a `username` and `password`. Empty if none."""
+        try:
+            return await self._client.request(
+                "GET", "/voip/turnServer", seconds=10, max_bytes=64_000
+            )
+        except Denied as refusal:
+            if refusal.status not in (403, 404):
+                raise
+            return {}
+
     async def mark_unread(self, room: RoomId) -> None:
         await self._client.set_account_data("m.marked_unread", {"unread": True}, room)
 
