@@ -75,6 +75,8 @@ class Signal:
     content: Json = field(repr=False)
     was_encrypted: bool = False
     state_key: str | None = None
+    device_key: str | None = None
+    """The Curve25519 key of the device that sent it by Olm. None for an event of the room."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,5 +201,7 @@ class Batch:
     """Rooms whose gap has opened or moved on, and is still open. A later batch has the rest."""
     stuck: Sequence[RoomId] = ()
     """Those of them that have now failed for so long that their person should hear of it."""
+    signals: Sequence[tuple[RoomId, Signal]] = ()
+    """Those that came by Olm, each with the room that it names. They are never stored."""
     has_events: bool = True
     """Ignored ones too: replayed after a restart, they might be judged otherwise."""

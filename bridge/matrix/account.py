@@ -17,6 +17,7 @@ from bridge.matrix.connection import Connection
 from bridge.matrix.crypto.olm import MEGOLM
 from bridge.matrix.errors import Denied, Unreachable
 from bridge.matrix.queue import SendQueue
+from bridge.matrix.rtc import Rtc
 from bridge.matrix.typing import Typing
 
 # These also stand outside the ciphertext, so that the bridge knows its own replies, and other
@@ -32,6 +33,11 @@ class Account:
         self._client = connection.client
         self._queue = SendQueue()
         self.typing = Typing(connection.client, self._queue)
+        self.rtc = Rtc(connection.client, self._queue, connection.clock)
+
+    @property
+    def device(self) -> DeviceId:
+        return self.connection.crypto.device.id
 
     @property
     def has_sends_to_spare(self) -> bool:
@@ -107,6 +113,10 @@ class Account:
     ) -> None:
         """Send an event of any type to one device, encrypted with Olm."""
         await self.connection.crypto.sender.send_to_device(user, device, kind, content)
+
+    async def device_key(self, user: UserId, device: DeviceId) -> str | None:
+        """What a `Signal` from that device has as its `device_key`."""
+        return await self.connection.crypto.device_key(user, device)
 
     async def look_up(self, room: RoomId, event: EventId) -> Event | None:
         source = await self._client.call(Api.room_get_event, room, event)

@@ -37,6 +37,7 @@ RINGS = (
     *("m.call.invite", "m.call.notify", "m.rtc.notification"),
     *("org.matrix.msc4075.call.notify", "org.matrix.msc4075.rtc.notification"),
 )
+CALL_KEYS = "io.element.call.encryption_keys"
 _SIGNAL = re.compile(r"(?:m|org\.matrix(?:\.msc\d+)?)\.(?:call|rtc)\.[a-z_.]+")
 _OLDEST = timedelta(days=3650)
 _SAME_CLOCK = timedelta(seconds=2)

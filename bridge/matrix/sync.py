@@ -75,6 +75,7 @@ class Sync:
             left=list(left),
             unread=[room for room, gap in gaps.open.staged.items() if gap],
             stuck=results.stuck,
+            signals=crypto.signals,
             has_events=any(map(_has_events, joined.values())),
         )
 

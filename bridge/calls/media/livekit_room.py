@@ -30,6 +30,8 @@ KEY_RING = 255
 """The library's largest, so it cannot hold a key of index 255."""
 _QUEUE_MILLIS = 60
 """What is in this queue still goes out after an interruption."""
+_UNDECRYPTED_FRAMES = 25
+"""The library decodes a track's first frames before it begins to decrypt, which is loud noise."""
 _LONGEST_PACKET = 32_000
 _NO_FAILURE = (rtc.DisconnectReason.ROOM_DELETED, rtc.DisconnectReason.ROOM_CLOSED)
 
@@ -107,7 +109,7 @@ class _LiveKit:
 class _Listener:
     def __init__(self, host: Host, room: rtc.Room, wanted: Json) -> None:
         self._host, self._room, self._needs_encryption = host, room, bool(wanted.get("key"))
-        self._identity: str = wanted.get("hears", "")
+        self._identity: str = wanted.get("hears") or ""
         self._part: str = wanted.get("hears_containing", "")
         self._asked_for = ""
         self._track: rtc.Track | None = None
@@ -168,10 +170,12 @@ class _Listener:
 
     async def _hear(self, track: rtc.Track) -> None:
         stream = rtc.AudioStream(track, capacity=50, sample_rate=RATE, frame_size_ms=20)
+        to_skip = _UNDECRYPTED_FRAMES if self._needs_encryption else 0
         async for event in stream:
             if track is not self._track:
                 break
-            self._host.hear(bytes(event.frame.data))
+            if (to_skip := to_skip - 1) < 0:
+                self._host.hear(bytes(event.frame.data))
         await stream.aclose()
 
     def _take_data(self, packet: rtc.DataPacket) -> None:

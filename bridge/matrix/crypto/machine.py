@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 
 from bridge.core.clock import Clock
 from bridge.core.devices import Device, Trust
-from bridge.core.ids import UserId
+from bridge.core.events import Signal
+from bridge.core.ids import DeviceId, EventId, RoomId, UserId
 from bridge.core.vault import Vault
-from bridge.core.wire import Json, id_at, number_at, objects_at, text_at, texts_at
+from bridge.core.wire import Json, id_at, number_at, object_at, objects_at, text_at, texts_at
 from bridge.matrix.client import Client
 from bridge.matrix.crypto.identity import Identity
 from bridge.matrix.crypto.olm import DUMMY, ONE_TIME_KEY, Olm
@@ -18,6 +19,7 @@ from bridge.matrix.crypto.sending import Sender
 from bridge.matrix.crypto.sessions import Peer
 from bridge.matrix.crypto.verification import PREFIX, Show, Verification
 from bridge.matrix.crypto.withheld import WITHHELD, WithheldKeys
+from bridge.matrix.events import CALL_KEYS
 
 _BETWEEN_REPAIRS = timedelta(hours=1)
 _BETWEEN_OWED = timedelta(seconds=5)
@@ -39,6 +41,8 @@ class Machine:
         self.trust = Trust.NO_IDENTITY
         self.has_new_keys = True
         """Keys have come since the last commit. It starts true, in case a crash intervened."""
+        self.signals: list[tuple[RoomId, Signal]] = []
+        """Calls' keys since the last commit. A sync that is repeated cannot decrypt them again."""
         self._client, self._flush, self._clock = client, flush, clock
         self._olm = Olm(device, vault, clock)
         self._peers = Peers(client, self._olm, flush, clock)
@@ -87,7 +91,12 @@ class Machine:
         for peer in self.reader.lacking():
             self._mark_broken(peer)
         self.reader.committed()
-        self.has_new_keys = False
+        self.has_new_keys, self.signals = False, []
+
+    async def device_key(self, user: UserId, device: DeviceId) -> str | None:
+        """The Curve25519 key that another device has published."""
+        devices = await self._peers.devices_of(user)
+        return next((each.curve25519 for each in devices if each.id == device), None)
 
     def _receive_to_device(self, event: Json) -> None:
         sender = id_at(event, "sender")
@@ -103,11 +112,22 @@ class Machine:
             if payload["type"] == "m.room_key":
                 self.room_keys.add(payload)
                 self.has_new_keys = True
+            elif payload["type"] == CALL_KEYS:
+                self._add_signal(payload, id_at(event, "content", "sender_key"))
             event = payload
         if event.get("type") == WITHHELD:
             self._withheld.add(event)
         elif sender == self.device.user and text_at(event, "type").startswith(PREFIX):
             self._verification_events = [*self._verification_events, event][-_MOST_QUEUED:]
+
+    def _add_signal(self, payload: Json, device_key: str) -> None:
+        """Olm vouches for the key. A device's name in the payload is only its own claim."""
+        sender, content = UserId(payload["sender"]), object_at(payload, "content")
+        signal = Signal(
+            EventId(""), sender, self._clock(), payload["type"], content, True, None, device_key
+        )
+        room = RoomId(id_at(content, "room_id"))
+        self.signals = [*self.signals, (room, signal)][-_MOST_QUEUED:]
 
     def _mark_broken(self, peer: Peer) -> None:
         if peer.user and len(self._broken) < _MOST_QUEUED:

@@ -81,7 +81,7 @@ class Intake:
             batch.invitations or batch.left or batch.unread or any(map(_has_news, batch.activities))
         )
         has_keys = batch.trust != self._trust or batch.staged or batch.vault.unsaved()
-        if not (has_rooms or has_keys or batch.has_events):
+        if not (has_rooms or has_keys or batch.has_events or batch.signals):
             return  # The stored cursor is as good as this one.
         async with self.database.transaction() as tx:
             await self._take_rooms(tx, batch, await _less_known_echoes(tx, batch.activities))
@@ -96,6 +96,8 @@ class Intake:
         for each in batch.activities:
             for signal in filter(None, map(_signal_in, each.events)):
                 self.on_signal(self.account, each.room, signal)
+        for room, signal in batch.signals:  # After the rooms', since a key needs its ring.
+            self.on_signal(self.account, room, signal)
 
     async def show_emoji(self, emoji: Sequence[tuple[str, str]] | Cancelled) -> None:
         if isinstance(emoji, Cancelled):
