@@ -47,7 +47,7 @@ test-limits: $(VENV)/dev.installed | tools
 	$(WITH_TOOLS) $(BIN)/pytest -s $(wildcard tests/limits/*.py) $(ARGS)
 
 test-calls: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser tools
-	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest $(wildcard tests/calls/real/*.py) $(ARGS)
+	$(WITH_TOOLS) $(WITH_NODE) tests/support/isolated $(BIN)/pytest $(wildcard tests/calls/real/*.py) $(ARGS)
 
 test-leaks: $(VENV)/dev.installed
 	$(BIN)/python -m tests.leaks.run $(ARGS)
