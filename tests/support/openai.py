@@ -20,7 +20,7 @@ from aiohttp import web
 from bridge.companions.openai.probes import GREETING
 from bridge.demo.ports import ReservedPort
 from bridge.operating.check.models import CALL_FOR, LOOK
-from tests.support.speech import tone
+from tests.support.speech import ogg_opus, tone
 
 MODEL = "simulated"
 
@@ -106,7 +106,7 @@ async def echo(request):
 
 
 async def speak(body):
-    return tone(body["input"])
+    return (ogg_opus if body["response_format"] == "opus" else tone)(body["input"])
 
 
 class OpenAiSimulator:

@@ -23,6 +23,20 @@ def tone(words, seconds_per_character=SECONDS_PER_CHARACTER):
     return b"RIFF" + struct.pack("<I", len(body)) + body
 
 
+def ogg_opus(words):
+    """Silence, for as long as `tone` would last."""
+    import av  # It is slow to load, and few of the simulator's users need it.
+
+    file = io.BytesIO()
+    with av.open(file, "w", format="ogg") as container:
+        stream = container.add_stream("libopus", rate=RATE, layout="mono")
+        frame = av.AudioFrame("s16", "mono", round(len(words) * SECONDS_PER_CHARACTER * RATE))
+        frame.planes[0].update(bytes(frame.planes[0].buffer_size))
+        frame.sample_rate = RATE
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
+
+
 def words_in(sound):
     """None for any other sound."""
     if not sound.startswith(b"RIFF"):

@@ -37,8 +37,6 @@ _TIMING = Timing(transcription=20.0, speech=12.0)
 """Within the silence that ends a call."""
 _LONGEST_QUESTION = 1000
 """Words are gathered while the caller goes on, up to about this many characters."""
-_NO_FRAMES_SECONDS = 2.0
-"""A muted microphone may send nothing, not even the silence that would end an utterance."""
 _LAST_WORDS_SECONDS = 10.0
 _NOISE = re.compile(r"(?:\[[^\[\]]*\]|\([^()]*\)|（[^（）]*）|\W)*+")
 """Whisper describes one, as in `[BLANK_AUDIO]` or `(coughs)`."""
@@ -134,20 +132,8 @@ class Cascade:
             self._failed.set_result(error)
 
     async def _listen(self) -> None:
-        loop = asyncio.get_running_loop()
-        stalled = None
-        try:
-            async for frame in self._audio.listen(RATE):
-                self._take(self._utterances.add(frame))
-                if stalled:
-                    stalled.cancel()
-                stalled = loop.call_later(_NO_FRAMES_SECONDS, self._end_utterance)
-        finally:
-            if stalled:
-                stalled.cancel()
-
-    def _end_utterance(self) -> None:
-        self._take(self._utterances.end())
+        async for frame in self._audio.listen(RATE):
+            self._take(self._utterances.add(frame))
 
     def _take(self, sound: File | None) -> None:
         if sound and self._unheard >= MOST_UTTERANCES:

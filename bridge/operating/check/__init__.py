@@ -7,7 +7,13 @@ from bridge.companions.catalogue import standalone_companions
 from bridge.config import Config
 from bridge.matrix.homeservers import open_homeservers
 from bridge.operating.check import findings
-from bridge.operating.check.backends import try_backend, try_embeddings, try_transcription
+from bridge.operating.check.backends import (
+    try_backend,
+    try_embeddings,
+    try_speech,
+    try_transcription,
+)
+from bridge.operating.check.calls import may_take_calls, try_calls
 from bridge.operating.check.database import StoredBot, try_database, try_integrity
 from bridge.operating.check.findings import Finding, Verdict
 from bridge.operating.check.homeserver import MatrixTrial, try_listed_server
@@ -31,6 +37,10 @@ async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
                 later[f"server {name}"] = tasks.create_task(try_listed_server(login))
         if config.transcription.base_url:
             later["transcription"] = tasks.create_task(try_transcription(config.transcription))
+        if config.speech.base_url:
+            later["speech"] = tasks.create_task(try_speech(config.speech))
+        if may_take_calls(config):
+            later["calls"] = tasks.create_task(try_calls(config))
         if config.embeddings.base_url:
             later["embeddings"] = tasks.create_task(try_embeddings(config.embeddings))
         bot, mend = StoredBot(), "Check that it runs, and that nothing has it locked."

@@ -1,15 +1,15 @@
-"""Trying each backend, the transcriber and the embedder, without any owner's token."""
+"""Trying each backend, and the servers for sound and embeddings, without any owner's token."""
 
 import io
 import wave
 
 from bridge.companions import errors
-from bridge.companions.openai import OpenAiCompanion, Transcriber
+from bridge.companions.openai import OpenAiCompanion, Synthesizer, Transcriber
 from bridge.companions.openai.embedder import Embedder
 from bridge.companions.openai.failures import KeyWanted
 from bridge.companions.protocol import Companion
 from bridge.config import Backend, OpenAiBackend
-from bridge.config.models import Embeddings, Transcription
+from bridge.config.models import Embeddings, Speech, Transcription
 from bridge.core.ids import UserId
 from bridge.core.media import File
 from bridge.operating.check import findings
@@ -60,6 +60,24 @@ async def _transcribe_silence(config: Transcription) -> Finding:
     except errors.CompanionError as error:
         return _failure(str(config.base_url), error)
     return ok(f"{config.base_url} answers, with {config.model}.")
+
+
+async def try_speech(config: Speech) -> Finding:
+    return await within(findings.MODEL_DEADLINE, _say_hello(config), _MEND)
+
+
+async def _say_hello(config: Speech) -> Finding:
+    synthesizer = Synthesizer(config)
+    try:
+        await synthesizer.for_call("Hello.")
+    except errors.CompanionError as error:
+        return _failure(str(config.base_url), error)
+    answers = f"{config.base_url} answers, with {config.model} and the voice {config.voice}."
+    try:
+        await synthesizer.voice_message("Hello.")
+    except errors.CompanionError as error:
+        return note(f"{answers} It serves calls, but not `!voice on` ({plainly(error)}).")
+    return ok(answers)
 
 
 async def try_embeddings(config: Embeddings) -> Finding:
