@@ -4,8 +4,6 @@ import os
 import resource
 import time
 
-from bridge.calls.media.endpoint import MediaFailed
-
 
 def create(host):
     return Echo(host)
@@ -28,14 +26,10 @@ class Echo:
             case "describe":
                 print("a library's chatter", flush=True)
                 return {"env": dict(os.environ), "core": resource.getrlimit(resource.RLIMIT_CORE)}
-            case "refuse":
-                raise MediaFailed("it was refused")
             case "raise":
                 raise KeyError("192.0.2.1")
-            case "crash":
-                os.abort()
             case "hang":
-                time.sleep(600)
+                time.sleep(600)  # noqa: ASYNC251
             case "swell":
                 bytearray(2_000_000_000)
             case "flood":

@@ -44,11 +44,15 @@ class Microphone(MediaStreamTrack):
         super().__init__()
         self.unsaid = bytearray()
         self.began_at = self.ended_at = None
-        self._frames, self._start = 0, None
+        self._frames = 0
+        self.started_at = None
+        """Moving it on holds frames back, and moving it back sends them as fast as can be."""
 
     async def recv(self):
-        self._start = self._start or time.monotonic()
-        await asyncio.sleep(self._start + self._frames * FRAME_SAMPLES / RATE - time.monotonic())
+        self.started_at = self.started_at or time.monotonic()
+        await asyncio.sleep(
+            self.started_at + self._frames * FRAME_SAMPLES / RATE - time.monotonic()
+        )
         if pcm := bytes(self.unsaid[:FRAME_BYTES]):
             del self.unsaid[:FRAME_BYTES]
             self.began_at, self.ended_at = self.began_at or time.monotonic(), time.monotonic()

@@ -65,7 +65,7 @@ class LegacyLine:
         self._offers_left = MOST_OFFERS
         self._end: CallEnded | None = None
         self._is_over = asyncio.Event()
-        self._has_answered = False
+        self._may_have_answered = self._has_answered = False
         self._is_chosen = asyncio.Event()
         self._has_rival = False
         """Another of the owner's devices has acted on this call."""
@@ -152,6 +152,7 @@ class LegacyLine:
         offer = self._cleaned(text_at(self._invite, "offer", "sdp"))
         answer = await media.request("answer", {"sdp": offer, "servers": servers}, seconds=45)
         await self._send("m.call.answer", {"answer": _description(answer)})
+        self._has_answered = True
 
     def _cleaned(self, sdp: str) -> str:
         if len(sdp) > _LONGEST_SDP:
@@ -181,11 +182,11 @@ class LegacyLine:
             await self._send("m.call.negotiate", {"description": description, "lifetime": 60_000})
 
     async def _hang_up(self) -> None:
-        """A hangup could end the call for a device of the owner's that the caller has chosen."""
-        if not self._has_answered:
+        """A hangup stops the owner's devices too, so in doubt the caller's choice decides."""
+        if self._is_out or not self._may_have_answered:
             return
         try:
-            if self._has_rival and not self._is_out:
+            if self._has_rival or not self._has_answered:
                 async with asyncio.timeout(_CHOICE_SECONDS):
                     await self._is_chosen.wait()
             has_failed = self._end and self._end.ending is Ending.LINE_FAILED
@@ -194,7 +195,8 @@ class LegacyLine:
                 await self._send("m.call.hangup", {"reason": reason})
         except (CallEnded, MatrixError, TimeoutError) as error:
             log.debug("no hangup is sent", cause=type(error).__name__)
-        self._finish(Ending.LINE_FAILED, "we hung up")
+        if self._has_answered:
+            self._finish(Ending.LINE_FAILED, "we hung up")
 
     async def _check(self) -> None:
         if self._is_over.is_set():
@@ -206,7 +208,7 @@ class LegacyLine:
         async def last_check() -> None:
             if self._is_out or kind != "m.call.hangup":
                 await self._check()
-            self._has_answered = True  # Even if the request fails, it may have arrived.
+            self._may_have_answered = True  # A request can fail and still arrive.
 
         ours = {"call_id": self._invite["call_id"], "party_id": self._party, "version": "1"}
         content = {**fields, **ours, ON_BEHALF_OF: self._ring.room.person}

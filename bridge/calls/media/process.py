@@ -81,7 +81,8 @@ class Media:
     async def request(self, name: str, data: Json | None = None, *, seconds: float = 30) -> Json:
         """The endpoint's answer. Requests begin in order, and then run side by side."""
         number = next(self._numbers)
-        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Json | None] = asyncio.get_running_loop().create_future()
+        self._replies[number] = reply
         try:
             self._send(Kind.REQUEST, {"number": number, "name": name, "data": data or {}})
             async with asyncio.timeout(seconds):
