@@ -13,10 +13,12 @@ WITH_NODE := PATH="$(CURDIR)/$(VENV)/node/bin:$(CURDIR)/$(BIN):$$PATH"
 NODE_IS_RECENT := node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)'
 MODEL := HuggingFaceTB/SmolLM2-1.7B-Instruct
 MODEL_FILE := $(VENV)/model/$(notdir $(MODEL)).gguf
+SPEECH := $(VENV)/speech
 WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 
 .PHONY: help bench demo test chaos test-model lint node browser model-servers
 .PHONY: test-calls test-image test-limits test-leaks test-upgrade tools picture
+.PHONY: test-speech speech-server
 .NOTPARALLEL:
 
 help:
@@ -28,6 +30,7 @@ help:
 	@echo 'make picture      draw a run of the demo for the README'
 	@echo 'make test-model   try llama.cpp and Ollama; the first run fetches them, and a model of 3.4 GB'
 	@echo 'make test-calls   answer calls from real clients in Chromium'
+	@echo 'make test-speech  hold a call with Whisper and Piper; the first run fetches them, about 700 MB'
 	@echo 'make test-image   build the container image with buildah and try it; needs root'
 	@echo 'make test-leaks   look for words that reach the wrong companion, in 10,000 random turns'
 	@echo 'make test-limits  try floods and huge input under caps on memory and time'
@@ -57,6 +60,12 @@ test-upgrade: $(VENV)/dev.installed tests/js/node_modules/.installed | node tool
 
 test-model: $(VENV)/dev.installed $(MODEL_FILE) | model-servers
 	$(WITH_TOOLS) MODEL_FILE='$(CURDIR)/$(MODEL_FILE)' $(BIN)/pytest -s tests/real_model/conversation.py $(ARGS)
+
+test-speech: $(VENV)/dev.installed $(SPEECH)/voice.onnx | tools
+	$(WITH_TOOLS) SPEECH_FOLDER='$(CURDIR)/$(SPEECH)' $(BIN)/pytest -s tests/real_speech/call.py $(ARGS)
+
+speech-server: $(SPEECH)/voice.onnx
+	@$(SPEECH)/tools/bin/python tests/real_speech/server.py $(SPEECH) $(or $(PORT),8000)
 
 chaos: $(VENV)/dev.installed | tools
 	$(WITH_TOOLS) $(BIN)/python -m tests.chaos $(ARGS)
@@ -111,6 +120,13 @@ tests/js/node_modules/.installed: $(wildcard tests/js/package*.json) | node
 
 model-servers:
 	@.ci/provide llama ollama
+
+# Piper is under the GPL, so it stays out of the bridge's environment.
+$(SPEECH)/voice.onnx: tests/real_speech/fetch.py | $(BIN)/pip
+	@$(PYTHON) -m venv $(@D)/tools
+	@$(@D)/tools/bin/pip install -qq --disable-pip-version-check \
+		'faster-whisper==1.2.*' 'piper-tts==1.8.*' aiohttp huggingface_hub safetensors </dev/null
+	$(@D)/tools/bin/python $< $(@D) </dev/null
 
 # The converter has an environment of its own, so that its needs cannot move the bridge's pins.
 $(MODEL_FILE): tests/real_model/convert.py | $(BIN)/pip
