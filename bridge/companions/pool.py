@@ -5,15 +5,15 @@
                        │        ask                                                   ▲
                        └──────── dismissed, refused, or the token changed ────────────┘
 
-A conversation's next session opens only once its last has closed, so that the two never share
-a checkpoint.
+A call keeps its session busy, beside any turns. A conversation's next session opens only once its
+last has closed, so that the two never share a checkpoint.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Protocol
@@ -53,6 +53,8 @@ class _Slot:
     chat: ChatInfo
     session: Session | None = None
     unsettled: TurnId | None = None
+    calls: int = 0
+    closes_when_idle: bool = False
     attempt: asyncio.Timeout | None = None
     opened: asyncio.Event = field(default_factory=asyncio.Event)
     retired: asyncio.Event = field(default_factory=asyncio.Event)
@@ -106,8 +108,26 @@ class Pool:
         slot.unsettled = None
         if slot.session:
             slot.session.settle()
-        loop = asyncio.get_running_loop()
-        self._idle[slot] = loop.call_later(self._idle_seconds, self._retire, slot)
+        self._rest(slot)
+
+    @asynccontextmanager
+    async def hold(self, chat: ChatInfo) -> AsyncIterator[Session]:
+        """The conversation's session, for a call. It waits for its last one to close."""
+        await self._started.wait()
+        slot = self._claim(chat)
+        slot.calls += 1
+        try:
+            await slot.opened.wait()
+            assert slot.session
+            yield slot.session
+        finally:
+            slot.calls -= 1
+            self._rest(slot)
+
+    def close_when_idle(self, conversation: RoomKey) -> None:
+        """Of a session that is being held."""
+        if slot := self._slots.get(conversation):
+            slot.closes_when_idle = True
 
     def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
         for slot in list(self._slots.values()):
@@ -182,6 +202,15 @@ class Pool:
             slot.closed.set()
             if self._closing.get(conversation) is slot:
                 del self._closing[conversation]
+
+    def _rest(self, slot: _Slot) -> None:
+        if slot.unsettled or slot.calls or slot.retired.is_set():
+            return
+        if slot.closes_when_idle:
+            self._retire(slot)
+        else:
+            loop = asyncio.get_running_loop()
+            self._idle[slot] = loop.call_later(self._idle_seconds, self._retire, slot)
 
     def _retire(self, slot: _Slot) -> None:
         if slot.retired.is_set():

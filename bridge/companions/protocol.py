@@ -1,11 +1,13 @@
 """What the relay asks of a backend, and what a backend may ask of the relay."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NewType, Protocol, runtime_checkable
 
 from bridge.companions.errors import Refused, Unavailable
+from bridge.companions.live import LiveSession
 from bridge.core.briefing import Briefing
 from bridge.core.context import Exchange
 from bridge.core.conversations import Rehearsal
@@ -114,6 +116,31 @@ class Portrait:
 
 
 @dataclass(frozen=True, slots=True)
+class Utterance:
+    is_callers: bool
+    words: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class RealtimeAccess:
+    """To one OpenAI Realtime session, which already holds the backend's instructions."""
+
+    secret: str = field(repr=False)
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
+class ElevenLabsAccess:
+    token: str = field(repr=False)
+    instructions: str = field(repr=False)
+    voice: str
+    language: str
+
+
+CallAccess = RealtimeAccess | ElevenLabsAccess
+
+
+@dataclass(frozen=True, slots=True)
 class Abilities:
     max_question_length: int
     """In UTF-16 code units."""
@@ -179,3 +206,23 @@ class HasPortrait(Protocol):
 class CanPair(Protocol):
     async def pair(self, chat: ChatInfo, visitor_token: str) -> None:
         """Introduce the visitor's own companion to the owner's."""
+
+
+@runtime_checkable
+class CanCall(Protocol):
+    def call(
+        self, chat: ChatInfo, language: str, transcript: Sequence[Utterance]
+    ) -> AbstractAsyncContextManager[CallAccess | None]:
+        """Access to a voice provider, or None if the token does not allow calls.
+
+        However the context is left, the backend is then given the transcript as it stands.
+        """
+
+
+@runtime_checkable
+class HasAudioMode(Protocol):
+    async def say(self, chat: ChatInfo, request: str) -> Reply:
+        """A spoken answer to the bridge's own words, between the conversation's turns."""
+
+    def audio_mode(self, chat: ChatInfo) -> AbstractAsyncContextManager[LiveSession | None]:
+        """None if the server is not set up for it. The visitor's text turns wait meanwhile."""

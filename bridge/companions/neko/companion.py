@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 import structlog
 
 from bridge.companions.errors import CompanionError
+from bridge.companions.live import LiveSession
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt
 from bridge.companions.neko.characters import Characters, stem_for
@@ -64,6 +65,20 @@ class NekoCompanion:
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._pool.settle(conversation, turn)
 
+    async def say(self, chat: ChatInfo, request: str) -> Reply:
+        attempt = Attempt(Question(TurnId("call"), request), wants_speech=True)
+        async with self._pool.hold(chat) as room:
+            assert isinstance(room, _RoomSession)
+            await room.character.ask(chat, attempt)
+        return attempt.reply()
+
+    @contextlib.asynccontextmanager
+    async def audio_mode(self, chat: ChatInfo) -> AsyncIterator[LiveSession | None]:
+        async with self._pool.hold(chat) as room:
+            assert isinstance(room, _RoomSession)
+            async with room.character.audio_mode(chat) as audio:
+                yield audio
+
     async def forget(self, owner: UserId, visitor: UserId | None) -> bool:
         self.dismiss(owner, visitor)  # A turn that waits for a place would bring the words back.
         stem = stem_for(owner, visitor)
@@ -120,7 +135,7 @@ class _RoomSession:
     """One room's share of a session. A reply is kept until it settles: a repeat is billed."""
 
     def __init__(self, session: CharacterSession) -> None:
-        self._session = session
+        self.character = session
         self._attempt: Attempt | None = None
 
     @property
@@ -131,7 +146,7 @@ class _RoomSession:
         attempt = self._attempt
         if not (attempt and attempt.turn == question.turn and attempt.is_answered):
             attempt = self._attempt = Attempt(question, wants_speech=chat.wants_speech)
-            await self._session.ask(chat, attempt)
+            await self.character.ask(chat, attempt)
         return attempt.reply()
 
     def settle(self) -> None:

@@ -13,7 +13,6 @@ from bridge import metrics
 from bridge.companions.errors import CompanionError, Unavailable, network_errors
 from bridge.companions.neko import wire
 from bridge.companions.neko.api import Api
-from bridge.companions.neko.attempt import Attempt
 from bridge.core.wire import Json
 
 
@@ -21,17 +20,21 @@ class Displaced(Unavailable):
     """The server closed the socket on purpose, as when another client has taken the character."""
 
 
+class SessionFailed(Unavailable):
+    """The server could not start a session, as when it has no provider for that mode."""
+
+
 class Connection:
-    def __init__(self, api: Api, character: str, tasks: asyncio.TaskGroup) -> None:
-        self.attempt: Attempt | None = None
-        """Takes the frames of a turn. Between turns they are dropped."""
+    def __init__(self, api: Api, character: str, start: Json, tasks: asyncio.TaskGroup) -> None:
+        self.taker: Callable[[wire.TurnFrame], None] | None = None
+        """Takes the frames of a turn or a call. Between those they are dropped."""
         self._websocket: aiohttp.ClientWebSocketResponse | None = None
         self._has_started = False
         self._has_heard_an_ending = False
         self._owes_pong = False
         self._fault: CompanionError | None = None
         self._changed = asyncio.Event()
-        self._reader = tasks.create_task(self._read(api, character))
+        self._reader = tasks.create_task(self._read(api, character, start))
 
     @property
     def is_open(self) -> bool:
@@ -70,21 +73,21 @@ class Connection:
                     await self._changed.wait()
         return condition()
 
-    def abort(self) -> None:
+    def abort(self, fault: CompanionError | None = None) -> None:
         # After a fault the reader is already closing the socket, and is left to finish.
         if self.is_open:
-            self._fail(Unavailable("the session was closed"))
+            self._fail(fault or Unavailable("the session was closed"))
             self._reader.cancel()
 
     async def close(self) -> None:
         self.abort()
         await asyncio.wait([self._reader])
 
-    async def _read(self, api: Api, character: str) -> None:
+    async def _read(self, api: Api, character: str, start: Json) -> None:
         try:
             async with api.connect(character) as self._websocket:
                 with metrics.STREAMS.track_inprogress():
-                    await self.send(wire.START_SESSION)
+                    await self.send(start)
                     self._fail(await self._listen(self._websocket))
         except CompanionError as error:
             self._fail(error)
@@ -112,9 +115,9 @@ class Connection:
             case wire.Pong():
                 self._owes_pong = False
             case wire.Stopped(cause):
-                raise Unavailable(cause)
-            case _ if self.attempt:
-                self.attempt.take(frame)
+                raise (SessionFailed if cause == wire.SESSION_FAILED else Unavailable)(cause)
+            case _ if self.taker:
+                self.taker(frame)
             case wire.End():
                 self._has_heard_an_ending = True
 

@@ -6,6 +6,7 @@
 
 The server gives a character to its newest socket, and mixes replies that overlap. Hence one
 socket, one turn at a time, and no second use of a socket on which a turn was left unfinished.
+A call is like one long turn, on a socket of its own in audio mode.
 """
 
 import asyncio
@@ -16,12 +17,14 @@ from bridge import metrics
 from bridge.companions.errors import Unavailable
 from bridge.companions.neko.api import Api
 from bridge.companions.neko.attempt import Attempt, Recording
+from bridge.companions.neko.audio import AudioSession
 from bridge.companions.neko.characters import Characters
-from bridge.companions.neko.connection import Connection, Displaced
+from bridge.companions.neko.connection import Connection, Displaced, SessionFailed
 from bridge.companions.neko.places import Places
 from bridge.companions.neko.timing import Timing
-from bridge.companions.neko.wire import PING
+from bridge.companions.neko.wire import PING, START_AUDIO, START_TEXT
 from bridge.companions.protocol import ChatInfo
+from bridge.core.wire import Json
 
 
 class CharacterSession:
@@ -60,6 +63,28 @@ class CharacterSession:
                 raise
             self._has_failed = False
 
+    @contextlib.asynccontextmanager
+    async def audio_mode(self, chat: ChatInfo) -> AsyncIterator[AudioSession | None]:
+        async with self._in_use, self._places.turn(self, chat.owner):
+            try:
+                await self.give_way()
+                try:
+                    connection = await self._open(chat, START_AUDIO)
+                except SessionFailed:
+                    yield None
+                    return
+                audio = AudioSession(self._api, connection, self._timing)
+                connection.taker = audio.take
+                self._has_failed = True  # It may end in mid-reply, like a turn that fails.
+                watch = self._tasks.create_task(audio.watch())
+                try:
+                    yield audio
+                finally:
+                    watch.cancel()
+            finally:
+                self._has_given_way = True
+                self.abort()
+
     def abort(self) -> None:
         if self._connection:
             self._connection.abort()
@@ -86,13 +111,16 @@ class CharacterSession:
             await self.give_way()
         if self._connection and await self._is_alive(self._connection):
             return self._connection
+        return await self._open(chat, START_TEXT)
+
+    async def _open(self, chat: ChatInfo, start: Json) -> Connection:
         await self._disconnect()
         await self._api.require_dedicated()
         character = await self._characters.provide(chat)
         if self._connection and not self._has_given_way:
             metrics.RECONNECTS.labels("neko").inc()
         self._has_given_way = False
-        self._connection = Connection(self._api, character, self._tasks)
+        self._connection = Connection(self._api, character, start, self._tasks)
         await self._connection.wait_for_start(self._timing.start)
         return self._connection
 
@@ -110,7 +138,7 @@ class CharacterSession:
     async def _run_turn(self, connection: Connection, attempt: Attempt, chat: ChatInfo) -> None:
         await self._api.require_dedicated()
         await attempt.question.confirm()  # It may have waited minutes for its place.
-        connection.attempt = attempt
+        connection.taker = attempt.take
         try:
             for frame in attempt.inputs(chat.visitor_name):
                 await connection.send(frame)
@@ -119,7 +147,7 @@ class CharacterSession:
             if attempt.wants_speech:
                 await self._wait_for_speech(connection, attempt.recording)
         finally:
-            connection.attempt = None
+            connection.taker = None
 
     async def _wait_for_text(self, connection: Connection, attempt: Attempt) -> None:
         while not attempt.is_answered:

@@ -38,6 +38,9 @@ class Timing:
     speech: float = 45.0
     """For all of the speech, once the text is whole."""
 
+    recheck: float = 5.0
+    """Between checks, during a call, that the server is still dedicated."""
+
     saving: float = 2.0
     """For the server to save a closed session: before a deletion, and again before its check."""
 

@@ -1,13 +1,16 @@
 """The frames of the WebSocket: ours as JSON, the server's as values. Its free text stops here."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bridge.core.media import File
 from bridge.core.wire import Json, parse_object, text_at
 
-START_SESSION: Json = {"action": "start_session", "input_type": "text", "new_session": False}
+START_TEXT: Json = {"action": "start_session", "input_type": "text", "new_session": False}
+START_AUDIO: Json = {**START_TEXT, "input_type": "audio"}
+SESSION_FAILED = "session_failed"
 PING: Json = {"action": "ping"}
 
 
@@ -93,7 +96,19 @@ class SoundDone:
     speech: str
 
 
-TurnFrame = Text | Discarded | Status | End | SoundFollows | Sound | SoundDone
+@dataclass(frozen=True, slots=True)
+class Activity:
+    """The caller has finished saying something."""
+
+    interrupted_speech: str
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    text: str = field(repr=False)
+
+
+TurnFrame = Text | Discarded | Status | End | SoundFollows | Sound | SoundDone | Activity | Heard
 Frame = Started | Stopped | Pong | TurnFrame
 
 
@@ -108,6 +123,10 @@ def picture_input(request: str, picture: File) -> Json:
     return {"action": "stream_data", "input_type": "user_image", "data": url, "request_id": request}
 
 
+def audio_input(samples: Sequence[int]) -> Json:
+    return {"action": "stream_data", "input_type": "audio", "data": samples}
+
+
 def parse_frame(data: str | bytes) -> Frame | None:
     """None for all that is not acted on. A null id is read as an empty one.
 
@@ -120,7 +139,7 @@ def parse_frame(data: str | bytes) -> Frame | None:
     match kind := text_at(body, "type"):
         case "session_started":
             return Started()
-        case "session_failed" | "session_ended_by_server" | "reload_page":
+        case "session_failed" | "session_ended_by_server" | "reload_page" | "auto_close_mic":
             return Stopped(kind)
         case "pong":
             return Pong()
@@ -137,6 +156,10 @@ def parse_frame(data: str | bytes) -> Frame | None:
             return SoundFollows(text_at(body, "speech_id"))
         case "audio_done":
             return SoundDone(text_at(body, "speech_id"))
+        case "user_activity":
+            return Activity(text_at(body, "interrupted_speech_id"))
+        case "user_transcript":
+            return Heard(text_at(body, "text"))
     return None
 
 

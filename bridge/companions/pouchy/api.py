@@ -10,7 +10,7 @@ import httpx
 
 from bridge import http, metrics
 from bridge.companions.errors import MissingScopes, NotRepresentative, Unavailable
-from bridge.companions.pouchy import briefings, wire
+from bridge.companions.pouchy import briefings, calls, wire
 from bridge.companions.pouchy.failures import (
     PAIR_SCOPE,
     REQUIRED_SCOPES,
@@ -114,8 +114,12 @@ class Api:
         with contextlib.suppress(NotFound, Conflict):
             await self._call(_path(session, "tool-result"), request, "chat", self.timing.turn)
 
-    async def end(self, session: str) -> None:
-        await self._call(_path(session, "end"), {}, "chat")
+    async def start_call(self, session: str, language: str) -> Json:
+        body, _ = await self._call(_path(session, "call"), {"locale": language}, calls.SCOPE)
+        return body
+
+    async def end(self, session: str, request: Json) -> None:
+        await self._call(_path(session, "end"), request, "chat")
 
     async def pair(self, visitor: UserId, visitor_token: str) -> None:
         request = {"visitorToken": visitor_token, "visitorId": visitor_id(visitor)}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator, Sequence
 
 from bridge.companions.errors import (
     BadToken,
@@ -17,10 +18,20 @@ from bridge.companions.pouchy.briefings import REMINDER
 from bridge.companions.pouchy.failures import PAIR_SCOPE, NotFound
 from bridge.companions.pouchy.media import fetch_portrait
 from bridge.companions.pouchy.pictures import UNSEEN
-from bridge.companions.pouchy.session import open_session
+from bridge.companions.pouchy.session import Session, open_session
 from bridge.companions.pouchy.timing import Timing
 from bridge.companions.pouchy.transport import Transport
-from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Portrait, Question, Reply
+from bridge.companions.protocol import (
+    Abilities,
+    CallAccess,
+    ChatInfo,
+    Grant,
+    Host,
+    Portrait,
+    Question,
+    Reply,
+    Utterance,
+)
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import PictureLimits
 
@@ -86,6 +97,19 @@ class PouchyCompanion:
 
     def settle(self, conversation: RoomKey, turn: TurnId) -> None:
         self._pool.settle(conversation, turn)
+
+    @contextlib.asynccontextmanager
+    async def call(
+        self, chat: ChatInfo, language: str, transcript: Sequence[Utterance]
+    ) -> AsyncIterator[CallAccess | None]:
+        async with self._pool.hold(chat) as session:
+            assert isinstance(session, Session)
+            try:
+                yield await session.start_call(language, transcript)
+            finally:
+                # Closing sends the transcript, and waits for a text turn to be settled.
+                if session.calls.session and not session.has_stray_turn:
+                    self._pool.close_when_idle(chat.conversation)
 
     async def pair(self, chat: ChatInfo, visitor_token: str) -> None:
         if visitor_token.lower().startswith(_PROJECT_KEYS):

@@ -14,17 +14,19 @@ import asyncio
 import contextlib
 import functools
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 import structlog
 
 from bridge.companions.errors import (
     AgentFailed,
     CompanionError,
+    MissingScopes,
     Moderated,
     Rejected,
     ReplyTooLong,
 )
+from bridge.companions.pouchy import calls
 from bridge.companions.pouchy.api import Api
 from bridge.companions.pouchy.background import Background
 from bridge.companions.pouchy.briefings import briefing_text, with_reminder
@@ -37,8 +39,9 @@ from bridge.companions.pouchy.router import EventRouter
 from bridge.companions.pouchy.tools import ToolRunner
 from bridge.companions.pouchy.turn import Turn
 from bridge.companions.pouchy.wire import Ack, Frame, Message
-from bridge.companions.protocol import ChatInfo, Host, Question, Reply
+from bridge.companions.protocol import CallAccess, ChatInfo, Host, Question, Reply, Utterance
 from bridge.core.backoff import backoff
+from bridge.core.wire import text_at
 
 log = structlog.get_logger()
 
@@ -56,6 +59,10 @@ class Session:
         self._turn: Turn | None = None
         self._is_ready = False
         self._declared: object = None
+        self._declaring = asyncio.Lock()
+        self.calls = calls.Calls()
+        self.has_stray_turn = False
+        """A turn of an earlier run is paused on the server, and has not been asked again."""
         self._position = StreamPosition(host, chat, may_save=self._may_save_position)
         report_refusal = functools.partial(host.report_refusal, chat)
         self._listener = Listener(api, self._position, background, self._route, report_refusal)
@@ -70,6 +77,7 @@ class Session:
 
     async def ask(self, chat: ChatInfo, question: Question) -> Reply:
         self._chat = self._tools.chat = chat
+        self.has_stray_turn = False
         if self._turn is None or self._turn.id != question.turn:
             self.settle()
             self._turn = Turn(question, self._api.timing.grace)
@@ -98,23 +106,42 @@ class Session:
         clip = await self._wait_for_clip(turn.reply)
         return await fetch_reply(self._api, turn.reply, clip, self._position.checkpoint)
 
+    async def start_call(self, language: str, transcript: Sequence[Utterance]) -> CallAccess | None:
+        """It leaves the stream and the checkpoint to the text turns."""
+        ack = await self._declare()
+        self.has_stray_turn = bool(ack.owed) and self._turn is None
+        if not ack.may_have(calls.SCOPE):
+            return None
+        # This comes first, since a request that fails may still have begun a metered call.
+        earlier = self.calls
+        self.calls = calls.Calls(ack.session, "", [*earlier.transcripts, transcript])
+        try:
+            body = await self._api.start_call(ack.session, language)
+        except (MissingScopes, NotFound):  # An old server lists no scopes, and may lack the route.
+            self.calls = earlier
+            return None
+        self.calls.generation = text_at(body, "callGen")
+        return calls.parse_access(body)
+
     def settle(self) -> None:
         if self._turn and self._turn.reply is None and not self._turn.is_blocked:
             # What the abandoned turn still sends must not be taken for the next one's.
             self._is_ready = False
         self._turn = None
 
-    async def close(self) -> None:
+    async def close(self, seconds: float) -> None:
         self._listener.stop()
         self._tools.stop()
         # `/end` would abandon an unfinished turn, which a later session can still finish.
-        if not (self._position.session and self._may_save_position()):
+        session = self.calls.session or self._position.session
+        if self.has_stray_turn or not (session and self._may_save_position()):
             return
         self._position.is_at_rest = True
         try:
-            async with asyncio.timeout(self._api.timing.closing):
-                await self._position.save()
-                await self._api.end(self._position.session)
+            async with asyncio.timeout(seconds):
+                if self._position.session:
+                    await self._position.save()
+                await self._api.end(session, self.calls.ending())
         except Exception as error:
             log.info("session not ended", cause=describe(error))
 
@@ -159,12 +186,20 @@ class Session:
             and not self._position.drops_next_message
         )
 
+    async def _declare(self) -> Ack:
+        """One at a time, or a call's handshake could take away the tools of a turn."""
+        async with self._declaring:
+            chat, self._declared = self._chat, None
+            ack = await self._api.open_session(chat)
+            self._declared = _declared(chat)
+            return ack
+
     async def _declare_again(self) -> None:
         """The tools change from turn to turn. That costs one request, and the stream stays open."""
         cursor, self._is_ready = self._position.cursor, False
-        ack = await self._api.open_session(self._chat)
+        ack = await self._declare()
         if ack.session == self._position.session and cursor <= ack.resume_cursor and not ack.owed:
-            self._ack, self._declared, self._is_ready = ack, _declared(self._chat), True
+            self._ack, self._is_ready = ack, True
 
     async def _handshake(self, turn: Turn, question: Question, is_in_doubt: bool) -> None:
         # A cursor that moved during the handshake would seem to be ahead of the server's.
@@ -172,8 +207,7 @@ class Session:
         self._is_ready = False
         if not self._position.session:
             await self._position.load()
-        self._ack = await self._api.open_session(self._chat)
-        self._declared = _declared(self._chat)
+        self._ack = await self._declare()
         if not self._position.follow(self._ack):
             turn.lose_track()
         self._poster.choose_channel(turn, question, self._ack)  # The backlog may hold a reply.
@@ -250,8 +284,16 @@ def _declared(chat: ChatInfo) -> object:
 
 @contextlib.asynccontextmanager
 async def open_session(api: Api, host: Host, chat: ChatInfo) -> AsyncIterator[Session]:
-    """A shutdown skips the closing: the next run resumes the session from its checkpoint."""
+    """A shutdown skips the closing: the next run resumes the session from its checkpoint.
+
+    A call cannot be resumed, so its transcript is sent even then.
+    """
     async with asyncio.TaskGroup() as tasks:
         session = Session(api, host, chat, Background(tasks))
-        yield session
-        await session.close()
+        try:
+            yield session
+        except asyncio.CancelledError:
+            if session.calls.session:
+                await session.close(api.timing.shutdown)
+            raise
+        await session.close(api.timing.closing)

@@ -38,3 +38,6 @@ class Timing:
 
     closing: float = 10.0
     """For storing the checkpoint and calling `/end`."""
+
+    shutdown: float = 3.0
+    """For the same, when the bridge stops with a call's transcript still to send."""

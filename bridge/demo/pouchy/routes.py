@@ -21,6 +21,7 @@ _VISITOR_ID = re.compile(r"[A-Za-z0-9_-]{8,64}")
 _MAX_TEXT_UNITS = 32_000
 _MAX_IMAGES = 4
 _MAX_HISTORY = 50
+SCREENED_INSTRUCTIONS = "You represent your owner to a visitor, and keep their secrets."
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,15 +178,28 @@ async def _tool_result(call: Call) -> Answer:
     return {"ok": True, "allDone": True}
 
 
+async def _call(call: Call) -> Answer:
+    session = call.session("call")
+    if call.service.call_provider is None:
+        raise ApiError(503, "unavailable", "no voice provider")
+    session.call = new_id("gen")
+    instructions = SCREENED_INSTRUCTIONS if session.visitor_id else "You talk with your owner."
+    return {"ok": True, "callGen": session.call, **call.service.call_provider(instructions)}
+
+
 async def _end(call: Call) -> Answer:
     session = call.service.find(call.token, call.request.match_info["id"])
     if session is None:
         return {"ok": False, "facts": 0, "skipped": "no_session"}
     call.service.ended.append(session.id)
+    if call.body.get("callGen", session.call) == session.call:
+        session.call = None
+    if transcript := call.body.get("transcript"):
+        call.service.transcripts.append(transcript)
     session.abandon_paused_turn()
     if session.settings.end_gives_new_id:
         del call.service.sessions[session.id]
-    if not session.history:
+    if not (session.history or transcript):
         return {"ok": False, "facts": 0, "skipped": "no_content"}
     return {"ok": True, "facts": 0}
 
@@ -221,6 +235,7 @@ ROUTES: dict[str, tuple[str, str, Route]] = {
     "input": ("POST", "/session/{id}/input", _input),
     "stream": ("GET", "/session/{id}/stream", _stream),
     "tool-result": ("POST", "/session/{id}/tool-result", _tool_result),
+    "call": ("POST", "/session/{id}/call", _call),
     "end": ("POST", "/session/{id}/end", _end),
     "ping": ("POST", "/session/{id}/ping", _ping),
     "history": ("GET", "/session/{id}/history", _history),

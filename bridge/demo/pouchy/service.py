@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bridge.demo.pouchy.faults import Fault
@@ -35,6 +36,8 @@ class Service:
         """Each one's content and type, by id."""
         self.companion_name: str | None = "Momo"
         self.portrait_url: str | None = None
+        self.call_provider: Callable[[str], Json] | None = None
+        """Given a call's instructions, it gives the access that `/call` answers with."""
 
         self.ledger: list[Turn] = []
         self.requests: list[str] = []
@@ -43,6 +46,8 @@ class Service:
         self.pairs: list[Pair] = []
         self.ended: list[str] = []
         """The id of each session that `/end` was called on."""
+        self.transcripts: list[list[Json]] = []
+        """Each that `/end` was given."""
 
         self._by_surface: dict[tuple[str, str, str | None], str] = {}
         self._turn_times: defaultdict[str, deque[float]] = defaultdict(deque)

@@ -31,6 +31,8 @@ class Session:
     """A cursor is a count of these envelopes."""
     readers: set[asyncio.Event] = field(default_factory=set)
     pings: int = 0
+    call: str | None = None
+    """The `callGen` of the call that is being metered."""
     history: list[Json] = field(default_factory=list)
     turn: Turn | None = None
     """The turn that is running, or paused on `owed`."""

@@ -17,6 +17,7 @@ ALL_SCOPES = (
     "files",
     "voice",
 )
+"""All but `call`, with which the bridge would turn to a voice provider."""
 
 
 @dataclass(slots=True)

@@ -21,6 +21,7 @@ class Character:
     socket: web.WebSocketResponse | None = None
     """The newest. All that the character says goes there, even in mid-reply."""
     has_session: bool = False
+    mode: str = "text"
     session_voice: str = ""
     """The voice that it had when its session started."""
     request_id: str | None = None

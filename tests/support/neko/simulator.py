@@ -5,6 +5,7 @@ import asyncio
 from aiohttp import web
 
 from bridge.demo.ports import ReservedPort
+from tests.support.neko.audio import Provider
 from tests.support.neko.character import DEFAULT_VOICE, Character
 from tests.support.neko.routes import Routes
 from tests.support.neko.sockets import Sockets
@@ -26,6 +27,8 @@ class NekoSimulator:
         self.slow_flags = 0
         """How many more times the agent's server takes longer than the 0.7 s that it is given."""
         self.sessions_fail = False
+        self.has_realtime_provider = False
+        self.provider = Provider(self)
         self.marks_end_of_speech = True
         self.may_start = asyncio.Event()
         self.may_start.set()

@@ -65,25 +65,35 @@ class Sockets:
         match frame:
             case {"action": "ping"}:
                 await character.send({"type": "pong"})
-            case {"action": "start_session", "input_type": "text"}:
+            case {"action": "start_session", "input_type": "text" | "audio" as mode}:
                 self._cut_short(character)
-                self._spawn(self._start(character))
+                self._spawn(self._start(character, mode))
             case {"action": "stream_data"} if not character.has_session:
                 pass
+            case {"action": "stream_data", "input_type": "audio", "data": samples}:
+                if character.mode == "audio" and self._neko.provider.take(samples):
+                    self._spawn(self._neko.provider.answer(character))
             case {"action": "stream_data", "input_type": "user_image", "data": url}:
                 if url.startswith(JPEG_URL) and len(url) <= MAX_IMAGE_BYTES:
                     character.waiting_images.append(base64.b64decode(url.removeprefix(JPEG_URL)))
             case {"action": "stream_data", "input_type": "text", "data": text} if text.strip():
-                character.request_id = frame.get("request_id")
+                character.mode, character.request_id = "text", frame.get("request_id")
                 self._spawn(self._answer(character, text, frame.get("memory_text")))
 
-    async def _start(self, character):
+    async def _start(self, character, mode):
+        character.mode, character.request_id = (
+            mode,
+            character.request_id if mode == "text" else None,
+        )
         character.has_session, character.session_voice = False, character.voice
-        await character.send({"type": "session_preparing", "input_mode": "text"})
+        await character.send({"type": "session_preparing", "input_mode": mode})
         await self._neko.may_start.wait()
-        character.has_session = character.can_remember and not self._neko.sessions_fail
+        has_provider = mode == "text" or self._neko.has_realtime_provider
+        character.has_session = (
+            character.can_remember and has_provider and not self._neko.sessions_fail
+        )
         outcome = "session_started" if character.has_session else "session_failed"
-        await character.send({"type": outcome, "input_mode": "text"})
+        await character.send({"type": outcome, "input_mode": mode})
 
     async def _answer(self, character, text, memory_text):
         images, character.waiting_images = character.waiting_images, []
