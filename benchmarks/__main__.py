@@ -23,6 +23,7 @@ from benchmarks import report, results
 from benchmarks.arena import Arena, say
 from benchmarks.chart import chart
 from benchmarks.measures import (
+    calls,
     distance,
     failover,
     flood,
@@ -57,6 +58,9 @@ _MEASURES: dict[str, Callable[[Arena], Awaitable[dict[str, Any]]]] = {
     "notes": notes.turns,
     "pdf": notes.beside_a_pdf,
     "passages": passages.run,
+    "call-delays": calls.delays,
+    "call-text": calls.beside_text,
+    "call-leaks": calls.many,
     "failover": failover.run,
     "soak": soak.run,
 }

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 POLL_SECONDS = 0.75
 """The mean wait for a server that reads its log as often as it pings."""
 
-_NO_LIMITS = dict.fromkeys(
+NO_LIMITS = dict.fromkeys(
     ["turns_per_visitor_per_minute", "turns_per_visitor_per_day", "turns_per_owner_per_day"],
     1_000_000,
 )
@@ -84,7 +84,7 @@ class Arena:
         config = {
             "matrix": login | overrides.pop("matrix", {}),
             "backends": {"pouchy": {"type": "pouchy", "base_url": pouchy.url}},
-            "limits": _NO_LIMITS,
+            "limits": NO_LIMITS,
             "log": {"level": "info"},
         }
         return Bridge(venue, bot, pouchy, await self.launch(config | overrides, command))

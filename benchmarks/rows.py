@@ -223,7 +223,33 @@ def _failover(raw: Raw) -> Iterator[Row]:
     yield Row(title, max(seconds), " s", Target("at most", 15), detail)
 
 
+def _call_delays(raw: Raw) -> Iterator[Row]:
+    answers, silences = (raw["milliseconds"][name] for name in ("answer", "silence"))
+    for rank, bound in ((50, 1000), (95, 1500)):
+        title = f"From a caller's last word to our first sound, p{rank}"
+        yield Row(title, percentile(answers, rank), " ms", Target("under", bound))
+    title = f"From an interruption to our silence, the worst of {len(silences)}"
+    detail = f"p50 {figure(percentile(silences, 50))} ms"
+    yield Row(title, max(silences), " ms", Target("under", 400), detail)
+
+
+def _call_text(raw: Raw) -> Iterator[Row]:
+    pair = (percentile(raw["milliseconds"][name], 50) for name in ("calls", "calm"))
+    yield _ratio("Text replies during two calls, p50", *pair, "ms", Target("at most", 1.25))
+
+
+def _call_leaks(raw: Raw) -> Iterator[Row]:
+    title = f"{len(raw['processes'])} calls"
+    yield from _levels(title, raw)
+    most = max(raw["processes"])
+    yield Row(f"{title}, most processes left after one", most, "", Target("exactly", 0))
+
+
 def _soak(raw: Raw) -> Iterator[Row]:
+    return _levels(f"Soak of {figure(raw['minutes'])} min", raw)
+
+
+def _levels(subject: str, raw: Raw) -> Iterator[Row]:
     for what, key, unit in (
         ("memory", "megabytes", "MB"),
         ("tasks", "tasks", "tasks"),
@@ -232,7 +258,7 @@ def _soak(raw: Raw) -> Iterator[Row]:
         samples = raw[key]
         quarter = len(samples) // 4
         pair = median(samples[-quarter:]), median(samples[quarter : 2 * quarter])
-        title = f"Soak of {figure(raw['minutes'])} min, {what}, last quarter against second"
+        title = f"{subject}, {what}, last quarter against second"
         yield _ratio(title, *pair, unit, Target("at most", _LEVEL))
 
 
@@ -252,6 +278,9 @@ _READERS: dict[str, tuple[str, Callable[[Raw], Iterator[Row]]]] = {
     "notes": ("stand-in", _notes),
     "pdf": ("stand-in", _pdf),
     "passages": ("none", _passages),
+    "call-delays": ("Synapse", _call_delays),
+    "call-text": ("Synapse", _call_text),
+    "call-leaks": ("Synapse", _call_leaks),
     "failover": ("Synapse", _failover),
     "soak": ("stand-in", _soak),
 }

@@ -30,6 +30,12 @@ def descriptors(pid: int) -> int:
     return len(list(Path(f"/proc/{pid}/fd").iterdir()))
 
 
+def children(pid: int) -> list[str]:
+    """Those that have ended and were not waited for count too."""
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    return [child for file in files for child in file.read_text().split()]
+
+
 async def gauge(url: str, name: str, **labels: str) -> list[float]:
     """The values of a bridge's metric that have these labels."""
     async with httpx.AsyncClient(trust_env=False, timeout=PATIENCE_SECONDS) as http:

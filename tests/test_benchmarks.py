@@ -130,6 +130,20 @@ def test_a_pdf_is_judged_by_the_slowest_turns_beside_it():
     assert judged("pdf", megabytes=5, milliseconds=samples) == [(1.3, False)]
 
 
+def test_an_interruption_is_judged_by_the_worst_and_an_answer_by_percentiles():
+    samples = {"answer": [*[900] * 18, 1500, 9000], "silence": [300, 300, 400]}
+    assert judged("call-delays", milliseconds=samples) == [(900, True), (1500, False), (400, False)]
+
+
+def test_text_is_judged_during_calls_against_without():
+    assert judged("call-text", milliseconds={"calm": [40], "calls": [52]}) == [(1.3, False)]
+
+
+def test_one_process_left_after_any_call_is_a_leak():
+    level = dict.fromkeys(["megabytes", "tasks", "descriptors"], (1, 1, 1, 1))
+    assert judged("call-leaks", processes=[0, 1, 0, 0], **level) == [*[(1, True)] * 3, (1, False)]
+
+
 def test_passages_are_counted_over_both_languages():
     missed = {"en": [1, 2, 3, 4, 5, 6, 7, 8], "zh": [1, 2]}
     assert judged("passages", asked=50, missed={"apart": missed, "joined": missed}) == [(90, True)]

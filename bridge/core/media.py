@@ -1,5 +1,7 @@
 """Pictures, sounds and files, as they pass between a room and a companion."""
 
+import io
+import wave
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -17,6 +19,15 @@ class File:
     data: bytes = field(repr=False)
     seconds: float | None = None
     """A sound's length, where it is known."""
+
+
+def wav_file(pcm: bytes, rate: int) -> File:
+    """From mono PCM16."""
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, rate, 0, "NONE", ""))
+        writer.writeframes(pcm)
+    return File("sound.wav", "audio/wav", file.getvalue())
 
 
 @dataclass(frozen=True, slots=True)

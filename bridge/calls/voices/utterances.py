@@ -1,11 +1,9 @@
 """Cutting a caller's audio into utterances. Time is counted in frames, so no clock is read."""
 
-import io
-import wave
 from collections import deque
 
 from bridge.calls.protocol import FRAME_SECONDS, Frame
-from bridge.core.media import File
+from bridge.core.media import File, wav_file
 
 RATE = 16_000
 LEAD_IN_SECONDS = 0.3
@@ -48,15 +46,8 @@ class Utterances:
 
     def end(self) -> File | None:
         """What has been said so far, if anything."""
-        sound = self._as_file() if self.is_speaking else None
+        sound = wav_file(b"".join(self._frames), RATE) if self.is_speaking else None
         if sound is None:
             self._lead_in.extend(self._frames)
         self._frames, self._spoken, self._silent = [], 0, 0
         return sound
-
-    def _as_file(self) -> File:
-        file = io.BytesIO()
-        with wave.open(file, "wb") as writer:
-            writer.setparams((1, 2, RATE, 0, "NONE", ""))
-            writer.writeframes(b"".join(self._frames))
-        return File("utterance.wav", "audio/wav", file.getvalue())

@@ -1,8 +1,5 @@
 """Trying each backend, and the servers for sound and embeddings, without any owner's token."""
 
-import io
-import wave
-
 from bridge.companions import errors
 from bridge.companions.openai import OpenAiCompanion, Synthesizer, Transcriber
 from bridge.companions.openai.embedder import Embedder
@@ -11,7 +8,7 @@ from bridge.companions.protocol import Companion
 from bridge.config import Backend, OpenAiBackend
 from bridge.config.models import Embeddings, Speech, Transcription
 from bridge.core.ids import UserId
-from bridge.core.media import File
+from bridge.core.media import wav_file
 from bridge.operating.check import findings
 from bridge.operating.check.findings import Finding, Verdict, failed, note, ok, plainly, within
 from bridge.operating.check.models import try_model
@@ -51,12 +48,9 @@ async def try_transcription(config: Transcription) -> Finding:
 
 
 async def _transcribe_silence(config: Transcription) -> Finding:
-    sound = io.BytesIO()
-    with wave.open(sound, "wb") as writer:
-        writer.setparams((1, 2, _SAMPLES_PER_SECOND, 0, "NONE", ""))
-        writer.writeframes(bytes(2 * _SAMPLES_PER_SECOND))
+    silence = wav_file(bytes(2 * _SAMPLES_PER_SECOND), _SAMPLES_PER_SECOND)
     try:
-        await Transcriber(config).transcribe(File("silence", "audio/wav", sound.getvalue()))
+        await Transcriber(config).transcribe(silence)
     except errors.CompanionError as error:
         return _failure(str(config.base_url), error)
     return ok(f"{config.base_url} answers, with {config.model}.")
