@@ -27,14 +27,18 @@ def is_alive(pid):
         return False
 
 
+def count_descriptors():
+    return len(list(Path("/proc/self/fd").iterdir()))
+
+
 @asynccontextmanager
 async def echo():
     """It must leave no process and no descriptor."""
-    descriptors = set(Path("/proc/self/fd").iterdir())
+    before = count_descriptors()
     async with asyncio.timeout(PATIENCE), start_media(ECHO) as media:
         yield media
     assert not is_alive(media.pid)
-    await eventually(lambda: len(list(Path("/proc/self/fd").iterdir())) <= len(descriptors))
+    await eventually(lambda: count_descriptors() <= before)
 
 
 async def test_sounds_play_in_order_until_hushed_and_speech_is_told_from_a_tone():
@@ -84,10 +88,10 @@ async def test_it_carries_requests_and_events_has_no_secret_and_dumps_no_core(mo
     ],
 )
 async def test_a_fault_ends_the_media_and_all_that_waits_on_it(monkeypatch, fault, cause):
-    if fault == "hang":
-        monkeypatch.setattr(process, "HANG_SECONDS", 1)
     async with echo() as media:
         frames, playing = media.listen(8000), media.play(Sound(bytes(16_000 * 100), 8000))
+        if fault == "hang":
+            monkeypatch.setattr(process, "HANG_SECONDS", 3)
         await anext(frames)
         with pytest.raises(CallEnded) as raised:
             await media.request(fault, {"times": 1000})
