@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 
 MOST_MEMORY = 1_000_000_000
-"""A call uses about 150 MB. The cap also counts each thread's stack, touched or not."""
+"""A legacy call takes about 260 MB of it, since the cap also counts untouched thread stacks."""
 
 _PR_SET_PDEATHSIG = 1
 
