@@ -36,8 +36,14 @@ help:
 	@echo 'make test-limits  try floods and huge input under caps on memory and time'
 	@echo 'make test-upgrade upgrade two replicas of version 0.1 under traffic; needs git history'
 
-demo: $(VENV)/demo.installed
+demo: $(VENV)/demo.installed $(if $(filter --call,$(ARGS)),$(VENV)/calls.installed)
+ifneq ($(and $(filter --call,$(ARGS)),$(if $(filter --speech-url%,$(ARGS)),,yes)),)
+	@echo 'A call needs Whisper and Piper. The first run fetches them, about 700 MB.' >&2
+	@$(MAKE) --silent $(SPEECH)/voice.onnx
+	@tests/real_speech/beside $(SPEECH) $(BIN)/dailiao demo $(ARGS)
+else
 	@$(BIN)/dailiao demo $(ARGS)
+endif
 
 test: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser tools
 	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
@@ -49,7 +55,8 @@ test-image: $(VENV)/dev.installed
 test-limits: $(VENV)/dev.installed | tools
 	$(WITH_TOOLS) $(BIN)/pytest -s $(wildcard tests/limits/*.py) $(ARGS)
 
-test-calls: $(VENV)/dev.installed tests/js/node_modules/.installed | node browser tools
+test-calls: $(VENV)/dev.installed tests/js/node_modules/.installed \
+		tests/js/element-call/node_modules/.installed | node browser tools
 	$(WITH_TOOLS) $(WITH_NODE) tests/support/isolated $(BIN)/pytest $(wildcard tests/calls/real/*.py) $(ARGS)
 
 test-leaks: $(VENV)/dev.installed
@@ -116,6 +123,10 @@ tools:
 
 tests/js/node_modules/.installed: $(wildcard tests/js/package*.json) | node
 	cd tests/js && $(WITH_NODE) npm install --no-save --no-audit --no-fund
+	@touch $@
+
+tests/js/element-call/node_modules/.installed: tests/js/element-call/package.json | node
+	cd $(<D) && $(WITH_NODE) npm install --no-save --no-audit --no-fund
 	@touch $@
 
 model-servers:
