@@ -267,7 +267,8 @@ class LiveKit:
     The service asks `homeserver` whose an OpenID token is, as the real one does.
     """
 
-    def __init__(self, homeserver=None):
+    def __init__(self, homeserver=None, port=0):
+        self._port = port
         self.rooms = {}
         """Who is in each room, by identity."""
         self._homeserver, self._grants, self._stack = homeserver, {}, AsyncExitStack()
@@ -280,7 +281,7 @@ class LiveKit:
         self._stack.enter_context(mock.patch("aiortc.rtcrtpreceiver.get_decoder", _decoder_for))
         await (runner := web.AppRunner(app, shutdown_timeout=2)).setup()
         self._stack.push_async_callback(runner.cleanup)
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        await web.TCPSite(runner, "127.0.0.1", self._port).start()
         port = runner.addresses[0][1]
         self.url, self.service_url = f"ws://127.0.0.1:{port}", f"http://127.0.0.1:{port}"
         return self

@@ -39,7 +39,7 @@ CALLER_SECONDS = 15.0
 ABSENCE_SECONDS = 5.0
 """A caller whose network changes leaves LiveKit, and is back within this time."""
 SETTLE_SECONDS = 1.0
-"""For the caller to take our key and our track. Nothing says when they have."""
+"""For the caller to take our key and our track. Half of it lets our last word reach them."""
 _SUBSCRIBE_SECONDS = 5.0
 _CHECK_SECONDS = 0.5
 
@@ -116,6 +116,8 @@ class _RtcLine:
         offered = service_in(await self._account.rtc.transports()) if caller.is_multi_sfu else ""
         service = offered or caller.service
         media = await self._connect(stack, caller, service, is_encrypted=is_encrypted)
+        if device_key:  # It must be there before our first word, and their app may be slow.
+            await self._keys.give_ours_to(caller)
 
         membership = OwnMembership(self._account, self._room)
         await membership.prepare()
@@ -127,7 +129,7 @@ class _RtcLine:
         if device_key:
             self._start(self._pass_keys(media, device_key))
             self._start(self._let_owner_hear())
-            await self._keys.give_ours_to(caller)
+            await self._keys.give_ours_to(caller)  # An app may drop the key of a non-member.
             await self._wait_for("key", "the caller's key did not come")
         else:
             self._start(self._end_once_encrypted())
@@ -135,6 +137,7 @@ class _RtcLine:
         with suppress(TimeoutError):  # An older server does not say.
             await asyncio.wait_for(self._has_happened["heard"].wait(), _SUBSCRIBE_SECONDS)
         await asyncio.sleep(SETTLE_SECONDS)
+        stack.push_async_callback(asyncio.sleep, SETTLE_SECONDS / 2)
         return media
 
     async def _wait_for(self, name: str, or_else: str) -> None:
