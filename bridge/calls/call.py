@@ -134,7 +134,8 @@ class Call:
             await self._watching(self._permission())
             if self._seconds_left() < _TO_SPARE_SECONDS:
                 raise CallEnded(Ending.CALLER_LEFT)
-            audio = await stack.enter_async_context(self.line.answered())
+            picking_up = stack.enter_async_context(self.line.answered())
+            audio = await _unless_stopped(picking_up, self._keep_checking())
             await self._record_answer()
             await self._converse(voice, audio, self._talk)
 
@@ -157,17 +158,14 @@ class Call:
         async def line_ends() -> None:
             raise await self.line.ended()
 
-        main = asyncio.ensure_future(work)
-        others = [asyncio.ensure_future(each) for each in (line_ends(), *beside)]
-        try:
-            done, _ = await asyncio.wait([main, *others], return_when=asyncio.FIRST_COMPLETED)
-            for task in (each for each in others if each in done):
-                task.result()
-            return main.result()
-        finally:
-            for each in (main, *others):
-                each.cancel()
-            await asyncio.gather(main, *others, return_exceptions=True)
+        return await _unless_stopped(work, line_ends(), *beside)
+
+    async def _keep_checking(self) -> None:
+        """Connecting can take many seconds, in which the owner may say no."""
+        while True:
+            await asyncio.sleep(CHECK_SECONDS)
+            with suppress(StoreUnavailable):
+                await self._check()
 
     async def _wait_for_owner(self) -> Conversation:
         while True:
@@ -265,3 +263,18 @@ class Call:
             if turn is None or turn.cause is not Cause.SPEECH:
                 return
             await asyncio.sleep(CHECK_SECONDS / 5)
+
+
+async def _unless_stopped(work: Awaitable[Result], *stoppers: Awaitable[None]) -> Result:
+    """Its result, unless one of the others raises first."""
+    main = asyncio.ensure_future(work)
+    others = [asyncio.ensure_future(each) for each in stoppers]
+    try:
+        done, _ = await asyncio.wait([main, *others], return_when=asyncio.FIRST_COMPLETED)
+        for task in (each for each in others if each in done):
+            task.result()
+        return main.result()
+    finally:
+        for each in (main, *others):
+            each.cancel()
+        await asyncio.gather(main, *others, return_exceptions=True)

@@ -22,6 +22,7 @@ class FakeLine:
         self.signals = []
         self.is_answered = self.has_hung_up = False
         self.silent_seconds = 0
+        self.is_slow = self.is_connecting = False
         self._ended = asyncio.Future()
 
     def take(self, signal):
@@ -39,6 +40,12 @@ class FakeLine:
     @asynccontextmanager
     async def answered(self):
         """It is its own audio."""
+        if self.is_slow:
+            self.is_connecting = True
+            try:
+                await asyncio.Future()
+            finally:
+                self.is_connecting = False
         self.is_answered = True
         try:
             yield self

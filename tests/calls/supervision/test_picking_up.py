@@ -38,6 +38,17 @@ async def test_it_waits_for_the_owner_first(rig, phone, chat):
     assert "transcript" in phone.voices[0].said[0]
 
 
+async def test_a_stop_counts_while_the_line_is_still_connecting(rig, phone, chat):
+    await rig.command("!calls on")
+    line = await phone.ring(chat)
+    line.is_slow = True
+    rig.workers.now += 20 * SECOND
+    await phone.until(lambda: line.is_connecting)
+    await rig.command("!off")
+    await phone.until(lambda: not line.is_connecting)
+    assert not line.is_answered
+
+
 @pytest.mark.parametrize("kind", ["m.call.answer", "m.room.message"])
 async def test_a_call_that_the_owner_takes_is_left_alone_and_not_reported(rig, phone, chat, kind):
     await rig.command("!takeover off")
