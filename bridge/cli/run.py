@@ -18,7 +18,7 @@ from bridge.config import ConfigError, load_config
 from bridge.demo.homeserver import HomeserverError
 from bridge.demo.launch import run_demo
 from bridge.demo.scene import DemoError
-from bridge.demo.source import open_source
+from bridge.demo.source import open_source, sections_for_calls
 from bridge.log_queue import LogQueue
 from bridge.logs import configure_logging
 from bridge.matrix.credentials import SignInError
@@ -71,12 +71,23 @@ def demo(
     invited: Annotated[
         bool, typer.Option("--invited", help="Invite the bot into the chat, instead of linking.")
     ] = False,
+    call: Annotated[
+        bool, typer.Option("--call", help="Also open a page from which to call the companion.")
+    ] = False,
+    speech_url: Annotated[
+        str | None, typer.Option(help="For --call: a server for transcription and speech.")
+    ] = None,
 ) -> None:
     """Chat with a companion, through the bridge and a homeserver on this machine."""
     try:
         configure_logging("error", "text")
         replies = open_source(pouchy_token, pouchy_url, openai_url, model)
-        job = run_demo(replies, is_linked=not invited)
+        calling = {}
+        if call or speech_url is not None:
+            calling = sections_for_calls(
+                speech_url, has_own_voice=pouchy_token is not None, is_linked=not invited
+            )
+        job = run_demo(replies, calling, is_linked=not invited)
         # SIGHUP too, so that closing the terminal leaves no files behind.
         with suppress(asyncio.CancelledError):
             uvloop.run(until_signalled(job, signal.SIGHUP))

@@ -48,6 +48,8 @@ class Client:
     def __init__(self, homeserver: str, user: UserId) -> None:
         self.id = user
         self.posts: dict[EventId, Post] = {}
+        self.signals: dict[tuple[str, str, str], Json] = {}
+        """The content of each event of a call, by that call's id, the sender and the type."""
         config = nio.AsyncClientConfig(store=SqliteMemoryStore, max_timeouts=1)
         self._nio = nio.AsyncClient(homeserver, user, config=config)
         self._changed = asyncio.Condition()
@@ -80,16 +82,16 @@ class Client:
         return room
 
     async def say(self, room: RoomId, text: str) -> EventId:
-        return await self._send(room, "m.room.message", {"msgtype": "m.text", "body": text})
+        return await self.send(room, "m.room.message", {"msgtype": "m.text", "body": text})
 
     async def reply(self, post: Post, text: str) -> EventId:
         relation = {"m.in_reply_to": {"event_id": post.id}}
         content = {"msgtype": "m.text", "body": text, "m.relates_to": relation}
-        return await self._send(post.room, "m.room.message", content)
+        return await self.send(post.room, "m.room.message", content)
 
     async def react(self, post: Post, key: str) -> EventId:
         relation = {"rel_type": "m.annotation", "event_id": post.id, "key": key}
-        return await self._send(post.room, "m.reaction", {"m.relates_to": relation})
+        return await self.send(post.room, "m.reaction", {"m.relates_to": relation})
 
     def heard(self, sender: UserId, room: RoomId) -> list[Post]:
         return [post for post in self.posts.values() if (post.sender, post.room) == (sender, room)]
@@ -102,7 +104,7 @@ class Client:
         return room in self._nio.rooms and user in self._nio.rooms[room].typing_users
 
     async def until(
-        self, condition: Callable[[], Found], patience: float = _PATIENCE_SECONDS
+        self, condition: Callable[[], Found], patience: float | None = _PATIENCE_SECONDS
     ) -> Found:
         """Wait until what this client has seen makes the condition true."""
         async with asyncio.timeout(patience), self._changed:
@@ -117,7 +119,7 @@ class Client:
                 while self._sync_count == seen:
                     await self._changed.wait()
 
-    async def _send(self, room: RoomId, kind: str, content: Json) -> EventId:
+    async def send(self, room: RoomId, kind: str, content: Json) -> EventId:
         try:
             # A device that was linked a moment ago may not have come down the sync yet.
             self._nio.users_for_key_query.update(self.members(room) | {self.id})
@@ -144,6 +146,8 @@ class Client:
             for event in entry.timeline.events:
                 if post := _post(room, event):
                     self.posts.setdefault(post.id, post)
+                elif call := text_at(source := event.source, "content", "call_id"):
+                    self.signals[call, source["sender"], source["type"]] = source["content"]
         async with self._changed:
             self._sync_count += 1
             self._changed.notify_all()

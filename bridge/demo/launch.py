@@ -9,6 +9,8 @@ Only Synapse is another process, and it cannot outlive this one.
 import asyncio
 import os
 import secrets
+import sys
+import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
@@ -18,25 +20,31 @@ from bridge.app import serve
 from bridge.config import Backend, Config
 from bridge.config.models import Sources
 from bridge.core.ids import UserId
+from bridge.core.wire import Json
 from bridge.demo.calendar import serving_calendar
 from bridge.demo.chat import Chat
 from bridge.demo.client import Client
 from bridge.demo.homeserver import Homeserver
 from bridge.demo.keyboard import Keyboard, key_by_key
+from bridge.demo.phone import serving_phone
 from bridge.demo.ports import bypass_proxy
 from bridge.demo.rooms import People, Rooms, open_rooms
-from bridge.demo.scene import DemoError
+from bridge.demo.scene import DemoError, says
 from bridge.demo.screen import Screen
 from bridge.demo.source import Source
 from bridge.matrix.registration import registration
 
 _NAMES = ("Alice", "Bob", "dailiao")
 _BOT = UserId("@dailiao:localhost")
+_RING = "2s"
 _TURNS_PER_MINUTE = 100
 """Piped lines come faster than anyone types."""
 
 
-async def run_demo(replies: AbstractAsyncContextManager[Source], *, is_linked: bool) -> None:
+async def run_demo(
+    replies: AbstractAsyncContextManager[Source], calling: Json, *, is_linked: bool
+) -> None:
+    """`calling` holds the config's sections for calls. With none, there is no phone."""
     screen, password = Screen(), secrets.token_hex(6)
     async with AsyncExitStack() as stack:
         source = await stack.enter_async_context(replies)
@@ -48,7 +56,7 @@ async def run_demo(replies: AbstractAsyncContextManager[Source], *, is_linked: b
         )
         bypass_proxy(homeserver.url)
         calendar = await stack.enter_async_context(serving_calendar())
-        config = _config(homeserver, password, directory, source.backend, calendar)
+        config = _config(homeserver, password, directory, source.backend, calendar, calling)
         assert config.matrix.appservice_token
         token = config.matrix.appservice_token.get_secret_value()
         appservice.write_text(registration(config, token))
@@ -63,7 +71,18 @@ async def run_demo(replies: AbstractAsyncContextManager[Source], *, is_linked: b
         logins = {str(each.id): f"password {password}" for each in (people.owner, people.visitor)}
         details = {"homeserver": homeserver.url, **logins, **source.extras}
         screen.welcome(source.description, details, is_linked=is_linked)
+        if calling:
+            await _offer_phone(await stack.enter_async_context(serving_phone(rooms)), rooms, screen)
         await _chat(rooms, screen)
+
+
+async def _offer_phone(address: str, rooms: Rooms, screen: Screen) -> None:
+    if not says(answer := await rooms.command(f"!calls on {_RING}"), "calls.on"):
+        raise DemoError(f"The owner could not turn calls on. The bot said:\n{answer}")
+    screen.remark(f"Call Alice at {address}")
+    # Without a desktop, a text browser would take this terminal.
+    if screen.is_terminal and (sys.platform == "darwin" or "DISPLAY" in os.environ):
+        await asyncio.to_thread(webbrowser.open, address)
 
 
 async def _start(homeserver: Homeserver) -> None:
@@ -103,7 +122,12 @@ async def _chat(rooms: Rooms, screen: Screen) -> None:
 
 
 def _config(
-    homeserver: Homeserver, password: str, directory: Path, backend: Backend, calendar: str
+    homeserver: Homeserver,
+    password: str,
+    directory: Path,
+    backend: Backend,
+    calendar: str,
+    calling: Json,
 ) -> Config:
     """Not read from a file, so that no DAILIAO_ variable can point the demo at a real store."""
     return Config.model_validate(
@@ -119,6 +143,7 @@ def _config(
             "calendar": {"private_hosts": [calendar]},
             "limits": {"turns_per_visitor_per_minute": _TURNS_PER_MINUTE},
             "http": {"listen": "127.0.0.1:0"},
+            **calling,
         },
         context=Sources(directory / "config.yaml"),  # The key is generated in that folder.
     )

@@ -30,14 +30,14 @@ class Rooms:
     def __init__(self, people: People, control: RoomId, chat: RoomId, answerer: UserId) -> None:
         self.people = people
         self._control = control
-        self._chat = chat
+        self.chat = chat
         self._answerer = answerer
         self._seen = set(people.owner.posts)
 
     async def say(self, voice: Voice, text: str) -> EventId:
         """Speak as one of the people, or raise `NotSent`."""
         person = self.people.visitor if voice is Voice.VISITOR else self.people.owner
-        return await person.say(self._control if voice is Voice.OWNER_TO_BOT else self._chat, text)
+        return await person.say(self._control if voice is Voice.OWNER_TO_BOT else self.chat, text)
 
     async def react_to_card(self, key: str) -> EventId:
         return await self.people.owner.react(self._last_card(), key)
@@ -45,9 +45,17 @@ class Rooms:
     async def reply_to_card(self, text: str) -> EventId:
         return await self.people.owner.reply(self._last_card(), text)
 
+    async def command(self, text: str) -> str:
+        """Give it as the owner, unseen. Returns the bot's answer."""
+        answer = await _command(self.people, self._control, text)
+        self._seen.update(self.people.owner.posts)
+        return answer
+
+    def notices(self) -> list[Post]:
+        return self.people.owner.heard(self.people.bot, self._control)
+
     def _last_card(self) -> Post:
-        told = self.people.owner.heard(self.people.bot, self._control)
-        cards = [post for post in told if says(post.text, *_CARDS)]
+        cards = [post for post in self.notices() if says(post.text, *_CARDS)]
         if not cards:
             raise NotSent("nothing waits for Alice yet. Ask her something as Bob")
         return cards[-1]
@@ -57,9 +65,9 @@ class Rooms:
     ) -> None:
         """Report each line that this person gets, and the companion's typing, until cancelled."""
         async for _ in person.syncs():
-            is_typing = person.sees_typing(self._answerer, self._chat)
+            is_typing = person.sees_typing(self._answerer, self.chat)
             for post in self._news(person):
-                shown = await self._visitors_copy(post) if post.room == self._chat else post
+                shown = await self._visitors_copy(post) if post.room == self.chat else post
                 on_line(self._line(shown, person))
             if person is self.people.owner:
                 on_typing(is_typing)
@@ -69,8 +77,7 @@ class Rooms:
         news = [
             post
             for post in person.posts.values()
-            if post.id not in self._seen
-            and (person is self.people.owner or post.room != self._chat)
+            if post.id not in self._seen and (person is self.people.owner or post.room != self.chat)
         ]
         self._seen.update(post.id for post in news)
         return sorted(news, key=lambda post: post.sent_at)
@@ -85,7 +92,7 @@ class Rooms:
         return visitor.posts[post.id]
 
     def _line(self, post: Post, reader: Client) -> Line:
-        names, in_chat = self.people.names, post.room == self._chat
+        names, in_chat = self.people.names, post.room == self.chat
         if in_chat and post.is_companions:
             voice = Voice.COMPANION
         elif post.sender == self.people.bot:

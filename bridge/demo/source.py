@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from bridge.config import OpenAiBackend, PouchyBackend
+from bridge.config.models import Speech
+from bridge.core.wire import Json
 from bridge.demo.ports import bypass_proxy
 from bridge.demo.pouchy import Simulator
 from bridge.demo.scene import DemoError
@@ -48,6 +50,20 @@ async def open_source(
             told = "The replies are scripted: Pouchy is simulated. All else is real."
             extras = {"Alice's token": token}
             yield Source(_pouchy(simulator.url), "the simulator", told, token, extras=extras)
+
+
+def sections_for_calls(speech_url: str | None, *, has_own_voice: bool, is_linked: bool) -> Json:
+    if not is_linked:
+        raise DemoError("Calls are taken only in linked chats. Leave out --invited.")
+    if speech_url is None:
+        if has_own_voice:
+            return {"calls": {}}
+        raise DemoError("--call needs --speech-url. `make demo ARGS=--call` starts such a server.")
+    try:
+        speech = Speech(base_url=speech_url.strip())
+    except ValidationError:
+        raise DemoError("--speech-url must be an address like http://127.0.0.1:8000/v1.") from None
+    return {"speech": speech, "transcription": {"base_url": speech.base_url}}
 
 
 def _pouchy(url: str | None) -> PouchyBackend:

@@ -65,15 +65,20 @@ class Softphone:
 
 
 @asynccontextmanager
+async def chromium(*flags):
+    assert_isolated()
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=path, args=[*_FLAGS, *flags]) as browser,
+    ):
+        yield browser
+
+
+@asynccontextmanager
 async def softphones(homeserver):
     """Gives a function that signs a `Person` in on a new phone."""
-    assert_isolated()
-    executable = shutil.which("chromium") or shutil.which("chromium-browser")
-    async with (
-        _site() as site,
-        async_playwright() as playwright,
-        await playwright.chromium.launch(executable_path=executable, args=_FLAGS) as browser,
-    ):
+    async with _site() as site, chromium() as browser:
 
         async def sign_in(person):
             page = await browser.new_page(permissions=["microphone", "camera"])
