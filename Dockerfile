@@ -7,8 +7,12 @@ WORKDIR /source
 
 # The dependencies come first, so that a change to the code does not fetch them again.
 COPY pyproject.toml constraints.txt ./
-RUN python3 -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-print(*project["dependencies"], *project["optional-dependencies"]["postgres"], sep="\n")' \
+# With 1, the image can pick up voice calls.
+ARG CALLS=0
+RUN python3 -c 'import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+extras = project["optional-dependencies"]; calls = {"0": [], "1": extras["calls"]}.get(sys.argv[1]); \
+sys.exit("CALLS must be 0 or 1.") if calls is None else \
+print(*project["dependencies"], *extras["postgres"], *calls, sep="\n")' "${CALLS}" \
         > requirements.txt \
     && python3 -m venv /opt/dailiao \
     && /opt/dailiao/bin/pip install --constraint constraints.txt --requirement requirements.txt

@@ -45,10 +45,11 @@ class Buildah:
         self("config", "--env", f"PATH={_PATH}", "--env", f"PIP_CERT={_BUNDLE}", container)
         return self("commit", "--quiet", "--rm", "--format", "docker", container)
 
-    def build(self, context, base):
+    def build(self, context, name, **arguments):
+        options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
         # The OCI format has no health check.
-        self("build", "--format", "docker", f"--build-arg=BASE_IMAGE={base}", "-t", "it", context)
-        return Image(self, "localhost/it")
+        self("build", "--format", "docker", *options, "-t", name, context)
+        return Image(self, f"localhost/{name}")
 
 
 class Image:
