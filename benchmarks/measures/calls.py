@@ -88,6 +88,7 @@ async def many(arena: Arena) -> dict[str, Any]:
     for _ in range(calls := arena.size(50, quick=4)):
         async with _call(chat) as caller:
             await _exchange(caller, "Hello")
+        await until_quiet(setting.pid)
         samples["megabytes"].append(megabytes(setting.pid))
         samples["descriptors"].append(descriptors(setting.pid))
         samples["processes"].append(len(children(setting.pid)) - before)

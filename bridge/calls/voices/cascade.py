@@ -24,7 +24,7 @@ from bridge.companions.openai import Synthesizer, Timing, Transcriber
 from bridge.core.calls import Ending
 from bridge.core.languages import language_shown_by
 from bridge.core.media import File
-from bridge.core.speech import joined, sentences_of
+from bridge.core.speech import joined
 from bridge.texts import Phrase
 
 log = structlog.get_logger()
@@ -86,7 +86,8 @@ class Cascade:
         self._failed: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
 
     async def prepare(self) -> None:
-        self._greeting = await self._synthesize(joined(sentences_of(self._talk.greeting)))
+        """The greeting is not read as Markdown, or an owner's name could hide the rest of it."""
+        self._greeting = await self._synthesize(self._talk.greeting)
 
     async def talk(self, audio: Audio) -> None:
         self._audio, room = audio, self._talk.chat.conversation
@@ -102,7 +103,7 @@ class Cascade:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def take_leave(self, audio: Audio, farewell: str) -> None:
-        await asyncio.shield(audio.play(await self._synthesize(joined(sentences_of(farewell)))))
+        await asyncio.shield(audio.play(await self._synthesize(farewell)))
 
     def begin(self) -> Reading:
         self._readings.append(reading := Reading(self._audio, self._synthesize, self._quiet))

@@ -110,6 +110,10 @@ class Reading:
         while True:
             while not self._quiet.is_set():
                 await self._quiet.wait()
+            if sentence not in sentences_of(self._text, is_whole=self._is_whole):
+                self._taken[sentence] -= 1  # The reply has started afresh, without it.
+                self._changed.set()
+                return
             self._is_paused, play = False, self._audio.play(sound)
             self._plays.append((sentence, play))
             if was_heard(await asyncio.shield(play)):

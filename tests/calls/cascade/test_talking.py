@@ -8,6 +8,7 @@ from aiohttp import web
 from bridge.calls.voices import cascade, reading
 from bridge.companions.errors import Unavailable
 from bridge.companions.protocol import Reply
+from tests.relay.rig import ALICE
 from tests.support.openai import Failure, speak
 
 LONG = "The first is short. The second has a good many words in it. The third is never said."
@@ -19,7 +20,7 @@ async def test_a_reply_is_spoken_by_sentences_without_its_markup(rig, caller):
     )
     await caller.connect()
     await caller.say("How much?")
-    assert await caller.hears(4) == ["Dr. Li charges 3.50.", "See .", "好。", "再见！"]
+    assert await caller.hears(4) == ["Dr. Li charges 3.50.", "See.", "好。", "再见！"]
     assert "AI companion" in caller.audio.said[0]
     assert (await caller.transcript())[0] == "Caller: How much?"
     assert caller.chat.replies() == []
@@ -70,6 +71,27 @@ async def test_a_sentence_is_spoken_while_the_model_goes_on_and_never_twice(rig,
     assert await caller.hears(1) == ["Let me see."]
     go_on.set()
     assert await caller.hears(2) == ["Let me see.", "She is free."]
+
+
+async def test_a_sentence_that_the_model_takes_back_is_not_played(rig, caller, server):
+    async def ask(chat, question):
+        question.on_progress("<think>Hm.</think>One. Two. Three")
+        await caller.until(lambda: len(server.spoken) == 3)
+        question.on_progress("<think>Hm.</think>One. Four. Five")
+        caller.audio.plays_at_once = True
+        caller.audio.play_out()
+        return Reply("One. Four.")
+
+    rig.companion.ask = ask
+    await caller.connect(plays_at_once=False)
+    await caller.say("Count")
+    assert await caller.hears(2) == ["One.", "Four."]
+
+
+async def test_no_name_can_take_the_disclosure_out_of_the_greeting(caller):
+    await caller.chat.change(names={ALICE: "```"})
+    await caller.connect()
+    assert "will get a transcript" in caller.audio.said[0]
 
 
 async def test_the_next_sentence_is_made_while_one_plays(rig, caller, server):
