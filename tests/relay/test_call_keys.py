@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from bridge.core.events import Activity, Signal
 from bridge.matrix.events import CALL_KEYS
-from tests.relay.fakes import ALICE, BOB
-from tests.relay.rig import _batch
+from tests.relay.rig import ALICE, BOB, _batch
 
 
 async def test_a_key_is_handed_on_after_the_rooms_signals_or_with_no_other_news(rig):

@@ -19,7 +19,7 @@ from tests.support.livekit import LiveKit
 from tests.support.speech import tone
 from tests.support.waiting import eventually
 
-ENCRYPTED_WITH_FIRST_KEY = bytes([12, 0])
+ENCRYPTED_WITH_FIRST_KEY, ENCRYPTED_WITH_SECOND_KEY = bytes([12, 0]), bytes([12, 1])
 """How an encrypted frame ends: the length of its nonce, and the index of its key."""
 
 
@@ -92,7 +92,11 @@ def tracks_of(person, server, room):
 
 
 async def test_an_encrypted_call_across_two_servers_has_sound_both_ways(rig, scene):  # noqa: F811
+    # After such a wait, Element Call makes a new key for whoever joins.
+    await scene.control.command("!calls on 15s", "picks up")
     caller, room = await scene.call(scene.theirs, is_encrypted=True, with_video=True)
+    (microphone,) = (each for each in tracks_of(scene.bob, scene.theirs, room) if each.frames)
+    await eventually(lambda: microphone.frames[-1].endswith(ENCRYPTED_WITH_SECOND_KEY))
     await caller.say("Is the parcel there?")
     await caller.hears_an_utterance()
 

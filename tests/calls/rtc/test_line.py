@@ -1,6 +1,7 @@
 """The MatrixRTC line's signalling and keys, with a fake homeserver and no media process."""
 
 import asyncio
+import random
 from base64 import b64encode
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -339,6 +340,24 @@ async def test_a_caller_who_vanishes_has_left_but_one_who_reconnects_has_not(sce
         assert not await has_ended(line)
         scene.emit("left")
         assert (await line.ended()).ending is Ending.CALLER_LEFT
+
+
+def damaged(value, dice):
+    if dice.random() < 0.15:
+        return dice.choice([None, True, -1, 10**400, 1.5, "", "\ud800", [], [None], {}])
+    if isinstance(value, dict):
+        return {name: damaged(each, dice) for name, each in value.items()}
+    return [damaged(each, dice) for each in value] if isinstance(value, list) else value
+
+
+async def test_no_content_makes_a_signal_raise(scene):
+    dice, line = random.Random(1), scene.ring()
+    sound = [membership(user, "PHONE", "https://a", expires=1) for user in (ALICE, BOB)] + [key(0)]
+    for each in sound * 500:
+        content = {name: damaged(value, dice) for name, value in each.content.items()}
+        line.take(news := replace(each, content=content))
+        if member := rtc_members.member_in(news):
+            member.has_expired(system_clock())
 
 
 async def test_the_end_of_the_media_ends_the_call(scene):
