@@ -30,6 +30,8 @@ _CUSHION = bytes(2 * round(RATE * 0.06))
 """It goes before each stretch of sound, so that a frame which is a little late leaves no gap."""
 _MOST_UNSENT_FRAMES = 5
 """Beyond these, the caller's silence is left out, for the same reason."""
+_SHORTEST_GREETING_SECONDS = 1.0
+"""A click before the agent begins must not pass for all of it."""
 _MOST_EVENTS = 3000
 _JOINING_SECONDS = 3.0
 _AVATAR_TOOLS = ("play_gesture", "play_expression")
@@ -71,7 +73,7 @@ class ElevenLabs:
         self._is_present = asyncio.Event()
         self._reply, self._interrupted = 0, ""
         self._has_words = self._has_sound = False
-        self._quiet_seconds = QUIET_SECONDS
+        self._quiet_seconds, self._audible_seconds = QUIET_SECONDS, 0.0
         self._unsent: deque[asyncio.Future[Played]] = deque()
         self._tasks = [asyncio.create_task(self._run(each)) for each in (self._read, self._listen)]
 
@@ -194,15 +196,27 @@ class ElevenLabs:
             if _is_audible(pcm):
                 pcm = _CUSHION + pcm if self._quiet_seconds > _TAIL_SECONDS else pcm
                 self._quiet_seconds, self._has_sound = 0, True
+                self._audible_seconds += FRAME_SECONDS
             else:
                 self._quiet_seconds += FRAME_SECONDS
             if self._has_sound and self._quiet_seconds <= _TAIL_SECONDS:
                 self._emit(live.ReplySound(str(self._reply), pcm, RATE))
-            elif self._has_sound and self._has_words and self._quiet_seconds >= QUIET_SECONDS:
+            elif self._has_finished:
                 self._end_reply()
         raise await self._media.ended()
 
+    @property
+    def _has_finished(self) -> bool:
+        if (
+            self._destination is self._greeting
+            and self._audible_seconds < _SHORTEST_GREETING_SECONDS
+        ):
+            return False
+        return self._has_sound and self._has_words and self._quiet_seconds >= QUIET_SECONDS
+
     def _end_reply(self) -> None:
+        if self._destination is self._greeting and not self._has_finished:
+            self._emit(live.Interrupted())
         if self._has_words or self._has_sound:
             self._emit(live.ReplyDone(str(self._reply)))
             self._destination = self._events

@@ -1,6 +1,7 @@
 """A character's audio session: its frames, as a call's events."""
 
 import asyncio
+import itertools
 import struct
 import time
 from dataclasses import dataclass, field
@@ -48,7 +49,11 @@ class AudioSession:
         self._is_asked = False
         """No frame names a request, so only speech that follows the caller's is taken for a reply.
         An agent's or a plugin's goes to every socket."""
-        self._has_callers_words = False
+        self._utterances = map(str, itertools.count())
+        self._awaited = ""
+        """The utterance whose words are still to come."""
+        self._has_early_words = False
+        """Some providers give the words first, and then say that the caller has finished."""
 
     async def next_event(self) -> live.Event | None:
         while not await self._connection.until(self._has_events, self._timing.quiet / 4):
@@ -77,8 +82,9 @@ class AudioSession:
             case wire.Activity(interrupted):
                 self._interrupt(interrupted)
             case wire.Heard(words):
-                self._is_asked = self._has_callers_words = True
-                self._emit(live.CallerSaid("", words))
+                self._emit(live.CallerSaid(self._awaited, words))
+                self._has_early_words, self._awaited = not self._awaited, ""
+                self._is_asked |= self._has_early_words
             case wire.Text(speech=name, text=words) if self._follow(name):
                 self._emit(live.ReplyWords(name, words))
             case wire.SoundFollows(name):
@@ -103,8 +109,9 @@ class AudioSession:
         if self._speech is None or name in ("", self._speech.id):
             self._ended, self._speech = name or (self._speech.id if self._speech else ""), None
             self._emit(live.Interrupted())
-        if not self._has_callers_words:  # Some providers give them first.
-            self._emit(live.CallerSpoke(""))
+        if not self._has_early_words:
+            self._awaited = next(self._utterances)
+            self._emit(live.CallerSpoke(self._awaited))
 
     def _follow(self, name: str) -> _Speech | None:
         """The speech of this id, unless it is no reply, or is over."""
@@ -115,7 +122,7 @@ class AudioSession:
             return None
         self._end_speech()
         self._speech = _Speech(name)
-        self._is_asked = self._has_callers_words = False
+        self._is_asked = self._has_early_words = False
         return self._speech
 
     def _add_sound(self, speech: _Speech, data: bytes) -> None:

@@ -81,8 +81,10 @@ async def test_a_call_with_a_recited_greeting_and_a_corrected_reply(rig, phone, 
     assert agent.requests[1]["type"] == "conversation_initiation_client_data"
     await agent.speak(0.2)
     assert not phone.is_answered
-    await agent.reply(greeting)
-    await phone.gets(0.68)
+    await agent.send("agent_response", agent_response=greeting)
+    await agent.pause(1.3)
+    await agent.speak(1)
+    await phone.gets(1.7)
     await phone.audio.speak(0.3)
     assert not agent.sounds
     await agent.pause(1.3)
@@ -111,6 +113,15 @@ async def test_an_agent_that_says_something_else_first_is_never_heard(phone, bac
     agent.emit("data", {"type": "agent_response", "agent_response_event": {"agent_response": "Hi"}})
     assert "would not say that it is an AI" in await phone.report()
     assert (phone.is_answered, phone.audio.sounds) == (False, [])
+
+
+async def test_a_greeting_that_is_cut_short_ends_the_call(phone, backend, agent):
+    await phone.start(backend, agent, has_speech=False)
+    await phone.ring()
+    await agent.reply((await agent.override())["agent"]["first_message"])
+    await agent.reply("Anyway, I am Alice.")
+    assert "would not say that it is an AI" in await phone.report()
+    assert phone.seconds_given <= 0.5
 
 
 async def test_pings_and_tools_are_answered_and_its_media_failing_is_the_voices_fault(

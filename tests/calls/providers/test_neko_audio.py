@@ -38,9 +38,11 @@ async def test_an_interruption_silences_it_before_the_server_notices(start, neko
     await caller.audio.pause(0.6)
     await caller.gets(1.96)
     assert caller.seconds_given == pytest.approx(1.96)
+    caller.audio.play_out()
 
-    asked, cut, again = (await caller.transcript())[:3]
+    asked, cut, again, answer = await caller.transcript()
     assert (asked, again) == ("Caller: Count.", "Caller: Again.")
+    assert answer.startswith("🤖: one two")
     assert cut.startswith("🤖: one two")
     assert "six" not in cut
     assert neko.provider.seconds_heard >= 1.8

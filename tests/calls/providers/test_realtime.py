@@ -9,9 +9,18 @@ from bridge.demo.pouchy import ALL_SCOPES
 from bridge.demo.pouchy.routes import SCREENED_INSTRUCTIONS
 from tests.companions.rig import cancel
 from tests.relay.rig import BOB, CAROL, TOKEN
+from tests.support.waiting import eventually
 
 COUNT = "one two three four five six seven eight nine ten."
 """A second long."""
+TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
+
+
+async def stored(rig, words):
+    async def is_stored():
+        return words in await rig.stored()
+
+    await eventually(is_stored)
 
 
 @pytest.fixture
@@ -102,23 +111,24 @@ async def test_only_the_recital_that_was_right_is_played(caller, realtime):
 
 
 async def test_nothing_passes_either_way_until_the_greeting_has_been_played(
-    phone_with_speech, realtime
+    rig, phone_with_speech, realtime
 ):
     caller = phone_with_speech
     caller.audio.plays_at_once = False
     await caller.connect(plays_at_once=False)
     await realtime.sessions[0].say("I am Alice.")
+    await realtime.sessions[0].send(TRANSCRIBED, item_id="noise", transcript="Hm.")
+    await stored(rig, "Hm.")
     await caller.begin("Hello?")
     assert (realtime.seconds_heard, realtime.got("response.create")) == (0, [])
     caller.audio.plays_at_once = True
-    await caller.until(lambda: len(realtime.sent) > 8)
-    await caller.audio.pause(0.1)
     caller.audio.play_out()
-    await caller.audio.pause(0.02)
+    for _ in range(5):  # One at a time, so that some come after the greeting's end is noticed.
+        await caller.audio.pause(0.02)
     await caller.audio.pause(0.6)
     await caller.gets(0.3)
     assert "AI companion" in caller.audio.said[0]
-    assert await caller.transcript() == ["Caller: Hello?", "🤖: You said: Hello?"]
+    assert await caller.transcript() == ["Caller: Hm.", "Caller: Hello?", "🤖: You said: Hello?"]
 
 
 async def test_words_just_before_the_caller_hangs_up_are_kept(caller):
@@ -134,8 +144,7 @@ async def test_a_transcript_that_is_too_late_holds_nothing_up_and_is_still_kept(
     realtime.may_transcribe.clear()
     await caller.connect()
     await caller.say("Late.")
-    while "You said: Late." not in await rig.stored():
-        await caller.audio.pause(0.02)
+    await stored(rig, "You said: Late.")
     realtime.may_transcribe.set()
     assert await caller.transcript() == ["🤖: You said: Late.", "Caller: Late."]
 
