@@ -118,7 +118,8 @@ class Call:
 
     async def _answer(self) -> None:
         around = self._around
-        conversation = await self._watching(self._wait_for_owner())
+        await self._watching(self._wait_for_owner())
+        conversation = await self._watching(self._permission())  # A voice is given notes.
         if not is_installed():
             raise CallEnded(Ending.NO_VOICE)
         is_in_one = any(each.record.room == self.record.room for each in around.taken)
@@ -130,7 +131,8 @@ class Call:
             stack.enter_context(around.accounts.using(self.ring.account.user))
             self._talk = self._talk_for(conversation)
             # The voice comes first, since a call that has been picked up cannot be handed back.
-            voice = await stack.enter_async_context(around.open_voice(self._talk))
+            opening = stack.enter_async_context(around.open_voice(self._talk))
+            voice = await self._watching(opening, self._keep_checking())
             await self._watching(self._permission())
             if self._seconds_left() < _TO_SPARE_SECONDS:
                 raise CallEnded(Ending.CALLER_LEFT)
@@ -161,19 +163,19 @@ class Call:
         return await _unless_stopped(work, line_ends(), *beside)
 
     async def _keep_checking(self) -> None:
-        """Connecting can take many seconds, in which the owner may say no."""
+        """Opening a voice or a line can take many seconds, in which the owner may say no."""
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             with suppress(StoreUnavailable):
                 await self._check()
 
-    async def _wait_for_owner(self) -> Conversation:
+    async def _wait_for_owner(self) -> None:
         while True:
             conversation = await self._permission(needs_fresh_facts=False)
             wait, now = conversation.rules.calls_wait, self._around.database.clock()
             left = (self.record.rang_at + wait - now).total_seconds() if wait else 0
             if left <= 0:
-                return conversation
+                return
             await asyncio.sleep(min(left, CHECK_SECONDS))
 
     async def _permission(self, *, needs_fresh_facts: bool = True) -> Conversation:

@@ -53,7 +53,8 @@ class _LiveKit:
             case "key" if self._listener:
                 self._listener.add_key(b64decode(data["key"]), data["index"])
             case "send":
-                await self._rooms[0].local_participant.publish_data(json.dumps(data))
+                packet = json.dumps(data, ensure_ascii=False)  # Escapes would double Chinese.
+                await self._rooms[0].local_participant.publish_data(packet)
             case _:
                 raise ValueError("no such request")
         return {}

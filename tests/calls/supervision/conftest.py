@@ -100,7 +100,8 @@ class Phone:
     def __init__(self, rig):  # noqa: F811
         self.rig = rig
         self.lines, self.voices = [], []
-        self.refusal = None
+        self.refusal = self.readiness = None
+        self.is_opening = False
         self._running = None
 
     def line_for(self, ring):
@@ -111,6 +112,9 @@ class Phone:
     async def open_voice(self, talk):
         if self.refusal:
             raise self.refusal
+        if self.readiness:
+            self.is_opening = True
+            await self.readiness
         self.voices.append(FakeVoice(talk))
         yield self.voices[-1]
 

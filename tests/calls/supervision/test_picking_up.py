@@ -1,5 +1,6 @@
 """Which calls are taken, and what the owner hears of the others."""
 
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -46,6 +47,19 @@ async def test_a_stop_counts_while_the_line_is_still_connecting(rig, phone, chat
     await phone.until(lambda: line.is_connecting)
     await rig.command("!off")
     await phone.until(lambda: not line.is_connecting)
+    assert not line.is_answered
+
+
+@pytest.mark.parametrize("who_stops", ["owner", "caller"])
+async def test_a_voice_that_is_still_getting_ready_is_dropped(rig, phone, chat, who_stops):
+    phone.readiness = asyncio.Future()
+    line = await phone.ring(chat)
+    await phone.until(lambda: phone.is_opening)
+    if who_stops == "owner":
+        await rig.command("!off")
+    else:
+        line.end(Ending.CALLER_LEFT)
+    await phone.until(phone.readiness.cancelled)
     assert not line.is_answered
 
 
