@@ -106,7 +106,8 @@ class Chat:
 
 
 def _is_answered(said: EventId, lines: list[Line]) -> bool:
-    told = [line.text for line in lines if line.voice is Voice.BOT]
+    # A meeting's file comes ahead of the word that it is booked, and is no outcome.
+    told = [it.text for it in lines if it.voice is Voice.BOT and not it.text.endswith(".ics")]
     replies = sum(line.voice is Voice.COMPANION for line in lines)
     if any(says(text, "draft.approved", "draft.rewritten", "meeting.declined") for text in told):
         return replies > 0
