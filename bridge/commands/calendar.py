@@ -11,6 +11,7 @@ from bridge.core.conversations import Owner
 from bridge.core.headings import folded
 from bridge.core.rules import Rules
 from bridge.core.syntax import parse_switch
+from bridge.core.talk import command_suggested_by
 from bridge.knowledge.calendars.addresses import address_in, host_of
 from bridge.knowledge.calendars.faults import Fault
 from bridge.knowledge.calendars.intervals import Interval
@@ -19,6 +20,9 @@ from bridge.texts import Phrase, lines
 
 _FOR = re.compile(r"(?:[fｆ][oｏ][rｒ](?![a-z])|[给給对對])[\s:：]*(.*)", re.I | re.S)
 _MENTION = re.compile(r"https://matrix\.to/\S*")
+_LINK = re.compile(r"(?:https?|webcals?)://[!-~]+", re.I)
+_OF_A_CALENDAR = re.compile(r"^webcal|\.ics\b", re.I)
+_UNGUESSABLE = re.compile(r"(?<![a-z0-9])(?=[a-z]*+\d)[a-z0-9]{16}", re.I)
 _NOBODY = ("nobody", "no one", "noone", "none", "无", "无人", "没人", "没有人", "無人", "沒有人")
 _DISCONNECT = ("disconnect", "remove", "断开", "斷開", "删除", "移除")
 _MEETINGS_SHOWN = 10
@@ -42,6 +46,13 @@ def holds_an_address(request: Request) -> bool:
     text = _MENTION.sub("", request.invocation.rest)
     is_key = request.services.keys(request.enrolment).are_in(text)
     return is_key or bool(re.search(r"[:：][/／]|\.\S{0,100}[/／]", text))
+
+
+def is_pasted_address(text: str) -> bool:
+    """For words that are no command. Any server may give a calendar, in any form."""
+    links = _LINK.findall(_MENTION.sub("", text))
+    is_meant = links == [text.strip()] or command_suggested_by(text) == "calendar"
+    return any(_OF_A_CALENDAR.search(it) or (is_meant and _UNGUESSABLE.search(it)) for it in links)
 
 
 async def _connect(request: Request, text: str) -> Phrase:

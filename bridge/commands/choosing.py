@@ -3,7 +3,7 @@
 from functools import partial
 
 from bridge.commands import pausing, sentences, verdicts
-from bridge.commands.calendar import holds_an_address
+from bridge.commands.calendar import holds_an_address, is_pasted_address
 from bridge.commands.enrolment import login_holds_a_key
 from bridge.commands.greetings import small_talk
 from bridge.commands.helping import usage
@@ -38,6 +38,8 @@ def holds_a_key(request: Request) -> bool:
         return login_holds_a_key(request)
     if request.invocation.name == "calendar":
         return holds_an_address(request)
+    if not (request.invocation.name or request.said.card) and is_pasted_address(request.said.text):
+        return True
     return request.services.keys(request.enrolment).are_in(request.said.text)
 
 
@@ -51,6 +53,8 @@ def command_for(request: Request, *, has_key: bool) -> Command:
         return _unknown(request, name)
     if has_key and name not in (*_TAKE_A_KEY, "off", "stop"):
         is_bare = not (name or said.card)
+        if is_bare and request.enrolment and asks_to_stop(said.text):
+            return pausing.stop
         return saying(Phrase("command.bare_token") if is_bare else Phrase("command.has_key"))
     if name:
         return _named(request, name)

@@ -27,17 +27,12 @@ AWAITED_FOR = DAY
 _ZONE, _HOURS, _TELL = "zone", "hours", "tell"
 _SETTLED_BY = {"timezone": _ZONE, "hours": _HOURS, "mode": _HOURS, "note": _TELL, "persona": _TELL}
 _TOPIC = "first run"
-_AROUND_A_PLACE = re.compile(r"^(?:(?:i['’]?m|i am|i live) in |in |我住?在)|[ .。!]+$")
-_ALWAYS = (
-    "always",
-    "any time",
-    "anytime",
-    "all the time",
-    "24/7",
-    "全天",
-    "随时",
-    "一直",
-    "都可以",
+_AROUND_A_PLACE = re.compile(
+    r"^(?:(?:i['’]?m|i am|i live) in |in |我住?在)|,[a-z ]+[.!]?$|[ .。!市]+$"
+)
+_ALWAYS = re.compile(
+    r"(?:always|any ?time|all the time|24/7)(?: is (?:fine|ok))?"
+    r"|(?:全天|随时|一直)都?(?:可以|行)?|都(?:可以|行)"
 )
 _LONGEST_ANSWER = 200
 _LONGEST_INSTRUCTION = 60
@@ -88,7 +83,7 @@ async def read_answer(request: Request) -> Command | None:
         return _skip
     if question == _ZONE and zones_meant(place := _AROUND_A_PLACE.sub("", words)):
         return partial(_queue, name="timezone", rest=place)
-    if question == _HOURS and without_filler(words) in _ALWAYS:
+    if question == _HOURS and _ALWAYS.fullmatch(without_filler(words)):
         return partial(_queue, name="hours", rest="always")
     if question == _HOURS and hours_meant(words):
         return partial(_queue, name="hours", rest=words)

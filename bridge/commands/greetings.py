@@ -94,4 +94,6 @@ async def _greeting(
         return Phrase("greeting.newcomer", start=start)
     if await tx.accounts.is_linked(person):
         return Phrase("greeting.linked")
+    if await tx.rooms.of(person, Role.CONVERSATION):
+        return Phrase("greeting.with_chats")
     return Phrase("greeting.owner", bot=services.bot.user)

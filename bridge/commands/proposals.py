@@ -36,7 +36,7 @@ async def run(request: Request, card: Card) -> Phrase | None:
     if await has_said_no_since(request, card.created_at):
         await tx.cards.close(card, Reason.OVERTAKEN, tx.now)
         return Phrase("proposal.overtaken", number=card.number)
-    if not await _was_shown(request, card):
+    if not await was_shown(request, card):
         raise Refusal(Phrase("proposal.unseen", number=card.number))
     await tx.cards.close(card, Reason.ANSWERED, tx.now)
     await tx.commands.add_after(request.said, json.loads(card.text or ""))
@@ -55,23 +55,6 @@ async def answer(request: Request, card: Card) -> Phrase | None:
     return Phrase("proposal.dropped", number=card.number)
 
 
-async def latest(request: Request) -> Card | None:
-    cards = await (await request.transaction()).cards.pending(CardKind.COMMANDS, request.sender)
-    return cards[-1] if cards and request.now - cards[-1].created_at <= LIFETIME else None
-
-
-async def answer_in_passing(request: Request, card: Card) -> Phrase | None:
-    """A yes or no that is no reply counts only if it can be about nothing else."""
-    tx, said = await request.transaction(), request.said
-    if (
-        said.about is None
-        and await tx.commands.is_first_since(said, card.created_at)
-        and await tx.cards.numbered(request.sender, card.number + 1) is None
-    ):
-        return await answer(request, card)
-    return Phrase("proposal.which", number=card.number)
-
-
 async def _still_open(request: Request, card: Card) -> Card:
     card = await (await request.transaction()).cards.get(card.id) or card
     if card.outcome or card.approval is not Approval.PENDING or not card.text:
@@ -79,7 +62,7 @@ async def _still_open(request: Request, card: Card) -> Card:
     return card
 
 
-async def _was_shown(request: Request, card: Card) -> bool:
+async def was_shown(request: Request, card: Card) -> bool:
     """A reaction or a reply proves it."""
     shown = await (await request.transaction()).outbox.notices_of(card.id)
     return request.said.card == card.id or all(notice.event for notice in shown)

@@ -5,7 +5,7 @@ sentence ─► the slow lane ─► translating.py ─► proposals.py ─► �
 
 import re
 
-from bridge.commands import pausing, proposals
+from bridge.commands import first_run, pausing, proposals
 from bridge.commands.helping import usage
 from bridge.commands.pause_arguments import pauses_meant
 from bridge.commands.request import Refusal, Request
@@ -15,6 +15,7 @@ from bridge.core.cards import Card
 from bridge.core.stops import asks_to_stop, is_bare_stop
 from bridge.core.syntax import STOPS
 from bridge.core.talk import command_suggested_by
+from bridge.matrix.content import with_ids_for_links
 from bridge.texts import Phrase, lines
 
 LONGEST_SENTENCE = 1000
@@ -31,10 +32,11 @@ async def interpret(request: Request) -> Phrase | None:
         commands = await _commands_meant(request)
     except Refusal as refusal:  # As an answer, it counts against a loop with another bot.
         return lines(refusal.phrase, pointer(request))
-    if not commands:
-        return lines(Phrase("sentence.no_command"), pointer(request))
-    await proposals.propose(request, Phrase("sentence.understood"), commands)
-    return None
+    if commands:
+        await proposals.propose(request, Phrase("sentence.understood"), commands)
+        return None
+    again = None if command_suggested_by(request.said.text) else await first_run.ask_again(request)
+    return again or lines(Phrase("sentence.no_command"), pointer(request))
 
 
 def pointer(request: Request) -> Phrase:
@@ -84,7 +86,7 @@ async def reply_to_commands(request: Request, card: Card) -> Phrase | None:
 async def _commands_meant(request: Request) -> list[str]:
     """What the owner quotes is someone else's words."""
     own = (line for line in request.said.text.splitlines() if not line.lstrip().startswith(">"))
-    sentence, backend = "\n".join(own).strip(), backend_for(request)
+    sentence, backend = with_ids_for_links("\n".join(own)).strip(), backend_for(request)
     if len(sentence) > LONGEST_SENTENCE:
         raise Refusal(Phrase("sentence.too_long", longest=LONGEST_SENTENCE))
     if _MAY_BE_SECRET.search(sentence):

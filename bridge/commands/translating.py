@@ -44,6 +44,7 @@ what a nice day -> NONE
 It is now {now}."""
 _MARKUP = re.compile(r"(?:[-*•]|\d{1,2}[.)])? ?(`{0,3})(.*?)\1")
 _PLAIN_NAME = re.compile(r"[A-Za-z]{0,12}|\w{1,4}")
+_ID = re.compile(r"@[!-9;-~]{1,255}:[a-z0-9.-]{0,255}[a-z0-9](?::[0-9]+)?", re.IGNORECASE)
 _STAND_IN = re.compile(r"Person_\d+", re.IGNORECASE)
 
 
@@ -59,7 +60,7 @@ async def translate(request: Request, backend: OpenAiBackend, sentence: str) -> 
     owner = request.owner
     async with request:  # Which ends its transaction.
         names = [room.visitor_name or "" for room in await conversations(request)]
-    sentence, hidden = _without_names(sentence, names)
+    sentence, hidden = _without_names(sentence, [*names, *_ID.findall(sentence)])
     is_theirs = owner.backend == request.services.config.assistant.backend and not owner.fault
     instructions = _INSTRUCTIONS.format(
         commands="\n".join(usage(name).plain() for name in OFFERED),
@@ -85,7 +86,7 @@ def spelled(language: str, name: str, rest: str = "") -> str:
 
 
 def _without_names(sentence: str, names: Iterable[str]) -> tuple[str, dict[str, str]]:
-    """A mention leaves a display name in the text, and a visitor can make a sentence of that."""
+    """A mention leaves a name or an id in the text, and a visitor can make a sentence of either."""
     hidden: dict[str, str] = {}
     for name in sorted(names, key=len, reverse=True):
         if name in sentence and any(map(str.isalpha, name)) and not _PLAIN_NAME.fullmatch(name):

@@ -6,9 +6,9 @@ from bridge.core.numerals import plain
 
 _AROUND = re.compile(r"^[\W_]+|[\W_]+$")
 _YES = re.compile(
-    r"(?:(?:y|yes|yeah|yep|ok|okay|sure|right|correct|do it|go ahead|confirm|keep(?: it)?)\W*){1,3}"
-    r"(?:please|thanks)?"
-    r"|(?:[好是对行嗯]|可以|确认|确定|同意|没问题|执行|保存)[的吧啊呀]?"
+    r"(?:(?:y|yes|yeah|yep|ok|okay|sure|right|correct|do (?:it|that)|go ahead|sounds good|confirm"
+    r"|keep(?: it)?)\W*){1,3}(?:please|thanks)?"
+    r"|(?:(?:[好是对行嗯]|可以|确认|确定|同意|没问题|执行|保存|就这样)[的吧啊呀]?\W*){1,3}(?:谢谢)?"
 )
 _NO = re.compile(
     r"(?:n|no|nope|cancel|decline|never mind)(?:\W+(?:thanks|thank you))?"

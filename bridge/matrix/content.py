@@ -19,6 +19,8 @@ _MARKDOWN_PILL = re.compile(
     r"\[[^\[\]]{1,800}+\]\(https://matrix\.to/#/([@!%][^?/() ]{1,800}+)[^() ]{0,800}+\)"
 )
 _MAX_PILLS = 50
+_MOST_BYTES_IN_A_NAME = 30
+_MOST_WORDS_IN_A_NAME = 3
 _SIGN = re.compile("[!！]")
 _TAG = re.compile(r"<[^<>]*+>")
 _HAVE_A_HEADING = ("note", "try")
@@ -73,12 +75,31 @@ def _body(content: Json) -> str:
 
 
 def _as_typed(content: Json, body: str) -> str:
-    """In a command, each pill becomes its id."""
+    """In a command, each pill becomes its id. In talk, so does a name that could be a sentence."""
     formatted = text_at(content, "formatted_body").rpartition("</mx-reply>")[2]
+    body = _without_borrowed_signs(body, formatted)
     for text in (body, _without_leading_pill(body, formatted)):
         if invocation := parse_command(text):
             return _with_ids_for_pills(text, formatted, invocation)
+    for _, target, name in _pills(formatted):
+        size = len(name.encode(errors="replace"))  # A Chinese character says as much as three.
+        if size > _MOST_BYTES_IN_A_NAME or len(name.split()) > _MOST_WORDS_IN_A_NAME:
+            body = body.replace(name, target, 1)
     return body
+
+
+def _without_borrowed_signs(body: str, formatted: str) -> str:
+    """Someone who calls themselves `!note` must not make a command of a mention."""
+    for between, target, name in _pills(formatted):
+        if _SIGN.search(between):
+            break
+        body = body.replace(name, target, 1) if _SIGN.search(name) else body
+    return body
+
+
+def with_ids_for_links(text: str, gap: str = "") -> str:
+    """Some clients write a pill into the body, as a Markdown link."""
+    return _MARKDOWN_PILL.sub(lambda found: unquote(found[1]) + gap, text)
 
 
 def is_described(content: Json, msgtype: str) -> bool:
@@ -173,14 +194,11 @@ def _without_leading_pill(body: str, formatted: str) -> str:
 
 
 def _with_ids_for_pills(body: str, formatted: str, invocation: Invocation) -> str:
-    """A mention pill leaves only a display name in the body; the id is in the HTML.
-
-    Some clients write it into the body as a Markdown link instead.
-    """
+    """A mention pill leaves only a display name in the body; the id is in the HTML."""
     has_heading = invocation.name in _HAVE_A_HEADING
     if _MARKDOWN_PILL.search(body):
         gap = " " if has_heading else ""  # Lest a colon and a number pass for the id's port.
-        return _MARKDOWN_PILL.sub(lambda found: unquote(found[1]) + gap, body)
+        return with_ids_for_links(body, gap)
     done, rest = _cut_at_sign(body)
     for between, target, shown in _pills_after_sign(formatted):
         # The name may also stand in the plain words before the pill, as "or" does in "for".
@@ -192,14 +210,19 @@ def _with_ids_for_pills(body: str, formatted: str, invocation: Invocation) -> st
 
 
 def _pills_after_sign(formatted: str) -> Iterator[tuple[str, str, str]]:
-    """For each: the text since the last pill, its id, and the name that it shows."""
-    parts, has_begun = _PILL.split(formatted, _MAX_PILLS), False
-    for markup, target, shown in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
-        between = html.unescape(_TAG.sub("", markup))
+    has_begun = False
+    for between, target, shown in _pills(formatted):
         if not has_begun:
             has_begun, between = bool(_SIGN.search(between)), _cut_at_sign(between)[1]
         if has_begun:
-            yield between, unquote(target), html.unescape(shown) or shown
+            yield between, target, shown
+
+
+def _pills(formatted: str) -> Iterator[tuple[str, str, str]]:
+    """For each: the text since the last pill, its id, and the name that it shows."""
+    parts = _PILL.split(formatted, _MAX_PILLS)
+    for markup, target, shown in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
+        yield html.unescape(_TAG.sub("", markup)), unquote(target), html.unescape(shown) or shown
 
 
 def _cut_at_sign(text: str) -> tuple[str, str]:
