@@ -17,12 +17,15 @@ from bridge.core.notes import Note
 from bridge.core.reasons import Reason
 from bridge.core.talk import parse_consent
 from bridge.relay.notes.origins import new_note_id, notes_made_by
-from bridge.relay.notes.revoking import revoke_note
+from bridge.relay.notes.revoking import revoke_notes
 from bridge.texts import Phrase, lines
 
 
 async def note(request: Request) -> Phrase:
     owner, source = request.owner, await documents.source_of(request)
+    # An `!off` must not wait for a PDF. An edit has to, or it would miss the note that it replaces.
+    if source.attached and not request.said.is_slow:
+        raise Deferred
     if source.origin == request.said.event:
         return await _keep_as_said(request, source)
     # An edit takes the earlier note away even if it is refused: it may be a try at hiding it.
@@ -32,8 +35,8 @@ async def note(request: Request) -> Phrase:
         told = [await _keep_as_said(request, source, earlier)]
     except Refusal as refusal:
         told = [refusal.phrase]
+    await _remove(request, earlier)
     for each in earlier:
-        await _remove(request, each)
         told += [Phrase("note.edited", number=each.number), Phrase("note.remembered")]
     return lines(*told)
 
@@ -52,8 +55,6 @@ async def _keep_as_said(
     attachment = await documents.document_in(request, source.attached)
     async with request:
         audience = await _audience_of_file(request)
-    if not request.said.is_slow:  # An `!off` must not wait for a PDF.
-        raise Deferred
     document = await documents.read(request, attachment)
     return await keep_document(
         request, NewNote(note, audience, replaced), attachment.name, document
@@ -97,18 +98,18 @@ async def unnote(request: Request) -> Phrase:
     if unknown := [number for number in numbers if number not in kept]:
         raise Refusal(Phrase("note.unknown", number=unknown[0]))
     gone = [kept.pop(number) for number in numbers]
-    for each in gone:
-        await _remove(request, each)
+    await _remove(request, gone)
     circles = without_unused(owner.rules, kept.values())
     if circles != owner.rules.circles:
         await request.save(replace(owner.rules, circles=circles))
     return lines(Phrase("note.removed"), *map(line_for, gone), Phrase("note.remembered"))
 
 
-async def _remove(request: Request, note: Note) -> None:
+async def _remove(request: Request, notes: Sequence[Note]) -> None:
     tx = await request.transaction()
-    await revoke_note(tx, request.owner, note)
-    await tx.notes.remove(note)
+    await revoke_notes(tx, request.owner, notes)
+    for each in notes:
+        await tx.notes.remove(each)
 
 
 async def keep_offered(request: Request, card: Card) -> Phrase:

@@ -106,3 +106,13 @@ async def test_a_logout_is_obeyed_while_a_file_is_read_and_leaves_nothing(rig, m
     gate.open()
     await rig.workers.settle()
     assert "rate 80" not in await rig.stored()
+
+
+async def test_a_caption_that_is_edited_in_vain_during_the_reading_leaves_no_document(
+    rig, meanwhile
+):
+    meanwhile.append(rig.companion.gate.go_through)
+    async with rig.turn_in_flight():
+        await rig.command("!note", **(file := uploaded(rig)))
+        await edit(rig, last_from_alice(rig).id, "!note for nobody known", **file)
+    assert not await kept(rig)

@@ -5,6 +5,7 @@ from bridge.core.audience import EVERYONE, Audience
 from bridge.core.cards import CardKind
 from bridge.core.rooms import Role
 from bridge.relay import notices
+from bridge.store.queries.transcripts import Transcripts
 from bridge.texts import Phrase
 from tests.commands.note_rig import edit, heard, kept, last_from_alice, pill
 from tests.relay.rig import ALICE, BOB, CAROL, TOKEN
@@ -269,3 +270,17 @@ async def test_a_thumb_keeps_an_offered_note_once_for_that_visitor(rig, offer):
 async def test_a_reply_to_an_offer_keeps_only_what_it_plainly_asks_for(rig, offer, reply, notes):
     assert await rig.reply(offer, reply)
     assert [(note.audience, note.title) for note in await kept(rig)] == notes
+
+
+async def test_removing_many_notes_goes_through_each_chat_once(rig, chat, monkeypatch):
+    visits, withhold = [], Transcripts.withhold_replies_since
+
+    async def counted(self, room, moment):
+        visits.append(room)
+        await withhold(self, room, moment)
+
+    monkeypatch.setattr(Transcripts, "withhold_replies_since", counted)
+    for text in ("one", "two", "for bob: three"):
+        await rig.command(f"!note {text}")
+    await rig.command("!unnote 1 2 3")
+    assert len(visits) == 1

@@ -4,6 +4,7 @@ Every act takes two random numbers, which pick its people and its wording.
 """
 
 import re
+from collections import defaultdict
 
 from bridge.core.cards import CardKind
 from bridge.core.limits import HOUR
@@ -27,6 +28,7 @@ class Story:
         self.notes = {}
         self.written = []
         self.owners_words = {}
+        self.wishes = defaultdict(list)
         self.has_recap = False
 
     # Visitors
@@ -181,12 +183,15 @@ class Story:
     async def judge(self, which, how):
         card, _ = await self._card(["draft", "meeting"], which)
         if card:
+            if card.kind is CardKind.DRAFT:  # Wishes for it are no part of the history.
+                self.oracle.audiences |= {wish: set() for wish in self.wishes.pop(card.room, ())}
             await self.rig.command(f"{pick(('!send', '!send', '!drop'), how)} {card.number}")
 
     async def redo(self, which, _):
         card, visitor = await self._card(["draft"], which)
         if card:
-            await self.rig.command(f"!redo {card.number} {self.oracle.word('wish', visitor)}")
+            self.wishes[card.room].append(wish := self.oracle.word("wish", visitor))
+            await self.rig.command(f"!redo {card.number} {wish}")
 
     async def answer(self, which, _):
         card, visitor = await self._card(["question", "notification"], which)

@@ -35,3 +35,10 @@ async def test_a_removal_that_leaves_the_history_is_caught(tmp_path, monkeypatch
     steps = [(Story.note, FOR_BOB, 0), write, (Story.unnote, 0, 0), write]
     oracle, _ = await act_out(tmp_path, OpenAi, steps)
     assert oracle.leaks
+
+
+async def test_a_quoted_confirmation_of_a_meeting_does_not_bring_a_note_back(tmp_path):
+    steps = [(Story.share_calendar, 0, 0), (Story.note, FOR_BOB, 0), (Story.write, 0, 0)]
+    steps += [(Story.judge, 0, 0), (Story.unnote, 0, 0), (Story.quote, 0, 2)]
+    oracle, turns = await act_out(tmp_path, OpenAi, steps)
+    assert (oracle.leaks, turns) == ([], 2)

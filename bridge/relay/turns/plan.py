@@ -114,7 +114,7 @@ class Planner:
             return Leave(Reason.WITHHELD)
         unsent = await tx.outbox.next_part(turn.id) if stored.turn.has_reply else None
         replied = replace(stored.turn, has_reply=True)
-        is_unbegun = not unsent or _is_unbegun(unsent)
+        is_unbegun = not unsent or _is_unbegun(unsent, replied)
         return self._decide(self._as_it_stands(stored, roster), replied, tx.now, is_unbegun)
 
     def _as_it_stands(self, stored: Conversation, roster: Roster) -> Conversation:
@@ -164,7 +164,8 @@ class Planner:
 
     async def _continue(self, tx: Transaction, conversation: Conversation, turn: Turn) -> Plan:
         unsent = await tx.outbox.next_part(turn.id) if turn.has_reply else None
-        decision = self._decide(conversation, turn, tx.now, bool(unsent and _is_unbegun(unsent)))
+        is_unbegun = bool(unsent and _is_unbegun(unsent, turn))
+        decision = self._decide(conversation, turn, tx.now, is_unbegun)
         if turn.has_reply and not unsent:
             decision = Leave(Reason.ANSWERED)
         elif decision == Proceed() and not turn.has_reply and turn.is_billed:
@@ -276,9 +277,9 @@ def chat_info(conversation: Conversation, owner: Owner) -> ChatInfo:
     )
 
 
-def _is_unbegun(next_part: Outgoing) -> bool:
-    """Whether the visitor has seen none of the reply."""
-    return next_part.is_first and not next_part.replaces
+def _is_unbegun(next_part: Outgoing, turn: Turn) -> bool:
+    """Whether the visitor has seen none of the reply, or only a preview that has to go."""
+    return next_part.is_first and (turn.is_redacted or not next_part.replaces)
 
 
 async def _hold(tx: Transaction, room: Room, hold: Hold) -> Rest:

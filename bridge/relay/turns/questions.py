@@ -23,7 +23,7 @@ from bridge.core.imitations import quoted
 from bridge.core.limits import clip, utf16_length
 from bridge.core.media import Attachment, File, Medium, PictureLimits
 from bridge.core.tokens import Keys, scrub
-from bridge.core.turns import Turn
+from bridge.core.turns import FIXED_REPLIES, Turn
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Denied, MatrixError
 from bridge.relay.knowledge import Knowledge
@@ -203,7 +203,9 @@ class Questions:
             case Echo(part=part):
                 async with self._database.transaction() as tx:
                     turn = await tx.turns.of_part(part)
-                if turn and turn.room == room.key and not turn.is_redacted:
+                # A meeting's topic may repeat a note, and no removal marks a fixed reply.
+                is_withheld = turn and (turn.is_redacted or turn.cause in FIXED_REPLIES)
+                if turn and turn.room == room.key and not is_withheld:
                     author = _OWNERS if turn.own_text else "your"
                     text = turn.own_text or turn.reply
         if not (author and text) or (author == _OWNERS and not with_recap):
