@@ -62,8 +62,6 @@ def decide(
         return objection
     if message.cause is Cause.MEETING:
         return Proceed()
-    if message.cause is Cause.OPT_OUT:
-        return _within_limits(usage, limits)
     if not message.text:
         return Hold(Reason.AWAITING_KEY, message.sent_at + limits.max_age)
     if utf16_length(message.text) > limits.max_length:
@@ -72,6 +70,8 @@ def decide(
     is_handed_over = rules.is_away(now) or any(each.card for each in conversation.waiting)
     if conversation.mode is Mode.AWAY and now < grace_ends and not is_handed_over:
         return Hold(Reason.GRACE, grace_ends)
+    if message.cause is Cause.OPT_OUT:
+        return _within_limits(usage, limits)
     return _backend_hold(message, conversation, limits, now) or _within_limits(usage, limits)
 
 

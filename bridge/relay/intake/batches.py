@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bridge.core.devices import Trust
-from bridge.core.events import Activity, Batch, Echo, Edit, Invitation, Message, Redaction
+from bridge.core.events import Activity, Batch, Echo, Edit, Event, Invitation, Message, Redaction
 from bridge.core.ids import RoomKey, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
@@ -16,6 +16,7 @@ from bridge.matrix.crypto.verification import Cancelled
 from bridge.relay import notices
 from bridge.relay.intake.events import EventSorter
 from bridge.relay.intake.gaps import report_loss, report_stuck
+from bridge.relay.intake.opt_outs import word_on_opting_out
 from bridge.relay.intake.typists import Typists
 from bridge.store import Database, Transaction
 from bridge.texts import Phrase
@@ -114,8 +115,7 @@ class Intake:
             room = await self.roles.review(tx, known, activity) if known else None
             events = activity.events
             if known and not room and known.role is Role.CONVERSATION:
-                # Nothing new is taken in, but what is kept must still be changed or go.
-                room, events = known, [e for e in events if isinstance(e, Edit | Redaction)]
+                room, events = known, [each for each in events if _always_counts(each, known)]
             if room:
                 owner = owners.get(room.person) or await tx.owners.get(room.person)
                 sorter = EventSorter(tx, room, activity.roster, owner, self.keys, arrivals)
@@ -171,6 +171,11 @@ class Intake:
         elif trust is Trust.UNSIGNED:
             await notices.tell(tx, self.account, Phrase("verify.needed"))
         await self._wake_chats(tx, self.account)
+
+
+def _always_counts(event: Event, room: Room) -> bool:
+    """Where no talk is taken in, what is kept must still be changed or go, and a `!stop` holds."""
+    return isinstance(event, Edit | Redaction) or word_on_opting_out(event, room) is not None
 
 
 def _has_news(activity: Activity) -> bool:

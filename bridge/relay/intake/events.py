@@ -19,7 +19,7 @@ from bridge.core.events import (
     Redaction,
     Unlocked,
 )
-from bridge.core.ids import RoomKey, UserId
+from bridge.core.ids import EventId, RoomKey, UserId
 from bridge.core.lanes import ConversationLane
 from bridge.core.limits import DAY, MINUTE
 from bridge.core.reasons import Reason
@@ -31,6 +31,7 @@ from bridge.relay.intake.control_rooms import could_be_forged, take_from_control
 from bridge.relay.intake.missing_keys import report_unreadable
 from bridge.relay.intake.opt_outs import obey_visitor, word_on_opting_out
 from bridge.relay.notices.cards import close_cards_in
+from bridge.relay.turns.finish import finish_turns_in
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -65,7 +66,7 @@ class EventSorter:
             if isinstance(event, Echo):
                 await self._echo(event)
             elif isinstance(event, Redaction) and self.room.role is Role.CONVERSATION:
-                await tx.transcripts.delete(self.room.key, event.target, tx.now)
+                await self._deleted(event.target)
             elif self.room.role is Role.CONTROL:
                 await take_from_control_room(tx, self.room, self.roster, event)
             elif self.room.role is not Role.CONVERSATION:
@@ -94,9 +95,9 @@ class EventSorter:
         kept = [
             each
             for at, each in enumerate(events)
-            if not (
-                at < crowded and isinstance(each, Message | Locked) and each.sender == room.visitor
-            )
+            if at >= crowded
+            or not (isinstance(each, Message | Locked) and each.sender == room.visitor)
+            or word_on_opting_out(each, room)
         ]
         if len(kept) < len(events):
             await notices.report(self.tx, room, Reason.CROWDED)
@@ -116,6 +117,13 @@ class EventSorter:
             await self.tx.inbox.remove_locked(self.room.key, event.id)
         owner = self.owner if self.owner and not self.owner.barred_at else None
         await obey_visitor(self.tx, self.room, self.roster, owner, word)
+
+    async def _deleted(self, event: EventId) -> None:
+        """Whoever deletes a reply while it grows wants neither its end nor another."""
+        tx, key = self.tx, self.room.key
+        await tx.transcripts.delete(key, event, tx.now)
+        if (turn := await tx.turns.open_in(key)) and await tx.outbox.preview_of(turn.id) == event:
+            await finish_turns_in(tx, [key], Reason.WITHHELD)
 
     async def _echo(self, echo: Echo) -> None:
         """The room is the record of what was sent, where a transaction id no longer is.

@@ -103,6 +103,9 @@ class Outbox(Queries):
         await self._write(_ADD, row)
         return part
 
+    async def preview_of(self, turn: TurnId) -> EventId | None:
+        return await self._value(_EVENT, {"part": _preview_part(turn)})
+
     async def retract_preview(self, turn: TurnId, now: datetime) -> None:
         """Have the preview and its edits redacted, even one whose event is not yet known."""
         if await self._run(_EVENT, {"part": _preview_part(turn)}):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bridge.core.events import ON_BEHALF_OF, Activity, Locked, Message, Unlocked
+from bridge.core.events import ON_BEHALF_OF, Activity, Departure, Locked, Message, Unlocked
 from bridge.core.limits import DAY, HOUR
 from tests.relay.rig import BOB, CAROL, TOKEN
 
@@ -171,3 +171,27 @@ async def test_an_owners_answer_is_not_passed_on_either(rig, chat):
     await chat.write("!stop")
     assert "they want no AI" in await rig.command("!answer 1 Soon")
     assert len(rig.companion.turns) == 1
+
+
+async def test_a_stop_counts_while_a_third_person_is_in_the_chat(rig, any_chat):
+    private = any_chat.room.roster.joined
+    await any_chat.change(joined=private | {CAROL})
+    await any_chat.write("!stop")
+    await any_chat.change(joined=private)
+    await any_chat.write("hello")
+    assert rig.companion.questions == []
+
+
+async def test_so_it_does_if_that_person_has_left_before_it_is_read(rig, chat):
+    events = [Message("$stop", BOB, "!stop", rig.clock()), Departure(CAROL)]
+    await rig.receive(activities=[Activity(chat.room.id, chat.room.roster, events, False)])
+    await chat.write("hello")
+    assert rig.companion.questions == []
+
+
+async def test_the_line_waits_as_a_reply_would_while_the_owner_may_answer(rig, chat):
+    await rig.command("!mode away 10m")
+    await chat.write("!stop")
+    assert chat.replies() == []
+    await rig.advance(HOUR)
+    assert [CONFIRMED in each for each in chat.answers()] == [True]

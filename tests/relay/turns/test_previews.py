@@ -9,6 +9,7 @@ from bridge.companions.protocol import Reply
 from bridge.core.media import File
 from bridge.matrix.errors import Unreachable
 from bridge.relay.turns import previews
+from tests.relay.rig import ALICE
 
 
 @pytest.fixture(autouse=True)
@@ -105,3 +106,24 @@ async def test_no_preview_is_stored_or_shown_while_sends_are_scarce(rig, chat):
     rig.accounts.bot.__class__, rig.companion.ask = Account, ask
     await chat.write("hello")
     assert [answer[-13:] for answer in chat.answers()] == ["half and half"]
+
+
+async def test_a_reply_that_is_still_growing_yields_to_the_removal_of_a_note(rig, chat):
+    await rig.command("!note secret")
+    async with rig.turn_in_flight():
+        await chat.write("hello")
+        await rig.command("!unnote 1")
+
+        async def ask_anew(*_):
+            return Reply("I know nothing")
+
+        rig.companion.ask = ask_anew
+    standing = [event.body for event in chat.replies() if event.id not in chat.room.redacted]
+    assert ["I know nothing" in body for body in standing] == [True]
+
+
+async def test_a_growing_reply_that_is_deleted_leaves_nothing_and_is_not_made_anew(rig, chat):
+    async with rig.turn_in_flight():
+        await chat.write("hello")
+        await chat.delete(chat.replies()[0].id, sender=ALICE)
+    assert_all_is_redacted(chat, count=3)
