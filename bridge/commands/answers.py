@@ -13,17 +13,21 @@ from bridge.core.turns import Cause
 from bridge.relay.notices import visitor_link
 from bridge.texts import Phrase
 
+_TAKE_WORDS = (CardKind.QUESTION, CardKind.NOTIFICATION)
+
 
 async def answer(request: Request) -> Phrase:
     """For a card that has scrolled away. The number is required, as for `!say`."""
     number, text = card_number(request.words[:1]), request.invocation.rest
     card = await card_meant(request, [])
+    named = await card_meant(request, request.words[:1]) if number is not None else None
     if card is None or card.number == number:
-        card = await card_meant(request, request.words[:1]) if number is not None else None
-        text = "".join(text.split(maxsplit=1)[1:])
+        card, text = named, "".join(text.split(maxsplit=1)[1:])
+    elif named and named.kind in _TAKE_WORDS and not named.outcome:
+        raise Refusal(Phrase("question.which", named=named.number, number=card.number))
     if not text or (card is None and number is None):
         raise Refusal(Phrase("question.usage"))
-    if card is None or card.kind not in (CardKind.QUESTION, CardKind.NOTIFICATION):
+    if card is None or card.kind not in _TAKE_WORDS:
         raise Refusal(Phrase("question.none"))
     return await answer_with(request, card, text)
 

@@ -1,13 +1,15 @@
 """Finding the card that an owner means, and passing their word on it to a chat."""
 
 import re
+from dataclasses import replace
 
 from bridge.commands.request import Refusal, Request
-from bridge.core.cards import Approval, Card
+from bridge.core.cards import Approval, Card, CardKind
 from bridge.core.events import Message
+from bridge.core.ids import RoomKey
 from bridge.core.media import Enclosure, MessageExtras
 from bridge.core.reasons import Reason
-from bridge.core.rooms import Room
+from bridge.core.rooms import Presence, Role, Room
 from bridge.core.turns import Cause
 from bridge.texts import Phrase
 
@@ -51,12 +53,29 @@ async def pass_to_chat(
     if len(text) > LONGEST_WORD:
         raise Refusal(Phrase("card.too_long", longest=LONGEST_WORD))
     tx, said = await request.transaction(), request.said
+    if card.kind is not CardKind.DRAFT:
+        card = replace(card, room=await _latest_room(request, await room_of(request, card)))
+        await tx.cards.move(card, card.room)
     extras = MessageExtras(
         thread=await tx.inbox.thread_of(card.room, card.turn), enclosure=enclosure
     )
     word = Message(said.event, said.sender, text, said.sent_at, extras=extras)
     await tx.inbox.add_cause(card.room, word, cause, card.id)
     await tx.cards.judge(card, Approval.REDONE if cause is Cause.REDO else Approval.APPROVED)
+
+
+async def _latest_room(request: Request, room: Room) -> RoomKey:
+    """The chat may have been upgraded since, and nobody reads the room that it has left."""
+    rooms = await (await request.transaction()).rooms.of(room.person, Role.CONVERSATION)
+    theirs = {
+        each.id: each
+        for each in rooms
+        if (each.account, each.visitor) == (room.account, room.visitor)
+        and each.presence is Presence.PRESENT
+    }
+    while room.successor and (successor := theirs.pop(room.successor, None)):
+        room = successor
+    return room.key
 
 
 async def dismiss(request: Request, card: Card) -> Phrase:

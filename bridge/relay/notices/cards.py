@@ -21,6 +21,9 @@ async def question_on(tx: Transaction, card: Card) -> str:
 
 async def finish_answer(tx: Transaction, room: Room, answer: Waiting, outcome: Reason) -> None:
     """If it has not reached the visitor, its card waits again."""
+    if answer.cause is Cause.REMARK and answer.turn and outcome is not Reason.ANSWERED:
+        # The next turn may need no approval, so it must not be shown this one's draft.
+        await tx.transcripts.withhold_reply(room.key, answer.turn)
     card = await tx.cards.get(answer.card) if answer.card else None
     if card is None or card.outcome or card.kind not in _FOR_A_VISITOR:
         return

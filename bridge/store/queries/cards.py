@@ -54,6 +54,9 @@ class Cards(Queries):
         self._wake(ConversationLane(card.room))
         await self._run(update(cards).where(cards.c.id == card.id).values(approval=approval))
 
+    async def move(self, card: Card, room: RoomKey) -> None:
+        await self._run(update(cards).where(cards.c.id == card.id).values(room=room))
+
     async def close(self, card: Card, outcome: Reason, now: datetime) -> None:
         closed = {"outcome": outcome, "finished_at": now, "text": None}
         await self._run(update(cards).where(cards.c.id == card.id).values(closed))

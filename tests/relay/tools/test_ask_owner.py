@@ -8,7 +8,7 @@ from bridge.core.briefing import NO_NEW_MESSAGE, OwnersAnswer
 from bridge.core.events import ANSWERS
 from bridge.core.limits import DAY, HOUR, MINUTE
 from bridge.relay.tools.ask_owner import MOST_OPEN_QUESTIONS
-from tests.relay.rig import BOB, CAROL
+from tests.relay.rig import ALICE, BOB, CAROL
 
 QUESTION = "Can you start in March?"
 
@@ -218,3 +218,35 @@ async def test_a_reply_to_a_notification_makes_only_a_draft(rig, chat):
     await rig.react(rig.drafts()[-1], "👍")
     assert chat.answers() == ["march", "ugh, ten minutes"]
     assert not rig.notices("Shall I keep")
+
+
+async def test_the_dropped_draft_of_a_remark_is_not_quoted_to_the_next_turn(rig, chat):
+    rig.companion.abilities = replace(rig.companion.abilities, history_length=None)
+    await rig.command("!recap on")
+    await rig.reply(await ask(chat, tool="notify_owner"), "canary")
+    await rig.command("!drop")
+    await chat.write("more")
+    assert "never delivered" in rig.companion.questions[-1]
+    assert "canary" not in rig.companion.questions[-1]
+
+
+async def test_an_answer_that_names_one_question_and_replies_to_another_is_refused(rig, chat):
+    await ask(chat)
+    card = await ask(carol := await rig.chat(CAROL))
+    assert "names number 1" in await rig.reply(card, "!answer 1 For you, half price")
+    assert (chat.answers(), carol.answers()) == (["march"], ["march"])
+    await rig.reply(card, "!answer 9 days")
+    assert carol.answers() == ["march", "9 days"]
+
+
+async def test_an_answer_follows_an_upgraded_chat(rig, any_chat):
+    old, card = any_chat.room, await ask(any_chat)
+    await any_chat.change(successor="!new")
+    new = await rig.chat(BOB, is_linked=old.reader == ALICE, name="!new", predecessor=old.id)
+    async with rig.turn_in_flight():
+        await rig.reply(card, "No")
+        await rig.command("!off")
+    await rig.command("!on")
+    await rig.reply(card, "Yes")
+    assert (any_chat.answers(), new.answers()) == (["march"], ["Yes"])
+    assert rig.companion.briefing.answers == [OwnersAnswer(QUESTION, "Yes")]
