@@ -23,6 +23,8 @@ class Tool:
     description: str
     parameters: Mapping[str, object]
     """A JSON Schema."""
+    ends_turn: bool = False
+    """Using it ends whichever turn is open, so only that turn may."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,8 +63,12 @@ class ToolRunner:
 
     async def _answer(self, session: str, call: ToolCall, turn: Turn | None) -> None:
         try:
-            result = await self._use(replace(call, id=f"{session}/{call.id}"), turn)
-            if result.ends_turn and turn and call.id in turn.calls:
+            # An abandoned turn may still call, and its silence is not the open turn's.
+            is_own = turn is not None and call.id in turn.calls
+            result = _FAILED
+            if is_own or not any(it.ends_turn and it.name == call.name for it in self.chat.tools):
+                result = await self._use(replace(call, id=f"{session}/{call.id}"), turn)
+            if result.ends_turn and turn and is_own:
                 await self._silence(turn)
             await self._deliver(session, call, result)
             self._position.remember(call.id)

@@ -33,6 +33,7 @@ TOOL = ToolDefinition(
         NAME,
         'Send no reply. Use it only when the message needs none, such as "ok", "thanks" or "lol".',
         parameters(),
+        ends_turn=True,
     ),
     is_offered,
     act=stay_silent,

@@ -10,7 +10,7 @@ from bridge.companions.protocol import ChatInfo
 from bridge.core.conversations import Conversation, Rehearsal
 from bridge.core.turns import ToolCall, ToolResult, ToolUse
 from bridge.relay.knowledge import Knowledge
-from bridge.relay.tools import TOOLS, stay_silent
+from bridge.relay.tools import TOOLS
 from bridge.relay.tools.definition import ToolDefinition, ToolRequest
 from bridge.store import Database, Transaction
 
@@ -88,7 +88,7 @@ class ToolCalls:
         if tool.read:
             found = await tool.read(request)
             result = result if tool.act and found.ok else found
-        result = replace(result, ends_turn=call.name == stay_silent.NAME)
+        result = replace(result, ends_turn=tool.description.ends_turn)
         rehearsal.uses.append(ToolUse(call, result))
         return result
 

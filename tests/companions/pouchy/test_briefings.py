@@ -165,3 +165,21 @@ async def test_a_change_of_tools_survives_the_loss_of_the_session(rig, pouchy, e
     pouchy.sessions.clear()
     pouchy.script = uses([ToolUse("clock")])
     assert await rig.say("Hello", tools=()) == "Done."
+
+
+async def test_the_silence_of_an_abandoned_turn_does_not_end_the_next(rig, pouchy, either_format):
+    tools = [Tool("stay_silent", "", {}, ends_turn=True)]
+    release, script = asyncio.Event(), uses(SILENCE, "Bye.", then="Hello.")
+
+    async def slow(turn):
+        await release.wait()
+        return await script(turn)
+
+    pouchy.script = slow
+    await cancel(await rig.start_turn("ok", tools=tools))
+    await rig.stop()
+    release.set()
+    await rig.restart()
+
+    assert await rig.say("My invoice is wrong", tools=tools) == "Hello."
+    assert rig.host.calls == []
