@@ -1,5 +1,6 @@
 from tests.support.neko import NekoSimulator
 from tests.support.openai import MODEL, OpenAiSimulator
+from tests.support.replies import without_hint
 
 
 async def chat_through(rig, name, login, **keys):
@@ -35,8 +36,9 @@ async def test_a_visitor_reads_neither_reasoning_nor_the_note_for_the_owner(rig,
     rig.pouchy.script = script
     content = (await chat.ask("Hello"))["content"]
 
-    assert content["body"].endswith(": She needs 2*3*4 litres.")
-    assert content["formatted_body"].endswith(": She needs 2*3*4 litres.")
+    assert without_hint(content["body"]).endswith(": She needs 2*3*4 litres.")
+    assert ": She needs 2*3*4 litres.<" in content["formatted_body"]
+    assert "Bob" not in content["formatted_body"]
     await chat.control.hears("Bob is pushy")
 
 
@@ -47,7 +49,7 @@ async def test_an_owner_answers_through_neko_and_forgetting_deletes_the_characte
     chat = await chat_through(rig, "cat", "!login cat", **keys)
 
     reply = await chat.ask("my pin is 4711")
-    assert reply["content"]["body"].endswith("You said: my pin is 4711")
+    assert without_hint(reply["content"]["body"]).endswith("You said: my pin is 4711")
     assert "Yuki" in reply["content"]["body"]
     assert set(neko.characters) - the_operators == {neko.ledger[0].character}
 

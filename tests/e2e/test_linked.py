@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD, Chat, on_both_databases
+from tests.support.replies import without_hint
 from tests.support.waiting import eventually
 
 
@@ -44,7 +45,8 @@ async def test_encrypted_chats_wait_for_the_emoji_and_are_then_answered(rig, beg
 
     assert (reply["sender"], reply["shield"]) == (alice.id, 0)
     assert reply["wire_type"] == "m.room.encrypted"
-    assert reply["content"]["body"] == "🤖 Alice's AI companion: You said: are you there?"
+    body = without_hint(reply["content"]["body"])
+    assert body == "🤖 Alice's AI companion: You said: are you there?"
     await alice.until(lambda: alice.heard(alice.id, chat.room))
     await control.hears("I mark that chat unread")
     # The count stays, since nothing is marked read; but the client takes the chat for read.

@@ -36,7 +36,7 @@ async def model(rig):
 async def local_chat(rig, visitor=None):
     await rig.bridge.start()
     control = await rig.control(await rig.person("Alice"))
-    await control.command("!login LOCAL", "!persona")
+    await control.command("!login LOCAL", "is connected")
     return await rig.chat(control, visitor)
 
 

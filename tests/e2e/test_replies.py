@@ -11,7 +11,10 @@ async def test_a_visitor_gets_one_labelled_and_marked_reply(rig, chat):
     content = (await chat.reply_to(question))["content"]
 
     assert content["msgtype"] == "m.text"
-    assert content["body"] == "🤖 Alice's AI companion: You said: Is **Alice** in?"
+    assert content["body"] == (
+        "🤖 Alice's AI companion: You said: Is **Alice** in?\n\n"
+        "Send `!stop` if you want no AI replies here."
+    )
     assert "<strong>Alice</strong>" in content["formatted_body"]
     assert content["m.mentions"] == {}
     assert content["dailiao.on_behalf_of"] == chat.owner.id
@@ -139,4 +142,4 @@ async def test_what_a_companion_says_unprompted_goes_to_the_owner_alone(rig, cha
     await chat.ask("again")
 
     assert chat.answers() == ["hello", "again"]
-    assert not chat.control.notices("secret")
+    assert not chat.control.notices("a friend's secret")
