@@ -141,7 +141,7 @@ async def test_a_linked_encrypted_chat_shows_notes_questions_meetings_and_drafts
         "Alice: 🤖 Momo, Alice's AI companion:",
         "Alice: 🤖 Momo, Alice's AI companion: meeting-",
         "Bob: Lunch?",
-        "Alice: 🤖 Momo, Alice's AI companion: Tomorrow she is busy 09:00-13:30.",
+        "Alice: 🤖 Momo, Alice's AI companion: Tomorrow she is busy 09:00-13:30, busy 15:00-16:00.",
         "Bob: Bye",
         "Bob: 你好",
         "Alice: 🤖 Momo（Alice 的 AI 伙伴）：",
