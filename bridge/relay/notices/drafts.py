@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bridge.core.cards import Approval, CardKind
-from bridge.core.conversations import Conversation, Waiting
+from bridge.core.conversations import Conversation, Waiting, from_visitor
 from bridge.core.ids import UserId
 from bridge.core.limits import clip
 from bridge.core.rooms import Room
@@ -55,5 +55,8 @@ async def forgo_file(tx: Transaction, owner: UserId, refused: Outgoing) -> None:
 
 
 def quotation(room: Room, messages: Sequence[Waiting]) -> Phrase:
-    said = clip("\n".join(message.text or "🔒" for message in messages), _LONGEST_QUOTATION)
+    """Of the visitor's words alone. The owner's own may be among the messages."""
+    if not (theirs := from_visitor(messages)):
+        return Phrase("draft.for_whom", who=notices.visitor_link(room))
+    said = clip("\n".join(message.text or "🔒" for message in theirs), _LONGEST_QUOTATION)
     return Phrase("room.wrote", who=notices.visitor_link(room), text=Quotation(said))

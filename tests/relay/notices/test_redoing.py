@@ -22,6 +22,8 @@ async def test_a_new_draft_replaces_the_old(rig, chat, draft, command):
     briefing = rig.companion.briefing
     assert (briefing.changes, briefing.draft) == (["shorter"], "You said: take 1")
     assert rig.companion.questions == ["hello", "hello"]
+    assert "hello" in rig.drafts()[-1].body
+    assert "shorter" not in rig.drafts()[-1].body
     await rig.react(draft, "👍")
     assert chat.answers() == []
     await rig.command("!send 2")
