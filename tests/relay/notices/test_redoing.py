@@ -22,8 +22,6 @@ async def test_a_new_draft_replaces_the_old(rig, chat, draft, command):
     briefing = rig.companion.briefing
     assert (briefing.changes, briefing.draft) == (["shorter"], "You said: take 1")
     assert rig.companion.questions == ["hello", "hello"]
-    assert "hello" in rig.drafts()[-1].body
-    assert "shorter" not in rig.drafts()[-1].body
     await rig.react(draft, "👍")
     assert chat.answers() == []
     await rig.command("!send 2")
@@ -79,3 +77,16 @@ async def test_an_instruction_is_dropped_with_the_message_that_it_was_for(rig, c
     assert len(rig.drafts()) == 1
     await chat.write("another matter")
     assert rig.companion.briefing.changes == []
+
+
+async def test_a_draft_does_not_show_the_owners_words_as_the_visitors(rig, chat, draft):
+    await rig.command("!redo canary")
+    assert "> hello" in rig.drafts()[-1].body
+    await rig.command("!drop")
+    rig.companion.calls = [("ask_owner", {"question": "When?"})]
+    await chat.write("when")
+    await rig.command("!drop 4")
+    await rig.command("!answer 3 canary")
+    assert len(rig.drafts()) == 4
+    assert chat.visitor in rig.drafts()[-1].body
+    assert not any("canary" in each.body for each in rig.drafts())
