@@ -15,7 +15,7 @@ from aiohttp import web
 from bridge.core.wire import Json, text_at
 from bridge.demo.ports import ReservedPort
 from bridge.demo.rooms import Rooms
-from bridge.demo.scene import NotSent
+from bridge.demo.scene import NotSent, without_room_links
 
 _RING_MILLISECONDS = 60_000
 
@@ -81,7 +81,7 @@ class _Call:
         async for _ in self._rooms.people.owner.syncs():
             for post in self._rooms.notices()[shown:]:
                 shown += 1
-                await self._socket.send_json({"notice": post.text})
+                await self._socket.send_json({"notice": without_room_links(post.text)})
 
     async def _gets(self, kind: str) -> Json:
         bob = self._rooms.people.visitor

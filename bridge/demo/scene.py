@@ -38,6 +38,11 @@ class Line:
     is_encrypted: bool = True
 
 
+def without_room_links(text: str) -> str:
+    """A graphical client hides each behind the name before it."""
+    return re.sub(r" <https://matrix\.to/#/!\S+>", "", text)
+
+
 def says(text: str, *keys: str) -> bool:
     """Whether some lines of the text are one of these sentences of the bot's, in any language."""
     return any(

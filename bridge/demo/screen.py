@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bridge.core.tokens import scrub
-from bridge.demo.scene import Line, Voice
+from bridge.demo.scene import Line, Voice, without_room_links
 
 _STYLES = {
     Voice.VISITOR: "cyan",
@@ -36,8 +36,6 @@ _LINKED = "Alice has linked her account, so her AI companion answers you as her.
 _INVITED = "Alice has invited the bot in, and her AI companion answers you through it."
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 """A reply is anyone's text, and must not steer the terminal."""
-_ROOM_LINK = re.compile(r" <https://matrix\.to/#/!\S+>")
-"""A graphical client hides it behind the name before it."""
 
 
 class Screen:
@@ -78,7 +76,7 @@ class Screen:
         if not line.is_encrypted:
             heading.append("[unencrypted] ", "dim")
         heading.append(f"{line.speaker}: ", f"bold {_STYLES[line.voice]}")
-        text = _CONTROLS.sub("", _ROOM_LINK.sub("", scrub(line.text))).replace("\n", "\n    ")
+        text = _CONTROLS.sub("", without_room_links(scrub(line.text))).replace("\n", "\n    ")
         self._console.print(heading.append(text), soft_wrap=not self.is_terminal)
 
     def show_typing(self, is_typing: bool) -> None:

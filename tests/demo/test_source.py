@@ -1,7 +1,7 @@
 import pytest
 
 from bridge.demo.scene import DemoError
-from bridge.demo.source import open_source
+from bridge.demo.source import open_source, sections_for_calls
 
 URL = "http://127.0.0.1:1"
 
@@ -22,3 +22,16 @@ async def test_options_that_do_not_fit_name_the_mend(options, mend):
     with pytest.raises(DemoError, match=mend):
         async with open_source(*options):
             pass
+
+
+@pytest.mark.parametrize(
+    ("url", "is_linked", "mend"),
+    [
+        (None, True, "needs --speech-url"),
+        ("127.0.0.1:1", True, "--speech-url must be an address"),
+        (URL, False, "Leave out --invited"),
+    ],
+)
+def test_options_that_allow_no_call_name_the_mend(url, is_linked, mend):
+    with pytest.raises(DemoError, match=mend):
+        sections_for_calls(url, has_own_voice=False, is_linked=is_linked)
