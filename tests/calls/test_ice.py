@@ -85,10 +85,10 @@ async def test_the_operators_homeserver_may_name_any_turn_server_and_a_few_are_k
 
 
 async def test_another_homeservers_turn_server_is_checked_and_then_reached_by_number(monkeypatch):
-    async def look_up(host):
+    async def look_up(host, family):
         return [ip_address("10.2.0.1"), *[ip_address("10.1.0.1")] * (host == "listed.example")]
 
-    monkeypatch.setattr(ice, "_look_up", look_up)
+    monkeypatch.setattr(ice, "look_up", look_up)
     refused = ["turn:private.example", "turns:listed.example"]
     uris = await uris_of(*refused, "turn:listed.example:3478?transport=tcp", is_operators=False)
     assert uris == ["turn:10.1.0.1:3478?transport=tcp"]

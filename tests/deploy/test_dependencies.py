@@ -16,6 +16,7 @@ EXTRAS = PROJECT["optional-dependencies"]
 IN_THE_IMAGE = [*PROJECT["dependencies"], *EXTRAS["postgres"], *EXTRAS["calls"]]
 PINS = dict(re.findall(r"^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
 DISTRIBUTIONS = {
+    "google": "protobuf",
     "nio": "matrix-nio",
     "PIL": "pillow",
     "yaml": "pyyaml",

@@ -36,6 +36,9 @@ from aiortc.codecs import get_decoder
 from aiortc.mediastreams import MediaStreamError
 from livekit.protocol import models, rtc
 
+NETWORKS = ["127.0.0.1/32", "10.99.0.1/32"]
+"""For `calls.private_networks`: the stand-in's HTTP side, and its media."""
+
 _VERSION = "1.9.0"
 _LIBWEBRTC_OPUS = 111
 _numbers = count(1)

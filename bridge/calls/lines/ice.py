@@ -1,4 +1,4 @@
-"""The addresses that a legacy call may reach: the caller's candidates, and the TURN servers.
+"""The addresses that a call may reach: the caller's candidates, and the TURN servers.
 
 Each is parsed here and written anew, so the media process never reads what was not checked.
 """
@@ -8,6 +8,7 @@ import re
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from bridge.calls.protocol import CallEnded
@@ -18,15 +19,16 @@ from bridge.http.routes import is_public
 MOST_CANDIDATES = 32
 MOST_TURN_SERVERS = 3
 """That are tried, one after the other. A dead one takes five seconds."""
+MOST_URIS = 16
 
-_MOST_URIS = 16
 _CANDIDATE = re.compile(
-    r"(?:a=)?candidate:(?P<foundation>[\w+/]{1,32}) 1 udp (?P<priority>\d{1,10}) "
+    r"(?:a=)?candidate:(?P<foundation>[\w+/]{1,32}) 1 (?P<protocol>udp|tcp) (?P<priority>\d{1,10}) "
     r"(?P<host>[\da-f.:]{2,45}) (?P<port>\d{1,5}) typ (?P<type>host|srflx|relay)(?: |$)",
     re.ASCII | re.IGNORECASE,
 )
-_TURN = re.compile(
-    r"(?P<scheme>turns?):(?P<host>[a-z\d.-]{1,253})(?P<rest>(?::\d{1,5})?(?:\?transport=(?:udp|tcp))?)",
+SERVER_URI = re.compile(
+    r"(?P<scheme>stun|turns?):(?P<host>[a-z\d.-]{1,253})"
+    r"(?P<rest>(?::\d{1,5})?(?:\?transport=(?:udp|tcp))?)",
     re.ASCII,
 )
 
@@ -35,33 +37,47 @@ def is_allowed(address: IPv4Address | IPv6Address, private_networks: Sequence[st
     return is_public(address) or any(address in ip_network(each) for each in private_networks)
 
 
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    foundation: str
+    protocol: str
+    priority: int
+    ip: str
+    port: int
+    type: str
+
+
+def allowed_candidate(line: str, private_networks: Sequence[str]) -> Candidate | None:
+    """A name is dropped, unresolved."""
+    if not (found := _CANDIDATE.match(line.strip())):
+        return None
+    try:
+        address, port = ip_address(found["host"]), int(found["port"])
+    except ValueError:
+        return None
+    if not (0 < port < 2**16 and is_allowed(address, private_networks)):
+        return None
+    protocol, kind = found["protocol"].lower(), found["type"].lower()
+    priority = min(int(found["priority"]), 2**31 - 1)
+    return Candidate(found["foundation"], protocol, priority, str(address), port, kind)
+
+
 class Candidates:
-    """Those of a caller's that are UDP, allowed and new. A name is dropped, unresolved."""
+    """Those of a legacy caller's that are UDP, allowed and new."""
 
     def __init__(self, private_networks: Sequence[str]) -> None:
         self._private_networks = private_networks
-        self._seen: set[tuple[IPv4Address | IPv6Address, int]] = set()
+        self._seen: set[tuple[str, int]] = set()
         self.accepted: asyncio.Queue[Json] = asyncio.Queue(MOST_CANDIDATES)
 
     def add(self, line: str) -> None:
-        if len(self._seen) >= MOST_CANDIDATES or not (found := _CANDIDATE.match(line.strip())):
+        if len(self._seen) >= MOST_CANDIDATES:
             return
-        try:
-            address, port = ip_address(found["host"]), int(found["port"])
-        except ValueError:
-            return
-        is_new = (address, port) not in self._seen
-        if is_new and 0 < port < 2**16 and is_allowed(address, self._private_networks):
-            self._seen.add((address, port))
-            self.accepted.put_nowait(
-                {
-                    "foundation": found["foundation"],
-                    "priority": min(int(found["priority"]), 2**31 - 1),
-                    "ip": str(address),
-                    "port": port,
-                    "type": found["type"].lower(),
-                }
-            )
+        found = allowed_candidate(line, self._private_networks)
+        if found and found.protocol == "udp" and (found.ip, found.port) not in self._seen:
+            self._seen.add((found.ip, found.port))
+            keys = ("foundation", "priority", "ip", "port", "type")
+            self.accepted.put_nowait({key: getattr(found, key) for key in keys})
 
     def take_from(self, sdp: str) -> str:
         """The description without its candidates.
@@ -87,13 +103,11 @@ async def turn_servers(
     """
     uris = [uri.lower() for uri in texts_at(offered, "uris") if uri.lower().startswith("turn")]
     usable: list[str] = []
-    for found in filter(None, map(_TURN.fullmatch, uris[:_MOST_URIS])):
+    for found in filter(None, map(SERVER_URI.fullmatch, uris[:MOST_URIS])):
         if is_operators:
             usable.append(found[0])
-        elif found["scheme"] == "turn":
-            addresses = await _look_up(found["host"])
-            allowed = [each for each in addresses if is_allowed(each, private_networks)]
-            usable += [f"turn:{each}{found['rest']}" for each in allowed[:1]]
+        elif found["scheme"] == "turn" and (uri := await by_number(found, private_networks)):
+            usable.append(uri)
         if len(usable) == MOST_TURN_SERVERS:
             break
     if uris and not usable:
@@ -102,9 +116,16 @@ async def turn_servers(
     return [{"uri": uri, **login} for uri in usable]
 
 
-async def _look_up(host: str) -> list[IPv4Address]:
-    """aiortc cannot read a TURN address with an IPv6 number in it."""
+async def by_number(uri: re.Match[str], private_networks: Sequence[str]) -> str | None:
+    """A `SERVER_URI` with an allowed address for its name. aiortc cannot read one of IPv6."""
+    for address in await look_up(uri["host"], socket.AF_INET):
+        if is_allowed(address, private_networks):
+            return f"{uri['scheme']}:{address}{uri['rest']}"
+    return None
+
+
+async def look_up(host: str, family: int = socket.AF_UNSPEC) -> list[IPv4Address | IPv6Address]:
     with suppress(OSError, UnicodeError):
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, family=socket.AF_INET)
-        return [IPv4Address(address) for *_, (address, *_) in found]
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, family=family)
+        return [ip_address(address) for *_, (address, *_) in found]
     return []

@@ -3,13 +3,14 @@
     media process ── ws, on loopback ──► tunnel ── the guard ──► LiveKit server
 
 The livekit library looks names up, and follows redirects, by itself. So it is never told the
-server's address, and its signalling passes through a tunnel in the bridge.
+server's address, and its signalling passes through a tunnel in the bridge. There,
+`rtc_filter.py` checks the addresses that the server names in its turn.
 """
 
 import asyncio
 import secrets
 import socket
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
@@ -35,6 +36,7 @@ _SCHEMES = {"http": "http", "ws": "http", "https": "https", "wss": "https"}
 _SERVICE, _SERVER = "the call's JWT service", "the call's LiveKit server"
 
 _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
+_Check = Callable[[bytes], Awaitable[bytes | None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +102,9 @@ class Tunnel:
         return near if near.prepared else web.Response(status=403)
 
     async def _pass_on(self, request: web.Request, near: web.WebSocketResponse) -> None:
+        from bridge.calls.lines.rtc_filter import SignalFilter  # It needs the extra `calls`.
+
+        checked = SignalFilter(self._private_networks).checked
         async with _reaching(_SERVER, self._server, self._private_networks) as (pool, url, options):
             options["headers"]["Authorization"] = request.headers.get("Authorization", "")
             async with asyncio.timeout(SECONDS):
@@ -108,7 +113,10 @@ class Tunnel:
                 )
             self.failure = None
             await near.prepare(request)
-            copies = [asyncio.create_task(self._copy(*ends)) for ends in ((near, far), (far, near))]
+            copies = [
+                asyncio.create_task(self._copy(near, far)),
+                asyncio.create_task(self._copy(far, near, checked)),
+            ]
             try:
                 await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
             finally:
@@ -116,7 +124,7 @@ class Tunnel:
                     each.cancel()
                 await asyncio.gather(*copies, return_exceptions=True)
 
-    async def _copy(self, source: _Socket, target: _Socket) -> None:
+    async def _copy(self, source: _Socket, target: _Socket, checked: _Check | None = None) -> None:
         async for message in source:
             if message.type is not aiohttp.WSMsgType.BINARY:
                 self.failure = _failure(f"{_SERVER} sends what cannot be read")
@@ -124,7 +132,13 @@ class Tunnel:
             if not self._allowance.covers(len(message.data) + 1000):  # Small ones cost time too.
                 self.failure = _failure(f"{_SERVER} sends far too much")
                 return
-            await target.send_bytes(message.data)
+            try:
+                data = await checked(message.data) if checked else message.data
+            except ValueError:
+                self.failure = _failure(f"{_SERVER} sends what cannot be read")
+                return
+            if data:
+                await target.send_bytes(data)
 
 
 @asynccontextmanager

@@ -15,7 +15,7 @@ from tests.calls.whole import media_processes, rig, store, taking_calls, with_ca
 from tests.e2e.rig import APPSERVICE_TOKEN
 from tests.support.element import ENCRYPTION
 from tests.support.element_call import element_call
-from tests.support.livekit import LiveKit
+from tests.support.livekit import NETWORKS, LiveKit
 from tests.support.speech import tone
 from tests.support.waiting import eventually
 
@@ -61,6 +61,7 @@ async def scene(rig, homeserver):  # noqa: F811
         )
         theirs = await stack.enter_async_context(LiveKit(homeserver.url))
         model = await with_cascade(rig)
+        rig.bridge.config["calls"] = {"private_networks": NETWORKS}
         model.transcript = "Is the parcel there?"
         model.speech = slow_speech
         control = await taking_calls(rig, await rig.element("Alice", cross_signing=False))

@@ -1,17 +1,20 @@
 """The LiveKit endpoint, in real media processes, through the stand-in of the server."""
 
 import asyncio
+import json
 import math
 import os
+import socket
 from array import array
 from base64 import b64encode
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import pytest
 
+from bridge.calls.lines.rtc_servers import Tunnel
 from bridge.calls.media.process import start_media
 from bridge.calls.protocol import Sound
-from tests.support.livekit import LiveKit
+from tests.support.livekit import NETWORKS, LiveKit, Participant
 from tests.support.waiting import PATIENCE, eventually
 
 RATE = 16_000
@@ -110,6 +113,47 @@ async def test_a_plain_track_is_not_taken_in_an_encrypted_call(server, join):
     await us.sees("present")
     assert not await us.hears_sound(within_frames=100)
     assert server.rooms["room"]["caller"].tracks[0].listeners == {}
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+async def test_what_a_server_names_through_the_tunnel_is_probed_only_if_listed(
+    server, join, monkeypatch, is_listed
+):
+    """One socket of ours is named as a STUN server, one in a trickle, and one in the offer."""
+    async with AsyncExitStack() as stack:
+        sockets = [stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in range(3)]
+        for each in sockets:
+            each.bind(("127.0.0.2", 0))
+        stun, *ports = (each.getsockname()[1] for each in sockets)
+        trickled, offered = (
+            f"candidate:{n} 1 udp 2147483647 127.0.0.2 {n} typ host" for n in ports
+        )
+        say, probed = Participant._say, set()
+
+        async def say_more(self, **message):
+            if "join" in message:
+                message["join"].ice_servers.add(urls=[f"stun:127.0.0.2:{stun}"])
+            if offer := message.get("offer"):
+                init = json.dumps({"candidate": trickled, "sdpMid": "0", "sdpMLineIndex": 0})
+                await say(self, trickle={"candidateInit": init, "target": "SUBSCRIBER"})
+                offer["sdp"] = offer["sdp"].replace("a=candidate", f"a={offered}\r\na=candidate", 1)
+            await say(self, **message)
+
+        def count_probed():
+            for each in sockets:
+                with suppress(BlockingIOError):
+                    each.recv(2000, socket.MSG_DONTWAIT)
+                    probed.add(each)
+            return len(probed)
+
+        caller = await join("caller")
+        monkeypatch.setattr(Participant, "_say", say_more)
+        tunnel = Tunnel(server.url, NETWORKS + ["127.0.0.2/32"] * is_listed)
+        await stack.enter_async_context(tunnel.opened())
+        us = await join("us", hears="caller", url=tunnel.url)
+        caller.hum()
+        assert await us.hears_sound()
+        await eventually(lambda: count_probed() == 3 * is_listed)
 
 
 async def test_the_media_fails_when_the_server_removes_us(server, join):

@@ -8,6 +8,7 @@ import aiohttp
 import pytest
 import trustme
 from aiohttp import web
+from livekit.protocol import rtc
 
 from bridge.calls.lines import rtc_servers
 from bridge.calls.lines.rtc_servers import MOST_BYTES, Access, Tunnel, ask_for_access
@@ -16,6 +17,8 @@ from bridge.http import clients
 
 LISTED = ["127.0.0.1/32"]
 REQUEST = {"openid_token": {"access_token": "secret"}}
+PONG = rtc.SignalResponse(pong=1).SerializeToString()
+LARGE = rtc.SignalResponse(refresh_token="x" * (MOST_BYTES // 2)).SerializeToString()
 
 
 @asynccontextmanager
@@ -128,8 +131,8 @@ async def test_the_tunnel_passes_signalling_on_for_whoever_knows_its_address(ser
             await pool.ws_connect(f"{tunnel.url}x/rtc")
         bearer = {"Authorization": "Bearer jwt"}
         async with pool.ws_connect(f"{tunnel.url}/rtc?protocol=16", headers=bearer) as socket:
-            await socket.send_bytes(b"offer")
-            assert await socket.receive_bytes() == b"offer"
+            await socket.send_bytes(PONG)
+            assert await socket.receive_bytes() == PONG
     (request,) = service.requests
     assert request.path_qs == "/sfu/rtc?protocol=16"
     assert request.headers["Authorization"] == "Bearer jwt"
@@ -137,7 +140,7 @@ async def test_the_tunnel_passes_signalling_on_for_whoever_knows_its_address(ser
 
 @pytest.mark.parametrize(
     ("messages", "cause"),
-    [([bytes(MOST_BYTES + 1)], "cannot be read"), ([bytes(MOST_BYTES // 2)] * 100, "too much")],
+    [([bytes(MOST_BYTES + 1)], "cannot be read"), ([LARGE] * 100, "too much")],
     ids=["one large", "many"],
 )
 async def test_the_tunnel_closes_on_a_server_that_sends_too_much(service, messages, cause):
@@ -146,3 +149,13 @@ async def test_the_tunnel_closes_on_a_server_that_sends_too_much(service, messag
         passed = [each async for each in await pool.ws_connect(f"{tunnel.url}/rtc")]
     assert len(passed) < len(messages)
     assert cause in str(tunnel.failure)
+
+
+async def test_the_tunnel_filters_what_the_server_says_and_closes_on_what_is_no_message(service):
+    join = rtc.SignalResponse(join={"alternative_url": service.url, "ping_interval": 5})
+    trickle = rtc.SignalResponse(trickle={"candidateInit": "no JSON"})
+    service.messages = [join.SerializeToString(), trickle.SerializeToString(), b"\xff", PONG]
+    async with tunnel_to(service.url) as (tunnel, pool):
+        passed = [each.data async for each in await pool.ws_connect(f"{tunnel.url}/rtc")]
+    assert passed == [rtc.SignalResponse(join={"ping_interval": 5}).SerializeToString()]
+    assert "cannot be read" in str(tunnel.failure)
