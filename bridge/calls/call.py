@@ -101,6 +101,9 @@ class Call:
         reason = ended.reason if isinstance(ended, _Forbidden) else None
         async with database.transaction() as tx:
             await finish_call(tx, self.record, ended.ending, reason, str(ended))
+            room = await tx.rooms.get(self.record.room)
+            if room and room.visitor and self._talk and ended.ending is not Ending.NO_VOICE:
+                await tx.turns.count_call(room, self.record.answered_at or tx.now, tx.now)
 
     async def _until_over(self, work: Awaitable[None]) -> CallEnded:
         try:

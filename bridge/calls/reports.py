@@ -23,13 +23,17 @@ async def finish_call(
         return
     if ending is not Ending.RULES:
         why = [Phrase(f"call_ending.{ending}", cause=cause or "?")]
+    elif reason is Reason.OVERTAKEN:
+        why = [Phrase("call.note_taken_back")]
     else:
         why = [] if reason in _NEEDS_NO_REASON else [_because(reason)]
     if call.answered_at:
-        await notices.tell(tx, room.person, await _transcript(tx, room, call, why))
+        await notices.tell_in_full(tx, room, await _transcript(tx, room, call, why))
         return
     has_come = room.owner_wrote_at and room.owner_wrote_at >= call.rang_at
-    is_unwanted = reason in (Reason.BLOCKED, Reason.NOT_ENROLLED)
+    owner = await tx.owners.get(room.person)
+    is_blocked = owner and owner.rules.exclusion(room.visitor) is Reason.BLOCKED
+    is_unwanted = is_blocked or reason is Reason.NOT_ENROLLED
     if not (has_come or is_unwanted or ending is Ending.OWNER_CAME):
         missed = Phrase("call.missed", who=notices.visitor_link(room))
         news = missed if ending is Ending.CALLER_LEFT else lines(missed, *why)
@@ -45,7 +49,7 @@ async def _transcript(tx: Transaction, room: Room, call: CallRecord, why: list[P
     length = timedelta(seconds=max(1, round((tx.now - call.answered_at).total_seconds())))
     heading = Phrase("call.taken", who=notices.visitor_link(room), length=duration_phrase(length))
     language, said = await tx.language_of(room.person), []
-    for each in await tx.calls.transcript(room.key, call.rang_at):
+    for each in await tx.calls.transcript(call):
         text = " ".join(each.text.split())  # On one line, so that it cannot pose as the other's.
         line = Phrase("call.caller", text=text) if each.is_callers else Phrase("call.ai", text=text)
         said.append(line.plain(language))

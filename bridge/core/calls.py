@@ -52,6 +52,8 @@ def decide_call(
         return Leave(Reason.OWNER_WROTE)
     if conversation.rules.calls_wait is None or not room.is_linked:
         return Leave(Reason.CALL)
+    if conversation.turn and conversation.turn.cause is Cause.SPEECH:
+        usage = Usage()  # It was within the limits when it began, so it is heard out.
     words = Waiting(0, EventId(""), "…", rang_at, cause=Cause.SPEECH)
     conversation = replace(conversation, is_in_call=True)
     then = decide(words, conversation, usage, limits, now)

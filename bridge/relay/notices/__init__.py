@@ -47,6 +47,12 @@ async def tell(
         await tx.outbox.add_notice(person, parts, tx.now, card=card, offer=offer)
 
 
+async def tell_in_full(tx: Transaction, chat: Room, phrase: Phrase) -> None:
+    """News of a chat that the turns' limits cap, so it is never merged. It is erased with it."""
+    parts = await _as_news(tx, chat.person, phrase)
+    await tx.outbox.add_notice(chat.person, parts, tx.now, room=chat.key)
+
+
 async def pass_on(
     tx: Transaction, person: UserId, chat: RoomKey, kind: str, parts: Sequence[Content]
 ) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, func, select, update
 
 from bridge.core.calls import CallRecord, Ending
 from bridge.core.ids import RoomKey
@@ -32,11 +32,11 @@ class Calls(Queries):
         return [CallRecord(*row) for row in await self._run(query)]
 
     async def record_answer(self, call: CallRecord) -> None:
-        """The digest then no longer takes it for missed."""
+        """The digest then no longer takes it for missed. Some clients ring twice for one call."""
         await self._run(update(calls).where(_is(call)).values(answered_at=call.answered_at))
-        ring = update(inbox).where(inbox.c.room == call.room, inbox.c.event == call.event)
-        outcome = Reason.CALL_TAKEN if call.answered_at else Reason.CALL
-        await self._run(ring.values(outcome=outcome))
+        is_its_ring = (inbox.c.event == call.event) | (inbox.c.sent_at > call.rang_at)
+        rings = inbox.c.room == call.room, inbox.c.outcome == Reason.CALL, is_its_ring
+        await self._run(update(inbox).where(*rings).values(outcome=Reason.CALL_TAKEN))
 
     async def finish(self, call: CallRecord, ending: Ending, now: datetime) -> bool:
         """False if it had ended already, or is erased."""
@@ -49,7 +49,11 @@ class Calls(Queries):
         query = select(inbox.c.number).where(*theirs, inbox.c.turn.is_(None))
         return (await self._run(query)).scalars()
 
-    async def transcript(self, room: RoomKey, since: datetime) -> list[Spoken]:
+    async def transcript(self, call: CallRecord) -> list[Spoken]:
+        """From its answer to the next call's, which may come before this one is reported."""
+        room, since = call.room, call.answered_at
+        later = calls.c.room == room, calls.c.answered_at > since
+        until = await self._value(select(func.min(calls.c.answered_at)).where(*later))
         heard = select(*inbox.c["sent_at", "text"]).where(
             inbox.c.room == room, inbox.c.cause == Cause.SPEECH, inbox.c.sent_at >= since
         )
@@ -60,7 +64,7 @@ class Calls(Queries):
             Spoken(at, is_callers, text)
             for is_callers, query in ((True, heard.order_by(inbox.c.number)), (False, said))
             for at, text in await self._run(query)
-            if text
+            if text and (until is None or at < until)
         ]
         return sorted(found, key=lambda each: each.at)
 

@@ -152,7 +152,7 @@ class Digests(Queries):
         return False
 
     async def last_from_visitor(self, keys: Collection[RoomKey]) -> Entry | None:
-        is_message = IS_TALK & _outcome_is_none_of(Reason.CALL, Reason.CALL_TAKEN, Reason.NOT_TALK)
+        is_message = IS_TALK & _outcome_is_none_of(Reason.CALL, Reason.NOT_TALK)
         found = await self._newest(1, inbox.c.room.in_(keys), ~_FROM_OWNER, is_message)
         return next(iter(found), None)
 

@@ -27,7 +27,8 @@ _CHANGE = update(turns).where(turns.c.id == bindparam("turn"), _OPEN)
 
 _THEIRS = turns.c.visitor == bindparam("visitor")
 # A turn lies ahead of us if the clock has been set back since. It counts only for the day.
-_PAST = _THEIRS & (turns.c.started_at <= bindparam("present"))
+# So does a spoken one, since a call is quicker than any chat, and is no loop.
+_PAST = _THEIRS & (turns.c.started_at <= bindparam("present")) & (turns.c.cause != Cause.SPEECH)
 _IN_MINUTE = _PAST & (turns.c.started_at > bindparam("minute"))
 _USAGE = select(
     func.coalesce(func.sum(turns.c.bills), 0),
@@ -71,6 +72,15 @@ class Turns(Queries):
         whose = {"id": uuid4().hex, "room": NO_ROOM, "owner": owner, "visitor": ""}
         ended = {"started_at": now, "finished_at": now, "has_reply": False, "failures": 0}
         await self._write(_ADD, whose | ended)
+
+    async def count_call(self, room: Room, since: datetime, now: datetime) -> None:
+        """One in which no turn was taken counts as one, since its greeting has a cost."""
+        spoken = turns.c.room == room.key, turns.c.cause == Cause.SPEECH
+        query = select(turns.c.id).where(*spoken, turns.c.started_at >= since).limit(1)
+        if not await self._value(query):
+            whose = {"id": uuid4().hex, "owner": room.person, "visitor": room.visitor}
+            ended = {"started_at": now, "finished_at": now, "has_reply": False, "failures": 0}
+            await self._write(_ADD, whose | ended | {"room": NO_ROOM, "cause": Cause.SPEECH})
 
     async def record_notes(self, room: RoomKey, numbers: Set[int]) -> bool:
         """The open turn is about to be given them. False if its reply is no longer wanted."""
