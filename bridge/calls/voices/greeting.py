@@ -7,7 +7,6 @@ from bridge.calls.protocol import CallEnded, Sound
 from bridge.calls.talk import Talk
 from bridge.companions.openai import Synthesizer, Timing
 from bridge.core.calls import Ending
-from bridge.core.speech import joined, sentences_of
 
 ATTEMPTS = 2
 """That a model gets to recite it."""
@@ -20,11 +19,11 @@ class NotRecited(CallEnded):
 
 
 async def synthesize(talk: Talk, words: str) -> Sound | None:
-    """None where `speech` is not set."""
+    """None where `speech` is not set. Read as Markdown, an owner's name could hide the rest."""
     if not talk.config.speech.base_url:
         return None
     synthesizer = Synthesizer(talk.config.speech, timing=_TIMING)
-    return Sound(await synthesizer.for_call(joined(sentences_of(words))))
+    return Sound(await synthesizer.for_call(words))
 
 
 def request_to_recite(greeting: str) -> str:
