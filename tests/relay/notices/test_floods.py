@@ -57,12 +57,12 @@ async def test_a_flood_that_goes_on_gets_one_notice_a_minute(rig, chat):
 
 async def test_held_notices_are_erased_with_their_chat(rig, chat):
     await rig.command("!mode watch")
-    for text in ["hello"] * 10 + ["a secret"] * 2:
+    for text in ["hello"] * 10 + ["a canary"] * 2:
         await chat.write(text)
     await rig.command("!forget Bob")
     await rig.advance(MINUTE)
-    assert "a secret" not in await rig.stored()
-    assert not rig.notices("a secret")
+    assert "a canary" not in await rig.stored()
+    assert not rig.notices("a canary")
 
 
 async def test_a_new_notice_does_not_pass_those_that_are_held(rig, chat):
