@@ -36,6 +36,8 @@ from aiortc.codecs import get_decoder
 from aiortc.mediastreams import MediaStreamError
 from livekit.protocol import models, rtc
 
+from tests.support.waiting import eventually
+
 NETWORKS = ["127.0.0.1/32", "10.99.0.1/32"]
 """For `calls.private_networks`: the stand-in's HTTP side, and its media."""
 
@@ -223,6 +225,8 @@ class Participant:
     async def _offer(self, sender=None, track=None):
         async with self._negotiating:
             if track:
+                # aiortc never starts a track that is negotiated during the DTLS handshake.
+                await eventually(lambda: self._subscriber.sctp.transport.state == "connected")
                 forwarded, sid = track.listeners[self.identity], track.info.sid
                 self._subscriber.addTransceiver(forwarded, "sendonly")
                 self._stream_names[forwarded.id] = f"msid:{sender._sid}|{sid} {sid}"
