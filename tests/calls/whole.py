@@ -54,12 +54,13 @@ async def taking_calls(rig, owner, wait="0s"):  # noqa: F811
 
 def media_processes(parent):
     """The ids of one process's children that carry a call's media."""
-    found = []
-    for file in Path(f"/proc/{parent}/task").glob("*/children"):
-        for child in file.read_text().split():
-            try:
-                command = Path(f"/proc/{child}/cmdline").read_bytes()
-            except OSError:
-                continue
-            found += [int(child)] * (b"bridge.calls.media.child" in command)
-    return found
+    files = Path(f"/proc/{parent}/task").glob("*/children")
+    children = [int(child) for file in files for child in file.read_text().split()]
+    return [child for child in children if is_media_process(child)]
+
+
+def is_media_process(pid):
+    try:
+        return b"bridge.calls.media.child" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return False
