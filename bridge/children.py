@@ -69,12 +69,19 @@ class Children:
         return output
 
 
-def _answer_the_parent(memory: int, cpu_seconds: int) -> None:
+def cap_this_process(memory: int, cpu_seconds: int | None = None) -> None:
+    """It then leaves no core dump either."""
     # Unlike the cap on address space, the one on data leaves out what is merely reserved.
-    caps = {resource.RLIMIT_DATA: memory, resource.RLIMIT_CPU: cpu_seconds, resource.RLIMIT_CORE: 0}
+    caps = {resource.RLIMIT_DATA: memory, resource.RLIMIT_CORE: 0}
+    if cpu_seconds is not None:
+        caps[resource.RLIMIT_CPU] = cpu_seconds
     for kind, most in caps.items():
         with suppress(ValueError):  # The system's own cap is lower, or it has no such cap.
             resource.setrlimit(kind, (most, most))
+
+
+def _answer_the_parent(memory: int, cpu_seconds: int) -> None:
+    cap_this_process(memory, cpu_seconds)
     output, sys.stdout = sys.stdout.buffer, sys.stderr
     function, arguments = pickle.load(sys.stdin.buffer)
     pickle.dump(function(*arguments), output)

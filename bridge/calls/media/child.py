@@ -3,10 +3,10 @@
 import asyncio
 import ctypes
 import os
-import resource
 import signal
 import sys
-from contextlib import suppress
+
+from bridge.children import cap_this_process
 
 MOST_MEMORY = 1_000_000_000
 """A legacy call takes about 260 MB of it, since the cap also counts untouched thread stacks."""
@@ -15,10 +15,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def _confine() -> None:
-    caps = {resource.RLIMIT_DATA: MOST_MEMORY, resource.RLIMIT_CORE: 0}
-    for kind, most in caps.items():
-        with suppress(ValueError):  # The system's own cap is lower.
-            resource.setrlimit(kind, (most, most))
+    cap_this_process(MOST_MEMORY)
     if sys.platform == "linux":  # The end of its input stops it too, but not if it hangs.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
