@@ -36,6 +36,7 @@ from bridge.relay.knowledge import Knowledge
 from bridge.relay.turns.plan import Planner, chat_info
 from bridge.relay.turns.speaking import Speakers
 from bridge.store import Database, StoreUnavailable
+from bridge.tasks import stop
 from bridge.texts import Phrase
 
 log = structlog.get_logger()
@@ -280,6 +281,4 @@ async def _unless_stopped(work: Awaitable[Result], *stoppers: Awaitable[None]) -
             task.result()
         return main.result()
     finally:
-        for each in (main, *others):
-            each.cancel()
-        await asyncio.gather(main, *others, return_exceptions=True)
+        await stop(main, *others)

@@ -16,6 +16,7 @@ from bridge.core.wire import Json, text_at
 from bridge.demo.ports import ReservedPort
 from bridge.demo.rooms import Rooms
 from bridge.demo.scene import NotSent, without_room_links
+from bridge.tasks import stop
 
 _RING_MILLISECONDS = 60_000
 
@@ -64,9 +65,7 @@ class _Call:
             async for _ in self._socket:  # The transcript is still to come.
                 pass
         finally:
-            for task in passing:
-                task.cancel()
-            await asyncio.gather(*passing, return_exceptions=True)
+            await stop(*passing)
 
     async def _pass_signals(self) -> None:
         answer = await self._gets("m.call.answer")

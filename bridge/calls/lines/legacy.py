@@ -23,6 +23,7 @@ from bridge.core.events import ON_BEHALF_OF, Signal
 from bridge.core.ids import server_of
 from bridge.core.wire import Json, count_at, id_at, objects_at, text_at
 from bridge.matrix.errors import MatrixError
+from bridge.tasks import stop
 
 log = structlog.get_logger()
 
@@ -124,7 +125,7 @@ class LegacyLine:
             await self._while_ringing(self._answer(media))
             # From here on a failure ends the line. Until now it rang on, for the owner.
             for work in (self._watch, self._trickle, self._renegotiate):
-                stack.push_async_callback(_stop, asyncio.create_task(self._guarded(work, media)))
+                stack.push_async_callback(stop, asyncio.create_task(self._guarded(work, media)))
             await self._while_ringing(media.request("connected"))
             self._is_chosen.set()  # A caller of version 0 does not say so.
             yield media
@@ -140,7 +141,7 @@ class LegacyLine:
                 raise CallEnded(Ending.LINE_FAILED, "picking up took too long")
             tasks[0].result()
         finally:
-            await _stop(*tasks)
+            await stop(*tasks)
 
     async def _answer(self, media: Media) -> None:
         account, config = self._ring.account, self._ring.config
@@ -218,9 +219,3 @@ class LegacyLine:
 
 def _description(answer: Json) -> Json:
     return {"type": "answer", "sdp": text_at(answer, "sdp")}
-
-
-async def _stop(*tasks: asyncio.Task[object]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

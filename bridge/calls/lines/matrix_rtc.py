@@ -27,6 +27,7 @@ from bridge.core.ids import RoomKey
 from bridge.core.wire import count_at, id_at, text_at
 from bridge.matrix.errors import MatrixError
 from bridge.matrix.rtc import MEMBER
+from bridge.tasks import stop
 
 log = structlog.get_logger()
 
@@ -237,8 +238,7 @@ class _RtcLine:
         try:
             await asyncio.wait(either, timeout=CONNECT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            await stop(task)
         if self._ending.done():
             raise self._ending.result()
         if task.cancelled():
@@ -260,9 +260,7 @@ class _RtcLine:
                 self._end(_failure("an internal error"))
 
     async def _stop_tasks(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await stop(*self._tasks)
 
     def _end(self, ended: CallEnded) -> None:
         if not self._ending.done():

@@ -25,6 +25,7 @@ from bridge.calls.media.messages import Allowance
 from bridge.calls.protocol import CallEnded
 from bridge.core.calls import Ending
 from bridge.core.wire import Json, parse_object, text_at
+from bridge.tasks import stop
 
 SECONDS = 10.0
 MOST_BYTES = 256 * 1024
@@ -120,9 +121,7 @@ class Tunnel:
             try:
                 await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
             finally:
-                for each in copies:
-                    each.cancel()
-                await asyncio.gather(*copies, return_exceptions=True)
+                await stop(*copies)
 
     async def _copy(self, source: _Socket, target: _Socket, checked: _Check | None = None) -> None:
         async for message in source:

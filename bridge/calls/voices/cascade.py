@@ -25,6 +25,7 @@ from bridge.core.calls import Ending
 from bridge.core.languages import language_shown_by
 from bridge.core.media import File
 from bridge.core.speech import joined
+from bridge.tasks import stop
 from bridge.texts import Phrase
 
 log = structlog.get_logger()
@@ -59,8 +60,7 @@ async def open_voice(talk: Talk) -> AsyncIterator[Voice | None]:
             if not (is_stopping or transcribing.done()):
                 await cascade.hear_last_words()
         finally:
-            transcribing.cancel()
-            await asyncio.gather(transcribing, return_exceptions=True)
+            await stop(transcribing)
 
 
 class Cascade:
@@ -98,9 +98,7 @@ class Cascade:
         finally:
             del self._talk.speakers[room]
             self._drop_readings()
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await stop(*tasks)
 
     async def take_leave(self, audio: Audio, farewell: str) -> None:
         await asyncio.shield(audio.play(await self._synthesize(farewell)))

@@ -21,6 +21,7 @@ from bridge.calls.voices.utterances import SHORTEST_SECONDS
 from bridge.companions import live
 from bridge.companions.errors import CompanionError
 from bridge.core.calls import Ending
+from bridge.tasks import stop
 
 OPENING_SECONDS = 40.0
 """For a voice to get ready. A call rings for little longer."""
@@ -88,9 +89,7 @@ class LiveVoice:
             self._dialogue.close()
             await asyncio.wait([self._recording], timeout=LAST_WORDS_SECONDS)
         finally:
-            for each in self._tasks:
-                each.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await stop(*self._tasks)
 
     async def talk(self, audio: Audio) -> None:
         tasks = [self._start(self._greet(audio)), self._start(self._listen(audio))]

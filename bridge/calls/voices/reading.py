@@ -8,6 +8,7 @@ from typing import NoReturn
 from bridge.calls.protocol import Audio, CallEnded, Played, Sound
 from bridge.core.calls import Ending
 from bridge.core.speech import beginning_of, joined, sentences_of
+from bridge.tasks import stop
 
 _SETTLING_SECONDS = 1.0
 """How long the media process has to say how much it played, or that it has ended."""
@@ -89,8 +90,7 @@ class Reading:
                 making = asyncio.create_task(self._make_next())
                 await self._play(*made)
         finally:
-            making.cancel()
-            await asyncio.gather(making, return_exceptions=True)
+            await stop(making)
 
     async def _make_next(self) -> tuple[str, Sound] | None:
         """A reply starts afresh after a tool's call, so sentences are told apart by their words."""

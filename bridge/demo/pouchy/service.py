@@ -13,6 +13,7 @@ from bridge.demo.pouchy.session import Session
 from bridge.demo.pouchy.settings import Settings
 from bridge.demo.pouchy.stream import Stream
 from bridge.demo.pouchy.wire import ApiError, Json
+from bridge.tasks import stop
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,9 +95,7 @@ class Service:
         return asyncio.shield(task)
 
     async def abort_turns(self) -> None:
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
+        await stop(*self._running)
 
     def take_fault(self, route: str, token: str) -> Fault | None:
         fault = next((fault for fault in self.faults if fault.applies_to(route, token)), None)

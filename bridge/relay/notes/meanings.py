@@ -20,6 +20,7 @@ from bridge.knowledge.ranking import Place, by_meaning, signs_of
 from bridge.relay.notes.packs import Pack
 from bridge.store import Database
 from bridge.store.queries.note_pieces import PIECE_LENGTH
+from bridge.tasks import stop
 
 log = structlog.get_logger()
 
@@ -53,9 +54,7 @@ class Meanings:
         return await asyncio.to_thread(by_meaning, signs, signs_of(asked), most)
 
     async def close(self) -> None:
-        for task in self._tasks.values():
-            task.cancel()
-        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await stop(*self._tasks.values())
 
     def _start(self, owner: UserId, packs: Sequence[Pack]) -> asyncio.Task[None] | None:
         lacking = [pack for pack in packs if pack.signs is None]
