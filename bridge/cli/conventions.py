@@ -1,9 +1,11 @@
-"""What the commands have in common: the option that names the config, and the ways to end."""
+"""What the commands have in common: their options, their tables, and the ways to end."""
 
 import asyncio
+import json
 import os
 import signal
-from collections.abc import Callable, Coroutine, Iterator
+import sys
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TypeVar
@@ -23,7 +25,34 @@ INTERRUPTED = 130
 _USUAL_CONFIGS = (os.environ.get("DAILIAO_CONFIG") or "config.yaml").split(os.pathsep)
 DEFAULT_CONFIG = Path(next(filter(os.path.lexists, _USUAL_CONFIGS), _USUAL_CONFIGS[0]))
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The YAML file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Result = TypeVar("Result")
+
+
+def print_rows(rows: Sequence[Mapping[str, object]], as_json: bool, if_none: str) -> None:
+    """In a table, None shows as `unknown`."""
+    if as_json:
+        typer.echo(json.dumps(rows, indent=2))
+    elif rows:
+        table = [[name.upper() for name in rows[0]]]
+        table += [["unknown" if each is None else str(each) for each in r.values()] for r in rows]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for cells in table:
+            typer.echo("  ".join(map(str.ljust, cells, widths)).rstrip())
+    else:
+        typer.echo(if_none)
+
+
+def confirm(question: str) -> None:
+    """Exits unless the answer is yes."""
+    try:
+        is_agreed = typer.confirm(question, err=True)
+    except typer.Abort:
+        is_agreed = False
+    if not is_agreed:
+        hint = "" if sys.stdin.isatty() else " To go ahead without being asked, add --yes."
+        fail(f"Nothing was changed.{hint}")
 
 
 def fail(mistake: BaseException | str, status: int = OPERATOR_MISTAKE) -> NoReturn:

@@ -1,12 +1,19 @@
 """`dailiao owners list` and `dailiao owners remove`."""
 
-import json
-import sys
 from typing import Annotated
 
 import typer
 
-from bridge.cli.conventions import DEFAULT_CONFIG, ConfigFile, complete, fail, failing_plainly
+from bridge.cli.conventions import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigFile,
+    Yes,
+    complete,
+    confirm,
+    failing_plainly,
+    print_rows,
+)
 from bridge.config import Config, load_config
 from bridge.core.devices import Trust
 from bridge.core.reasons import Reason
@@ -19,51 +26,32 @@ owners = typer.Typer(help="List or remove the people who are enrolled.", no_args
 @owners.command("list")
 def show(
     config: ConfigFile = DEFAULT_CONFIG,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show each owner, with their state and their turns of the last 24 hours."""
     with failing_plainly():
         settings = load_config(config)
         rows = [_row(settings, entry) for entry in complete(list_owners(settings))]
-    if as_json:
-        typer.echo(json.dumps(rows, indent=2))
-    elif rows:
-        table = [[name.upper() for name in rows[0]], *([*map(str, row.values())] for row in rows)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for cells in table:
-            typer.echo("  ".join(map(str.ljust, cells, widths)).rstrip())
-    else:
-        typer.echo("Nobody is enrolled. A person enrols by sending !login to the bot.")
+    print_rows(rows, as_json, "Nobody is enrolled. A person enrols by sending !login to the bot.")
 
 
 @owners.command()
 def remove(
     user: Annotated[str, typer.Argument(help="Their Matrix id, like @ann:example.org.")],
     config: ConfigFile = DEFAULT_CONFIG,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
 ) -> None:
     """Erase an owner's token, settings and chats, and sign their linked device out."""
     with failing_plainly():
         settings = load_config(config)
         entry = complete(find_owner(settings, user))
         if not yes:
-            _confirm(entry)
+            device = ", and sign their linked device out" if entry.is_linked else ""
+            confirm(f"Erase the token, settings and chats of {entry.owner.id} for good{device}?")
         remains = complete(remove_owner(settings, entry.owner))
     typer.echo("\n".join([f"Removed {entry.owner.id}. The bot will tell them.", *remains]))
     if settings.may_enrol(entry.owner.id):
         typer.echo("They can enrol again, unless you leave them out of access.owners.")
-
-
-def _confirm(entry: Entry) -> None:
-    device = ", and sign their linked device out" if entry.is_linked else ""
-    question = f"Erase the token, settings and chats of {entry.owner.id} for good{device}?"
-    try:
-        is_agreed = typer.confirm(question, err=True)
-    except typer.Abort:
-        is_agreed = False
-    if not is_agreed:
-        hint = "" if sys.stdin.isatty() else " To remove them without being asked, add --yes."
-        fail(f"Nothing was changed.{hint}")
 
 
 def _row(config: Config, entry: Entry) -> dict[str, str | int]:
