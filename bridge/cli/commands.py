@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bridge.cli import check, init, owners, run, store
+from bridge.cli import check, init, owners, run, store, visitors, why
 
 cli = typer.Typer(
     help="Lets your AI companion answer your Matrix direct messages.",
@@ -37,5 +37,7 @@ cli.command()(store.backup)
 cli.command()(store.copy_database)
 cli.command()(store.rotate_key)
 cli.add_typer(owners.owners, name="owners")
+cli.add_typer(visitors.visitors, name="visitors")
+cli.command()(why.why)
 cli.command("registration")(init.print_registration)
 cli.command()(run.demo)

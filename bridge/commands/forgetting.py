@@ -5,7 +5,7 @@ from bridge.commands.request import Refusal, Request
 from bridge.companions.errors import CompanionError
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
-from bridge.relay.erasing import erase_chats
+from bridge.relay.erasing import erase_chats, forget_at_backends
 from bridge.texts import Phrase, lines
 
 
@@ -24,21 +24,16 @@ async def forget(request: Request) -> Phrase:
 
 
 async def erase_at_backends(request: Request, owner: Owner, visitor: UserId | None) -> list[Phrase]:
-    """Have each backend forget, since the owner may have used another before. Says what remains."""
-    told, keepers, is_gone = [], [], False
-    for name, companion in request.services.companions.items():
-        companion.dismiss(owner.id, visitor)
-        try:
-            is_erased = await companion.forget(owner.id, visitor)
-        except CompanionError as error:
-            if visitor:
-                told.append(Phrase("forget.unreachable", backend=name, cause=str(error)))
-            else:
-                told.append(Phrase("logout.unreachable", backend=name, cause=str(error)))
-        else:
-            if name == owner.backend:
-                told.append(Phrase("forget.erased") if is_erased else Phrase("forget.remains"))
-                is_gone = is_erased
-            elif not is_erased:
-                keepers.append(name)
-    return told + [Phrase("forget.former", backend=name) for name in keepers if is_gone]
+    """Have each backend forget. Says what remains."""
+    told = []
+    results = await forget_at_backends(request.services.companions, owner.id, visitor)
+    for name, result in results.items():
+        if isinstance(result, CompanionError) and visitor:
+            told.append(Phrase("forget.unreachable", backend=name, cause=str(result)))
+        elif isinstance(result, CompanionError):
+            told.append(Phrase("logout.unreachable", backend=name, cause=str(result)))
+        elif name == owner.backend:
+            told.append(Phrase("forget.erased") if result else Phrase("forget.remains"))
+    if results.get(owner.backend) is True:
+        told += [Phrase("forget.former", backend=it) for it in results if results[it] is False]
+    return told

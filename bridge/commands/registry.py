@@ -10,6 +10,7 @@ from bridge.commands import (
     circles,
     drafts,
     enrolment,
+    exporting,
     first_run,
     forgetting,
     helping,
@@ -95,6 +96,11 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "unlink": linking.unlink,
         "pair": pairing.pair,
     },
-    "privacy": {"label": wording.label, "forget": forgetting.forget, "logout": enrolment.logout},
+    "privacy": {
+        "label": wording.label,
+        "export": exporting.export,
+        "forget": forgetting.forget,
+        "logout": enrolment.logout,
+    },
 }
 COMMANDS = {name: command for commands in SECTIONS.values() for name, command in commands.items()}

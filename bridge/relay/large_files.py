@@ -1,18 +1,19 @@
-"""Keeping a reply's large files out of the outbox's rows, so that no transaction takes long.
+"""Keeping large files out of the outbox's rows, so that no transaction takes long.
 
 A file is stored in pieces before its reply is recorded, and its row only names them. They are put
-together for the upload, and erased once the turn has ended, however it ended.
+together for the upload, and erased once the turn has ended, however it ended. An owner's export
+takes the same way, and its pieces last until it is sent.
 """
 
 import asyncio
 from contextlib import suppress
 from uuid import uuid4
 
-from bridge.core.ids import TurnId
 from bridge.core.wire import Json
 from bridge.matrix.errors import Denied
 from bridge.matrix.media import PAYLOAD
 from bridge.store import Database, StoreUnavailable
+from bridge.store.queries.file_pieces import Holder
 from bridge.store.queries.outbox import Content
 
 _PIECES = "dailiao.pieces"
@@ -20,7 +21,7 @@ _PIECE_LENGTH = 512 * 1024
 _ERASE_SECONDS = 15
 
 
-async def set_aside(database: Database, turn: TurnId, content: Json) -> Json:
+async def set_aside(database: Database, holder: Holder, content: Json) -> Json:
     """The content as the outbox is to hold it."""
     payload = content.get(PAYLOAD, "")
     if len(payload) <= _PIECE_LENGTH:
@@ -28,7 +29,7 @@ async def set_aside(database: Database, turn: TurnId, content: Json) -> Json:
     pieces = {uuid4().hex: start for start in range(0, len(payload), _PIECE_LENGTH)}
     for piece, start in pieces.items():
         async with database.transaction() as tx:
-            await tx.file_pieces.add(piece, turn, payload[start : start + _PIECE_LENGTH])
+            await tx.file_pieces.add(piece, holder, payload[start : start + _PIECE_LENGTH])
     return {key: value for key, value in content.items() if key != PAYLOAD} | {_PIECES: [*pieces]}
 
 
@@ -48,11 +49,12 @@ async def made_whole(database: Database, content: Content) -> Content:
     return rest | {PAYLOAD: "".join(pieces)}
 
 
-async def erase_spent(database: Database) -> None:
+async def erase_spent(database: Database, holder: Holder | None = None) -> None:
+    """The pieces that nobody needs, or all of this holder's."""
     has_more = True
     while has_more:
         async with database.transaction() as tx:
-            has_more = await tx.file_pieces.erase_one()
+            has_more = await tx.file_pieces.erase_one(holder)
 
 
 async def keep_erasing(database: Database) -> None:

@@ -38,6 +38,11 @@ class Cards(Queries):
     async def numbered(self, owner: UserId, number: int) -> Card | None:
         return next(iter(await self._where(cards.c.owner == owner, cards.c.number == number)), None)
 
+    async def page(self, owner: UserId, after: Card | None, limit: int) -> list[Card]:
+        later = cards.c.owner == owner, cards.c.number > (after.number if after else 0)
+        rows = await self._run(_CARD.where(*later).order_by(cards.c.number).limit(limit))
+        return [Card(*row) for row in rows]
+
     async def pending(self, kind: CardKind, owner: UserId) -> list[Card]:
         undecided = cards.c.finished_at.is_(None) & (cards.c.approval == Approval.PENDING)
         return await self._where(cards.c.kind == kind, cards.c.owner == owner, undecided)

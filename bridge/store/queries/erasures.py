@@ -77,6 +77,26 @@ class Erasures(Queries):
         await self._run(delete(outbox).where(outbox.c.recipient == owner, ~about_a_chat))
         await self._run(delete(told).where(told.c.person == owner))
 
+    async def erase_commands(self, owner: UserId, visitor: UserId) -> None:
+        """Those that a visitor gave in this owner's chats, which an erased chat would still run."""
+        chats = select(rooms.c.key).where(rooms.c.person == owner, rooms.c.visitor == visitor)
+        given = commands.c.sender == visitor, commands.c.room.in_(chats)
+        await self._run(delete(commands).where(*given))
+
+    async def erase_dealings(self, person: UserId) -> None:
+        """What passed between the bot and someone who is no owner, as when they asked to pair."""
+        has_run = commands.c.sender == person, commands.c.finished_at.is_not(None)
+        await self._run(delete(commands).where(*has_run))
+        await self._run(delete(outbox).where(outbox.c.recipient == person))
+        await self._run(delete(told).where(told.c.person == person))
+
+    async def unname_turns(self, owner: UserId, visitor: UserId, until: datetime) -> bool:
+        """They still count against the owner's limit. True if more may be left."""
+        theirs = turns.c.owner == owner, turns.c.visitor == visitor, turns.c.started_at <= until
+        some = turns.c.id.in_(select(turns.c.id).where(*theirs).limit(ROWS_PER_STEP))
+        changed = await self._run(update(turns).where(some).values(visitor=""))
+        return changed.rowcount == ROWS_PER_STEP
+
     async def step(self, owner: UserId) -> bool:
         """True if more is left."""
         keys = await self.next_rooms(owner)

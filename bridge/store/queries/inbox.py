@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cache
 
@@ -17,8 +17,9 @@ from bridge.core.lanes import ConversationLane
 from bridge.core.limits import MAX_MESSAGES_PER_TURN
 from bridge.core.media import MessageExtras
 from bridge.core.reasons import Reason
+from bridge.core.rooms import Room
 from bridge.core.turns import Cause
-from bridge.store.queries import Queries, insert_into
+from bridge.store.queries import Queries, columns_for, insert_into
 from bridge.store.queries.opt_outs import WAS_OPTED_OUT
 from bridge.store.tables import UNSEEN, inbox, rooms
 
@@ -43,6 +44,29 @@ _LISTED = _IN_ROOM.where(inbox.c.event.in_(bindparam("events")))
 _ALL_UNSETTLED = _IN_ROOM.where(text(UNSEEN), _UNSETTLED)
 _ALL_UNSHOWN = _IN_ROOM.where(text(UNSEEN), ~inbox.c.was_shown)
 _IF_UNSETTLED, _IF_OPEN, _IF_LOCKED = (_LISTED.where(each) for each in (_UNSETTLED, _OPEN, _LOCKED))
+_IS_SAID = IS_TALK | _IS_SPEECH
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    """What became of a message."""
+
+    event: EventId
+    sent_at: datetime
+    outcome: Reason | None
+    """None while it is open."""
+
+
+@dataclass(frozen=True, slots=True)
+class KeptMessage:
+    number: int
+    event: EventId
+    sender: UserId
+    sent_at: datetime
+    cause: Cause
+    outcome: Reason | None
+    text: str | None = field(repr=False)
+    extras: MessageExtras
 
 
 class Inbox(Queries):
@@ -110,7 +134,7 @@ class Inbox(Queries):
     async def last_asked(self, room: RoomKey) -> int | None:
         """The number of the newest message that a turn has taken."""
         asked = select(inbox.c.number).where(
-            inbox.c.room == room, inbox.c.turn.is_not(None), IS_TALK | _IS_SPEECH
+            inbox.c.room == room, inbox.c.turn.is_not(None), _IS_SAID
         )
         number: int | None = (
             await self._run(asked.order_by(inbox.c.number.desc()).limit(1))
@@ -167,6 +191,20 @@ class Inbox(Queries):
             .group_by(inbox.c.room)
         )
         return dict(rows)
+
+    async def fates(self, room: Room, limit: int) -> list[Fate]:
+        """Of the visitor's newest messages, oldest first. No text is read."""
+        theirs = inbox.c.room == room.key, inbox.c.sender == room.visitor, _IS_SAID
+        query = select(*columns_for(Fate, inbox)).where(*theirs).order_by(inbox.c.number.desc())
+        return [Fate(*row) for row in reversed(await self._run(query.limit(limit)))]
+
+    async def page(self, room: RoomKey, after: KeptMessage | None, limit: int) -> list[KeptMessage]:
+        later = inbox.c.room == room, inbox.c.number > (after.number if after else 0)
+        query = select(*columns_for(KeptMessage, inbox)).where(*later).order_by(inbox.c.number)
+        return [
+            KeptMessage(**row._asdict() | {"extras": _load(row.extras)})
+            for row in await self._run(query.limit(limit))
+        ]
 
     async def _finish(
         self, room: RoomKey, which: Update, outcome: Reason, now: datetime, **values: object

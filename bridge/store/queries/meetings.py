@@ -50,6 +50,11 @@ class Meetings(Queries):
         query = select(*meetings.c["starts_at", "ends_at"]).where(*theirs)
         return [(start, end) for start, end in await self._run(query.order_by("starts_at"))]
 
+    async def of_visitor(self, visitor: UserId) -> list[tuple[UserId, datetime, datetime]]:
+        """The owner, start and end of each."""
+        query = select(*meetings.c["owner", "starts_at", "ends_at"])
+        return await self._run(query.where(meetings.c.visitor == visitor).order_by("starts_at"))
+
     async def forget(self, owner: UserId, visitor: UserId) -> None:
         """The times stay busy."""
         theirs = update(meetings).where(meetings.c.owner == owner, meetings.c.visitor == visitor)

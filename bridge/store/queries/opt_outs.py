@@ -55,3 +55,8 @@ class OptOuts(Queries):
         """Those whose `!stop` stands."""
         query = select(opt_outs.c.visitor).where(opt_outs.c.owner == owner, _STANDS)
         return (await self._run(query.order_by(opt_outs.c.visitor))).scalars()
+
+    async def of_visitor(self, visitor: UserId) -> list[tuple[UserId, datetime, datetime | None]]:
+        """The owner, start and end of each."""
+        query = select(*opt_outs.c["owner", "since", "until"]).where(opt_outs.c.visitor == visitor)
+        return await self._run(query.order_by(opt_outs.c.since))

@@ -11,9 +11,10 @@ from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, u
 
 from bridge.core.ids import CardId, EventId, RoomKey, TurnId, UserId
 from bridge.core.lanes import NoticeLane
+from bridge.core.rooms import Role
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries
-from bridge.store.tables import outbox
+from bridge.store.tables import outbox, rooms
 
 Content = Mapping[str, Any]
 TO_REDACT = outbox.c.retracted_at.is_not(None) & outbox.c.event.is_not(None)
@@ -23,7 +24,10 @@ _DELAY = "delay"
 """The transaction id of a notice that a reply is stuck is this, and then the turn's id."""
 _OUTAGE = "outage"
 """Likewise for a notice that a turn's backend is not answering."""
+_EXPORT = "export"
+"""The transaction id of the file that `!export` gives begins so."""
 _OPEN = outbox.c.finished_at.is_(None)
+IS_UNSENT_EXPORT = _OPEN & outbox.c.part.startswith(_EXPORT)
 _UNSENT = select(outbox).where(_OPEN).order_by(outbox.c.number)
 _EVENT = select(outbox.c.event).where(outbox.c.part == bindparam("part"))
 _NEXT_PART = (
@@ -56,6 +60,15 @@ class Outgoing:
     @property
     def is_first(self) -> bool:
         return self.part.endswith(".0")
+
+    @property
+    def stem(self) -> str:
+        """What the parts of one notice or reply share."""
+        return self.part.rpartition(".")[0]
+
+    @property
+    def is_export(self) -> bool:
+        return self.part.startswith(_EXPORT)
 
     @property
     def filename(self) -> str | None:
@@ -139,6 +152,16 @@ class Outbox(Queries):
         if not (delayed and await self._run(_EVENT, {"part": f"{stem}.0"})):
             await self._add(stem, contents, room=room, recipient=person, created_at=now, **about)
 
+    async def add_export(
+        self, person: UserId, file: Content, now: datetime, room: RoomKey | None
+    ) -> None:
+        self._wake(NoticeLane(person))
+        await self._add(_EXPORT + uuid4().hex, [file], room=room, recipient=person, created_at=now)
+
+    async def has_unsent_export(self, person: UserId) -> bool:
+        unsent = select(outbox.c.part).where(outbox.c.recipient == person, IS_UNSENT_EXPORT)
+        return bool(await self._run(unsent))
+
     async def add_outage_notice(
         self, person: UserId, contents: Sequence[Content], now: datetime, turn: TurnId
     ) -> None:
@@ -192,7 +215,7 @@ class Outbox(Queries):
 
     async def postpone(self, person: UserId, notice: Outgoing, until: datetime) -> None:
         """With the rest of its parts, since the end of a draft must not be approved unseen."""
-        parts = outbox.c.part.startswith(notice.part.rpartition(".")[0])
+        parts = outbox.c.part.startswith(notice.stem)
         unsent = update(outbox).where(_OPEN, outbox.c.recipient == person, parts)
         await self._run(unsent.values(due_at=until))
 
@@ -233,6 +256,14 @@ class Outbox(Queries):
 
     async def unsent_notices(self, person: UserId, limit: int) -> list[Outgoing]:
         return await self._found(_UNSENT.where(outbox.c.recipient == person).limit(limit))
+
+    async def loose_notices(self, person: UserId) -> list[Outgoing]:
+        """The unsent ones that hang from no chat and no card, so that no erasure finds them."""
+        its_chat = select(rooms).where(
+            rooms.c.key == outbox.c.room, rooms.c.role == Role.CONVERSATION
+        )
+        is_loose = outbox.c.card.is_(None), ~its_chat.exists()
+        return await self._found(_UNSENT.where(outbox.c.recipient == person, *is_loose))
 
     async def due_notice(self, person: UserId, now: datetime) -> Outgoing | None:
         is_due = outbox.c.due_at.is_(None) | (outbox.c.due_at <= now)

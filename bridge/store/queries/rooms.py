@@ -14,7 +14,7 @@ from bridge.core.reasons import Reason
 from bridge.core.rooms import UNSETTLED, Presence, Role, Room
 from bridge.store.executor import Statement
 from bridge.store.queries import Queries, columns_for
-from bridge.store.tables import rooms
+from bridge.store.tables import opt_outs, rooms, turns
 
 _ROOM = select(*columns_for(Room, rooms))
 _BY_KEY = _ROOM.where(rooms.c.key == bindparam("key"))
@@ -61,6 +61,17 @@ class Rooms(Queries):
         """A person's rooms in these roles, the most recently changed first."""
         found = await self._found(_ROOM.where(rooms.c.person == person, rooms.c.role.in_(roles)))
         return sorted(found, key=lambda room: room.changed_at, reverse=True)
+
+    async def with_visitor(self, visitor: UserId) -> list[Room]:
+        """Of every owner."""
+        return await self._found(_ROOM.where(rooms.c.visitor == visitor).order_by(rooms.c.key))
+
+    async def visitors(self) -> set[UserId]:
+        """All who are on record as one. A turn and an opt-out may outlive their room."""
+        found: set[UserId] = set()
+        for table in (rooms, turns, opt_outs):
+            found.update((await self._run(select(table.c.visitor).distinct())).scalars())
+        return set(filter(None, found))
 
     async def is_conversation(self, account: UserId, room: RoomId) -> bool:
         found = (await self.by_id(account, [room])).get(room)

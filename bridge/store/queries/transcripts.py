@@ -4,10 +4,12 @@ It has no table of its own. Each text is stored once, in `inbox`, `turns` or `to
 edit, a deletion, `retention` and `!forget` cannot miss a copy.
 """
 
+from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 
+from bridge.core.calls import Ending
 from bridge.core.events import Edit
 from bridge.core.ids import EventId, RoomKey, TurnId, UserId
 from bridge.core.lanes import ConversationLane
@@ -19,7 +21,7 @@ from bridge.store.queries import Queries, columns_for
 from bridge.store.queries.inbox import IS_TALK, Inbox
 from bridge.store.queries.opt_outs import WAS_OPTED_OUT
 from bridge.store.queries.tool_calls import ToolCalls
-from bridge.store.tables import inbox, outbox, rooms, turns
+from bridge.store.tables import calls, inbox, outbox, rooms, turns
 
 _TURNS = (
     select(*columns_for(Turn, turns))
@@ -39,6 +41,15 @@ _MESSAGES = (
 )
 
 
+@dataclass(frozen=True, slots=True)
+class KeptCall:
+    number: int
+    rang_at: datetime
+    answered_at: datetime | None
+    finished_at: datetime | None
+    ending: Ending | None
+
+
 class Transcripts(Queries):
     async def read(self, room: Room, messages: int) -> Transcript:
         """As far back as that many messages. With none, it holds only the last reply."""
@@ -51,8 +62,40 @@ class Transcripts(Queries):
         for sender, text, outcome, turn, edit, card in reversed(rows):
             text = "" if card else text or ""
             said.append(Said(sender == room.person, text, outcome, turn, bool(edit), bool(card)))
-        calls = ToolCalls(self._executor, self._wake)
-        return Transcript(said, replied, await calls.of_turns(room.key, [t.id for t in replied]))
+        tools = ToolCalls(self._executor, self._wake)
+        return Transcript(said, replied, await tools.of_turns(room.key, [t.id for t in replied]))
+
+    async def replies(self, room: RoomKey, after: Turn | None, limit: int) -> list[Turn]:
+        """A page of the turns that have a reply, sent or not."""
+        query = select(*columns_for(Turn, turns)).where(turns.c.room == room, turns.c.has_reply)
+        if after:
+            is_later = (turns.c.started_at > after.started_at) | (turns.c.id > after.id)
+            query = query.where(turns.c.started_at >= after.started_at, is_later)
+        rows = await self._run(query.order_by(turns.c.started_at, turns.c.id).limit(limit))
+        return [Turn(*row) for row in rows]
+
+    async def calls(self, room: RoomKey, after: KeptCall | None, limit: int) -> list[KeptCall]:
+        """A page of them."""
+        later = calls.c.room == room, calls.c.number > (after.number if after else 0)
+        query = select(*columns_for(KeptCall, calls)).where(*later).order_by(calls.c.number)
+        return [KeptCall(*row) for row in await self._run(query.limit(limit))]
+
+    async def sizes(self, room: Room) -> tuple[int, int, int]:
+        """How many messages of its visitor's, replies and calls it holds."""
+        counts = (
+            select(func.count()).where(*which).scalar_subquery()
+            for which in (
+                (inbox.c.room == room.key, inbox.c.sender == room.visitor),
+                (turns.c.room == room.key, turns.c.has_reply),
+                (calls.c.room == room.key,),
+            )
+        )
+        return tuple((await self._run(select(*counts))).first())
+
+    async def turns_with(self, visitor: UserId) -> dict[UserId, int]:
+        """How many each owner has on record. They outlive an erased chat, for the limits."""
+        counts = select(turns.c.owner, func.count()).where(turns.c.visitor == visitor)
+        return dict(await self._run(counts.group_by(turns.c.owner)))
 
     async def text_of(self, room: RoomKey, event: EventId) -> str | None:
         """A message as it now stands. None if its first text does, and is not kept."""
