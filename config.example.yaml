@@ -72,6 +72,7 @@ calls:
 assistant:
   # backend: local  # an openai backend that turns owners' sentences into commands
   note_characters: 4000
+  # house_instructions: Never give legal or medical advice.  # for every companion
 
 # Ranks passages of notes by meaning too. Off without base_url.
 embeddings:
@@ -92,6 +93,17 @@ streaming:
 # An api_key needs it written out, and so does `dailiao registration`.
 # access:
 #   owners: ["*:example.org", "@friend:matrix.org"]
+
+# How each owner begins. They can change both.
+new_owners:
+  mode: auto  # auto, away, draft or watch
+  # timezone: Europe/Berlin  # unless their profile has one
+
+# A room that hears of what only you can mend. It needs a second account, made for it alone.
+# admin:
+#   invite: ["@you:example.org"]
+#   user_id: "@dailiao-alerts:example.org"
+#   password: "..."  # or access_token
 
 # Owners' homeservers that are private, or that their .well-known does not name.
 # link:

@@ -8,6 +8,8 @@ from itertools import count
 
 import structlog
 
+from bridge.admin.telling import telling
+from bridge.admin.watching import Watch
 from bridge.calls.call import Surroundings
 from bridge.calls.lines import line_for
 from bridge.calls.switchboard import Signals, Switchboard
@@ -62,6 +64,7 @@ from bridge.relay.turns.worker import ConversationWorker
 from bridge.relay.upkeep import prune, sweep
 from bridge.store import Database, StoreUnavailable, open_database
 from bridge.store.places import location_of, secret_key_of
+from bridge.tasks import stop
 from bridge.web.health import Health
 from bridge.web.link import LinkPage
 from bridge.web.server import Routes, serving
@@ -72,7 +75,7 @@ log = structlog.get_logger()
 async def serve(config: Config) -> None:
     """Run until cancelled. Work in flight stays in the store, for the next start."""
     log.info("starting", version=version("dailiao"))
-    routes = Routes(Health())
+    routes = Routes(Health(config))
     async with AsyncExitStack() as stack:
         # SQLite comes first, so that a second process hears of the first and not of its port.
         database = None
@@ -81,6 +84,9 @@ async def serve(config: Config) -> None:
                 database = await stack.enter_async_context(store_of(config))
         await stack.enter_async_context(serving(routes.all(), config.http.host, config.http.port))
         homeservers = await stack.enter_async_context(open_homeservers(config))
+        await stack.enter_async_context(telling(config, homeservers.own))
+        watch = asyncio.create_task(Watch(config, routes.health).run())
+        stack.push_async_callback(stop, watch)
         log.info("started", bot=config.matrix.user_id, listen=config.http.listen)
         for failures in count(1):
             try:

@@ -269,3 +269,60 @@ tests:
       - expr: *firing
         eval_time: 16m
         exp_samples: [{labels: '{alertname="DailiaoOutOfFiles"}', value: 1}]
+
+  - name: a linked device that stops is borne, a bot that stays stopped is not
+    interval: 1m
+    input_series:
+      - *up
+      - series: dailiao_accounts{job="dailiao", instance="a", state="stopped"}
+        values: 0 1 0x7 1x20
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - expr: *firing
+        eval_time: 13m
+        exp_samples: [{labels: '{alertname="DailiaoSignedOut"}', value: 1}]
+
+  - name: a key that is refused once
+    interval: 1m
+    input_series:
+      - *up
+      - series: dailiao_misconfigured_total{job="dailiao", instance="a", service="speech"}
+        values: _x9 1x100
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: []}
+      - expr: *firing
+        eval_time: 12m
+        exp_samples: [{labels: '{alertname="DailiaoKeyRefused"}', value: 1}]
+      - {expr: *firing, eval_time: 60m, exp_samples: []}
+
+  - name: a disk that fills, and one that is out of sight
+    interval: 1m
+    input_series:
+      - *up
+      - series: dailiao_disk_free_bytes{job="dailiao", instance="a"}
+        values: 300000000-10000000x25
+      - series: dailiao_disk_free_bytes{job="dailiao", instance="b"}
+        values: NaN+0x25
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: []}
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="DailiaoDiskFilling"}', value: 1}]
+
+  - name: a budget that two replicas see running out
+    interval: 1m
+    input_series:
+      - *up
+      - series: dailiao_budget_used_ratio{job="dailiao", instance="a", backend="m", measure="turns"}
+        values: 0.79x4 0.8x4 1x4 0x4
+      - series: dailiao_budget_used_ratio{job="dailiao", instance="b", backend="m", measure="turns"}
+        values: 0.79x4 0.8x4 1x4 0x4
+    promql_expr_test:
+      - {expr: *firing, eval_time: 3m, exp_samples: []}
+      - expr: *firing
+        eval_time: 7m
+        exp_samples: [{labels: '{alertname="DailiaoBudgetNearlySpent"}', value: 1}]
+      - expr: *firing
+        eval_time: 12m
+        exp_samples: [{labels: '{alertname="DailiaoBudgetSpent"}', value: 1}]
+      - {expr: *firing, eval_time: 17m, exp_samples: []}

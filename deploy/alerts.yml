@@ -119,3 +119,42 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is near its limit of open files. Raise it."
+
+      - alert: DailiaoSignedOut
+        # A linked device that is signed out is its owner's matter, and is dropped within seconds.
+        expr: dailiao_accounts{state="stopped"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The bot was signed out and cannot sign in again. Mend its login, and restart.
+
+      - alert: DailiaoKeyRefused
+        # A series begins with its first count, which increase() does not see.
+        expr: |
+          sum by (job, service) (
+            increase(dailiao_misconfigured_total[30m]) > 0
+            or (dailiao_misconfigured_total unless dailiao_misconfigured_total offset 30m)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} refuses your key or settings. Run dailiao check."
+
+      - alert: DailiaoDiskFilling
+        expr: dailiao_disk_free_bytes < 200e6
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk of data_dir on {{ $labels.instance }} is nearly full."
+
+      # Every replica reports the budgets of the whole store.
+      - alert: DailiaoBudgetNearlySpent
+        expr: 0.8 <= max by (job, backend, measure) (dailiao_budget_used_ratio) < 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.backend }} has used 80% of this month's {{ $labels.measure }}."
+
+      - alert: DailiaoBudgetSpent
+        expr: max by (job, backend, measure) (dailiao_budget_used_ratio) >= 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.backend }} has no {{ $labels.measure }} left this month."

@@ -51,7 +51,9 @@ class Talk:
         """For a voice that has a model of its own, and takes no turns."""
         conversation = replace(self.conversation, turn=None)
         async with self.database.transaction() as tx:
-            briefing = await briefing_for(tx, conversation, Transcript())
+            briefing = await briefing_for(
+                tx, conversation, Transcript(), self.knowledge.house_instructions
+            )
         if conversation.notes:
             briefing = await with_notes(self.knowledge, briefing, conversation, [], [])
         self.briefed |= briefing.notes

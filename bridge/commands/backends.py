@@ -13,13 +13,19 @@ LONGEST_PERSONA = 4000
 
 def backends_for(request: Request) -> list[str]:
     names = request.services.config.backends_for(request.sender)
-    if not names:
-        raise Refusal(Phrase("command.not_allowed", user=request.sender))
+    if not (names and request.is_admitted):
+        raise request.shut_out
     return names
 
 
 async def backends(request: Request) -> Phrase:
-    return lines(Phrase("backends.heading"), *describe_backends(request))
+    return lines(Phrase("backends.heading"), *describe_backends(request), *house(request))
+
+
+def house(request: Request) -> list[Phrase]:
+    """A companion follows them in its owner's name, so the owner may read them."""
+    text = request.services.config.assistant.house_instructions
+    return [Phrase("backends.house", text=Quotation(text))] if text else []
 
 
 def describe_backends(request: Request) -> list[Phrase]:

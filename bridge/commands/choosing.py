@@ -92,7 +92,7 @@ def _unknown(request: Request, name: str) -> Command:
 def _without_its_sign(request: Request) -> Command | None:
     """A command's name by itself. It is run if it only shows something, and else explained."""
     name = COMMAND_CALLED.get(request.said.text.lower().strip(" /.。!！?？") or "help")
-    is_owner = request.enrolment and request.services.config.may_enrol(request.sender)
+    is_owner = request.enrolment and request.is_admitted
     if name == "help" or (name == "status" and is_owner):
         return COMMANDS[name]
     return saying(usage(name)) if name else None

@@ -3,11 +3,13 @@
 import asyncio
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from bridge.commands import first_run
-from bridge.commands.backends import backends_for, describe_backends
+from bridge.commands.backends import backends_for, describe_backends, house
 from bridge.commands.forgetting import erase_at_backends
 from bridge.commands.linking import sign_out, stray_devices
+from bridge.commands.modes import describe_modes
 from bridge.commands.pausing import describe_pause
 from bridge.commands.request import Refusal, Request
 from bridge.commands.schedule import learn_zone
@@ -17,6 +19,7 @@ from bridge.core.backoff import backoff
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.names import tidy_name
+from bridge.core.rules import Mode, Rules
 from bridge.core.tokens import find_token
 from bridge.matrix.errors import MatrixError
 from bridge.relay.accounts.admission import origin_for
@@ -34,7 +37,8 @@ async def login(request: Request) -> Phrase:
     backend, token = _backend_and_token(request)
     companion = services.companions[backend]
     try:
-        grant = await _check(companion, request.sender, token)
+        with errors.reporting(backend):
+            grant = await _check(companion, request.sender, token)
     except errors.CompanionError as error:
         is_operators = isinstance(error, errors.Misconfigured)  # `check` gives them the reason.
         why = _explain(error)
@@ -52,10 +56,14 @@ async def login(request: Request) -> Phrase:
         origin=origin_for(backend, services.config),
     )
     if before is None:
-        request.enrolment = owner
-        await learn_zone(request)
+        owner = await _with_first_rules(request, owner)
     tx = await request.transaction()
+    request.is_banned = await tx.bans.has(owner.id)  # The check above may have taken a minute.
+    if request.is_banned:
+        raise request.shut_out
     await tx.owners.enrol(owner)
+    if before is None:
+        await tx.owners.save_rules(owner.id, owner.rules)
     await tx.told.forget(request.sender, LEFT)
     if before and before.backend != backend:
         await tx.rooms.clear_checkpoints(request.sender)
@@ -65,13 +73,15 @@ async def login(request: Request) -> Phrase:
     done = Phrase("login.done") if owner.is_on else Phrase("login.still_off")
     rules = (before or owner).rules
     told = [done, *_changes(before, owner), *describe_pause(rules, request.now)]
+    if before is None and rules.mode is not Mode.AUTO:
+        told += [*describe_modes(rules), Phrase("login.other_modes")]
     if owner.is_on:
         told.append(Phrase("login.next", bot=services.bot.user))
     if companion.abilities.takes_persona and rules.persona:  # It may now go to another server.
         told.append(Phrase("persona.now", text=Quotation(rules.persona)))
     elif companion.abilities.needs_token and not grant.can_pair:
         told.append(Phrase("login.no_pairing"))
-    told.append(Phrase("login.give_notes"))
+    told += [*house(request), Phrase("login.give_notes")]
     if before is None:
         told.append(await first_run.begin(request))
     return lines(*told)
@@ -98,6 +108,15 @@ def login_holds_a_key(request: Request) -> bool:
         return bool(rest)
     keys = services.keys(request.enrolment)
     return any(keys.are_in(word) or not _PLAIN_WORD.fullmatch(word) for word in rest)
+
+
+async def _with_first_rules(request: Request, owner: Owner) -> Owner:
+    """The operator's defaults. A zone in the owner's own profile comes before theirs."""
+    defaults, request.enrolment = request.services.config.new_owners, owner
+    await learn_zone(request)
+    rules = Rules(mode=defaults.mode, timezone=request.owner.rules.timezone or defaults.timezone)
+    request.enrolment = replace(owner, rules=rules)
+    return request.enrolment
 
 
 def _changes(before: Owner | None, after: Owner) -> list[Phrase]:

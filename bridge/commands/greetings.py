@@ -86,7 +86,7 @@ async def _greeting(
     services: Services, tx: Transaction, person: UserId, owner: Owner | None
 ) -> Phrase:
     backends = services.config.backends_for(person)
-    if not backends:
+    if not backends or await tx.bans.has(person):
         return Phrase("greeting.outsider")
     if owner is None:
         needs_token = services.companions[backends[0]].abilities.needs_token

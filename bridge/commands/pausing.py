@@ -66,7 +66,7 @@ async def stop(request: Request) -> Phrase:
 async def stop_for_unreadable(request: Request) -> Phrase:
     """What cannot be decrypted may have been an `!off`."""
     owner, unreadable = request.enrolment, Phrase("command.unreadable")
-    if owner is None or not owner.is_on or not request.services.config.may_enrol(owner.id):
+    if owner is None or not owner.is_on or not request.is_admitted:
         return unreadable
     return lines(unreadable, await _pause(request, Pause(None, UNTIL_RESUMED)))
 

@@ -67,6 +67,7 @@ class Request:
     enrolment: Owner | None
     services: Services
     now: datetime
+    is_banned: bool = False
     _stack: AsyncExitStack = field(default_factory=AsyncExitStack)
     _transaction: Transaction | None = None
 
@@ -108,13 +109,22 @@ class Request:
         return is_on
 
     @property
+    def is_admitted(self) -> bool:
+        return not self.is_banned and self.services.config.may_enrol(self.sender)
+
+    @property
+    def shut_out(self) -> Refusal:
+        key = "access.banned" if self.is_banned else "command.not_allowed"
+        return Refusal(Phrase(key, user=self.sender))
+
+    @property
     def owner(self) -> Owner:
         """The sender's enrolment. Asking for it is what makes a command an owner's."""
         # Someone who is shut out may be admitted again, and then their "no" has to stand.
         name = self.invocation.name
         is_a_no = self.enrolment and (name in STOPS if name else asks_to_stop(self.said.text))
-        if not (is_a_no or self.services.config.may_enrol(self.sender)):
-            raise Refusal(Phrase("command.not_allowed", user=self.sender))
+        if not (is_a_no or self.is_admitted):
+            raise self.shut_out
         if self.enrolment is None:
             raise Refusal(Phrase("command.needs_login"))
         return self.enrolment

@@ -14,7 +14,7 @@ _ANSWERED_IN_PASSING = (CardKind.COMMANDS, CardKind.NOTE_OFFER)
 
 async def answer_talk(request: Request) -> Phrase | None:
     said, owner = request.said, request.enrolment
-    if owner is None or not request.services.config.may_enrol(owner.id):
+    if owner is None or not request.is_admitted:
         return await greet_again(request)
     if said.is_slow:
         return await sentences.interpret(request)

@@ -45,6 +45,7 @@ class CommandWorker:
                 return None
             owner = await tx.owners.get(person)
             room = await tx.rooms.get(said.room) if said else None
+            is_banned = await tx.bans.has(person) if said else False
             restored_at = await tx.generation.restored_at()
             language = await tx.language_of(person)
             is_late = said and await tx.commands.has_run_later(said, said.sent_at + _SAME_TIME)
@@ -63,7 +64,8 @@ class CommandWorker:
         await services.restores.advance()  # A backup from before this command is now an old one.
         roster = await services.bot.rosters.get(room.id) if room.role is Role.CONTROL else Roster()
         owner = as_admitted(owner, services.config) or owner
-        request = Request(said, room, roster.name_of(person), language, owner, services, clock())
+        name = roster.name_of(person)
+        request = Request(said, room, name, language, owner, services, clock(), is_banned)
         has_key = holds_a_key(request)
         remarks = [await self._delete(request)] if has_key else []
         await self._follow_language(request)

@@ -25,7 +25,8 @@ person's text or a server's free-form words.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from bridge import http
+from bridge import http, metrics, troubles
+from bridge.texts import Phrase
 
 
 class CompanionError(Exception):
@@ -127,3 +128,20 @@ def network_errors(config_key: str = "base_url") -> Iterator[None]:
         raise Unavailable("the response is too large") from None
     except http.NETWORK_ERRORS as error:
         raise Unavailable(type(error).__name__) from None
+
+
+def report_if_operators(service: str, error: CompanionError) -> None:
+    """The service is a backend's name, or a section of the config such as `speech`."""
+    if isinstance(error, Misconfigured | Redirected):
+        metrics.MISCONFIGURED.labels(service).inc()
+        phrase = Phrase("admin.misconfigured", service=service, cause=str(error))
+        troubles.note(f"misconfigured:{service}", phrase)
+
+
+@contextmanager
+def reporting(service: str) -> Iterator[None]:
+    try:
+        yield
+    except CompanionError as error:
+        report_if_operators(service, error)
+        raise

@@ -99,7 +99,8 @@ def nearest(key: Key, backend_type: str | None) -> Key | None:
     ]
     known = {path[:depth] for path in spellings for depth in range(1, len(path) + 1)}
     siblings = [str(path[-1]) for path in known if list(path[:-1]) == section]
-    elsewhere = {dotted(path): path for path in known} | {str(path[-1]): path for path in spellings}
+    first_by_name = {str(path[-1]): path for path in reversed(spellings)}
+    elsewhere = {dotted(path): path for path in known} | first_by_name
     if str(name) not in elsewhere:
         for match in get_close_matches(str(name).lower(), siblings, cutoff=0.7):
             return (*key[:-1], match)

@@ -28,6 +28,7 @@ _COMPLAINTS = {
     "tuple_type": 'must be a list. Write it like ["one", "two"].',
     "greater_than_equal": "is too small. Set it to {ge} or more.",
     "less_than_equal": "is too large. Set it to {le} or less.",
+    "enum": "is not one of the choices. Write {expected}.",
     "literal_error": "is not one of the choices. Write {expected}.",
     "union_tag_invalid": "has no type that this version knows. Set `type` to {expected_tags}.",
     "value_error": "{error}",

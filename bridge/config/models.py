@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from bridge.config import requests, values
 from bridge.core.durations import format_duration
 from bridge.core.ids import UserId, matches, server_of
+from bridge.core.rules import Mode
 
 _SHORTEST_RETENTION = timedelta(days=1)
 
@@ -114,6 +115,7 @@ class Calls(Section):
 class Assistant(Section):
     backend: values.BackendName | None = None
     note_characters: values.Count = 4000
+    house_instructions: values.Instructions | None = None
 
 
 class Embeddings(Section):
@@ -133,6 +135,39 @@ class Streaming(Section):
 
 class Access(Section):
     owners: values.UserPatterns | None = None
+
+
+class NewOwners(Section):
+    mode: Annotated[Mode, values.AnyCase] = Mode.AUTO
+    timezone: values.Zone | None = None
+
+
+class Admin(Section):
+    """The admin room. It speaks from its own account, since a signed-out bot can tell nobody."""
+
+    invite: values.MatrixUsers = ()
+    user_id: values.MatrixUser | None = None
+    access_token: values.Secret | None = None
+    password: values.Secret | None = None
+
+    @model_validator(mode="after")
+    def _be_whole_or_absent(self) -> Self:
+        given = {
+            "admin.invite": self.invite,
+            "admin.user_id": self.user_id,
+            "admin.password": self.password or self.access_token,
+        }
+        if any(given.values()) and (missing := [key for key, each in given.items() if not each]):
+            raise ValueError(
+                f"lacks {' and '.join(missing)}. It needs whom to invite, and the login of an "
+                "account that is made for it alone."
+            )
+        if self.user_id in self.invite:
+            raise ValueError(
+                "invites its own user_id, and nobody is notified of their own messages. "
+                "Make an account for admin.user_id alone."
+            )
+        return self
 
 
 class ListedServer(BaseModel):
@@ -205,6 +240,8 @@ class Config(Section):
     calendar: Calendar = Calendar()
     streaming: Streaming = Streaming()
     access: Access = Access()
+    new_owners: NewOwners = NewOwners()
+    admin: Admin = Admin()
     link: Link = Link()
     language: Annotated[Literal["en", "zh"], values.AnyCase] = "en"
     limits: Limits = Limits()
@@ -257,6 +294,16 @@ class Config(Section):
                 "Give the name of such a backend, or remove assistant.backend."
             )
         return assistant
+
+    @field_validator("admin")
+    @classmethod
+    def _leave_the_bot_out(cls, admin: Admin, info: ValidationInfo) -> Admin:
+        if (matrix := info.data.get("matrix")) and matrix.user_id in (admin.user_id, *admin.invite):
+            raise ValueError(
+                "names the bot, which could not report that it is signed out. "
+                "Make a second account for admin.user_id, and invite only people."
+            )
+        return admin
 
     @field_validator("retention")
     @classmethod

@@ -17,9 +17,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from bridge.core.durations import parse_duration
 from bridge.core.ids import SERVER_NAME, UserId, is_user_id
+from bridge.core.zones import zones_meant
 
 _MIN_SECRET_KEY_LENGTH = 32
 _MAX_PORT = 65535
+_LONGEST_INSTRUCTIONS = 4000
 
 
 def _filled(value: object) -> object:
@@ -116,6 +118,20 @@ def _duration(value: object) -> timedelta:
     return duration
 
 
+def _zone(text: str) -> str:
+    if len(zones := zones_meant(text)) != 1:
+        raise ValueError("is not one time zone. Write it like Europe/Berlin or Asia/Shanghai.")
+    return zones[0]
+
+
+def _instructions(text: str) -> str:
+    if len(text) > _LONGEST_INSTRUCTIONS:
+        raise ValueError(
+            f"has more than {_LONGEST_INSTRUCTIONS} characters. Shorten it: each turn pays for it."
+        )
+    return text.strip()
+
+
 def _directory(path: Path) -> Path:
     try:
         return path.expanduser()
@@ -164,13 +180,16 @@ Duration = Annotated[timedelta, BeforeValidator(_duration)]
 ListenAddress = Annotated[str, _AsMeant, AfterValidator(_listen_address)]
 HostsAndPorts = Annotated[tuple[ListenAddress, ...], BeforeValidator(_listed)]
 MatrixUser = Annotated[UserId, _AsMeant, AfterValidator(_user_id)]
+MatrixUsers = Annotated[tuple[MatrixUser, ...], BeforeValidator(_listed)]
 Name = Annotated[str, BeforeValidator(_filled)]
+Instructions = Annotated[Name, AfterValidator(_instructions)]
 Network = Annotated[str, _AsMeant, AfterValidator(_network)]
 Networks = Annotated[tuple[Network, ...], BeforeValidator(_listed)]
 ServerName = Annotated[str, _AsMeant, AfterValidator(_server_name)]
 UserPattern = Annotated[str, _AsMeant, AfterValidator(_user_pattern)]
 UserPatterns = Annotated[tuple[UserPattern, ...], BeforeValidator(_listed)]
 WebAddress = Annotated[str, _AsMeant, AfterValidator(web_address)]
+Zone = Annotated[str, _AsMeant, AfterValidator(_zone)]
 BrowserAddress = Annotated[WebAddress, AfterValidator(_browser_address)]
 
 Secret = Annotated[SecretStr, BeforeValidator(_filled)]

@@ -1,18 +1,14 @@
-"""Listing the owners, and removing one as their own `!logout` would."""
-
-from dataclasses import dataclass
+"""Removing an owner, as their own `!logout` would."""
 
 from bridge.companions.catalogue import standalone_companions
 from bridge.companions.errors import CompanionError
 from bridge.config import Config
 from bridge.core.conversations import Owner
-from bridge.core.devices import Trust
-from bridge.core.limits import DAY
-from bridge.core.rooms import Role
 from bridge.matrix.errors import MatrixError
 from bridge.matrix.homeservers import open_homeservers
 from bridge.operating import Outage
 from bridge.operating.ids import find_person
+from bridge.operating.owner_lists import WHO_IS
 from bridge.operating.stores import finish_erasing, outdate_backups, reading, writing
 from bridge.relay import notices
 from bridge.relay.accounts.unlinking import Unlinking
@@ -20,32 +16,12 @@ from bridge.relay.erasing import erase_owner
 from bridge.texts import Phrase, lines
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    owner: Owner
-    is_linked: bool
-    trust: Trust | None
-    chats: int
-    turns: int
-    has_control_room: bool
-
-
-async def list_owners(config: Config) -> list[Entry]:
-    entries = []
+async def find_owner(config: Config, typed: str) -> tuple[Owner, bool]:
+    """The owner, and whether they are linked."""
     async with reading(config) as tx:
-        for user, chats, turns in sorted(await tx.owners.usage(turns_since=tx.now - DAY)):
-            if owner := await tx.owners.get(user):
-                is_linked = await tx.accounts.is_linked(user)
-                trust = await tx.accounts.trust(user) if is_linked else None
-                rooms = await tx.rooms.of(user, Role.CONTROL)
-                has_room = any(not room.awaits_person for room in rooms)
-                entries.append(Entry(owner, is_linked, trust, chats, turns, has_room))
-    return entries
-
-
-async def find_owner(config: Config, typed: str) -> Entry:
-    entries = {each.owner.id: each for each in await list_owners(config)}
-    return entries[find_person(typed, entries, "an owner", "`dailiao owners list` shows who is.")]
+        owners = {owner.id: owner for owner in await tx.owners.all()}
+        person = find_person(typed, owners, "an owner", WHO_IS)
+        return owners[person], await tx.accounts.is_linked(person)
 
 
 async def remove_owner(config: Config, owner: Owner) -> list[str]:

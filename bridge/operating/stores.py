@@ -21,7 +21,7 @@ async def reading(config: Config) -> AsyncIterator[Transaction]:
     """It sees one moment, and holds up nobody."""
     async with open_existing(location_of(config), Access.READ) as store:
         await store.unlock(secret_key_of(config))
-        async with store.reading() as tx:
+        async with store.reading(config.language) as tx:
             yield tx
 
 

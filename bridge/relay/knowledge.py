@@ -8,5 +8,6 @@ from bridge.store import Database
 
 class Knowledge:
     def __init__(self, config: Config, database: Database) -> None:
+        self.house_instructions = config.assistant.house_instructions or ""
         self.notes = NoteSearch(config, database)
         self.calendars = Calendars(config, database)

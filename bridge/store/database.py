@@ -11,7 +11,7 @@ from itertools import product
 from sqlalchemy.exc import DataError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from bridge import metrics
+from bridge import metrics, troubles
 from bridge.core.clock import Clock, system_clock
 from bridge.core.ids import UserId
 from bridge.core.lanes import Lane
@@ -19,6 +19,7 @@ from bridge.store.errors import OUTAGES, Conflict, Fenced, StoreUnavailable, cau
 from bridge.store.executor import Executor
 from bridge.store.pool import Pool
 from bridge.store.queries.accounts import Accounts
+from bridge.store.queries.bans import Bans
 from bridge.store.queries.calls import Calls
 from bridge.store.queries.cards import Cards
 from bridge.store.queries.commands import Commands
@@ -47,6 +48,7 @@ from bridge.store.queries.turns import Turns
 from bridge.store.queries.upkeep import Upkeep
 from bridge.store.replica import Replica
 from bridge.store.sqlite import SqliteTransactions
+from bridge.texts import Phrase
 
 _SUSPECT_SECONDS = 2
 """Something uses the store every second, so an outage keeps this from running out."""
@@ -55,6 +57,7 @@ _OUR_FAULTS = (IntegrityError, ProgrammingError, DataError)
 """Errors that a retry cannot fix."""
 _CONFLICTS = ("40001", "40P01")
 """PostgreSQL's codes for a failure to serialise, and for a deadlock."""
+_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "53100")
 
 
 class Transaction:
@@ -65,6 +68,7 @@ class Transaction:
     ) -> None:
         self.wake, self.now, self.default_language = wake, now, language
         self.accounts = Accounts(executor, wake)
+        self.bans = Bans(executor, wake)
         self.calls = Calls(executor, wake)
         self.cards = Cards(executor, wake)
         self.commands = Commands(executor, wake)
@@ -181,6 +185,8 @@ class Database:
                 raise Conflict(cause) from None
             self._has_failed_at = time.monotonic()
             metrics.STORE_FAILURES.inc()
+            if cause.startswith(_DISK_FAULTS):
+                troubles.note("full_disk", Phrase("admin.full_disk", cause=cause))
             raise StoreUnavailable(cause) from None
 
 

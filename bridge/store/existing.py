@@ -88,11 +88,13 @@ class ExistingStore:
             )
 
     @asynccontextmanager
-    async def reading(self) -> AsyncIterator[Transaction]:
+    async def reading(self, language: str = "en") -> AsyncIterator[Transaction]:
         """For use after `unlock`."""
         self.require_up_to_date()
         async with self.engine.begin() as connection:
-            yield Transaction(PlainExecutor(connection), lambda _lane: None, system_clock())
+            yield Transaction(
+                PlainExecutor(connection), lambda _lane: None, system_clock(), language
+            )
 
     @asynccontextmanager
     async def database(self) -> AsyncIterator[Database]:

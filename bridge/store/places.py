@@ -1,6 +1,8 @@
 """Where a config says that the store and its key are."""
 
 import os
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -100,3 +102,10 @@ def _is_mounted_alone(file: Path | None) -> bool:
         return False
     mount_points = (line.split()[4] for line in _MOUNTS.read_bytes().splitlines())
     return bytes(file.resolve()).replace(b" ", rb"\040") in mount_points
+
+
+def free_bytes(config: Config) -> int | None:
+    """On the disk of the SQLite file. None for PostgreSQL, whose disk is out of sight."""
+    with suppress(OSError):
+        return None if config.database else shutil.disk_usage(config.data_dir).free
+    return None

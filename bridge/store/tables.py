@@ -156,6 +156,14 @@ owners = Table(
     Column("first_run", Text),
 )
 
+# It names no owner's row, so that it outlives that, and can come before it.
+bans = Table(
+    "bans",
+    metadata,
+    Column("person", Text, primary_key=True),
+    Column("since", Moment, nullable=False),
+)
+
 notes = Table(
     "notes",
     metadata,

@@ -1,6 +1,7 @@
 """What a process says of itself: `/healthz`, `/readyz` and `/metrics`."""
 
 import asyncio
+import math
 import time
 from collections import Counter
 from contextlib import suppress
@@ -9,9 +10,11 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bridge import metrics
+from bridge.config import Config
 from bridge.matrix.connection import State
 from bridge.relay.accounts.running import Accounts
 from bridge.store import Database, StoreUnavailable
+from bridge.store.places import free_bytes
 
 NO_DATABASE = "waiting for the database"
 _QUEUE_QUERY_SECONDS = 2
@@ -21,7 +24,9 @@ _TICK_SECONDS = 0.5
 class Health:
     """It outlives the parts that it reports on, which come and go with the database."""
 
-    parts: tuple[Database, Accounts] | None = None
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.parts: tuple[Database, Accounts] | None = None
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -36,7 +41,8 @@ class Health:
             await asyncio.sleep(_TICK_SECONDS)
             metrics.LOOP_LAG.observe(max(0, time.monotonic() - due))
 
-    def _state(self) -> str:
+    @property
+    def state(self) -> str:
         if self.parts is None:
             return NO_DATABASE
         database, accounts = self.parts
@@ -47,16 +53,18 @@ class Health:
         return web.Response(text="ok\n")
 
     async def _readyz(self, _: web.Request) -> web.Response:
-        state = self._state()
+        state = self.state
         return web.Response(status=200 if state == State.SYNCING else 503, text=f"{state}\n")
 
     async def _metrics(self, _: web.Request) -> web.Response:
-        metrics.READY.set(self._state() == State.SYNCING)
+        metrics.READY.set(self.state == State.SYNCING)
         connections = [each.connection for each in self.parts[1].all()] if self.parts else []
         states = Counter(connection.state for connection in connections)
         for state in State:
             metrics.ACCOUNTS.labels(state).set(states[state])
         metrics.SYNC_LAG.set(max((each.seconds_since_sync for each in connections), default=0))
+        free = free_bytes(self._config)
+        metrics.DISK_FREE.set(math.nan if free is None else free)
         if self.parts:
             with suppress(StoreUnavailable, TimeoutError):
                 async with asyncio.timeout(_QUEUE_QUERY_SECONDS):

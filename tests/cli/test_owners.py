@@ -67,3 +67,51 @@ def test_a_linked_device_is_not_forgotten_while_it_cannot_be_signed_out(rig):
     before = rig.contents()
     assert "nothing was erased" in dailiao("owners", "remove", ANN, "--yes", status=1)
     assert rig.contents() == before
+
+
+def states():
+    return {row["owner"]: row["state"] for row in json.loads(dailiao("owners", "list", "--json"))}
+
+
+def test_showing_an_owner_gives_counts_and_no_secret(filled):
+    with filled.running():
+        text, as_json = (
+            dailiao("owners", "show", "ann:hs"),
+            dailiao("owners", "show", ANN, "--json"),
+        )
+    facts = json.loads(as_json)
+    assert (facts["owner"], facts["own_key"], facts["chats"], facts["notes"]) == (ANN, "yes", 1, 0)
+    assert ["timezone", "unknown"] in [line.split() for line in text.splitlines()]
+    assert "canary" not in text + as_json
+
+
+def test_a_ban_stops_one_owner_erases_nothing_and_is_told_once(filled):
+    with filled.running() as bridge:
+        dailiao("owners", "ban", f"https://matrix.to/#/{ANN.upper()}?via=hs", "--yes")
+        assert "already" in dailiao("owners", "ban", ANN, "--yes")
+        rows = bridge(contents)
+        assert states()[ANN] == "banned"
+        assert "banned_since" in dailiao("owners", "show", ANN)
+        dailiao("owners", "unban", ANN)
+        assert states()[ANN] == "no_control_room"
+    assert [owner.id for owner in rows["owners"] if owner.barred_at] == [ANN]
+    assert len(rows["inbox"]) == MESSAGES
+    assert [(each.recipient, "no longer admits" in each.content) for each in rows["outbox"]] == [
+        (ANN, True)
+    ]
+
+
+def test_a_ban_outlasts_a_removal_and_may_come_before_an_enrolment(rig):
+    rig.fill()
+    dailiao("owners", "ban", ANN, "--yes")
+    assert "enrol again" not in dailiao("owners", "remove", ANN, "--yes")
+    assert "who is not enrolled" in dailiao("owners", "ban", "@Eve:hs", input="y\n")
+    assert states() == {ANN: "banned", BEN: "shut_out", "@eve:hs": "banned"}
+
+
+def test_nobody_is_banned_without_a_yes_or_by_half_an_id(rig):
+    before = rig.fill().contents()
+    assert "add --yes" in dailiao("owners", "ban", ANN, status=2)
+    assert f"Did you mean {ANN}?" in dailiao("owners", "ban", "ann", "--yes", status=2)
+    assert "is not banned" in dailiao("owners", "unban", ANN, status=2)
+    assert rig.contents() == before

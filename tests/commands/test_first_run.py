@@ -123,3 +123,20 @@ async def test_an_earlier_owner_is_asked_only_after_start(rig):
     assert HOURS in await rig.command("!start")
     assert TELL in await rig.command("draft")
     assert "Mode: draft" in await rig.command("!status")
+
+
+@pytest.mark.parametrize(("profile", "zone"), [("", "Asia/Tokyo"), ("Europe/Berlin",) * 2])
+async def test_a_new_owner_begins_with_the_operators_mode_and_zone(rig, profile, zone):
+    await rig.reconfigure(new_owners={"mode": " Draft ", "timezone": "tokyo"})
+    answer = await first_login(rig, profile)
+    assert ("Mode: draft" in answer, zone in answer, ZONE in answer) == (True, True, False)
+    chat = await rig.chat()
+    await chat.write("hello")
+    assert (chat.answers(), len(rig.notices("You said: hello"))) == ([], 1)
+
+
+async def test_the_operators_defaults_change_nothing_for_an_owner_who_logs_in_again(rig):
+    await rig.reconfigure(new_owners={"mode": "watch", "timezone": "Asia/Tokyo"})
+    await rig.command(f"!login {TOKEN}")
+    rules = (await stored(rig))[0].rules
+    assert (rules.mode, rules.timezone) == ("auto", None)

@@ -88,3 +88,25 @@ def test_so_is_one_from_a_file_and_it_is_listed_with_other_mistakes(refusal, tmp
 )
 def test_a_list_of_owners_settles_it_and_a_key_that_is_no_bill_needs_none(load, text):
     assert load(text).backends_for("@ann:example.org")
+
+
+ALERTS = "user_id: '@alerts:example.org', password: canary"
+
+
+@pytest.mark.parametrize(
+    ("more", "complaint"),
+    [
+        ("admin: {invite: ['@op:example.org']}", "admin lacks admin.user_id and admin.password"),
+        (f"admin: {{{ALERTS}}}", "admin lacks admin.invite"),
+        (f"admin: {{{ALERTS}, invite: ['*:example.org']}}", "is not a Matrix user id"),
+        (f"admin: {{{ALERTS}, invite: ['@alerts:example.org']}}", "invites its own user_id"),
+        (f"admin: {{{ALERTS}, invite: ['@bot:example.org']}}", "admin names the bot"),
+        ("new_owners: {mode: canary}", "Write 'auto', 'away', 'draft' or 'watch'"),
+        ("new_owners: {timezone: CST}", "new_owners.timezone is not one time zone"),
+        (f"assistant: {{house_instructions: {'canary' * 700}}}", "more than 4000 characters"),
+    ],
+    ids=lambda text: text[:60],
+)
+def test_a_mistake_in_the_operators_own_settings_names_its_mend(refusal, more, complaint):
+    assert complaint in (said := refusal(more))
+    assert "canary" not in said

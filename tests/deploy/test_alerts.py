@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from tests.support.store import open_store
 
 ROOT = Path(__file__).parents[2]
 RULES = (ROOT / "deploy/alerts.yml").read_text(encoding="utf-8")
+DASHBOARD = (ROOT / "deploy/grafana.json").read_text(encoding="utf-8")
 GUIDE = (ROOT / "docs/monitoring.md").read_text(encoding="utf-8")
 ALERTS = [rule for group in yaml.safe_load(RULES)["groups"] for rule in group["rules"]]
 SUFFIXES = {"counter": ["_total"], "gauge": [""], "histogram": ["", "_bucket", "_count", "_sum"]}
@@ -37,6 +39,17 @@ def test_promtool_passes(arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_each_query_of_the_dashboard_parses(tmp_path):
+    targets = [each for panel in json.loads(DASHBOARD)["panels"] for each in panel["targets"]]
+    queries = [each["expr"].replace("$__rate_interval", "5m") for each in targets]
+    rules = [{"record": f"query{at}", "expr": query} for at, query in enumerate(queries)]
+    (file := tmp_path / "rules.yml").write_text(
+        json.dumps({"groups": [{"name": "a", "rules": rules}]})
+    )
+    done = subprocess.run(["promtool", "check", "rules", file], capture_output=True, text=True)
+    assert f"SUCCESS: {len(targets)} rules found" in done.stdout, done.stderr
+
+
 def test_every_alert_is_seen_to_fire():
     cases = (ROOT / "deploy/alerts.test.yml").read_text(encoding="utf-8")
     assert set(re.findall(r'alertname="(\w+)"', cases)) == {each["alert"] for each in ALERTS}
@@ -49,7 +62,9 @@ def test_the_guide_lists_every_alert_with_its_severity():
 
 def test_every_metric_in_the_rules_and_the_docs_exists():
     pages = [page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md")]
-    named = set(re.findall(r"\bdailiao_[a-z0-9_]*[a-z0-9]\b", "\n".join([RULES, *pages])))
+    named = set(
+        re.findall(r"\bdailiao_[a-z0-9_]*[a-z0-9]\b", "\n".join([RULES, DASHBOARD, *pages]))
+    )
     named.remove(last_use.RECORD)  # A name in N.E.K.O, and no metric.
     assert named
     assert named - {name for metric in REGISTRY.collect() for name in names_of(metric)} == set()

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from bridge.core.limits import DAY
+from tests.e2e.rig import on_both_databases
 from tests.e2e.test_check import dailiao
 from tests.e2e.test_restores import devices_of
 from tests.support.waiting import eventually
@@ -41,6 +42,46 @@ async def test_a_shut_out_owners_device_stops_at_once_and_is_signed_out_after_a_
         return not await devices_of(alice)
 
     await eventually(is_signed_out)
+
+
+@on_both_databases
+async def test_a_ban_stops_a_reply_in_flight_and_holds_until_it_is_lifted(rig):
+    control = await rig.linked(await rig.person("Alice"))
+    chat, alice = await rig.direct_chat(control, await rig.person("Bob")), control.person
+    release = rig.hold_turns()
+    await chat.write("in flight")
+    await rig.asked()
+
+    await dailiao(rig, "owners", "ban", alice.id, "--yes")
+    release.set()
+    await chat.write("meanwhile")
+    await control.command("!on", "has banned")
+    await control.hears("no longer admits you")
+    await restart(rig)
+    await control.command(f"!login {rig.pouchy.issue_token()}", "has banned")
+
+    await dailiao(rig, "owners", "unban", alice.id)
+    await control.command("!status", "Answering")
+    await chat.ask("afterwards")
+    assert chat.answers() == ["afterwards"]
+    assert not any("meanwhile" in question for question in rig.questions())
+
+
+async def test_someone_who_is_banned_cannot_enrol_or_open_a_room(rig):
+    await rig.bridge.start()
+    control = await rig.enrol(eve := await rig.person("Eve"))
+    await dailiao(rig, "owners", "ban", eve.id, "--yes")
+    await control.command("!logout", "I have erased")
+    await control.command(f"!login {control.token}", "has banned")
+
+    room = await eve.open_room(rig.bot)
+
+    def bots_memberships():
+        events = (each for each in eve.timelines[room] if each.get("state_key") == rig.bot)
+        return [each["content"]["membership"] for each in events]
+
+    await eve.until(lambda: len(bots_memberships()) == 2)
+    assert bots_memberships() == ["invite", "leave"]
 
 
 async def test_a_deactivated_owner_is_no_longer_on(rig):

@@ -126,7 +126,7 @@ async def test_beside_a_running_bridge_a_check_passes_and_an_owner_is_removed(ri
     await chat.write("In flight")
     await rig.asked(2)
     config = load_config(rig.bridge.directory / "config.yaml")
-    await remove_owner(config, (await find_owner(config, alice.id)).owner)
+    await remove_owner(config, (await find_owner(config, alice.id))[0])
     release.set()
     assert await devices(alice) == alone
     await control.command("!status", "!login")

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from bridge.config import Config
 from bridge.core.events import Invitation
 from bridge.core.limits import DAY
 from bridge.core.rooms import Role
@@ -93,9 +94,10 @@ async def test_another_owner_is_answered_during_a_large_erasure(rig, way):  # no
 
 
 async def test_a_flood_of_unwelcome_invitations_is_not_stored(tmp_path):
+    bot = {"homeserver": "https://hs", "user_id": "@bot:hs", "password": "unused"}
     flood = [Invitation(f"!{number}", "@eve:spam.example") for number in range(50_000)]
     async with open_store(tmp_path) as database, database.transaction() as tx:
         began = time.monotonic()
-        await BotRoles("@bot:hs", lambda _: False).invited(tx, flood)
+        await BotRoles(Config(matrix=bot)).invited(tx, flood)
         print(f"\n{len(flood)} invitations took {time.monotonic() - began:.2f} s")
         assert len(await tx.rooms.of("@eve:spam.example", Role.UNDECIDED)) == MOST_DECLINED

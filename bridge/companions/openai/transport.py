@@ -10,7 +10,13 @@ import httpx
 from pydantic import SecretStr
 
 from bridge import http
-from bridge.companions.errors import AgentFailed, CompanionError, Unavailable, network_errors
+from bridge.companions.errors import (
+    AgentFailed,
+    CompanionError,
+    Unavailable,
+    network_errors,
+    reporting,
+)
 from bridge.companions.openai.complaints import Private
 from bridge.companions.openai.failures import TimedOut, bad_key, failure
 from bridge.companions.openai.size import as_json
@@ -135,7 +141,10 @@ class Transport:
         if key.secret:
             headers["authorization"] = f"Bearer {key.secret}"
         secrets = [key.secret, *(value.split()[-1] for value in self._headers.values())]
-        with network_errors(self._config_key):
+        section, is_a_service, _ = self._config_key.partition(".")
+        # A backend is reported by whoever knows its name.
+        reported = reporting(section) if is_a_service else contextlib.nullcontext()
+        with reported, network_errors(self._config_key):
             async with (
                 http.streaming_client() as client,
                 http.stream(

@@ -7,6 +7,7 @@ from bridge.companions.catalogue import standalone_companions
 from bridge.config import Config
 from bridge.matrix.homeservers import open_homeservers
 from bridge.operating.check import findings
+from bridge.operating.check.admin_room import try_admin_room
 from bridge.operating.check.backends import (
     try_backend,
     try_embeddings,
@@ -43,6 +44,8 @@ async def check(config: Config, report: Callable[[str, Finding], None]) -> None:
             later["calls"] = tasks.create_task(try_calls(config))
         if config.embeddings.base_url:
             later["embeddings"] = tasks.create_task(try_embeddings(config.embeddings))
+        if config.admin.user_id:
+            later["admin room"] = tasks.create_task(try_admin_room(config.admin, homeservers.own))
         bot, mend = StoredBot(), "Check that it runs, and that nothing has it locked."
         database = await findings.within(findings.DEADLINE, try_database(config, bot), mend)
         if database.verdict is not Verdict.FAILED:

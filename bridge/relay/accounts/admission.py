@@ -1,4 +1,4 @@
-"""What a change of the operator's config means for those who have enrolled."""
+"""What a ban, or a change of the operator's config, means for those who have enrolled."""
 
 import asyncio
 from contextlib import suppress
@@ -8,6 +8,7 @@ import structlog
 
 from bridge.config import Config
 from bridge.core.conversations import Owner
+from bridge.core.ids import UserId
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
 from bridge.core.tokens import Keys, origin_of
@@ -27,11 +28,28 @@ _ROUND_SECONDS = 600
 
 def as_admitted(owner: Owner | None, config: Config) -> Owner | None:
     """None if the operator has withdrawn them, or their backend."""
-    if owner is None or owner.backend not in config.backends_for(owner.id):
+    if owner is None or owner.barred_at or owner.backend not in config.backends_for(owner.id):
         return None
     if owner.token and owner.origin not in (None, origin_for(owner.backend, config)):
         return replace(owner, fault=Reason.BACKEND_MOVED)
     return owner
+
+
+async def may_enrol(tx: Transaction, config: Config, person: UserId) -> bool:
+    return config.may_enrol(person) and not await tx.bans.has(person)
+
+
+async def review_access(tx: Transaction, config: Config, owner: Owner) -> None:
+    """Stop their companion or let it go on, as they now stand, and tell them."""
+    is_admitted = bool(config.backends_for(owner.id)) and not await tx.bans.has(owner.id)
+    if not is_admitted and not owner.barred_at:
+        await tx.owners.change(owner.id, barred_at=tx.now)
+        await notices.tell(tx, owner.id, Phrase("access.barred"))
+    elif is_admitted and owner.barred_at:
+        # Their linked device is about to read all that it has missed.
+        await tx.owners.keep_past(replace(owner, is_on=False), until=tx.now)
+        await tx.owners.change(owner.id, barred_at=None)
+        await notices.tell(tx, owner.id, Phrase("access.admitted"))
 
 
 def origin_for(backend: str, config: Config) -> str:
@@ -57,7 +75,7 @@ class Admission:
         async with self.database.transaction() as tx:
             await tx.locks.count("admission")  # Of replicas that start together, one tells.
             for owner in await tx.owners.all():
-                await self._review_access(tx, owner)
+                await review_access(tx, self.config, owner)
                 await self._review_origin(tx, owner)
 
     async def run(self) -> None:
@@ -77,17 +95,6 @@ class Admission:
                 continue
             async with self.database.transaction() as tx:
                 await self.unlinking.erase(tx, owner)
-
-    async def _review_access(self, tx: Transaction, owner: Owner) -> None:
-        is_admitted = bool(self.config.backends_for(owner.id))
-        if not is_admitted and not owner.barred_at:
-            await tx.owners.change(owner.id, barred_at=tx.now)
-            await notices.tell(tx, owner.id, Phrase("access.barred"))
-        elif is_admitted and owner.barred_at:
-            # Their linked device is about to read all that it has missed.
-            await tx.owners.keep_past(replace(owner, is_on=False), until=tx.now)
-            await tx.owners.change(owner.id, barred_at=None)
-            await notices.tell(tx, owner.id, Phrase("access.admitted"))
 
     async def _review_origin(self, tx: Transaction, owner: Owner) -> None:
         if owner.backend not in self.config.backends:

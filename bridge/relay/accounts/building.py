@@ -47,9 +47,7 @@ class AccountBuilder:
         self, user: UserId, before_sync: Callable[[], Awaitable[None]] | None = None
     ) -> Intake:
         bot = self.config.matrix.user_id
-        roles: RoomRoles = (
-            BotRoles(bot, self.config.may_enrol) if user == bot else LinkedRoles(user, bot)
-        )
+        roles: RoomRoles = BotRoles(self.config) if user == bot else LinkedRoles(user, bot)
         keys = keys_of(self.config)
         return Intake(user, self.database, roles, keys, self.typists, before_sync, self.on_signal)
 

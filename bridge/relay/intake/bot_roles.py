@@ -5,8 +5,9 @@ invitation ─► UNDECIDED
                  └─ exactly one other person is there ─────► CONVERSATION
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from bridge.config import Config
 from bridge.core.events import Activity, Invitation
 from bridge.core.ids import UserId
 from bridge.core.lanes import CommandLane, ConversationLane, NoticeLane
@@ -14,6 +15,7 @@ from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room, Roster, misfit
 from bridge.core.rules import Mode
 from bridge.relay import notices
+from bridge.relay.accounts.admission import may_enrol
 from bridge.relay.notices import room_link, visitor_link
 from bridge.store import Transaction
 from bridge.texts import Phrase, lines
@@ -25,16 +27,16 @@ MOST_ROOMS_TO_PAIR = 5
 
 
 class BotRoles:
-    def __init__(self, bot: UserId, may_enrol: Callable[[UserId], bool]) -> None:
-        self._bot = bot
-        self._may_enrol = may_enrol
+    def __init__(self, config: Config) -> None:
+        self._bot = config.matrix.user_id
+        self._config = config
 
     async def invited(self, tx: Transaction, invitations: Sequence[Invitation]) -> None:
         known = await tx.rooms.by_id(self._bot, [each.room for each in invitations])
         declined, pairing = await tx.rooms.count_declined(), await tx.pairings.visitors(tx.now)
         for invitation in invitations:
             room, inviter = known.get(invitation.room), invitation.inviter
-            is_welcome = self._may_enrol(inviter) or (
+            is_welcome = await may_enrol(tx, self._config, inviter) or (
                 inviter in pairing and await tx.rooms.count_undecided(inviter) < MOST_ROOMS_TO_PAIR
             )
             if room is None and not is_welcome and (declined := declined + 1) > MOST_DECLINED:
@@ -129,7 +131,8 @@ class BotRoles:
 
     async def _review_undecided(self, tx: Transaction, room: Room, roster: Roster) -> Room:
         guests = roster.guests(room)
-        if room.person not in roster.members or (guests and not self._may_enrol(room.person)):
+        is_unwelcome = guests and not await may_enrol(tx, self._config, room.person)
+        if room.person not in roster.members or is_unwelcome:
             return await tx.rooms.change(room, presence=Presence.LEAVING)
         if len(guests) == 1:
             # A linked account ignores rooms that the bot is in, which is no visitor's to arrange.

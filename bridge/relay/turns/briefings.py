@@ -15,7 +15,7 @@ from bridge.store import Transaction
 
 
 async def briefing_for(
-    tx: Transaction, conversation: Conversation, transcript: Transcript
+    tx: Transaction, conversation: Conversation, transcript: Transcript, house_instructions: str
 ) -> Briefing:
     """All but the notes, which are searched outside the transaction."""
     owner, rules, zone = conversation.owner, conversation.rules, conversation.rules.zone
@@ -38,6 +38,7 @@ async def briefing_for(
         changes=changes,
         draft=_last_draft(conversation, transcript) if changes else "",
         is_spoken=any(each.cause is Cause.SPEECH for each in conversation.messages),
+        house_instructions=house_instructions,
     )
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from bridge import troubles
 from bridge.companions import errors
 from bridge.companions.protocol import ChatInfo
 from bridge.core.backoff import backoff
@@ -55,12 +56,19 @@ async def _retry_later(
     if isinstance(error, errors.RateLimited):
         await tx.owners.change(chat.owner, held_until=retry_at)
     outage, kind = Phrase("fault.unreachable", cause=str(error)), error.kind
+    owner = await tx.owners.get(chat.owner)
+    backend = owner.backend if owner else ""
     if isinstance(error, errors.Misconfigured | errors.Redirected):
+        errors.report_if_operators(backend, error)
         outage = lines(outage, Phrase("companion.needs_operator"))  # The log has the reason.
     elif isinstance(error, errors.Forbidden):
         outage = with_reason(lines(outage, Phrase("companion.needs_owner")), error)
     elif turn.failures and tx.now - turn.started_at >= PATIENCE:
         outage, kind = with_reason(outage, error), ""
+        if not (isinstance(error, errors.RateLimited) and chat.token):  # That limit is the owner's.
+            troubles.note(
+                f"down:{backend}", Phrase("admin.down", service=backend, cause=str(error))
+            )
     else:
         return
     await notices.tell_of_outage(tx, chat.owner, turn.id, outage, kind)

@@ -257,7 +257,8 @@ class Planner:
         )
         label = label_for(owner, chat.owner_name).plain(language)
         transcript = await tx.transcripts.read(room, transcript_depth(owner, abilities))
-        briefing = await briefing_for(tx, conversation, transcript)
+        house = self._config.assistant.house_instructions or ""
+        briefing = await briefing_for(tx, conversation, transcript, house)
         return Ask(
             conversation, turn, companion, chat, transcript, briefing, label, language, is_repeat
         )

@@ -62,7 +62,9 @@ class Rehearser:
                 turn=turn,
                 notes=await tx.notes.heard_by(visitor, owner),
             )
-            briefing = await briefing_for(tx, conversation, transcript)
+            briefing = await briefing_for(
+                tx, conversation, transcript, self.knowledge.house_instructions
+            )
         # A backend with a memory starts afresh, so it is told nothing of the chat's past.
         length = abilities.history_length
         past = Transcript() if length is None else transcript

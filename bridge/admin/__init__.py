@@ -1,0 +1,1 @@
+"""The admin room, which hears of what only the operator can mend."""

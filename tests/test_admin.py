@@ -1,0 +1,56 @@
+"""What the admin room is to hear. tests/e2e/test_admin_room.py has the room itself."""
+
+import shutil
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from bridge import troubles
+from bridge.admin.watching import LOW_DISK_BYTES, PATIENCE_SECONDS, Watch
+from bridge.companions.errors import CompanionError
+from bridge.companions.openai import Transcriber
+from bridge.config import Config
+from bridge.config.models import Transcription
+from bridge.core.media import File
+from tests.relay.rig import MATRIX
+from tests.support.openai import OpenAiSimulator
+
+
+@pytest.fixture(autouse=True)
+def untold(monkeypatch):
+    monkeypatch.setattr(troubles, "UNTOLD", {})
+
+
+def told():
+    return [each.phrase.plain() for each in troubles.UNTOLD.values()]
+
+
+def test_a_short_outage_is_borne_and_a_long_one_is_told():
+    health = SimpleNamespace(state="retrying")
+    watch, now = Watch(Config(matrix=MATRIX, database="postgresql://db"), health), time.monotonic()
+    for state in ("retrying", "syncing", "retrying"):
+        health.state = state
+        watch.look(now := now + PATIENCE_SECONDS - 1)
+    assert told() == []
+    watch.look(now + 2)
+    assert told() == [
+        "🚨 The bridge has not been ready for two minutes: retrying. Its log says why."
+    ]
+
+
+@pytest.mark.parametrize(("free", "count"), [(LOW_DISK_BYTES, 0), (LOW_DISK_BYTES - 1, 1)])
+def test_a_disk_is_told_of_before_it_is_full(tmp_path, monkeypatch, free, count):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+    Watch(Config(matrix=MATRIX, data_dir=tmp_path), SimpleNamespace(state="syncing")).look(0)
+    assert ["has 199 MB left" in each for each in told()] == [True] * count
+
+
+async def test_a_key_that_the_transcription_server_refuses_is_told_and_not_shown():
+    async with OpenAiSimulator() as server:
+        server.keys = {"another"}
+        transcriber = Transcriber(Transcription(base_url=server.url, api_key="canary"))
+        with pytest.raises(CompanionError):
+            await transcriber.transcribe(File("voice.ogg", "audio/ogg", b"OggS"))
+    [trouble] = told()
+    assert ("`transcription` needs you" in trouble, "canary" in trouble) == (True, False)
