@@ -87,7 +87,9 @@ async def explain(config: Config, typed_owner: str, typed_visitor: str, last: in
         remarks = [each for room in rooms for each in _about_room(room)]
         if not rooms:
             remarks += await _why_no_chat(tx, config, person, visitor)
-        if owner and not as_admitted(owner, config):
+        if await tx.bans.has(person):
+            remarks.append(f"{person} is banned. `dailiao owners unban` lifts that.")
+        elif owner and not as_admitted(owner, config):
             remarks.append(f"{person} is shut out, or their backend is no longer in the config.")
         if owner and not chats:
             remarks += await _standing_obstacles(tx, owner, visitor)

@@ -79,4 +79,6 @@ def test_why_names_the_reason_or_the_slip_and_shows_no_text(rig):
     assert "left to the owner (no_control_room). The owner was in no room with the bot." in said
     assert ("$448" in said, "$444" in said, "你好" in said) == (True, False, False)
     assert "is shut out" in dailiao("why", BEN, VISITOR)
+    dailiao("owners", "ban", ANN, "--yes")
+    assert "is banned" in dailiao("why", ANN, VISITOR)
     assert f"{VISITOR} is not an owner" in dailiao("why", VISITOR, ANN, status=2)

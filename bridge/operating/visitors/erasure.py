@@ -102,6 +102,8 @@ async def _kept_on_purpose(tx: Transaction, visitor: UserId) -> list[str]:
         kept.append(f"When they said !stop to {', '.join(stopped)}, so that it is still honoured.")
     if naming := [owner.id for owner in owners if await _names(tx, owner, visitor)]:
         kept.append(f"Their id in the lists, circles or audiences of {', '.join(naming)}.")
+    if await tx.bans.has(visitor):
+        kept.append("Your ban on their enrolling.")
     if any(owner.id == visitor for owner in owners):
         kept.append("What is theirs as an owner. `dailiao owners remove` erases that.")
     elif await tx.rooms.of(visitor, Role.CONTROL, Role.ABANDONED, Role.UNDECIDED):
