@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bridge.cli import check, init, owners, run, store
+from bridge.cli import check, init, owners, run, store, usage
 
 cli = typer.Typer(
     help="Lets your AI companion answer your Matrix direct messages.",
@@ -33,6 +33,7 @@ def _options(
 cli.command()(init.init)
 cli.command()(check.check)
 cli.command()(run.run)
+cli.command()(usage.usage)
 cli.command()(store.backup)
 cli.command()(store.copy_database)
 cli.command()(store.rotate_key)
