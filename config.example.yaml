@@ -43,6 +43,7 @@ backends:
   #   extra_body: {temperature: 0.7}
   #   headers: {X-Title: dailiao}  # they may hold a key, so they need owners too
   #   owners: ["@ann:example.org"] # on any backend; by default, all who may enrol
+  #   budget: {turns: 5000, tokens: 20000000, call_minutes: 300}  # a month: see docs/usage.md
   # neko:                          # it must serve nothing else: see docs/neko.md
   #   type: neko
   #   base_url: http://127.0.0.1:48911
@@ -102,6 +103,11 @@ limits:
   turns_per_visitor_per_minute: 10
   turns_per_visitor_per_day: 100
   turns_per_owner_per_day: 500
+  # turns_per_owner_per_month: 3000
+  # tokens_per_owner_per_month: 5000000
+  # call_minutes_per_owner_per_month: 60
+  # owners:             # other values of the keys above, for some owners
+  #   - {id: "@ann:example.org", turns_per_owner_per_day: 50, turns_per_owner_per_month: 500}
   max_message_age: 24h  # an older message is left to the owner
   max_draft_age: 12h    # an older draft is never sent
 

@@ -16,6 +16,7 @@ from typing import TypeVar
 import structlog
 
 from bridge.calls import is_installed
+from bridge.calls.minutes import Minutes
 from bridge.calls.protocol import Audio, CallEnded, Line, Ring, Voice
 from bridge.calls.reports import finish_call
 from bridge.calls.talk import Talk
@@ -82,6 +83,7 @@ class Call:
         self.record = CallRecord(ring.room.key, ring.signal.id, ring.signal.sent_at)
         self._around = around
         self._talk: Talk | None = None
+        self._minutes: Minutes | None = None
 
     async def run(self) -> None:
         """If it is cancelled, its record stays open, and the call lane reports it."""
@@ -91,6 +93,8 @@ class Call:
             if not await tx.calls.add(self.record):
                 return
         ended = await self._until_over(self._answer())
+        if self._minutes:
+            await self._minutes.count()
         if not self.record.answered_at and ended.ending not in (
             Ending.OWNER_CAME,
             Ending.CALLER_LEFT,
@@ -143,6 +147,8 @@ class Call:
             picking_up = stack.enter_async_context(self.line.answered())
             audio = await _unless_stopped(picking_up, self._keep_checking())
             await self._record_answer()
+            spender, now = self._talk.spender, around.database.clock()
+            self._minutes = Minutes(around.config, around.database, spender, now)
             await self._converse(voice, audio, self._talk)
 
     async def _converse(self, voice: Voice, audio: Audio, talk: Talk) -> None:
@@ -219,6 +225,8 @@ class Call:
         longest = self._around.config.calls.max_duration.total_seconds()
         while True:
             with suppress(StoreUnavailable):
+                if self._minutes:
+                    await self._minutes.count_if_due()
                 known_at = time.monotonic() if await self._check() else known_at
             if time.monotonic() - known_at > _FAREWELL_SECONDS:
                 raise CallEnded(Ending.BRIDGE_STOPPED)  # The owner's word might not reach us.

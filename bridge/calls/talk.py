@@ -12,9 +12,11 @@ from bridge.core.events import Message
 from bridge.core.ids import EventId
 from bridge.core.limits import clip
 from bridge.core.reasons import Reason
+from bridge.core.spending import Spender, Totals, month_of
 from bridge.core.tokens import Keys
 from bridge.core.transcript import Transcript
 from bridge.core.turns import Cause
+from bridge.relay.budgets import spender_for
 from bridge.relay.knowledge import Knowledge
 from bridge.relay.turns.briefings import briefing_for, with_notes
 from bridge.relay.turns.speaking import Speakers
@@ -42,6 +44,12 @@ class Talk:
     briefed: frozenset[int] = frozenset()
     """The notes that a voice holds for the whole call. It ends if one is taken back."""
 
+    @property
+    def spender(self) -> Spender:
+        owner = self.conversation.owner
+        assert owner, "a call is taken for an owner"
+        return spender_for(self.config, owner.id, owner.backend, owner.token)
+
     async def ask(self, words: str) -> None:
         """The caller has said this. A turn answers it, through `speakers`."""
         async with self.database.transaction() as tx:
@@ -65,11 +73,13 @@ class Talk:
 
     async def record_said(self, words: str) -> None:
         """Such a voice has said this, as far as the caller heard. It counts as a turn."""
-        room, owner = self.conversation.room, self.conversation.owner
-        assert owner, "a call is taken for an owner"
-        server = self.config.backends[owner.backend].base_url
+        if not words.strip():
+            return
+        room, spender = self.conversation.room, self.spender
+        server = self.config.backends[spender.backend].base_url
         async with self.database.transaction() as tx:
-            if words.strip() and await self._is_kept(tx):
+            await tx.ledger.add(month_of(tx.now), spender, Totals(turns=1))
+            if await self._is_kept(tx):
                 turn = await tx.turns.start(room, Cause.SPEECH, server, tx.now, is_billed=False)
                 heard = await tx.calls.unanswered_speech(room.key, self.began_at)
                 await tx.inbox.assign(heard, turn.id)

@@ -93,7 +93,6 @@ async def _commands_meant(request: Request) -> list[str]:
         raise Refusal(Phrase("sentence.may_be_secret"))
     if not (sentence and backend):
         return []
-    await request.prepare_to_ask_a_model()
     try:
         return await translate(request, backend, sentence)
     except CompanionError as error:

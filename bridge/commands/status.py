@@ -9,6 +9,7 @@ from bridge.commands.pausing import describe_pause, describe_takeover
 from bridge.commands.people import conversations
 from bridge.commands.request import Request
 from bridge.commands.schedule import describe_hours
+from bridge.config import Config
 from bridge.core.cards import CardKind
 from bridge.core.conversations import Owner
 from bridge.core.devices import LinkState, Trust
@@ -16,6 +17,8 @@ from bridge.core.hours import format_time
 from bridge.core.ids import UserId
 from bridge.core.rooms import Presence, Room
 from bridge.core.rules import Rules
+from bridge.core.spending import Spender, Totals, month_of
+from bridge.relay.budgets import describe_limit, limits_on, spender_for
 from bridge.relay.notices import visitor_link
 from bridge.relay.turns.failures import fault_phrase
 from bridge.relay.turns.replies import label_for
@@ -34,7 +37,7 @@ async def status(request: Request) -> Phrase:
     questions = len(await tx.cards.pending(CardKind.QUESTION, owner.id))
     meetings = len(await tx.cards.pending(CardKind.MEETING, owner.id))
     usage = await tx.turns.usage(owner.id, None, request.now)
-    limit = request.services.config.limits.turns_per_owner_per_day
+    limit = request.services.config.limits.of(owner.id).turns_per_owner_per_day
     return lines(
         Phrase("status.on", backend=owner.backend) if owner.is_on else Phrase("status.off"),
         *([fault_phrase(owner.fault)] if owner.fault else []),
@@ -50,6 +53,32 @@ async def status(request: Request) -> Phrase:
         Phrase("status.chats", chats=len(rooms), waiting=waiting, drafts=drafts),
         Phrase("status.cards", questions=questions, meetings=meetings),
         Phrase("status.usage", used=usage.owner_day, limit=limit),
+        *await _this_month(tx, request.services.config, owner),
+    )
+
+
+async def _this_month(tx: Transaction, config: Config, owner: Owner) -> list[Phrase]:
+    used = await tx.ledger.by_spender(month_of(tx.now), owner.id)
+    told = [_use(*each) for each in used.items()] or [Phrase("usage.nothing")]
+    if owner.backend in config.backends:
+        spender = spender_for(config, owner.id, owner.backend, owner.token)
+        told += map(describe_limit, await limits_on(tx, config, spender))
+    return told
+
+
+def _use(spender: Spender, totals: Totals) -> Phrase:
+    tokens: str | Phrase = f"{totals.tokens:,}"
+    if not totals.tokens:
+        tokens = Phrase("usage.unknown")
+    elif totals.unreported_turns:
+        tokens = Phrase("usage.at_least", count=tokens)
+    return Phrase(
+        "usage.month",
+        backend=spender.backend,
+        payer=Phrase(f"payer.{spender.payer}"),
+        turns=f"{totals.turns:,}",
+        tokens=tokens,
+        minutes=f"{totals.call_minutes:g}",
     )
 
 

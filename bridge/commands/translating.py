@@ -8,6 +8,7 @@ from bridge.commands.calendar import holds_an_address
 from bridge.commands.helping import usage
 from bridge.commands.people import conversations
 from bridge.commands.request import Request
+from bridge.commands.spending import asking_a_model
 from bridge.companions.openai.plain import complete
 from bridge.config import OpenAiBackend
 from bridge.core.syntax import parse_command
@@ -61,13 +62,16 @@ async def translate(request: Request, backend: OpenAiBackend, sentence: str) -> 
     async with request:  # Which ends its transaction.
         names = [room.visitor_name or "" for room in await conversations(request)]
     sentence, hidden = _without_names(sentence, [*names, *_ID.findall(sentence)])
-    is_theirs = owner.backend == request.services.config.assistant.backend and not owner.fault
+    name = request.services.config.assistant.backend
+    assert name, "`backend_for` has found it"
+    own_key = owner.token if owner.backend == name and not owner.fault else ""
     instructions = _INSTRUCTIONS.format(
         commands="\n".join(usage(name).plain() for name in OFFERED),
         most=MOST_COMMANDS,
         now=moment_phrase(request.now, owner.rules.zone).plain(),
     )
-    answer = await complete(backend, owner.token if is_theirs else "", instructions, sentence)
+    async with asking_a_model(request, name, own_key) as meter:
+        answer = await complete(backend, own_key, instructions, sentence, meter)
     answer = _STAND_IN.sub(lambda found: hidden.get(found[0].title(), found[0]), answer)
     found = (_command_in(request, line) for line in answer.splitlines())
     return list(dict.fromkeys(filter(None, found)))[:MOST_COMMANDS]

@@ -3,6 +3,7 @@
 from bridge.commands.audiences import audience_named
 from bridge.commands.note_lists import notes_it_had
 from bridge.commands.request import Refusal, Request
+from bridge.commands.spending import asking_a_model
 from bridge.companions.errors import CompanionError
 from bridge.core.headings import folded, parse_as
 from bridge.core.ids import UserId
@@ -32,11 +33,11 @@ async def try_out(request: Request) -> Phrase:
     companion = services.companions[owner.backend]
     if utf16_length(text) > (longest := companion.abilities.max_question_length):
         raise Refusal(Phrase("try.too_long", longest=longest))
-    await request.prepare_to_ask_a_model()
     server = services.config.backends[owner.backend].base_url
-    rehearser = Rehearser(services.database, services.knowledge, companion, server)
     try:
-        tried = await rehearser.rehearse(owner, request.name, request.room, visitor, text)
+        async with asking_a_model(request, owner.backend, owner.token) as meter:
+            rehearser = Rehearser(services.database, services.knowledge, companion, server, meter)
+            tried = await rehearser.rehearse(owner, request.name, request.room, visitor, text)
     except CompanionError as error:
         raise Refusal(
             with_reason(Phrase("try.failed", cause=str(error) or error.kind), error)

@@ -13,6 +13,7 @@ from bridge.core.context import Exchange
 from bridge.core.conversations import Rehearsal
 from bridge.core.ids import RoomId, RoomKey, TurnId, UserId
 from bridge.core.media import File, PictureLimits
+from bridge.core.spending import Meter
 from bridge.core.turns import ToolCall, ToolResult
 
 Checkpoint = NewType("Checkpoint", str)
@@ -70,6 +71,8 @@ class Question:
     """It must reach the model in a way that a visitor cannot imitate."""
     is_withdrawn: Callable[[], Awaitable[bool]] = field(default=_never, repr=False, compare=False)
     """Whether a note or a message in it has been taken back. Ask after any long wait."""
+    meter: Meter = field(default_factory=Meter, repr=False, compare=False)
+    """A backend that reports tokens adds them here, even if the attempt then fails."""
 
     async def confirm(self) -> None:
         if await self.is_withdrawn():

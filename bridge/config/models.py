@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from bridge.config import requests, values
 from bridge.core.durations import format_duration
 from bridge.core.ids import UserId, matches, server_of
+from bridge.core.spending import Measure
 
 _SHORTEST_RETENTION = timedelta(days=1)
 
@@ -54,8 +55,25 @@ class Matrix(Section):
         return password
 
 
+def _caps(turns: int | None, tokens: int | None, call_minutes: int | None) -> dict[Measure, int]:
+    caps = {Measure.TURNS: turns, Measure.TOKENS: tokens, Measure.CALL_MINUTES: call_minutes}
+    return {measure: cap for measure, cap in caps.items() if cap}
+
+
+class Budget(Section):
+    turns: values.Count | None = None
+    tokens: values.LargeCount | None = None
+    call_minutes: values.Count | None = None
+    includes_own_keys: bool = False
+
+    @property
+    def monthly(self) -> dict[Measure, int]:
+        return _caps(self.turns, self.tokens, self.call_minutes)
+
+
 class AnyBackend(Section):
     owners: values.UserPatterns | None = None
+    budget: Budget = Budget()
 
     def is_open_to(self, user: UserId) -> bool:
         return self.owners is None or any(matches(pattern, user) for pattern in self.owners)
@@ -66,6 +84,16 @@ class PouchyBackend(AnyBackend):
     base_url: values.WebAddress = "https://www.pouchy.ai"
     realtime_url: values.WebAddress = "https://api.openai.com/v1/realtime"
     elevenlabs_url: values.WebAddress = "https://livekit.rtc.elevenlabs.io"
+
+    @field_validator("budget")
+    @classmethod
+    def _count_something(cls, budget: Budget) -> Budget:
+        if budget.monthly and not budget.includes_own_keys:
+            raise ValueError(
+                "would count nothing, since each owner pays Pouchy with their own key. "
+                "Add `includes_own_keys: true`, or cap each owner under `limits`."
+            )
+        return budget
 
 
 class OpenAiBackend(AnyBackend):
@@ -87,6 +115,16 @@ class NekoBackend(AnyBackend):
     template: values.Name
     access_key: values.Secret | None = None
     max_characters: values.Count = 200
+
+    @field_validator("budget")
+    @classmethod
+    def _count_no_tokens(cls, budget: Budget) -> Budget:
+        if budget.tokens:
+            raise ValueError(
+                "has `tokens`, which N.E.K.O never reports, so it would never be reached. "
+                "Give `turns` instead."
+            )
+        return budget
 
 
 Backend = Annotated[PouchyBackend | OpenAiBackend | NekoBackend, Field(discriminator="type")]
@@ -147,12 +185,44 @@ class Link(Section):
     servers: Annotated[tuple[ListedServer, ...], values.InlineList] = ()
 
 
+class OwnersLimits(BaseModel):
+    """Like `ListedServer`, it is no `Section`."""
+
+    model_config = Section.model_config
+    id: values.UserPattern
+    turns_per_visitor_per_minute: values.Count | None = None
+    turns_per_visitor_per_day: values.Count | None = None
+    turns_per_owner_per_day: values.Count | None = None
+    turns_per_owner_per_month: values.Count | None = None
+    tokens_per_owner_per_month: values.LargeCount | None = None
+    call_minutes_per_owner_per_month: values.Count | None = None
+
+
 class Limits(Section):
     turns_per_visitor_per_minute: values.Count = 10
     turns_per_visitor_per_day: values.Count = 100
     turns_per_owner_per_day: values.Count = 500
+    turns_per_owner_per_month: values.Count | None = None
+    tokens_per_owner_per_month: values.LargeCount | None = None
+    call_minutes_per_owner_per_month: values.Count | None = None
+    owners: Annotated[tuple[OwnersLimits, ...], values.InlineList] = ()
     max_message_age: values.Duration = timedelta(hours=24)
     max_draft_age: values.Duration = timedelta(hours=12)
+
+    def of(self, owner: UserId) -> "Limits":
+        """With the keys of the first entry under `owners` that names them."""
+        own = next((each for each in self.owners if matches(each.id, owner)), None)
+        if own is None:
+            return self
+        return self.model_copy(update=own.model_dump(exclude={"id"}, exclude_none=True))
+
+    @property
+    def monthly(self) -> dict[Measure, int]:
+        return _caps(
+            self.turns_per_owner_per_month,
+            self.tokens_per_owner_per_month,
+            self.call_minutes_per_owner_per_month,
+        )
 
 
 class Sessions(Section):

@@ -51,7 +51,7 @@ def _inline_list(value: object) -> object:
     try:
         return yaml.safe_load(value) if isinstance(value, str) and _filled(value) else value
     except (yaml.YAMLError, RecursionError):
-        raise ValueError('is not a list. Write it like [{name: a.org, url: "…"}].') from None
+        raise ValueError('is not a list. Write it like [{key: "…", other: "…"}].') from None
 
 
 def _listed(value: object) -> object:
@@ -161,6 +161,7 @@ BackendName = Annotated[str, AfterValidator(_backend_name)]
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
 Directory = Annotated[Path, BeforeValidator(_filled), AfterValidator(_directory)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
+LargeCount = Annotated[int, Field(ge=1, le=1_000_000_000_000)]
 ListenAddress = Annotated[str, _AsMeant, AfterValidator(_listen_address)]
 HostsAndPorts = Annotated[tuple[ListenAddress, ...], BeforeValidator(_listed)]
 MatrixUser = Annotated[UserId, _AsMeant, AfterValidator(_user_id)]

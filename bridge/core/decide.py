@@ -68,18 +68,18 @@ def decide(
         return Leave(Reason.TOO_LONG)
     if message.cause is Cause.SPEECH:  # A caller waits for no grace period, and speaks often.
         hold = _backend_hold(message, conversation, limits, now)
-        return hold or daily_limit(usage, limits) or Proceed()
+        return hold or limit_reached(usage, limits) or Proceed()
     grace_ends = message.sent_at + rules.grace
     is_handed_over = rules.is_away(now) or any(each.card for each in conversation.waiting)
     if conversation.mode is Mode.AWAY and now < grace_ends and not is_handed_over:
         return Hold(Reason.GRACE, grace_ends)
-    if message.cause is Cause.OPT_OUT:
-        return _within_limits(usage, limits)
+    if message.cause is Cause.OPT_OUT:  # Its reply costs nothing.
+        return _within_limits(replace(usage, monthly_limit=None), limits)
     return _backend_hold(message, conversation, limits, now) or _within_limits(usage, limits)
 
 
 def _within_limits(usage: Usage, limits: Limits) -> Decision:
-    if refusal := daily_limit(usage, limits):
+    if refusal := limit_reached(usage, limits):
         return refusal
     if usage.oldest_in_minute and usage.visitor_minute >= limits.visitor_per_minute:
         if usage.visitor_loop_window >= limits.visitor_per_minute * (LOOP_WINDOW / MINUTE):
@@ -88,8 +88,10 @@ def _within_limits(usage: Usage, limits: Limits) -> Decision:
     return Proceed()
 
 
-def daily_limit(usage: Usage, limits: Limits) -> Leave | None:
+def limit_reached(usage: Usage, limits: Limits) -> Leave | None:
     """Asked before each attempt that may be billed."""
+    if usage.monthly_limit:
+        return Leave(usage.monthly_limit)
     if usage.owner_day >= limits.owner_per_day:
         return Leave(Reason.OWNER_DAILY_LIMIT)
     if usage.visitor_day >= limits.visitor_per_day:

@@ -4,6 +4,8 @@ import sys
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from bridge.core.reasons import Reason
+
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
@@ -20,6 +22,9 @@ MAX_REPLY_LENGTH = 64_000
 
 MAX_BILLS = 3
 """How many attempts at one turn may be billed."""
+
+MOST_STARTING_AT_ONCE = 100
+"""More turns than can start at one moment, on all replicas together."""
 
 MAX_MESSAGES_PER_TURN = 100
 """Each reply lists the events that it answers, and that list has to fit in the event."""
@@ -45,6 +50,8 @@ class Usage:
     visitor_loop_window: int = 0
     visitor_minute: int = 0
     oldest_in_minute: datetime | None = None
+    monthly_limit: Reason | None = None
+    """The one that has been reached, if any."""
 
 
 def utf16_length(text: str) -> int:

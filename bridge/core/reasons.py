@@ -43,6 +43,8 @@ class Reason(StrEnum):
     LOOP = "loop"
     VISITOR_DAILY_LIMIT = "visitor_daily_limit"
     OWNER_DAILY_LIMIT = "owner_daily_limit"
+    OWNER_MONTHLY_LIMIT = "owner_monthly_limit"
+    BUDGET_SPENT = "budget_spent"
     DELAYED = "delayed"
     TOO_OLD = "too_old"
     TOO_LONG = "too_long"

@@ -29,6 +29,7 @@ from bridge.store.queries.file_pieces import FilePieces
 from bridge.store.queries.generation import Generation
 from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.leases import Leases
+from bridge.store.queries.ledger import Ledger
 from bridge.store.queries.locks import Locks
 from bridge.store.queries.meetings import Meetings
 from bridge.store.queries.note_pieces import NotePieces
@@ -75,6 +76,7 @@ class Transaction:
         self.erasures = Erasures(executor, wake)
         self.inbox = Inbox(executor, wake)
         self.leases = Leases(executor, wake)
+        self.ledger = Ledger(executor, wake)
         self.locks = Locks(executor, wake)
         self.meetings = Meetings(executor, wake)
         self.note_pieces = NotePieces(executor, wake)

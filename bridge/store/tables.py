@@ -24,6 +24,7 @@ from bridge.core.cards import Approval, CardKind
 from bridge.core.devices import Trust, Verifying
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role
+from bridge.core.spending import Payer
 from bridge.core.tickets import Outcome
 from bridge.core.turns import Cause
 from bridge.store.columns import Moment, Numbers, Sealed, Serial, Word
@@ -332,6 +333,23 @@ turns = Table(
     Index(None, "room", "started_at"),
     _open("turns_open", "room"),
     _finished("turns_finished"),
+)
+
+# It names no other row and no visitor, so that neither pruning nor an erasure touches it.
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    Column("month", Text, nullable=False),  # As 2026-01, in UTC.
+    Column("owner", Text, nullable=False),
+    Column("backend", Text, nullable=False),
+    Column("payer", Word(Payer), nullable=False),
+    Column("turns", BigInteger, nullable=False),
+    Column("reported_turns", BigInteger, nullable=False),
+    Column("input_tokens", BigInteger, nullable=False),
+    Column("output_tokens", BigInteger, nullable=False),
+    Column("call_seconds", BigInteger, nullable=False),
+    Index(None, "month", "owner"),
 )
 
 # Cards name no room row either, so that an erasure frees no number.

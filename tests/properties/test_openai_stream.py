@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from bridge.companions.errors import CompanionError, Unavailable
 from bridge.companions.openai.completion import read_completion
 from bridge.companions.openai.transport import Key, Response
+from bridge.core.spending import Meter
 from tests.properties.strategies import cuts, damaged, event_stream, junk, line_ends, seeded, words
 
 CALL = {"index": 0, "id": "c", "function": {"name": "notify_owner", "arguments": "{}"}}
@@ -25,7 +26,7 @@ def body_of(events, end="\n"):
 
 def completion(body, cuts):
     response = Response(event_stream(body, cuts), Key("", is_owners=False))
-    return asyncio.run(read_completion(response, [].append))
+    return asyncio.run(read_completion(response, [].append, Meter()))
 
 
 @seeded

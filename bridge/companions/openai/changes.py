@@ -7,6 +7,7 @@ from enum import StrEnum
 
 class Change(StrEnum):
     NO_STREAM = "no streaming"
+    NO_STREAM_OPTIONS = "no stream_options"
     NO_SYSTEM_ROLE = "no system role"
     NO_PICTURES = "no pictures"
     NO_TOOLS = "no tools"
@@ -54,6 +55,7 @@ _UNWANTED = r"is unsupported|extra.(inputs|forbidden)|unknown (field|name|param)
 BOTCHED_CALL = _once(Change.NO_TOOLS)
 
 _REMEDIES = {
+    r"stream_options|include_usage": _lasting(Change.NO_STREAM_OPTIONS),
     r"use .?max_completion_tokens": _lasting(Change.NEWER_CAP),
     CAN_AFFORD_A_MODEST_CAP: _lasting(Change.MODEST_CAP),
     r"text content blocks must": _lasting(Change.NO_EMPTY_TEXT, Change.PAST_CALLS_AS_TEXT),
@@ -78,6 +80,8 @@ _REMEDIES = {
 
 GUESS = _once(Change.NO_PICTURES)
 """For a refusal that names no cause."""
+GUESS_AT_FIRST = _once(Change.NO_STREAM_OPTIONS)
+"""Until the server has taken that field. If a wrong guess lasted, no tokens would be counted."""
 GUESS_AFTER_A_CALL = _once(Change.NO_ADDITIONS, Change.NO_TOOLS)
 
 

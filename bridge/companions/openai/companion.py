@@ -7,7 +7,7 @@ from functools import partial
 
 from bridge.companions.errors import AgentFailed, BadToken, CompanionError, Rejected
 from bridge.companions.openai.changes import Change
-from bridge.companions.openai.failures import Declined, Doubtful
+from bridge.companions.openai.failures import Declined, Doubtful, TimedOut
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.probes import Probe, greet, probe
 from bridge.companions.openai.size import USUAL_LIMIT
@@ -17,6 +17,7 @@ from bridge.companions.protocol import Abilities, ChatInfo, Grant, Host, Questio
 from bridge.config.models import OpenAiBackend
 from bridge.core.ids import RoomKey, TurnId, UserId
 from bridge.core.media import File, PictureLimits
+from bridge.core.spending import Meter
 from bridge.core.tokens import find_token
 
 MAX_UNSETTLED = 1000
@@ -41,7 +42,7 @@ class OpenAiCompanion:
         self._host = host
         self._timing = timing or Timing()
         self._model = Model(config, request_limit)
-        self._unsettled: dict[tuple[RoomKey, TurnId], tuple[ChatInfo, Reply]] = {}
+        self._unsettled: dict[tuple[RoomKey, TurnId], tuple[ChatInfo, Reply, Meter]] = {}
         self._too_old: dict[RoomKey, TurnId] = {}
         """For a conversation whose history was objected to, the last turn that had to go."""
         self._tried: dict[tuple[RoomKey, TurnId], tuple[dict[Change, bool], int]] = {}
@@ -64,7 +65,8 @@ class OpenAiCompanion:
 
     async def ask(self, chat: ChatInfo, question: Question) -> Reply:
         if (chat.conversation, question.turn) in self._unsettled:
-            _, reply = self._unsettled[chat.conversation, question.turn]
+            _, reply, unrecorded = self._unsettled[chat.conversation, question.turn]
+            question.meter.counts, question.meter.is_free = unrecorded.counts, True
             return reply
         key = Key.choose(self._config.api_key, chat.token)
         turns = [exchange.turn for exchange in question.history]
@@ -92,10 +94,13 @@ class OpenAiCompanion:
             if len(self._tried) > MAX_UNSETTLED:
                 del self._tried[next(iter(self._tried))]
             raise
+        except TimedOut:  # The model may be at work on a request that it has not begun to answer.
+            question.meter.counts.append(None)
+            raise
         finally:
             if (cut := len(history) - len(turn.history)) and not chat.rehearsal:
                 self._too_old[chat.conversation] = history[cut - 1].turn
-        self._unsettled[chat.conversation, question.turn] = chat, reply
+        self._unsettled[chat.conversation, question.turn] = chat, reply, question.meter
         if len(self._unsettled) > MAX_UNSETTLED:
             del self._unsettled[next(iter(self._unsettled))]
         return reply
@@ -122,6 +127,6 @@ class OpenAiCompanion:
         return True
 
     def dismiss(self, owner: UserId, visitor: UserId | None = None) -> None:
-        for turn, (chat, _) in list(self._unsettled.items()):
+        for turn, (chat, *_) in list(self._unsettled.items()):
             if chat.owner == owner and visitor in (None, chat.visitor):
                 del self._unsettled[turn]

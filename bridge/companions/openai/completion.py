@@ -11,8 +11,10 @@ from bridge.companions.openai.changes import BOTCHED_CALL
 from bridge.companions.openai.failures import Declined
 from bridge.companions.openai.fragments import grouped, merged
 from bridge.companions.openai.transport import Response
+from bridge.core.spending import Meter, TokenCount, token_count
 from bridge.core.wire import (
     Json,
+    count_at,
     object_at,
     objects_at,
     parse_object,
@@ -66,9 +68,19 @@ class Completion:
     was_streamed: bool = False
 
 
-async def read_completion(response: Response, on_output: Callable[[str], None]) -> Completion:
+async def read_completion(
+    response: Response, on_output: Callable[[str], None], meter: Meter
+) -> Completion:
     """`on_output` is told each piece of text, and an empty one for reasoning or part of a call."""
     assembly = _Assembly(on_output, response.is_stream)
+    try:
+        return await _assemble(response, assembly)
+    finally:
+        if assembly.has_output or assembly.tokens:
+            meter.counts.append(assembly.tokens)
+
+
+async def _assemble(response: Response, assembly: "_Assembly") -> Completion:
     if not response.is_stream:
         body = await response.read()
         if not objects_at(body, "choices"):  # Some servers report a failure under a 200.
@@ -87,7 +99,8 @@ async def read_completion(response: Response, on_output: Callable[[str], None]) 
 
 class _Assembly:
     def __init__(self, on_output: Callable[[str], None], is_stream: bool) -> None:
-        self.has_ended = False
+        self.has_ended = self.has_output = False
+        self.tokens: TokenCount | None = None
         self._on_output = on_output
         self._is_stream = is_stream
         self._is_cut_short = False
@@ -95,12 +108,14 @@ class _Assembly:
         self._length = 0
 
     def add(self, body: Json, key: str) -> None:
+        self.tokens = _tokens(body) or self.tokens  # Some servers give a running total.
         for choice in objects_at(body, "choices")[:1]:
             self._fragments.append(fragment := object_at(choice, key))
             self._length += len(piece := _text(fragment))
             if self._length > MAX_CHARACTERS:
                 raise AgentFailed("the reply is too long")
             if any(value for name, value in fragment.items() if name != "role"):
+                self.has_output = True
                 self._on_output(piece)
             reasons = _endings(choice)
             self._is_cut_short |= bool(reasons & _TOO_LONG)
@@ -116,6 +131,17 @@ class _Assembly:
         message = merged([each | {"content": None, "tool_calls": None} for each in self._fragments])
         message["content"] = _content_in_parts(self._fragments) or text
         return Completion(text.strip(), calls, message, self._is_cut_short, self._is_stream)
+
+
+def _tokens(body: Json) -> TokenCount | None:
+    """Some servers put `usage` in the choice, or in a field of their own."""
+    for holder in (body, object_at(body, "x_groq"), *objects_at(body, "choices")[:1]):
+        if usage := object_at(holder, "usage"):
+            read, written = count_at(usage, "prompt_tokens"), count_at(usage, "completion_tokens")
+            if read is not None and (total := count_at(usage, "total_tokens")):
+                written = max(written or 0, total - read)  # Reasoning may be in the total alone.
+            return token_count(read, written)
+    return None
 
 
 def _call(fragments: Sequence[Json], place: int) -> Call:

@@ -10,6 +10,7 @@ from bridge.companions.openai.size import USUAL_LIMIT
 from bridge.companions.openai.transport import Key, Transport
 from bridge.config.models import OpenAiBackend
 from bridge.config.requests import parse_headers
+from bridge.core.spending import Meter
 from bridge.core.wire import Json
 
 log = structlog.get_logger()
@@ -23,6 +24,7 @@ class Model:
         self.request_limit = request_limit
         self.reasons_unmarked = False
         """It has begun a text with reasoning that only a closing marker gave away."""
+        self.has_taken_stream_options = False
         self._transport = Transport(config.base_url, headers=parse_headers(config.headers))
         allowed = {Change.NO_TOOLS: config.tools, Change.NO_PICTURES: config.vision}
         self._chosen = frozenset(change for change, is_on in allowed.items() if not is_on)
@@ -42,6 +44,7 @@ class Model:
     def settings(self, changes: Set[Change]) -> Json:
         """The fields of a request beside its prompt. The operator's have the last word."""
         body: Json = {"model": self.config.model, "stream": True}
+        body["stream_options"] = {"include_usage": True}
         if cap := self.config.max_reply_tokens or (Change.MODEST_CAP in changes and MODEST_CAP):
             body["max_completion_tokens" if Change.NEWER_CAP in changes else "max_tokens"] = cap
         if Change.NO_REASONING in changes:
@@ -49,12 +52,20 @@ class Model:
         body.update(self.config.extra_body or {})
         if Change.NO_STREAM in changes:
             body["stream"] = False
-            body.pop("stream_options", None)
+        if Change.NO_STREAM_OPTIONS in changes or not (body["stream"] and body["stream_options"]):
+            del body["stream_options"]
         return body
 
     async def complete(
-        self, key: Key, body: Json, texts: Sequence[str], on_output: Callable[[str], None]
+        self,
+        key: Key,
+        body: Json,
+        texts: Sequence[str],
+        on_output: Callable[[str], None],
+        meter: Meter,
     ) -> Completion:
         """`texts` are people's, and are taken out of whatever the server says of a failure."""
         async with self._transport.post(key, "/chat/completions", body, texts) as response:
-            return await read_completion(response, on_output)
+            completion = await read_completion(response, on_output, meter)
+        self.has_taken_stream_options |= "stream_options" in body
+        return completion

@@ -3,18 +3,21 @@
 from collections.abc import Set
 
 from bridge.companions.errors import AgentFailed
-from bridge.companions.openai.changes import Change
+from bridge.companions.openai.changes import GUESS_AT_FIRST, Change
 from bridge.companions.openai.failures import Declined
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key, deadline
 from bridge.companions.output import parse_output
 from bridge.config.models import OpenAiBackend
+from bridge.core.spending import Meter
 from bridge.core.wire import Json
 
 SECONDS = 120
 
 
-async def complete(config: OpenAiBackend, owners_key: str, instructions: str, text: str) -> str:
+async def complete(
+    config: OpenAiBackend, owners_key: str, instructions: str, text: str, meter: Meter
+) -> str:
     """The model's answer, less its reasoning. Raises only a `CompanionError`."""
     model, key = Model(config), Key.choose(config.api_key, owners_key)
     changes: set[Change] = set()
@@ -22,10 +25,11 @@ async def complete(config: OpenAiBackend, owners_key: str, instructions: str, te
         while True:  # Each pass but the last makes a change, and those run out.
             body = _request(model, changes, instructions, text)
             try:
-                completion = await model.complete(key, body, [text], lambda _: None)
+                completion = await model.complete(key, body, [text], lambda _: None, meter)
                 break
             except Declined as refusal:
-                changes.update(each for remedy in refusal.remedies for each in remedy.changes)
+                remedies = refusal.remedies or [GUESS_AT_FIRST]
+                changes.update(each for remedy in remedies for each in remedy.changes)
                 if refusal.may_be_billed or _request(model, changes, instructions, text) == body:
                     raise
     if completion.is_cut_short:  # Half a line may mean something else than the whole.

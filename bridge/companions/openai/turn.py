@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable, Set
 from dataclasses import replace
 
 from bridge.companions.errors import AgentFailed, CompanionError, Moderated, Rejected, Unavailable
-from bridge.companions.openai.changes import GUESS, GUESS_AFTER_A_CALL, Change
+from bridge.companions.openai.changes import GUESS, GUESS_AFTER_A_CALL, GUESS_AT_FIRST, Change
 from bridge.companions.openai.completion import MAX_CALLS, Call, Completion
 from bridge.companions.openai.failures import Declined, Doubtful, OutOfTokens, Overflow
 from bridge.companions.openai.model import Model
@@ -115,7 +115,8 @@ class Turn:
         while True:  # Each pass but one makes a change or drops something, and both run out.
             body, self._text_so_far = self._request(self.changes), None
             try:
-                raw = await self._model.complete(self._key, body, self._texts(), self._on_output)
+                texts, meter = self._texts(), self._question.meter
+                raw = await self._model.complete(self._key, body, texts, self._on_output, meter)
                 return self._parsed(raw)
             except Rejected as error:
                 if isinstance(error, Doubtful) and self._greet and not self._has_greeted:
@@ -160,6 +161,9 @@ class Turn:
     def _change(self, error: Rejected) -> bool:
         hinted = error.remedies if isinstance(error, Declined) else ()
         guesses = [GUESS, GUESS_AFTER_A_CALL] if self._rounds else [GUESS]
+        is_unexplained = type(error) is Declined and not hinted and self._text_so_far is None
+        if is_unexplained and not self._model.has_taken_stream_options:
+            guesses.insert(0, GUESS_AT_FIRST)
         if isinstance(error, Moderated) or (isinstance(error, Overflow) and self.history):
             return False
         refused = self._request(self.changes)

@@ -15,6 +15,7 @@ from bridge.companions.pouchy.wire import (
     Oversized,
 )
 from bridge.companions.protocol import ChatInfo, ForOwner, ForOwnerKind, Host
+from bridge.core.spending import TokenCount
 
 
 class EventRouter:
@@ -26,6 +27,8 @@ class EventRouter:
         self._position = position
         self._tools = tools
         self.clips = Clips()
+        self._last_answered: Turn | None = None
+        """The turn whose reply is the stream's latest message."""
         self.endings = 0
         """Counts signs that some turn has ended, which a turn that met a 409 waits for."""
 
@@ -33,6 +36,8 @@ class EventRouter:
         if ack.speaks and isinstance(frame.event, Message):
             # A message known from its done frame counts too: only the stream shows the order.
             self.clips.hear_message(frame.event.id)
+        if isinstance(frame.event, Message):
+            self._last_answered = turn if turn and turn.is_named_by(frame.event) else None
         # An event that names no turn, and is from before the handshake, is not about this post.
         is_stale = frame.cursor is not None and frame.cursor <= ack.resume_cursor
         match event := frame.event:
@@ -42,6 +47,10 @@ class EventRouter:
                 self._tools.answer(calls, turn)
             case Clip(link):
                 self.clips.hear_clip(link)
+            case TokenCount():
+                if turn and turn is self._last_answered:
+                    turn.tokens = turn.tokens or event
+                self._last_answered = None
             case Oversized():
                 if turn and turn.may_be_running and not is_stale:
                     turn.is_too_long = True

@@ -41,6 +41,7 @@ from bridge.companions.pouchy.turn import Turn
 from bridge.companions.pouchy.wire import Ack, Frame, Message
 from bridge.companions.protocol import CallAccess, ChatInfo, Host, Question, Reply, Utterance
 from bridge.core.backoff import backoff
+from bridge.core.spending import TokenCount
 from bridge.core.wire import text_at
 
 log = structlog.get_logger()
@@ -89,10 +90,12 @@ class Session:
         except CompanionError:
             if not turn.is_silenced:
                 raise
+        if turn.reply and turn.reply.reply_to and not (turn.has_verdict or turn.is_silenced):
+            await self._recover_verdict(turn, turn.reply, question)
+        # Not sooner: an attempt that is repeated for free would report the same tokens again.
+        question.meter.counts.append(await self._tokens_of(turn))
         if turn.is_silenced:
             return Reply("")
-        if turn.reply and turn.reply.reply_to and not turn.has_verdict:
-            await self._recover_verdict(turn, turn.reply, question)
         if turn.is_blocked:
             # No reply will carry this checkpoint, and a restart must not meet the canned text.
             await self._position.save()
@@ -175,7 +178,7 @@ class Session:
                 session, again = self._position.session, Question(turn.id, question.text)
                 async with asyncio.timeout(self._api.timing.request):
                     done = await self._api.send_input(session, str(reply.reply_to), again)
-                turn.is_blocked = done.is_blocked
+                turn.is_blocked, turn.tokens = done.is_blocked, done.tokens or turn.tokens
         turn.has_verdict = True
 
     def _is_warm(self) -> bool:
@@ -227,6 +230,7 @@ class Session:
         done = await self._poster.post(turn, question, self._ack)
         self._tools.answer(done.owed, turn)
         turn.is_too_long |= done.is_oversized
+        turn.tokens = done.tokens or turn.tokens
         if done.message and not done.is_duplicate:  # It was never paused, so it called nothing.
             turn.calls.clear()
         if done.message and not done.message.reply_to:
@@ -260,6 +264,16 @@ class Session:
         endings = self._router.endings
         pause = backoff(conflicts, first=self._api.timing.first_retry)
         await self._listener.wait_for(lambda: self._router.endings != endings, pause)
+
+    async def _tokens_of(self, turn: Turn) -> TokenCount | None:
+        """A turn that was paused for a tool has no done frame at its end, but only the stream."""
+        if turn.reply and turn.reply.reply_to and turn.calls and not turn.tokens:
+            with contextlib.suppress(CompanionError):
+                await self._listener.wait_for(lambda: bool(turn.tokens), self._api.timing.usage)
+        tokens = turn.tokens
+        if turn.has_failed:  # Its next attempt has a bill of its own.
+            turn.tokens = None
+        return tokens
 
     async def _wait_for_clip(self, reply: Message) -> str | None:
         if not (self._chat.wants_speech and self._ack.speaks and reply.text.strip()):

@@ -20,6 +20,9 @@ class Timing:
     speech: float = 5.0
     """For a reply's audio clip. The text waits too, and a companion may never send one."""
 
+    usage: float = 0.25
+    """For the token counts that follow a reply on the stream. The reply waits too."""
+
     download: float = 30.0
 
     backlog: float = 60.0

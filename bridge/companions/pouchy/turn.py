@@ -8,6 +8,7 @@ from bridge.companions.errors import AgentFailed
 from bridge.companions.pouchy import briefings
 from bridge.companions.pouchy.wire import Message
 from bridge.companions.protocol import Question
+from bridge.core.spending import TokenCount
 from bridge.core.turns import ToolCall
 
 
@@ -29,6 +30,7 @@ class Turn:
         self.is_asked_anew = False
         """In this attempt, the server was found to have lost a post that it may have run."""
         self.reply: Message | None = None
+        self.tokens: TokenCount | None = None
         self.has_failed = False
         self.is_too_long = False
         """Something too large to read has come. It was the reply, unless another is known."""

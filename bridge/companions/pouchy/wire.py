@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from httpx_sse import ServerSentEvent
 
 from bridge.companions.errors import Unavailable
+from bridge.core.spending import TokenCount, token_count
 from bridge.core.turns import ToolCall
 from bridge.core.wire import Json, count_at, list_at, object_at, objects_at, parse_object, text_at
 from bridge.http import OVERSIZED
@@ -90,7 +91,8 @@ class CallsOwed:
     calls: tuple[ToolCall, ...]
 
 
-Event = Message | Clip | Confirmation | AgentError | Oversized | CallsOwed
+Event = Message | Clip | Confirmation | AgentError | Oversized | CallsOwed | TokenCount
+"""A `TokenCount` names no turn. It follows the reply that it is for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +113,7 @@ class Done:
     is_blocked: bool = False
     is_duplicate: bool = False
     is_oversized: bool = False
+    tokens: TokenCount | None = None
 
 
 def parse_ack(body: Json, api_version: str) -> Ack:
@@ -140,6 +143,7 @@ def parse_done(body: Json) -> Done:
         owed=_calls(objects_at(body, "toolCalls")),
         is_blocked=body.get("blocked") is True,
         is_duplicate=body.get("duplicate") is True,
+        tokens=_tokens(object_at(body, "usage"), "inputTokens", "outputTokens"),
     )
 
 
@@ -173,10 +177,16 @@ def _event(envelope: Json) -> Event | None:
             return Confirmation(_id(envelope), text_at(payload, "summary"))
         case "companion.tool_call":
             return CallsOwed(_calls([payload]))
+        case "control.usage":
+            return _tokens(payload, "promptTokens", "completionTokens")
         case "control.error" if payload.get("code") == "agent_error":
             return AgentError(_id(envelope))
     # `companion.social_message` ends here too. It is the owner's private mail, and is never read.
     return None
+
+
+def _tokens(usage: Json, read: str, written: str) -> TokenCount | None:
+    return token_count(count_at(usage, read), count_at(usage, written))
 
 
 def _id(envelope: Json) -> str:

@@ -141,6 +141,7 @@ class Session:
             "usage": {"inputTokens": len(turn.text), "outputTokens": len(text)},
             **marks,
         }
+        self.emit("control.usage", {"promptTokens": len(turn.text), "completionTokens": len(text)})
         if reply.audio_url and "voice" in self.modalities:
             self.emit("companion.audio", {"url": reply.audio_url})
         if turn.turn_id:

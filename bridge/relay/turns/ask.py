@@ -112,6 +112,7 @@ class Asker:
     async def _speak(self, account: Account, plan: Ask, woken: asyncio.Event) -> Spoken:
         speaker = self.speakers.get(plan.turn.room)
         if speaker is None:
+            _note_failure(plan, may_be_billed=False)
             return Spoken("")
         utterance = speaker.begin()
 
@@ -140,10 +141,12 @@ class Asker:
     ) -> Reply | CompanionError:
         try:
             if (question := await self.questions.prepare(account, plan)) is None:
+                _note_failure(plan, may_be_billed=False)
                 return Reply("")
-            question = replace(question, on_progress=on_progress)
+            question = replace(question, on_progress=on_progress, meter=plan.meter)
             reply = await self.filter.ask(plan.companion, plan.chat, question)
         except CompanionError as error:
+            _note_failure(plan, may_be_billed=error.may_be_billed)
             return error
         needs_voice = plan.chat.wants_speech and not plan.companion.abilities.can_speak
         return await with_voice_message(reply, self.speech) if needs_voice else reply
@@ -167,8 +170,15 @@ class Asker:
         return not isinstance(outlook, Leave | Propose)
 
 
+def _note_failure(plan: Ask, *, may_be_billed: bool) -> None:
+    """Where a repeat is free, the ledger has the turn only once, and so must keep it."""
+    if not plan.companion.abilities.remembers_turns:
+        plan.meter.note_failure(may_be_billed=may_be_billed)
+
+
 async def record_result(plan: Ask, result: Result, tx: Transaction) -> None:
     room, turn = plan.conversation.room, plan.turn
+    await tx.ledger.add(plan.month, plan.spender, plan.meter.correction)
     if isinstance(result, Spoken):
         await _record_spoken(tx, plan, result)
         return

@@ -28,7 +28,7 @@ _STANDING = {
     *(Reason.NOT_ENROLLED, Reason.OFF, Reason.PAUSED, Reason.LOOP, Reason.BRIDGED),
     *(Reason.BLOCKED, Reason.NOT_ALLOWED, Reason.OUTSIDE_HOURS, Reason.NO_ZONE),
     *(Reason.VISITOR_DAILY_LIMIT, Reason.OWNER_DAILY_LIMIT, Reason.NO_CONTROL_ROOM),
-    Reason.OPTED_OUT,
+    *(Reason.OPTED_OUT, Reason.OWNER_MONTHLY_LIMIT, Reason.BUDGET_SPENT),
 }
 """States that last, of which an owner hears once; any other reason is news each time."""
 _NO_NEWS = {Reason.ANSWERED, Reason.SILENT, Reason.WITHHELD, Reason.TAKEOVER, Reason.DRAFT_DROPPED}

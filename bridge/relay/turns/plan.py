@@ -20,18 +20,20 @@ from bridge.core.decide import (
     Proceed,
     Propose,
     burst_hold,
-    daily_limit,
     decide,
     decide_again,
     decide_draft,
+    limit_reached,
     one_turn,
 )
-from bridge.core.ids import EventId
-from bridge.core.limits import MAX_MESSAGES_PER_TURN, Limits, Usage
+from bridge.core.ids import EventId, UserId
+from bridge.core.limits import MAX_MESSAGES_PER_TURN, MOST_STARTING_AT_ONCE, Limits, Usage
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster, misfit
+from bridge.core.spending import Meter, Spender, Totals, month_of
 from bridge.core.transcript import Transcript
 from bridge.core.turns import FIXED_REPLIES, Cause, Turn
+from bridge.relay import budgets
 from bridge.relay.accounts.admission import as_admitted
 from bridge.relay.intake.typists import Typists
 from bridge.relay.notices.drafts import propose
@@ -48,8 +50,6 @@ log = structlog.get_logger()
 
 _SHORT_EXCHANGE = 20
 """In characters. It says how many messages to read, to fill a history of a given length."""
-_NEAR_THE_LIMIT = 100
-"""More turns than can start at one moment, on all replicas together."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +70,10 @@ class Ask:
     label: str
     language: str
     is_repeat: bool
+    spender: Spender
+    month: str
+    """The one in which the ledger has this attempt."""
+    meter: Meter
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,21 +102,19 @@ class Planner:
     ) -> None:
         self._speakers = speakers
         self._config, self._companions, self._typists = config, companions, typists
-        self._limits = Limits(
-            visitor_per_minute=config.limits.turns_per_visitor_per_minute,
-            visitor_per_day=config.limits.turns_per_visitor_per_day,
-            owner_per_day=config.limits.turns_per_owner_per_day,
-            max_age=config.limits.max_message_age,
-            draft_lifetime=config.limits.max_draft_age,
-        )
 
     async def plan(self, tx: Transaction, stored: Conversation, roster: Roster) -> Plan:
         conversation, room = self._as_it_stands(stored, roster), stored.room
         if conversation.has_retractions and room.account in roster.joined:
             return Retract(await tx.outbox.retracted(room.key))
+        plan: Plan = Rest(room, None)
         if conversation.turn:
-            return await self._continue(tx, conversation, conversation.turn)
-        return await self._begin(tx, conversation) if conversation.waiting else Rest(room, None)
+            plan = await self._continue(tx, conversation, conversation.turn)
+        elif conversation.waiting:
+            plan = await self._begin(tx, conversation)
+        if conversation.owner:
+            await budgets.tell_of_limits(tx, self._config, self._spender(conversation.owner))
+        return plan
 
     async def outlook(self, tx: Transaction, turn: Turn, roster: Roster) -> Decision | Propose:
         """What would become of the turn's reply, or of its next part. It changes nothing."""
@@ -131,7 +133,25 @@ class Planner:
         conversation, owner = self._as_it_stands(stored, roster), stored.owner
         conversation = replace(conversation, past=await tx.owners.past(owner, rang_at))
         usage = await tx.turns.usage(stored.room.person, stored.visitor, tx.now)
-        return conversation, decide_call(rang_at, conversation, usage, self._limits, tx.now)
+        if conversation.owner:
+            monthly = await budgets.limits_on(tx, self._config, self._spender(conversation.owner))
+            if reached := budgets.first_reached(monthly, for_call=True):
+                usage = replace(usage, monthly_limit=reached.reason)
+        limits = self._limits(stored.room.person)
+        return conversation, decide_call(rang_at, conversation, usage, limits, tx.now)
+
+    def _limits(self, owner: UserId) -> Limits:
+        limits = self._config.limits.of(owner)
+        return Limits(
+            visitor_per_minute=limits.turns_per_visitor_per_minute,
+            visitor_per_day=limits.turns_per_visitor_per_day,
+            owner_per_day=limits.turns_per_owner_per_day,
+            max_age=limits.max_message_age,
+            draft_lifetime=limits.max_draft_age,
+        )
+
+    def _spender(self, owner: Owner) -> Spender:
+        return budgets.spender_for(self._config, owner.id, owner.backend, owner.token)
 
     def _as_it_stands(self, stored: Conversation, roster: Roster) -> Conversation:
         """With what the homeserver and the config say."""
@@ -145,7 +165,7 @@ class Planner:
         )
 
     async def _begin(self, tx: Transaction, conversation: Conversation) -> Plan:
-        room, limits, now = conversation.room, self._limits, tx.now
+        room, limits, now = conversation.room, self._limits(conversation.room.person), tx.now
         fixed = [each for each in conversation.waiting if each.cause in FIXED_REPLIES]
         spoken = [each for each in conversation.waiting if each.cause is Cause.SPEECH]
         waiting = (fixed[:1] or spoken or conversation.waiting)[:MAX_MESSAGES_PER_TURN]
@@ -188,8 +208,11 @@ class Planner:
         decision = self._decide(conversation, turn, tx.now, is_unbegun)
         if turn.has_reply and not unsent:
             decision = Leave(Reason.ANSWERED)
-        elif decision == Proceed() and not turn.has_reply and turn.is_billed:
-            decision = daily_limit(await self._usage(tx, conversation), self._limits) or decision
+        elif decision == Proceed() and not turn.has_reply and self._may_be_billed(conversation):
+            usage = await self._usage(tx, conversation)
+            if not turn.is_billed:  # The day's count has this attempt already.
+                usage = Usage(monthly_limit=usage.monthly_limit)
+            decision = limit_reached(usage, self._limits(conversation.room.person)) or decision
         match decision:
             case Hold():
                 return await _hold(tx, conversation.room, decision)
@@ -210,20 +233,34 @@ class Planner:
     ) -> Decision | Propose:
         if not (messages := conversation.messages):  # The owner wrote, or they were all deleted.
             return Leave(Reason.WITHHELD)
-        decision = decide_again(turn, messages[-1], conversation, self._limits, now)
+        limits = self._limits(conversation.room.person)
+        decision = decide_again(turn, messages[-1], conversation, limits, now)
         if decision == Proceed() and is_unbegun:
-            return decide_draft(turn, conversation, self._limits, now)
+            return decide_draft(turn, conversation, limits, now)
         return decision
 
     async def _usage(self, tx: Transaction, conversation: Conversation) -> Usage:
-        """An owner's chats start their turns side by side, until the daily limit is near."""
+        """An owner's chats start their turns side by side, until a limit is near."""
         owner, visitor = conversation.room.person, conversation.visitor
         await tx.locks.count(f"{owner} {visitor}")
         usage = await tx.turns.usage(owner, visitor, tx.now)
-        if usage.owner_day + _NEAR_THE_LIMIT < self._limits.owner_per_day:
-            return usage
-        await tx.locks.count(owner)
-        return await tx.turns.usage(owner, visitor, tx.now)
+        if usage.owner_day + MOST_STARTING_AT_ONCE >= self._limits(owner).owner_per_day:
+            await tx.locks.count(owner)
+            usage = await tx.turns.usage(owner, visitor, tx.now)
+        if conversation.owner:
+            spender = self._spender(conversation.owner)
+            if reached := await budgets.what_stops_a_turn(tx, self._config, spender):
+                return replace(usage, monthly_limit=reached.reason)
+        return usage
+
+    def _may_be_billed(self, conversation: Conversation) -> bool:
+        """Of the next attempt. False where the backend will take it for a repeat."""
+        owner, turn = conversation.owner, conversation.turn
+        assert owner, "the rules let no turn proceed without an owner"
+        if turn is None or turn.is_billed:
+            return True
+        is_same_server = turn.server in (None, self._config.backends[owner.backend].base_url)
+        return not (is_same_server and self._companions[owner.backend].abilities.remembers_turns)
 
     async def _ask(
         self, tx: Transaction, conversation: Conversation, messages: Sequence[Waiting]
@@ -235,6 +272,9 @@ class Planner:
         server, abilities = self._config.backends[owner.backend].base_url, companion.abilities
         # An attempt whose end is never learnt has to be taken for billed.
         is_billed = not abilities.remembers_turns
+        spender, month = self._spender(owner), month_of(tx.now)
+        if self._may_be_billed(conversation):
+            await tx.ledger.add(month, spender, Totals(turns=1))
         if turn:
             await tx.turns.repeat(turn, server, is_billed=is_billed)
         else:
@@ -259,7 +299,18 @@ class Planner:
         transcript = await tx.transcripts.read(room, transcript_depth(owner, abilities))
         briefing = await briefing_for(tx, conversation, transcript)
         return Ask(
-            conversation, turn, companion, chat, transcript, briefing, label, language, is_repeat
+            conversation,
+            turn,
+            companion,
+            chat,
+            transcript,
+            briefing,
+            label,
+            language,
+            is_repeat,
+            spender,
+            month,
+            Meter(),
         )
 
 

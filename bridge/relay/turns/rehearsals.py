@@ -13,6 +13,7 @@ from bridge.core.context import build_context
 from bridge.core.conversations import Conversation, Owner, Rehearsal, Waiting
 from bridge.core.ids import EventId, RoomId, RoomKey, TurnId, UserId
 from bridge.core.rooms import Role, Room, Roster
+from bridge.core.spending import Meter
 from bridge.core.transcript import Transcript
 from bridge.core.turns import ToolUse, Turn
 from bridge.relay.knowledge import Knowledge
@@ -38,6 +39,7 @@ class Rehearser:
     knowledge: Knowledge
     companion: Companion
     server: str
+    meter: Meter = field(default_factory=Meter)
 
     async def rehearse(
         self, owner: Owner, owner_name: str, control: Room, visitor: UserId | None, text: str
@@ -82,7 +84,11 @@ class Rehearser:
             rehearsal=rehearsal,
         )
         question = Question(
-            turn.id, context.question([text]), history=context.history, briefing=briefing
+            turn.id,
+            context.question([text]),
+            history=context.history,
+            briefing=briefing,
+            meter=self.meter,
         )
         try:
             asker = OutputFilter(RelayHost(self.database, self.knowledge))

@@ -1,4 +1,4 @@
-"""Requests to companions. They are also the ledger from which the limits are counted."""
+"""Requests to companions. The limits for a minute and a day are counted from them."""
 
 import re
 from collections.abc import Set
