@@ -67,6 +67,7 @@ class Rig:
         self.token = pouchy.issue_token()
         self._turn_ids = (f"fresh-{n}" for n in itertools.count())
         self._running = None
+        self.meter = None
 
     async def restart(self, *, max_sessions=10, idle_seconds=60, **timing):
         """Like a crash: only the host's memory survives."""
@@ -103,6 +104,7 @@ class Rig:
         **chat_info,
     ):
         question = Question(turn, text, is_repeat, pictures, on_progress, briefing=briefing)
+        self.meter = question.meter
         return await self.companion.ask(self.chat_info(**chat_info), question)
 
     async def say(self, text, turn=None, *, room=1, **options):

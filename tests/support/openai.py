@@ -23,6 +23,7 @@ from bridge.operating.check.models import CALL_FOR, LOOK
 from tests.support.speech import ogg_opus, tone
 
 MODEL = "simulated"
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
 
 @dataclass
@@ -87,6 +88,8 @@ class Answer:
     finish: str | None = "stop"
     """None ends the stream with neither a reason nor `[DONE]`."""
     drops_connection: bool = False
+    usage: dict | None = field(default_factory=lambda: USAGE)
+    """A stream has it only if the request asks for it."""
 
 
 @dataclass
@@ -172,7 +175,7 @@ class OpenAiSimulator:
         if not isinstance(outcome, Answer):
             return outcome.response() if isinstance(outcome, Failure) else outcome
         if self.streams and request.body.get("stream"):
-            return await _stream(http, outcome)
+            return await _stream(http, outcome, request.body.get("stream_options") or {})
         return _whole(outcome)
 
     async def _outcome(self, request):
@@ -220,7 +223,7 @@ def _pass_the_probe(request):
     return "Red." if request.images else "OK."
 
 
-async def _stream(http, answer):
+async def _stream(http, answer, options):
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(http)
     opening = (b": keep-alive\n\n", {"role": "assistant", "content": None})
@@ -233,7 +236,8 @@ async def _stream(http, answer):
         http.transport.close()
     elif answer.finish:
         ending = _chunk({}, "tool_calls" if answer.calls else answer.finish)
-        await response.write(ending + b'data: {"choices": [], "usage": {}}\n\ndata: [DONE]\n\n')
+        last = {"choices": [], "usage": answer.usage if options.get("include_usage") else {}}
+        await response.write(ending + f"data: {json.dumps(last)}\n\ndata: [DONE]\n\n".encode())
     return response
 
 
@@ -261,7 +265,8 @@ def _whole(answer):
     }
     for piece in answer.pieces:
         message |= piece if isinstance(piece, dict) else {}
-    return web.json_response({"choices": [{"message": message, "finish_reason": answer.finish}]})
+    choice = {"message": message, "finish_reason": answer.finish}
+    return web.json_response({"choices": [choice], "usage": answer.usage})
 
 
 def _call(index, name, arguments):

@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from bridge.companions.errors import AgentFailed
 from bridge.companions.openai.changes import GUESS_AT_FIRST, Change
-from bridge.companions.openai.failures import Declined
+from bridge.companions.openai.failures import Declined, Doubtful
 from bridge.companions.openai.model import Model
 from bridge.companions.openai.transport import Key, deadline
 from bridge.companions.output import parse_output
@@ -28,7 +28,8 @@ async def complete(
                 completion = await model.complete(key, body, [text], lambda _: None, meter)
                 break
             except Declined as refusal:
-                remedies = refusal.remedies or [GUESS_AT_FIRST]
+                guesses = [] if isinstance(refusal, Doubtful) else [GUESS_AT_FIRST]
+                remedies = refusal.remedies or guesses
                 changes.update(each for remedy in remedies for each in remedy.changes)
                 if refusal.may_be_billed or _request(model, changes, instructions, text) == body:
                     raise

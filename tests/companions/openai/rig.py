@@ -21,6 +21,8 @@ BOB = ChatInfo(
 )
 CAROL = replace(BOB, conversation=2, visitor="@carol:example.org", visitor_name="Carol")
 PICTURE = File("cat.jpg", "image/jpeg", b"the bytes of a cat")
+NO_STREAM_OPTIONS = {"stream_options": None}
+"""As `extra_body`. A first refusal is otherwise put down to that field, and asked again."""
 
 
 class OpenAiRig:

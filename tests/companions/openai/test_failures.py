@@ -13,7 +13,7 @@ from bridge.companions.openai.failures import Declined
 from bridge.config.models import Transcription
 from bridge.core.media import File
 from bridge.http import routes
-from tests.companions.openai.rig import BOB
+from tests.companions.openai.rig import BOB, NO_STREAM_OPTIONS
 from tests.support.openai import Answer, Failure, OpenAiSimulator
 
 
@@ -40,6 +40,7 @@ from tests.support.openai import Answer, Failure, OpenAiSimulator
     ],
 )
 async def test_each_failure_has_its_error_and_quotes_nobody(rig, server, outcome, kind):
+    rig.restart(extra_body=NO_STREAM_OPTIONS)
     server.play(outcome)
     with pytest.raises(errors.CompanionError) as caught:
         await rig.ask()

@@ -8,7 +8,7 @@ from aiohttp import web
 from bridge.companions import errors
 from bridge.core.context import Exchange
 from bridge.core.turns import ToolCall, ToolResult, ToolUse
-from tests.companions.openai.rig import BOB, PICTURE
+from tests.companions.openai.rig import BOB, NO_STREAM_OPTIONS, PICTURE
 from tests.support import providers
 from tests.support.openai import Answer, Failure
 from tests.support.providers import call_with, calling, refusing
@@ -356,7 +356,9 @@ async def test_the_operators_fields_headers_and_cap_are_sent(rig, server):
     "text", ["marmalade", "I like marmalade\non my toast", "我的密码是 marmalade"]
 )
 async def test_a_reason_holds_no_secret_and_nobodys_text(rig, server, text):
-    rig.restart(api_key="canary-key", headers={"Gate": "Bearer canary-header"})
+    rig.restart(
+        api_key="canary-key", headers={"Gate": "Bearer canary-header"}, extra_body=NO_STREAM_OPTIONS
+    )
     said = (
         f"Bad\x1b input '{text}' from org-canary12345\nwith canary-key, canary-header, can***ary."
     )
@@ -368,6 +370,7 @@ async def test_a_reason_holds_no_secret_and_nobodys_text(rig, server, text):
 
 @pytest.mark.parametrize("text", ["insufficient balance", "arrearage", "API key not valid"])
 async def test_a_visitor_who_is_quoted_cannot_stop_the_owners_companion(rig, server, text):
+    rig.restart(extra_body=NO_STREAM_OPTIONS)
     server.play(Failure(400, f"Cannot read '{text}'"))
     with pytest.raises(errors.Rejected):
         await rig.ask(text, OWN_KEY)

@@ -136,6 +136,7 @@ async def test_a_model_without_vision_is_told_of_pictures_and_not_shown_one_agai
 
 @pytest.mark.parametrize("message", ["Invalid image.", "content must be a string"])
 async def test_one_bad_picture_does_not_blind_the_model_to_others(rig, server, message):
+    await rig.ask()
     server.play(Failure(400, message))
     await rig.ask(pictures=[PICTURE])
     assert "could not be shown" in server.ledger[-1].text
