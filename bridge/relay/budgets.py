@@ -8,6 +8,7 @@ from bridge.core.limits import DAY, MOST_STARTING_AT_ONCE
 from bridge.core.reasons import Reason
 from bridge.core.spending import Measure, Payer, Spender, month_of
 from bridge.relay import notices
+from bridge.relay.accounts.admission import as_admitted
 from bridge.store import Transaction
 from bridge.texts import Phrase
 
@@ -130,6 +131,6 @@ async def _owners_drawing_on(tx: Transaction, config: Config, backend: str) -> l
         owner.id
         for owner in await tx.owners.all()
         if owner.backend == backend
-        and backend in config.backends_for(owner.id)
+        and as_admitted(owner, config)
         and _draws_on_budget(config, spender_for(config, owner.id, backend, owner.token))
     ]

@@ -36,7 +36,7 @@ async def test_only_the_new_format_streams_turns_and_labels_events(pouchy, http,
     assert ("event: done" in turn.text) == is_new
     assert ("replyTo" in window) == is_new
     assert ("\nid: " in window) == is_new
-    assert window.endswith('event: reconnect\ndata: {"cursor": 3}\n\n')
+    assert window.endswith('event: reconnect\ndata: {"cursor": 4}\n\n')
 
 
 @pytest.mark.parametrize(

@@ -137,18 +137,8 @@ class Planner:
             monthly = await budgets.limits_on(tx, self._config, self._spender(conversation.owner))
             if reached := budgets.first_reached(monthly, for_call=True):
                 usage = replace(usage, monthly_limit=reached.reason)
-        limits = self._limits(stored.room.person)
+        limits = limits_for(self._config, stored.room.person)
         return conversation, decide_call(rang_at, conversation, usage, limits, tx.now)
-
-    def _limits(self, owner: UserId) -> Limits:
-        limits = self._config.limits.of(owner)
-        return Limits(
-            visitor_per_minute=limits.turns_per_visitor_per_minute,
-            visitor_per_day=limits.turns_per_visitor_per_day,
-            owner_per_day=limits.turns_per_owner_per_day,
-            max_age=limits.max_message_age,
-            draft_lifetime=limits.max_draft_age,
-        )
 
     def _spender(self, owner: Owner) -> Spender:
         return budgets.spender_for(self._config, owner.id, owner.backend, owner.token)
@@ -165,7 +155,8 @@ class Planner:
         )
 
     async def _begin(self, tx: Transaction, conversation: Conversation) -> Plan:
-        room, limits, now = conversation.room, self._limits(conversation.room.person), tx.now
+        room, now = conversation.room, tx.now
+        limits = limits_for(self._config, room.person)
         fixed = [each for each in conversation.waiting if each.cause in FIXED_REPLIES]
         spoken = [each for each in conversation.waiting if each.cause is Cause.SPEECH]
         waiting = (fixed[:1] or spoken or conversation.waiting)[:MAX_MESSAGES_PER_TURN]
@@ -212,7 +203,8 @@ class Planner:
             usage = await self._usage(tx, conversation)
             if not turn.is_billed:  # The day's count has this attempt already.
                 usage = Usage(monthly_limit=usage.monthly_limit)
-            decision = limit_reached(usage, self._limits(conversation.room.person)) or decision
+            limits = limits_for(self._config, conversation.room.person)
+            decision = limit_reached(usage, limits) or decision
         match decision:
             case Hold():
                 return await _hold(tx, conversation.room, decision)
@@ -233,7 +225,7 @@ class Planner:
     ) -> Decision | Propose:
         if not (messages := conversation.messages):  # The owner wrote, or they were all deleted.
             return Leave(Reason.WITHHELD)
-        limits = self._limits(conversation.room.person)
+        limits = limits_for(self._config, conversation.room.person)
         decision = decide_again(turn, messages[-1], conversation, limits, now)
         if decision == Proceed() and is_unbegun:
             return decide_draft(turn, conversation, limits, now)
@@ -244,7 +236,7 @@ class Planner:
         owner, visitor = conversation.room.person, conversation.visitor
         await tx.locks.count(f"{owner} {visitor}")
         usage = await tx.turns.usage(owner, visitor, tx.now)
-        if usage.owner_day + MOST_STARTING_AT_ONCE >= self._limits(owner).owner_per_day:
+        if usage.owner_day + MOST_STARTING_AT_ONCE >= limits_for(self._config, owner).owner_per_day:
             await tx.locks.count(owner)
             usage = await tx.turns.usage(owner, visitor, tx.now)
         if conversation.owner:
@@ -312,6 +304,17 @@ class Planner:
             month,
             Meter(),
         )
+
+
+def limits_for(config: Config, owner: UserId) -> Limits:
+    limits = config.limits.of(owner)
+    return Limits(
+        visitor_per_minute=limits.turns_per_visitor_per_minute,
+        visitor_per_day=limits.turns_per_visitor_per_day,
+        owner_per_day=limits.turns_per_owner_per_day,
+        max_age=limits.max_message_age,
+        draft_lifetime=limits.max_draft_age,
+    )
 
 
 async def _give_fixed_reply(tx: Transaction, conversation: Conversation, waiting: Waiting) -> Rest:
