@@ -97,7 +97,8 @@ async def test_the_python_sdk_finishes_a_turn_that_paused_on_a_tool(sdk):
     assert await asyncio.to_thread(sdk.send_tool_result, call["id"], result="noon")
     assert refusal.value.code == "turn_pending"
     assert (owed.id, json.loads(owed.args)) == (call["id"], {"zone": "UTC"})
-    assert (await one_window(sdk))[-1].payload.text == "It is noon."
+    *_, reply, usage = await one_window(sdk)
+    assert (reply.payload.text, usage.payload.completionTokens) == ("It is noon.", 11)
 
 
 async def test_the_python_sdk_sees_moderation(sdk):
