@@ -147,17 +147,6 @@ class Request:
         await revoke_by_rules(tx, self.owner, rules)
         await tx.owners.save_rules(self.owner.id, rules)
 
-    async def prepare_to_ask_a_model(self) -> None:
-        """Call it outside the transaction. The request counts against the owner's daily limit."""
-        if not self.said.is_slow:
-            raise Deferred
-        limit = self.services.config.limits.turns_per_owner_per_day
-        async with self.services.database.transaction() as tx:
-            await tx.locks.count(self.owner.id)
-            if (await tx.turns.usage(self.owner.id, None, tx.now)).owner_day >= limit:
-                raise Refusal(Phrase("command.over_limit", limit=limit))
-            await tx.turns.count_request(self.owner.id, tx.now)
-
 
 Command = Callable[[Request], Awaitable[Phrase | None]]
 """It returns its answer, if it has one."""

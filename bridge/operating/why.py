@@ -9,7 +9,6 @@ from bridge.config import Config
 from bridge.core.conversations import Conversation, Owner, Waiting
 from bridge.core.decide import Hold, Leave, decide
 from bridge.core.ids import EventId, RoomId, UserId
-from bridge.core.limits import Limits
 from bridge.core.moments import FOREVER
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Presence, Role, Room
@@ -17,6 +16,8 @@ from bridge.core.rules import Mode
 from bridge.operating.ids import find_person, read_id
 from bridge.operating.stores import reading
 from bridge.relay.accounts.admission import as_admitted
+from bridge.relay.budgets import first_reached, limits_on, spender_for
+from bridge.relay.turns.plan import limits_for
 from bridge.store import Transaction
 from bridge.texts import catalogue
 
@@ -126,13 +127,12 @@ async def _verdict(tx: Transaction, config: Config, stored: Conversation) -> Ver
         misfit=misfit,
         is_unsigned=room.hold is Reason.UNSIGNED and stored.is_unsigned,  # It may be unencrypted.
     )
-    limits = Limits(
-        config.limits.turns_per_visitor_per_minute,
-        config.limits.turns_per_visitor_per_day,
-        config.limits.turns_per_owner_per_day,
-        config.limits.max_message_age,
-    )
+    limits = limits_for(config, room.person)
     usage = await tx.turns.usage(room.person, chat.visitor, tx.now)
+    if owner := chat.owner:
+        spender = spender_for(config, owner.id, owner.backend, owner.token)
+        if reached := first_reached(await limits_on(tx, config, spender)):
+            usage = replace(usage, monthly_limit=reached.reason)
     match decide(Waiting(0, EventId(""), "…", tx.now), chat, usage, limits, tx.now):
         case Leave(reason):
             return Verdict("left", reason, _end_of(reason, chat, tx.now), sentence_for(reason))
