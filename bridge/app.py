@@ -8,6 +8,7 @@ from itertools import count
 
 import structlog
 
+from bridge.admin.budgets import watch_budgets
 from bridge.admin.telling import telling
 from bridge.admin.watching import Watch
 from bridge.calls.call import Surroundings
@@ -136,6 +137,7 @@ async def _run(
                 tasks.create_task(part.run())
             tasks.create_task(sweep(database))
             tasks.create_task(keep_erasing(database))
+            tasks.create_task(watch_budgets(config, database))
             tasks.create_task(watch_clock(database))
             tasks.create_task(prune(database, config.retention))
             tasks.create_task(routes.health.watch_event_loop())

@@ -10,7 +10,7 @@ from bridge.commands.helping import usage
 from bridge.commands.pause_arguments import pauses_meant
 from bridge.commands.request import Refusal, Request
 from bridge.commands.translating import as_if_typed, backend_for, spelled, translate
-from bridge.companions.errors import CompanionError
+from bridge.companions.errors import CompanionError, reporting
 from bridge.core.cards import Card
 from bridge.core.stops import asks_to_stop, is_bare_stop
 from bridge.core.syntax import STOPS
@@ -94,7 +94,8 @@ async def _commands_meant(request: Request) -> list[str]:
     if not (sentence and backend):
         return []
     try:
-        return await translate(request, backend, sentence)
+        with reporting(request.services.config.assistant.backend or ""):
+            return await translate(request, backend, sentence)
     except CompanionError as error:
         raise Refusal(Phrase("sentence.failed", cause=str(error))) from None
 

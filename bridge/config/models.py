@@ -86,16 +86,6 @@ class PouchyBackend(AnyBackend):
     realtime_url: values.WebAddress = "https://api.openai.com/v1/realtime"
     elevenlabs_url: values.WebAddress = "https://livekit.rtc.elevenlabs.io"
 
-    @field_validator("budget")
-    @classmethod
-    def _count_something(cls, budget: Budget) -> Budget:
-        if budget.monthly and not budget.includes_own_keys:
-            raise ValueError(
-                "would count nothing, since each owner pays Pouchy with their own key. "
-                "Add `includes_own_keys: true`, or cap each owner under `limits`."
-            )
-        return budget
-
 
 class OpenAiBackend(AnyBackend):
     type: Literal["openai"]

@@ -9,6 +9,7 @@ from bridge.core.ids import UserId
 from bridge.core.limits import DAY
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Role
+from bridge.core.spending import month_of
 from bridge.operating.ids import find_person
 from bridge.operating.stores import reading
 from bridge.relay.accounts.admission import as_admitted
@@ -32,7 +33,7 @@ async def describe_owner(config: Config, typed: str) -> Facts:
         if since := (await tx.bans.all()).get(UserId(person.lower())):
             facts["banned_since"] = _moment(since)
         if owner := await tx.owners.get(person):
-            facts |= await _details(tx, owner)
+            facts |= await _details(tx, owner) | await _this_month(tx, config, owner)
     return facts
 
 
@@ -81,6 +82,17 @@ async def _details(tx: Transaction, owner: Owner) -> Facts:
         "notes": len(notes),
         "note_characters": sum(note.length for note in notes),
         "chats_waiting": len(await tx.inbox.waiting_for(owner.id)),
+    }
+
+
+async def _this_month(tx: Transaction, config: Config, owner: Owner) -> Facts:
+    used, limits = await tx.ledger.of_owner(month_of(tx.now), owner.id), config.limits.of(owner.id)
+    return {
+        "turns_this_month": used.turns,
+        "tokens_this_month": used.tokens if used.tokens or not used.turns else None,
+        "call_minutes_this_month": used.call_minutes,
+        "limit_turns_per_day": limits.turns_per_owner_per_day,
+        **{f"limit_{measure}_per_month": most for measure, most in limits.monthly.items()},
     }
 
 

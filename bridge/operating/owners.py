@@ -12,7 +12,7 @@ from bridge.operating.owner_lists import WHO_IS
 from bridge.operating.stores import finish_erasing, outdate_backups, reading, writing
 from bridge.relay import notices
 from bridge.relay.accounts.unlinking import Unlinking
-from bridge.relay.erasing import erase_owner
+from bridge.relay.erasing import erase_owner, forget_at_backends
 from bridge.texts import Phrase, lines
 
 
@@ -52,14 +52,12 @@ async def remove_owner(config: Config, owner: Owner) -> list[str]:
 
 
 async def _erase_at_backends(config: Config, owner: Owner) -> list[str]:
-    remains = []
     async with standalone_companions(config) as companions:
-        for name, companion in companions.items():
-            try:
-                is_erased = await companion.forget(owner.id, None)
-            except CompanionError as error:
-                remains.append(f"The backend `{name}` could not be made to forget them ({error}).")
-            else:
-                if name == owner.backend and not is_erased:
-                    remains.append(f"The backend `{name}` keeps a memory that only they can erase.")
+        results = await forget_at_backends(companions, owner.id, None)
+    remains = []
+    for name, result in results.items():
+        if isinstance(result, CompanionError):
+            remains.append(f"The backend `{name}` could not be made to forget them ({result}).")
+        elif name == owner.backend and not result:
+            remains.append(f"The backend `{name}` keeps a memory that only they can erase.")
     return remains

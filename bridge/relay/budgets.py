@@ -13,7 +13,7 @@ from bridge.store import Transaction
 from bridge.texts import Phrase
 
 WARNING_PERCENT = 80
-_LONGER_THAN_A_MONTH = 32 * DAY
+LONGER_THAN_A_MONTH = 32 * DAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +32,11 @@ class Spending:
     @property
     def is_near(self) -> bool:
         return self.used * 100 >= self.limit * WARNING_PERCENT
+
+    @property
+    def topic(self) -> str:
+        """For telling of it once. It has the limit, so one that has been raised is news again."""
+        return f"limit:{self.backend}:{self.measure}:{self.month}:{self.limit}:{self.is_reached}"
 
     @property
     def reason(self) -> Reason:
@@ -89,12 +94,11 @@ async def what_stops_a_turn(tx: Transaction, config: Config, spender: Spender) -
 async def tell_of_limits(tx: Transaction, config: Config, spender: Spender) -> None:
     """Once when a limit is near, and once when it is reached. Take no lock after it."""
     for each in await limits_on(tx, config, spender):
-        # With the limit in it, so that one which has been raised is news again.
-        topic = f"limit:{each.backend}:{each.measure}:{each.month}:{each.limit}:{each.is_reached}"
+        topic = each.topic
         if each.is_near and not await tx.told.until(spender.owner, topic):
             others = await _owners_drawing_on(tx, config, each.backend) if each.backend else []
             for owner in sorted({spender.owner, *others}):  # One order, or two tellers deadlock.
-                await notices.tell_once(tx, owner, topic, _news(each), _LONGER_THAN_A_MONTH)
+                await notices.tell_once(tx, owner, topic, _news(each), LONGER_THAN_A_MONTH)
 
 
 def describe_limit(limit: Spending) -> Phrase:
@@ -117,13 +121,21 @@ async def _budget(tx: Transaction, config: Config, backend: str) -> list[Spendin
     month, budget = month_of(tx.now), config.backends[backend].budget
     if not (caps := budget.monthly):
         return []
-    totals = await tx.ledger.of_backend(month, backend, with_own_keys=budget.includes_own_keys)
+    totals = await tx.ledger.of_backend(
+        month, backend, with_own_keys=_counts_own_keys(config, backend)
+    )
     return [Spending(backend, each, month, totals.used(each), caps[each]) for each in caps]
 
 
 def _draws_on_budget(config: Config, spender: Spender) -> bool:
-    budget = config.backends[spender.backend].budget
-    return budget.includes_own_keys or spender.payer is not Payer.OWNER
+    return spender.payer is not Payer.OWNER or _counts_own_keys(config, spender.backend)
+
+
+def _counts_own_keys(config: Config, name: str) -> bool:
+    """Unless an own key takes the place of the operator's, any word would do to escape a budget."""
+    backend = config.backends[name]
+    replaces_ours = isinstance(backend, OpenAiBackend) and backend.api_key and not backend.headers
+    return backend.budget.includes_own_keys or not replaces_ours
 
 
 async def _owners_drawing_on(tx: Transaction, config: Config, backend: str) -> list[UserId]:

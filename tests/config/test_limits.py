@@ -34,10 +34,6 @@ def test_variables_set_a_budget_and_an_owners_limits(load):
             "line 6: backends.neko.budget has `tokens`, which N.E.K.O never reports",
         ),
         (
-            "backends:\n  pouchy: {budget: {turns: 9}}\n",
-            "backends.pouchy.budget would count nothing",
-        ),
-        (
             "backends:\n  pouchy: {budget: {turn: 9}}\n",
             "Did you mean backends.pouchy.budget.turns?",
         ),

@@ -60,6 +60,14 @@ async def test_it_hears_once_that_the_operators_key_is_refused_and_of_no_person(
     assert not any(word in told for word in (key, "my secret", chat.owner.id, chat.visitor.id))
 
 
+async def test_it_hears_that_a_budget_is_spent(rig, operator):
+    rig.bridge.config["backends"]["pouchy"]["budget"] = {"turns": 1}
+    await (await rig.chat()).ask("one")
+    assert "`pouchy`: 1 of 1 turns" in await operator.hears("A budget is spent")
+    ratio = 'dailiao_budget_used_ratio{backend="pouchy",measure="turns"}'
+    assert (await rig.bridge.metrics())[ratio] == 1
+
+
 async def test_it_hears_of_a_full_disk_while_nothing_can_be_stored(rig, operator):
     chat = await rig.chat()
     resource.prlimit(rig.bridge.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))

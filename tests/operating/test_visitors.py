@@ -2,10 +2,12 @@
 
 import json
 from datetime import timedelta
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, Mock
 
+import pytest
 from sqlalchemy import select
 
+from bridge.companions.errors import Unavailable
 from bridge.core.calls import CallRecord
 from bridge.core.cards import CardKind
 from bridge.core.events import Message
@@ -103,6 +105,23 @@ async def test_a_notice_about_someone_with_a_longer_id_stays(rig, chat):
     await erase_everywhere(rig.operator, BOB)
     await release_notices(rig)
     assert rig.notices(f"{BOB}.example.org")
+
+
+@pytest.mark.parametrize("is_in_flight", [True, False])
+async def test_the_backend_may_let_go_of_an_erased_turn(rig, chat, is_in_flight):
+    settled = []
+    rig.companion.settle = lambda room, turn: settled.append(turn)
+    if is_in_flight:
+        async with rig.turn_in_flight():
+            await chat.write("canary")
+            await erase_everywhere(rig.operator, BOB)
+    else:
+        rig.companion.script = Mock(side_effect=Unavailable("503"))
+        await chat.write("canary")
+        assert settled == []
+        await erase_everywhere(rig.operator, BOB)
+    await rig.advance(MINUTE)
+    assert settled == list(rig.companion.turns) != []
 
 
 async def test_a_turn_in_flight_is_dropped_and_the_next_message_answered(rig, any_chat):

@@ -1,8 +1,10 @@
 import re
+from datetime import UTC, datetime
 
 import pytest
 
 from bridge.companions.errors import Unavailable
+from bridge.config.models import Limits
 from bridge.core.limits import HOUR
 from bridge.core.reasons import Reason
 from bridge.operating.why import explain, sentence_for
@@ -83,3 +85,13 @@ def test_every_reason_has_a_sentence_that_does_not_take_the_operator_for_the_own
         assert " " in sentence_for(reason)
         assert not re.search(r"\b(you|I\b|me\b|owner (are|were|have))", sentence_for(reason), re.I)
     assert sentence_for(Reason.NO_CONTROL_ROOM) == "The owner was in no room with the bot."
+
+
+async def test_an_owners_own_monthly_limit_is_foreseen(rig, chat):
+    limits = Limits(owners=[{"id": ALICE, "turns_per_owner_per_month": 1}])
+    rig.workers.now = datetime.now(UTC)  # The month may just have turned.
+    await chat.write("one")
+    [told] = (
+        await explain(rig.operator.model_copy(update={"limits": limits}), ALICE, BOB, 1)
+    ).chats
+    assert (told.now.fate, told.now.reason) == ("left", Reason.OWNER_MONTHLY_LIMIT)

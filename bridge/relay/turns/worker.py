@@ -18,6 +18,7 @@ from structlog.contextvars import bound_contextvars
 from bridge import metrics
 from bridge.companions.protocol import Companion
 from bridge.core.conversations import Conversation
+from bridge.core.ids import RoomKey, TurnId
 from bridge.core.lanes import ConversationLane
 from bridge.core.reasons import Reason
 from bridge.core.rooms import Room, Roster
@@ -51,6 +52,8 @@ class ConversationWorker:
     asker: Asker
     gate: Gate
     restarts: Restarts = field(default_factory=Restarts)
+    _unsettled: dict[RoomKey, TurnId] = field(default_factory=dict)
+    """The turns that a backend keeps a session for. An erasure leaves no other trace of them."""
 
     async def step(self, lane: ConversationLane, woken: asyncio.Event) -> datetime | None:
         account: Account | None = None
@@ -66,6 +69,8 @@ class ConversationWorker:
                         await record(tx)
                     stored = await tx.conversations.get(lane.room)
                     account = self.accounts.get(stored.room.account) if stored else None
+                    if stored is None and lane.room in self._unsettled:
+                        self._release(lane.room, self._unsettled[lane.room])
                     if stored is None or account is None:
                         return None
                     stack.enter_context(self.accounts.using(account.user))
@@ -120,14 +125,19 @@ class ConversationWorker:
             turn and stored.turn and stored.turn.id == turn.id and not stored.turn.has_reply
         )
         if turn and (not is_awaited or (isinstance(plan, Rest) and plan.has_ended_turn)):
-            for companion in self.companions.values():  # The owner may have changed theirs since.
-                companion.settle(turn.room, turn.id)
+            self._release(turn.room, turn.id)
+
+    def _release(self, room: RoomKey, turn: TurnId) -> None:
+        self._unsettled.pop(room, None)
+        for companion in self.companions.values():  # The owner may have changed theirs since.
+            companion.settle(room, turn)
 
     async def _act(
         self, account: Account, plan: Ask | Send, basis: SyncTimes | None, woken: asyncio.Event
     ) -> Record | Rest:
         """Gives what is to be recorded, or a rest if the turn is over. Raises `NotNow`."""
         if isinstance(plan, Ask):
+            self._unsettled[plan.turn.room] = plan.turn.id
             await self._set_profile(account, plan.conversation)
             return partial(record_result, plan, await self.asker.attempt(account, plan, woken))
         conversation, outgoing = plan.conversation, plan.outgoing

@@ -1,5 +1,7 @@
 import pytest
 
+from bridge import troubles
+from bridge.admin.budgets import look_at_budgets
 from bridge.core.conversations import Owner
 from bridge.core.limits import DAY, HOUR
 from bridge.core.spending import Payer, Spender, Totals
@@ -59,18 +61,26 @@ async def test_it_lifts_with_a_raised_limit_and_with_the_new_month(rig, hosted, 
     assert len(rig.notices(REACHED)) == 3
 
 
-@pytest.mark.parametrize(("includes_own_keys", "answers"), [(False, 4), (True, 2)])
-async def test_an_own_key_is_outside_the_budget_unless_the_operator_includes_it(
-    rig, hosted, chat, includes_own_keys, answers
+@pytest.mark.parametrize(
+    ("keys", "answers"),
+    [
+        ({}, 4),
+        ({"budget": {"turns": 2, "includes_own_keys": True}}, 2),
+        ({"api_key": None}, 2),
+        ({"headers": {"X-Key": "the-operators"}}, 2),
+    ],
+)
+async def test_an_own_key_is_outside_the_budget_only_if_it_replaces_the_operators(
+    rig, hosted, chat, keys, answers
 ):
-    await hosted.configure(budget={"turns": 2, "includes_own_keys": includes_own_keys})
+    await hosted.configure(**{"budget": {"turns": 2}} | keys)
     await write(chat, 1)
     await rig.command("!login local alices-own-key")
     await write(chat, 3)
     async with rig.database.transaction() as tx:
         found = await budgets(tx, rig.config)
     assert len(chat.answers()) == answers
-    assert found == [Spending("local", "turns", "2026-01", 2 if includes_own_keys else 1, 2)]
+    assert found == [Spending("local", "turns", "2026-01", 1 if answers == 4 else 2, 2)]
 
 
 async def test_all_who_share_a_budget_spend_it_and_hear_of_it(rig, hosted, chat):
@@ -115,3 +125,17 @@ async def test_one_owner_can_have_another_daily_limit(rig, chat, named, limit, a
     assert len(chat.answers()) == answers
     assert f"24 hours: {answers} of {limit}." in await rig.command("!status")
     assert ("requests a day" in await rig.command("!try hello")) == (named == ALICE)
+
+
+async def test_the_operator_is_to_hear_at_80_percent_and_when_it_is_spent(
+    rig, hosted, chat, monkeypatch
+):
+    monkeypatch.setattr(troubles, "UNTOLD", {})
+    await hosted.configure(budget={"turns": 5})
+    counts = []
+    for _ in range(6):
+        await chat.write("hello")
+        await look_at_budgets(rig.config, rig.database)
+        counts.append(len(troubles.UNTOLD))
+    assert counts == [0, 0, 0, 1, 2, 2]
+    assert "nearly spent" in next(iter(troubles.UNTOLD.values())).phrase.plain()
