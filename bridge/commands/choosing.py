@@ -5,10 +5,10 @@ from functools import partial
 from bridge.commands import pausing, sentences, verdicts
 from bridge.commands.calendar import holds_an_address, is_pasted_address
 from bridge.commands.enrolment import login_holds_a_key
-from bridge.commands.greetings import small_talk
 from bridge.commands.helping import usage
 from bridge.commands.registry import COMMANDS
 from bridge.commands.request import Command, Request
+from bridge.commands.small_talk import small_talk
 from bridge.commands.talk import answer_talk
 from bridge.core.rooms import Role
 from bridge.core.stops import asks_to_stop, is_bare_stop

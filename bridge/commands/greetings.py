@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from bridge.commands.request import Command, Request, Services
+from bridge.commands.request import Request, Services
 from bridge.core.cards import CardKind
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
@@ -10,14 +10,10 @@ from bridge.core.rooms import Presence, Role, Room
 from bridge.relay import notices
 from bridge.relay.intake.bot_roles import leave_replaced_rooms
 from bridge.store import Transaction
-from bridge.texts import Phrase, lines
+from bridge.texts import Phrase
 
 _DELAY = timedelta(seconds=1.5)
 """A room made with two invitations gets them one by one, and the visitor's may be the second."""
-MOST_SMALL_TALK = 10
-"""So many answers in a row, with no command between. More would keep up a loop with another bot."""
-_ONE_MORE_AFTER = timedelta(minutes=5)
-_SMALL_TALK = "small talk"
 
 
 async def greet_if_new(services: Services, person: UserId, owner: Owner | None) -> datetime | None:
@@ -45,28 +41,6 @@ async def greet_if_new(services: Services, person: UserId, owner: Owner | None) 
                     await leave_replaced_rooms(tx, person)
             return None
     return None
-
-
-async def small_talk(request: Request, answer_with: Command | None = None) -> Phrase | None:
-    """The answer to anything that is no command. The last one before a silence says so."""
-    async with request:  # Which ends its transaction, since the answer may wait for a model.
-        if (await _after_one_more(request))[0] < 0:
-            return None
-    answer = await (answer_with or greet_again)(request)
-    left, rested_at = await _after_one_more(request)
-    await (await request.transaction()).told.remember(request.sender, _SMALL_TALK, rested_at)
-    return answer if left >= 1 else lines(*filter(None, [answer]), Phrase("greeting.enough"))
-
-
-async def _after_one_more(request: Request) -> tuple[float, datetime]:
-    """How many answers would be left, and when all would be there again."""
-    tx, now = await request.transaction(), request.now
-    rested_at = max(await tx.told.until(request.sender, _SMALL_TALK) or now, now) + _ONE_MORE_AFTER
-    return MOST_SMALL_TALK - (rested_at - now) / _ONE_MORE_AFTER, rested_at
-
-
-async def renew_small_talk(tx: Transaction, person: UserId) -> None:
-    await tx.told.forget(person, _SMALL_TALK)
 
 
 async def greet_again(request: Request) -> Phrase:

@@ -8,10 +8,11 @@ import structlog
 from bridge.commands import first_run
 from bridge.commands.after_restore import tell_of_restore
 from bridge.commands.choosing import command_for, holds_a_key, saying
-from bridge.commands.greetings import greet_if_new, renew_small_talk
+from bridge.commands.greetings import greet_if_new
 from bridge.commands.registry import COMMANDS
 from bridge.commands.request import Command, Deferred, Refusal, Request, Services
 from bridge.commands.saying_no import may_undo_a_no, remember_if_a_no
+from bridge.commands.small_talk import renew_small_talk
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.lanes import ConversationLane

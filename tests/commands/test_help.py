@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from bridge.commands.greetings import MOST_SMALL_TALK
 from bridge.commands.registry import COMMANDS, SECTIONS
+from bridge.commands.small_talk import MOST_SMALL_TALK
 from tests.relay.rig import SECOND
 
 

@@ -3,8 +3,8 @@ from random import Random
 import pytest
 
 from bridge.commands import proposals
-from bridge.commands.greetings import MOST_SMALL_TALK
 from bridge.commands.sentences import LONGEST_SENTENCE
+from bridge.commands.small_talk import MOST_SMALL_TALK
 from bridge.commands.translating import LONGEST_COMMAND, MOST_COMMANDS, OFFERED
 from bridge.core.events import Message
 from bridge.core.reasons import Reason
