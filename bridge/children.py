@@ -43,7 +43,7 @@ class Children:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS), self._places(asyncio.get_running_loop()):
                 output = await self._communicate(pickle.dumps((function, arguments)))
-        except OSError as error:  # It is too late, or the system has no room for a process.
+        except OSError as error:  # The deadline has passed, or there is no room for a process.
             raise ChildFailed(type(error).__name__) from None
         result: Result = pickle.loads(output)
         return result
@@ -70,7 +70,7 @@ class Children:
 
 
 def cap_this_process(memory: int, cpu_seconds: int | None = None) -> None:
-    """It then leaves no core dump either."""
+    """Cap its memory, in bytes, and its CPU time. It then leaves no core dump either."""
     # Unlike the cap on address space, the one on data leaves out what is merely reserved.
     caps = {resource.RLIMIT_DATA: memory, resource.RLIMIT_CORE: 0}
     if cpu_seconds is not None:

@@ -84,7 +84,7 @@ class _Handler(logging.Handler):
         self._write(f"{line}\n")
 
 
-def _log_crash(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
+def _log_crash(_kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
     structlog.get_logger().critical("crashed", exc_info=error)
 
 

@@ -23,7 +23,7 @@ async def backends(request: Request) -> Phrase:
 
 
 def house(request: Request) -> list[Phrase]:
-    """A companion follows them in its owner's name, so the owner may read them."""
+    """The operator's instructions. An owner may read what is followed in their name."""
     text = request.services.config.assistant.house_instructions
     return [Phrase("backends.house", text=Quotation(text))] if text else []
 
@@ -57,6 +57,15 @@ async def persona(request: Request) -> Phrase:
     if (before := request.owner.rules.persona) not in ("", rules.persona):
         told.append(Phrase("persona.replaced", text=Quotation(before)))
     return lines(*told)
+
+
+async def recap(request: Request) -> Phrase:
+    rules = request.owner.rules
+    if request.words:
+        await request.save(rules := replace(rules, recap=request.switch))
+        if not rules.recap:
+            await (await request.transaction()).inbox.erase_words_of(request.sender)
+    return Phrase("recap.on") if rules.recap else Phrase("recap.off")
 
 
 async def voice(request: Request) -> Phrase:

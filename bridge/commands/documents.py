@@ -1,4 +1,7 @@
-"""The file that a `!note` is about: finding it, fetching it and having it read."""
+"""The file that a `!note` is about: finding it, fetching it and having it read.
+
+Each of these uses the network, so call it outside the transaction.
+"""
 
 from dataclasses import dataclass
 
@@ -28,7 +31,6 @@ class Source:
 
 
 async def source_of(request: Request) -> Source:
-    """Call it outside the transaction, as the next two functions."""
     said = request.said
     if said.about is None or said.card:
         return Source(said.event)

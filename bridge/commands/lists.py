@@ -1,4 +1,4 @@
-"""Whom the companion answers."""
+"""Whom the companion answers: `!audience`, and the lists of allowed and blocked people."""
 
 from contextlib import suppress
 from dataclasses import replace

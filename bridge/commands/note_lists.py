@@ -50,8 +50,7 @@ async def notes(request: Request) -> Phrase:
 def _all_may_hear(audience: Audience, note: Note, circles: Circles) -> bool:
     if audience.is_everyone:
         return note.audience.is_everyone
-    people = audience.people.union(*(circles[name] for name in audience.circles))
-    return all(may_hear(person, note.audience, circles) for person in people)
+    return all(may_hear(each, note.audience, circles) for each in audience.named_people(circles))
 
 
 def _listed(heading: Phrase, kept: list[Note], asked: str) -> Phrase:
@@ -79,7 +78,7 @@ async def _in_full(request: Request, kept: list[Note], number: int) -> Phrase:
 
 
 async def notes_it_had(request: Request, numbers: Set[int]) -> Phrase:
-    """Of a reply."""
+    """The notes that a reply had before it, for `!why` and `!try`."""
     if not numbers:
         return Phrase("notes.had_none")
     kept = await (await request.transaction()).notes.of(request.owner.id)

@@ -41,10 +41,6 @@ async def note(request: Request) -> Phrase:
     return lines(*told)
 
 
-async def keep(request: Request, audience: Audience, text: str) -> Phrase:
-    return await keep_text(request, NewNote(new_note_id(request.said.event), audience), text)
-
-
 async def _keep_as_said(
     request: Request, source: documents.Source, replaced: Sequence[Note] = ()
 ) -> Phrase:
@@ -133,7 +129,8 @@ async def reply_to_offer(request: Request, card: Card) -> Phrase:
 async def _accept(request: Request, card: Card, audience: Audience, own_text: str = "") -> Phrase:
     if not (text := own_text or card.text):
         return await dismiss(request, card)
-    told, tx = await keep(request, audience, text), await request.transaction()
+    told = await keep_text(request, NewNote(new_note_id(request.said.event), audience), text)
+    tx = await request.transaction()
     await tx.cards.judge(card, Approval.APPROVED)
     await tx.cards.close(card, Reason.ANSWERED, tx.now)
     return told

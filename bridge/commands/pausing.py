@@ -129,7 +129,7 @@ async def resume(request: Request) -> Phrase:
     The one that ends a pause of all answers leaves each chat's own pause, which was another "no".
     """
     rules, now, visitor = request.owner.rules, request.now, await _whom_to_resume(request)
-    kept = list(rules.contact_pauses(now)) if rules.is_paused(None, now) and not visitor else []
+    kept = rules.paused_contacts(now) if rules.is_paused(None, now) and not visitor else []
     lifted = [visitor] if visitor else [None, *(who for who in rules.contacts if who not in kept)]
     changes = []
     for who in lifted:
@@ -193,15 +193,6 @@ def describe_takeover(rules: Rules) -> Phrase:
     if not rules.takeover:
         return Phrase("takeover.off")
     return Phrase("takeover.on", duration=duration_phrase(rules.takeover))
-
-
-async def recap(request: Request) -> Phrase:
-    rules = request.owner.rules
-    if request.words:
-        await request.save(rules := replace(rules, recap=request.switch))
-        if not rules.recap:
-            await (await request.transaction()).inbox.erase_words_of(request.sender)
-    return Phrase("recap.on") if rules.recap else Phrase("recap.off")
 
 
 def describe_pause(rules: Rules, now: datetime, visitor: str | None = None) -> list[Phrase]:

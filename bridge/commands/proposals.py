@@ -44,7 +44,7 @@ async def run(request: Request, card: Card) -> Phrase | None:
 
 
 async def answer(request: Request, card: Card) -> Phrase | None:
-    """The owner's words on it."""
+    """The owner has replied to the card in words. Only a yes or a no counts."""
     consent = parse_consent(request.said.text)
     if consent:
         return await run(request, card)

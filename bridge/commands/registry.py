@@ -68,7 +68,7 @@ SECTIONS: dict[str, dict[str, Command]] = {
         "pause": pausing.pause,
         "resume": pausing.resume,
         "takeover": pausing.takeover,
-        "recap": pausing.recap,
+        "recap": backends.recap,
     },
     "drafts": {
         "send": verdicts.send,

@@ -1,4 +1,4 @@
-"""What has happened, and why."""
+"""`!digest` and `!why`: what has happened, and why."""
 
 import re
 from dataclasses import replace

@@ -72,10 +72,6 @@ async def narrow_stop(request: Request) -> Phrase | None:
     return None
 
 
-async def run_commands(request: Request, card: Card) -> Phrase | None:
-    return await proposals.run(request, card)
-
-
 async def reply_to_commands(request: Request, card: Card) -> Phrase | None:
     """No visitor is to read it, so a stop in many words is one too."""
     if asks_to_stop(request.said.text):

@@ -67,8 +67,7 @@ async def _visitor_and_text(request: Request) -> tuple[UserId | None, str]:
         audience = await audience_named(request, headed.who)
     except Refusal as refusal:
         raise Refusal(lines(refusal.phrase, Phrase("try.usage"))) from None
-    circles = request.owner.rules.circles
-    people = sorted(audience.people.union(*(circles[name] for name in audience.circles)))
+    people = sorted(audience.named_people(request.owner.rules.circles))
     if audience.circles or people[1:]:
         raise Refusal(Phrase("try.one_person", person=people[0]))
     return next(iter(people), None), headed.text

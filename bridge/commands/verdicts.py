@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from bridge.commands import answers, drafts, meetings, notes, sentences
+from bridge.commands import answers, drafts, meetings, notes, proposals, sentences
 from bridge.commands.cards import card_meant, dismiss
 from bridge.commands.request import Request
 from bridge.core.cards import Card, CardKind
@@ -25,7 +25,7 @@ VERDICTS = {
     CardKind.NOTIFICATION: Verdicts(answers.ask_for_words, dismiss, answers.reply_to_card),
     CardKind.NOTE_OFFER: Verdicts(notes.keep_offered, dismiss, notes.reply_to_offer),
     CardKind.MEETING: Verdicts(meetings.confirm, meetings.decline, meetings.reply_to_proposal),
-    CardKind.COMMANDS: Verdicts(sentences.run_commands, dismiss, sentences.reply_to_commands),
+    CardKind.COMMANDS: Verdicts(proposals.run, dismiss, sentences.reply_to_commands),
 }
 """A draft is not here, since its commands also take a visitor's name, or nothing at all."""
 

@@ -35,7 +35,7 @@ _SAME_TIME = timedelta(seconds=1)
 class CommandWorker:
     services: Services
     is_slow: bool = False
-    """It serves the lane of commands that wait for a model."""
+    """It serves the lane of commands that wait for a model or a file."""
 
     async def step(self, person: UserId) -> datetime | None:
         services, clock = self.services, self.services.database.clock

@@ -17,6 +17,10 @@ class Audience:
     people: frozenset[UserId] = frozenset()
     circles: frozenset[str] = frozenset()
 
+    def named_people(self, circles: Circles) -> frozenset[UserId]:
+        """Its own, and those of its circles."""
+        return self.people.union(*(circles[name] for name in self.circles))
+
 
 EVERYONE = Audience(is_everyone=True)
 

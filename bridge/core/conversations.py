@@ -46,7 +46,7 @@ class Owner:
     calendar: str | None = field(default=None, repr=False)
     """Its secret address."""
     first_run: str | None = None
-    """The question of the first run that awaits their answer."""
+    """The first run's questions that are left, with spaces between. The first has been asked."""
 
     @property
     def secrets(self) -> tuple[str, ...]:

@@ -50,11 +50,12 @@ class Headed:
 
 
 def parse_for(text: str) -> Headed | None:
-    """None if it does not open with the word. The same holds for the next function."""
+    """None unless the text opens with `for`."""
     return _after(_FOR, text)
 
 
 def parse_as(text: str) -> Headed | None:
+    """None unless the text opens with `as`."""
     found = _after(_AS, text)
     return found and Headed(_IN_THE_ROLE.sub("", found.who).strip(), found.text, found.has_colon)
 

@@ -21,7 +21,7 @@ class CallLane:
 
 @dataclass(frozen=True, slots=True)
 class MembershipLane:
-    """Join or leave a room."""
+    """Join or leave a room, or invite its person."""
 
     room: RoomKey
 
@@ -35,7 +35,7 @@ class CommandLane:
 
 @dataclass(frozen=True, slots=True)
 class SlowCommandLane:
-    """Run those that wait for a model, so that they hold up neither other commands nor chats."""
+    """Run commands that wait for a model or a file, so that they hold up no others and no chat."""
 
     person: UserId
 

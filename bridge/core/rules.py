@@ -107,10 +107,9 @@ class Rules:
         pauses = (self.pause_of(None), self.pause_of(visitor))
         return any(pause and pause.covers(moment) for pause in pauses)
 
-    def contact_pauses(self, now: datetime) -> dict[str, datetime]:
-        """Who has a pause of their own, and until when."""
-        ends = {who: contact.paused_until for who, contact in self.contacts.items()}
-        return {who: end for who, end in ends.items() if end and now < end}
+    def paused_contacts(self, now: datetime) -> list[str]:
+        """Those who have a pause of their own that is not over."""
+        return [who for who, each in self.contacts.items() if each.pause and now < each.pause.end]
 
     def is_away(self, moment: datetime) -> bool:
         return self.away is not None and self.away.covers(moment)

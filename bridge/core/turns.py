@@ -23,7 +23,7 @@ class Cause(StrEnum):
     REDO = "redo"
     """The owner wants a draft rewritten."""
     MEETING = "meeting"
-    """The owner has confirmed one."""
+    """The owner has confirmed or declined a meeting."""
     OPT_OUT = "opt_out"
     """The visitor has said `!stop`."""
     SPEECH = "speech"
