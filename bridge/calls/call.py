@@ -47,6 +47,8 @@ Result = TypeVar("Result")
 SILENCE_SECONDS = 30.0
 CHECK_SECONDS = 0.5
 _FAREWELL_SECONDS = 6.0
+_UNCHECKED_SECONDS = 6.0
+"""How long a call goes on while the rules cannot say whether it may."""
 _TO_SPARE_SECONDS = 3.0
 """A caller's client gives up on an answer that comes later in the ring than this."""
 _TURN_SECONDS = 15.0
@@ -127,7 +129,7 @@ class Call:
     async def _answer(self) -> None:
         around = self._around
         await self._watching(self._wait_for_owner())
-        conversation = await self._watching(self._permission())  # A voice is given notes.
+        conversation = await self._watching(self._permission(with_notes=True))
         if not is_installed():
             raise CallEnded(Ending.NO_VOICE)
         is_in_one = any(each.record.room == self.record.room for each in around.taken)
@@ -188,17 +190,19 @@ class Call:
                 return
             await asyncio.sleep(min(left, CHECK_SECONDS))
 
-    async def _permission(self, *, needs_fresh_facts: bool = True) -> Conversation:
+    async def _permission(
+        self, *, needs_fresh_facts: bool = True, with_notes: bool = False
+    ) -> Conversation:
         """A command that is under way may be an `!off`, so it is waited for."""
         while self._seconds_left() >= _TO_SPARE_SECONDS:
             if needs_fresh_facts:
                 await self._around.freshness.refresh(self.ring.account)
-            if conversation := await self._check():
+            if conversation := await self._check(with_notes=with_notes):
                 return conversation
             await asyncio.sleep(CHECK_SECONDS)
         raise CallEnded(Ending.CALLER_LEFT)
 
-    async def _check(self) -> Conversation | None:
+    async def _check(self, *, with_notes: bool = False) -> Conversation | None:
         """Raises unless the rules allow the call. None while they cannot say."""
         around, account, room = self._around, self.ring.account, self.ring.room
         roster = await account.rosters.get(room.id)
@@ -209,16 +213,19 @@ class Call:
             conversation, decision = await around.planner.for_call(
                 tx, stored, roster, self.record.rang_at
             )
-            notes = await tx.notes.heard_by(conversation.visitor, conversation.owner)
+            if with_notes:
+                notes = await tx.notes.heard_by(conversation.visitor, conversation.owner)
+                conversation = replace(conversation, notes=notes)
+            has_lost_a_note = self._talk and await self._talk.has_lost_a_note(tx)
         if isinstance(decision, Hold) and decision.reason is Reason.COMMAND_PENDING:
             return None
         if not isinstance(decision, Proceed):
             raise _Forbidden(decision.reason)
-        if self._talk and not self._talk.briefed <= {note.number for note in notes}:
+        if has_lost_a_note:
             raise _Forbidden(Reason.OVERTAKEN)
         is_heard = around.accounts.hears_commands and account.is_caught_up
         is_current = is_heard and not account.has_gap(room.id)
-        return replace(conversation, notes=notes) if is_current else None
+        return conversation if is_current else None
 
     async def _supervise(self, audio: Audio) -> None:
         began = known_at = time.monotonic()
@@ -228,7 +235,7 @@ class Call:
                 if self._minutes:
                     await self._minutes.count_if_due()
                 known_at = time.monotonic() if await self._check() else known_at
-            if time.monotonic() - known_at > _FAREWELL_SECONDS:
+            if time.monotonic() - known_at > _UNCHECKED_SECONDS:
                 raise CallEnded(Ending.BRIDGE_STOPPED)  # The owner's word might not reach us.
             if time.monotonic() - began > longest:
                 raise CallEnded(Ending.TOO_LONG)

@@ -87,13 +87,15 @@ class Talk:
                 await tx.inbox.assign(heard, turn.id)
                 await tx.turns.record_reply(turn, clip(words, _LONGEST_LINE))
                 await tx.turns.finish(turn, Reason.ANSWERED, tx.now)
-                if not await self._may_hear_its_notes(tx):  # The removal has missed this line.
+                if await self.has_lost_a_note(tx):  # The removal has missed this line.
                     await tx.transcripts.withhold_reply(room.key, turn.id)
 
-    async def _may_hear_its_notes(self, tx: Transaction) -> bool:
-        owner = await tx.owners.get(self.chat.owner)
-        notes = await tx.notes.heard_by(self.chat.visitor, owner) if self.briefed else []
-        return self.briefed <= {note.number for note in notes}
+    async def has_lost_a_note(self, tx: Transaction) -> bool:
+        """Whether the voice holds a note that the caller may no longer hear."""
+        if not (briefed := self.briefed):
+            return False
+        notes = await tx.notes.heard_by(self.chat.visitor, await tx.owners.get(self.chat.owner))
+        return not briefed <= {note.number for note in notes}
 
     async def _add(self, tx: Transaction, words: str) -> EventId | None:
         if not (words.strip() and await self._is_kept(tx)):

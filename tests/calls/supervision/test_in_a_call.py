@@ -1,10 +1,13 @@
 """A call that has been picked up: its turns, its end and its transcript."""
 
+from unittest.mock import AsyncMock
+
 import pytest
 
 from bridge.calls.protocol import CallEnded
 from bridge.companions.errors import Unavailable
 from bridge.core.calls import Ending
+from bridge.store.queries.notes import Notes
 from tests.relay.rig import BOB, CAROL
 
 TAKEN = "took a call"
@@ -161,3 +164,12 @@ async def test_an_erasure_ends_the_call_and_keeps_none_of_it(rig, phone, connect
     await phone.until(lambda: not rig.switchboard._calls)
     assert line.has_hung_up
     assert "canary" not in await rig.stored() + "".join(rig.notices())
+
+
+async def test_a_voice_that_holds_no_note_costs_no_reading_of_them(rig, phone, chat, monkeypatch):
+    await rig.command(f"!note for {BOB}: his")
+    await phone.connect(chat)
+    monkeypatch.setattr(Notes, "of", reading := AsyncMock(return_value=[]))
+    [[call]] = rig.switchboard._calls.values()
+    assert await call._check()
+    reading.assert_not_called()
