@@ -29,13 +29,14 @@ from bridge.matrix.login import DEVICE_NAME
 from bridge.matrix.sync_requests import SyncTimes
 from bridge.relay.accounts.running import Accounts
 from bridge.relay.large_files import made_whole
-from bridge.relay.turns.ask import Asker, record_result
+from bridge.relay.turns.ask import Asker
 from bridge.relay.turns.finish import finish_turn
 from bridge.relay.turns.gate import Gate, NotNow
 from bridge.relay.turns.plan import Ask, Plan, Rest, Retract, Send
 from bridge.relay.turns.previews import retract
 from bridge.relay.turns.replies import as_edit
 from bridge.relay.turns.restarts import MOST_RESTARTS, Restarts
+from bridge.relay.turns.results import record_result
 from bridge.relay.turns.unsent import record_unsent
 from bridge.store import Database, Transaction
 
