@@ -37,7 +37,7 @@ NICKNAME_FIELDS = (
 )
 _GENDER_FIELDS = ("性别", "性別", "Gender", "성별", "Género", "Gênero", "Пол")
 _SERVERS_RECORDS = ("_reserved", "_field_order")
-_ALLOWED_IN_MASTER = {"档案名", *NICKNAME_FIELDS, *_GENDER_FIELDS, *_SERVERS_RECORDS}
+_ALLOWED_IN_MASTER = {_NAME, *NICKNAME_FIELDS, *_GENDER_FIELDS, *_SERVERS_RECORDS}
 
 
 class Api:

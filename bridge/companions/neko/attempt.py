@@ -1,57 +1,14 @@
 """One attempt at a turn: which frames are its own, and what they add up to. No I/O."""
 
-import io
 import uuid
-import wave
 
 from bridge.companions.errors import AgentFailed, CompanionError, Misconfigured, Unavailable
 from bridge.companions.neko import wire
 from bridge.companions.neko.framing import with_briefing, wording
+from bridge.companions.neko.recording import Recording
 from bridge.companions.protocol import Question, Reply
 from bridge.core.limits import MAX_REPLY_LENGTH
-from bridge.core.media import MAX_FILE_BYTES, File
 from bridge.core.wire import Json
-
-_OGG = b"OggS"
-_SAMPLES_PER_SECOND = 48_000
-_SAMPLE_BYTES = 2
-_WAV_HEADER_BYTES = 44
-
-
-class Recording:
-    """A spoken reply, from its chunks to a file."""
-
-    def __init__(self) -> None:
-        self._data = bytearray()
-        self._is_too_long = False
-        self.is_over = False
-
-    @property
-    def size(self) -> int:
-        return len(self._data)
-
-    def add(self, chunk: bytes) -> None:
-        if self.is_over:
-            return
-        if self.size + len(chunk) > MAX_FILE_BYTES - _WAV_HEADER_BYTES:
-            self._is_too_long = self.is_over = True
-        else:
-            self._data += chunk
-
-    def file(self) -> File | None:
-        """None unless it is whole, since half a sentence can say the opposite of the text."""
-        if not self.is_over or self._is_too_long or self.size < _SAMPLE_BYTES:
-            return None
-        if self._data.startswith(_OGG):
-            return File("reply.ogg", "audio/ogg", bytes(self._data))
-        samples = self.size // _SAMPLE_BYTES
-        buffer = io.BytesIO()
-        with wave.open(buffer, "wb") as wav:
-            wav.setnchannels(1)
-            wav.setsampwidth(_SAMPLE_BYTES)
-            wav.setframerate(_SAMPLES_PER_SECOND)
-            wav.writeframes(self._data[: samples * _SAMPLE_BYTES])
-        return File("reply.wav", "audio/wav", buffer.getvalue(), samples / _SAMPLES_PER_SECOND)
 
 
 class Attempt:

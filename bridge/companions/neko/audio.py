@@ -14,9 +14,7 @@ from bridge.companions.neko.connection import Connection
 from bridge.companions.neko.timing import Timing
 from bridge.core.media import MAX_FILE_BYTES
 
-_SPEECH_RATE = 48_000
 _MOST_EVENTS = 2000
-_OGG = b"OggS"
 _OGG_HEADER_BYTES = 27
 _OGG_LAST_PAGE = 0x04
 
@@ -127,9 +125,9 @@ class AudioSession:
 
     def _add_sound(self, speech: _Speech, data: bytes) -> None:
         if speech.is_ogg is None:
-            speech.is_ogg = data.startswith(_OGG)
+            speech.is_ogg = data.startswith(wire.OGG)
         if not speech.is_ogg:
-            self._emit(live.ReplySound(speech.id, data, _SPEECH_RATE))
+            self._emit(live.ReplySound(speech.id, data, wire.SPEECH_RATE))
             return
         speech.ogg += data
         if len(speech.ogg) > MAX_FILE_BYTES:
@@ -161,7 +159,7 @@ class AudioSession:
 
 def _is_whole_ogg(data: bytearray) -> bool:
     """Whether it ends with all of a page that is marked as the last."""
-    page = data[data.rfind(_OGG) :]
+    page = data[data.rfind(wire.OGG) :]
     if len(page) < _OGG_HEADER_BYTES or not page[5] & _OGG_LAST_PAGE:
         return False
     body = _OGG_HEADER_BYTES + page[_OGG_HEADER_BYTES - 1]

@@ -16,11 +16,12 @@ from collections.abc import AsyncIterator
 from bridge import metrics
 from bridge.companions.errors import Unavailable
 from bridge.companions.neko.api import Api
-from bridge.companions.neko.attempt import Attempt, Recording
+from bridge.companions.neko.attempt import Attempt
 from bridge.companions.neko.audio import AudioSession
 from bridge.companions.neko.characters import Characters
 from bridge.companions.neko.connection import Connection, Displaced, SessionFailed
 from bridge.companions.neko.places import Places
+from bridge.companions.neko.recording import Recording
 from bridge.companions.neko.timing import Timing
 from bridge.companions.neko.wire import PING, START_AUDIO, START_TEXT
 from bridge.companions.protocol import ChatInfo

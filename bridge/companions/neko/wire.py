@@ -13,6 +13,10 @@ START_AUDIO: Json = {**START_TEXT, "input_type": "audio"}
 SESSION_FAILED = "session_failed"
 PING: Json = {"action": "ping"}
 
+OGG = b"OggS"
+SPEECH_RATE = 48_000
+"""The server's speech is either Ogg, or mono PCM16 at this rate."""
+
 
 class Code(StrEnum):
     """Why a reply failed or was withdrawn. Only these are repeated in an error."""
