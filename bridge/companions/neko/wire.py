@@ -1,10 +1,10 @@
 """The frames of the WebSocket: ours as JSON, the server's as values. Its free text stops here."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from bridge.companions.pictures import data_url
 from bridge.core.media import File
 from bridge.core.wire import Json, parse_object, text_at
 
@@ -123,7 +123,7 @@ def text_input(request: str, text: str, remembered: str) -> Json:
 
 
 def picture_input(request: str, picture: File) -> Json:
-    url = f"data:image/jpeg;base64,{base64.b64encode(picture.data).decode()}"
+    url = data_url(picture)
     return {"action": "stream_data", "input_type": "user_image", "data": url, "request_id": request}
 
 

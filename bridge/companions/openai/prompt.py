@@ -1,12 +1,12 @@
 """All that the model is told, as the messages of a chat completion."""
 
-import base64
 import json
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from bridge.companions.openai.changes import Change
 from bridge.companions.openai.completion import Call, Completion
+from bridge.companions.pictures import PICTURE_UNSEEN, data_url
 from bridge.companions.protocol import ChatInfo, Question, Tool
 from bridge.core.briefing import worded
 from bridge.core.context import Exchange
@@ -35,7 +35,6 @@ _ANSWER = "Answer the visitor briefly and helpfully, in their language."
 _PASS_ON = "Now write to the visitor as the briefing says."
 _NOW_REPLY = "Now write your reply to the visitor."
 
-PICTURE_UNSEEN = "[The visitor sent a picture that could not be shown to you.]"
 
 Content = str | list[Json]
 
@@ -155,5 +154,4 @@ def _definition(tool: Tool) -> Json:
 
 
 def _picture(picture: File) -> Json:
-    address = f"data:{picture.mime};base64,{base64.b64encode(picture.data).decode()}"
-    return {"type": "image_url", "image_url": {"url": address}}
+    return {"type": "image_url", "image_url": {"url": data_url(picture)}}

@@ -10,6 +10,7 @@ import httpx
 
 from bridge import http, metrics
 from bridge.companions.errors import MissingScopes, NotRepresentative, Unavailable
+from bridge.companions.pictures import data_url
 from bridge.companions.pouchy import briefings, calls, wire
 from bridge.companions.pouchy.failures import (
     PAIR_SCOPE,
@@ -18,7 +19,6 @@ from bridge.companions.pouchy.failures import (
     NotFound,
     failure,
 )
-from bridge.companions.pouchy.pictures import data_url
 from bridge.companions.pouchy.timing import Timing
 from bridge.companions.pouchy.transport import MAX_BYTES, Transport, read_object
 from bridge.companions.pouchy.wire import Ack, Avatar, Done, Frame

@@ -1,16 +1,11 @@
-"""A question's pictures as Pouchy takes them, and what it is told where it takes none."""
+"""What Pouchy is told where it takes no pictures."""
 
-import base64
 from dataclasses import replace
 
+from bridge.companions.pictures import PICTURE_UNSEEN
 from bridge.companions.protocol import Question
-from bridge.core.media import File
 
-UNSEEN = "\n\n[The visitor sent a picture that could not be shown to you.]"
-
-
-def data_url(picture: File) -> str:
-    return f"data:{picture.mime};base64,{base64.b64encode(picture.data).decode()}"
+UNSEEN = f"\n\n{PICTURE_UNSEEN}"
 
 
 def without_pictures(question: Question) -> Question:

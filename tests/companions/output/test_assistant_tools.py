@@ -2,8 +2,8 @@
 
 import pytest
 
-from bridge.companions.openai.prompt import PICTURE_UNSEEN
 from bridge.companions.output import parse_output
+from bridge.companions.pictures import PICTURE_UNSEEN
 from bridge.companions.pouchy.briefings import REMINDER
 from bridge.companions.protocol import Tool
 from bridge.core.briefing import CLOSING, NO_NEW_MESSAGE, OPENING
