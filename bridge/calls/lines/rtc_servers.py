@@ -21,7 +21,7 @@ from aiohttp import web
 from yarl import URL
 
 from bridge import http
-from bridge.calls.media.messages import Allowance
+from bridge.calls.media.allowance import Allowance
 from bridge.calls.protocol import CallEnded
 from bridge.core.calls import Ending
 from bridge.core.wire import Json, parse_object, text_at

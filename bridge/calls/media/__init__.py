@@ -5,5 +5,6 @@
     process.py ◄── messages.py ──► hosting.py ◄─ requests, events ───► an endpoint ◄─► the far side
                         │            └── hearing.py ◄──── hear ────┘
 
-The bridge imports only `process.py` and `messages.py`. All the others need the extra `calls`.
+The bridge imports only `process.py`, `messages.py` and `allowance.py`, none of which needs the
+extra `calls`.
 """

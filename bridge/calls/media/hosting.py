@@ -10,9 +10,10 @@ from importlib import import_module
 from typing import BinaryIO
 
 from bridge.calls.media import messages
+from bridge.calls.media.allowance import Allowance
 from bridge.calls.media.endpoint import RATE, Endpoint, MediaFailed
 from bridge.calls.media.hearing import Detector, Hearing
-from bridge.calls.media.messages import Allowance, Kind
+from bridge.calls.media.messages import Kind
 from bridge.calls.media.playout import Playout
 from bridge.core.wire import Json
 

@@ -6,7 +6,6 @@ The process handles a stranger's packets, so nothing that it writes is trusted o
 import asyncio
 import json
 import struct
-import time
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -61,17 +60,3 @@ async def read(stream: asyncio.StreamReader, longest_payload: int) -> Message:
             payload = await stream.readexactly(payload_length)
             return Message(Kind(kind), fields, payload, text_length + payload_length)
     raise ValueError("no message")
-
-
-class Allowance:
-    """A token bucket. It tells a flood from the burst that follows a stall."""
-
-    def __init__(self, per_second: float, burst: float) -> None:
-        self._per_second, self._burst = per_second, burst
-        self._left, self._counted_at = burst, time.monotonic()
-
-    def covers(self, amount: float) -> bool:
-        now = time.monotonic()
-        earned = (now - self._counted_at) * self._per_second
-        self._left, self._counted_at = min(self._burst, self._left + earned) - amount, now
-        return self._left >= 0

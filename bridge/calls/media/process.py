@@ -10,7 +10,8 @@ from itertools import count
 from subprocess import DEVNULL, PIPE
 
 from bridge.calls.media import messages
-from bridge.calls.media.messages import Allowance, Kind, Message
+from bridge.calls.media.allowance import Allowance
+from bridge.calls.media.messages import Kind, Message
 from bridge.calls.protocol import CallEnded, Frame, Played, Sound
 from bridge.core.calls import Ending
 from bridge.core.wire import Json, object_at, text_at
