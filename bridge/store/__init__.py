@@ -1,4 +1,4 @@
-"""All that knows SQL. Every statement runs on both SQLite and PostgreSQL."""
+"""All that knows SQL. The same queries serve SQLite and PostgreSQL."""
 
 from bridge.store.database import Database, Transaction
 from bridge.store.errors import StoreError, StoreUnavailable

@@ -440,12 +440,12 @@ outbox = Table(
     _finished("outbox_finished"),
 )
 
-# The pieces of a large file, which a row of the outbox names. They last as long as the turn.
+# The pieces of a large file, which a row of the outbox names.
 file_pieces = Table(
     "file_pieces",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("turn", Text, nullable=False),
+    Column("turn", Text, nullable=False),  # Or, for an export, its owner.
     Column("data", Sealed("piece of a file"), nullable=False),
 )
 

@@ -59,7 +59,6 @@ class PouchyCompanion:
         idle_seconds: float,
         timing: Timing | None = None,
     ) -> None:
-        self._host = host
         self._timing = timing or Timing()
         self._transport = Transport(base_url)
         self._pool = Pool(

@@ -136,10 +136,7 @@ class Inbox(Queries):
         asked = select(inbox.c.number).where(
             inbox.c.room == room, inbox.c.turn.is_not(None), _IS_SAID
         )
-        number: int | None = (
-            await self._run(asked.order_by(inbox.c.number.desc()).limit(1))
-        ).scalar()
-        return number
+        return await self._value(asked.order_by(inbox.c.number.desc()).limit(1))
 
     async def mark_called_for_owner(self, message: int) -> None:
         """It then waits for the owner, even once it is answered."""
@@ -170,7 +167,7 @@ class Inbox(Queries):
     async def save_heard(self, heard: Waiting, original: Waiting) -> None:
         """Keep what a voice message has turned out to say, unless it was edited meanwhile."""
         which = inbox.c.number == heard.number
-        if (await self._run(select(inbox.c.text).where(which, _OPEN))).scalar() == original.text:
+        if await self._value(select(inbox.c.text).where(which, _OPEN)) == original.text:
             await self._run(
                 update(inbox).where(which).values(text=heard.text, extras=_dump(heard.extras))
             )

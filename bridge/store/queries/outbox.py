@@ -227,8 +227,7 @@ class Outbox(Queries):
 
     async def card_shown_by(self, event: EventId, person: UserId) -> CardId | None:
         shown = (outbox.c.event == event, outbox.c.card.is_not(None), outbox.c.recipient == person)
-        card: CardId | None = (await self._run(select(outbox.c.card).where(*shown))).scalar()
-        return card
+        return await self._value(select(outbox.c.card).where(*shown))
 
     async def notices_of(self, card: CardId) -> list[CardNotice]:
         query = select(*outbox.c["part", "event", "offer"]).where(outbox.c.card == card)

@@ -35,7 +35,6 @@ class OwnerChanges(TypedDict, total=False):
     changed_at: datetime
     barred_at: datetime | None
     is_restored: bool
-    notes_made: int
     calendar: str | None
     first_run: str | None
 

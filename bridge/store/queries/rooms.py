@@ -126,7 +126,7 @@ class Rooms(Queries):
     async def checkpoint(self, key: RoomKey) -> str | None:
         return await self._value(select(rooms.c.checkpoint).where(rooms.c.key == key))
 
-    async def save_checkpoint(self, key: RoomKey, checkpoint: str | None) -> None:
+    async def save_checkpoint(self, key: RoomKey, checkpoint: str) -> None:
         await self._write(_CHANGE, {"room": key, "checkpoint": checkpoint})
 
     async def clear_checkpoints(self, owner: UserId) -> None:

@@ -69,18 +69,14 @@ class Turns(Queries):
 
     async def count_request(self, owner: UserId, now: datetime) -> None:
         """One that the owner has caused outside any chat. It counts against their daily limit."""
-        whose = {"id": uuid4().hex, "room": NO_ROOM, "owner": owner, "visitor": ""}
-        ended = {"started_at": now, "finished_at": now, "has_reply": False, "failures": 0}
-        await self._write(_ADD, whose | ended)
+        await self._count(now, owner=owner, visitor="")
 
     async def count_call(self, room: Room, since: datetime, now: datetime) -> None:
         """One in which no turn was taken counts as one, since its greeting has a cost."""
         spoken = turns.c.room == room.key, turns.c.cause == Cause.SPEECH
         query = select(turns.c.id).where(*spoken, turns.c.started_at >= since).limit(1)
         if not await self._value(query):
-            whose = {"id": uuid4().hex, "owner": room.person, "visitor": room.visitor}
-            ended = {"started_at": now, "finished_at": now, "has_reply": False, "failures": 0}
-            await self._write(_ADD, whose | ended | {"room": NO_ROOM, "cause": Cause.SPEECH})
+            await self._count(now, owner=room.person, visitor=room.visitor, cause=Cause.SPEECH)
 
     async def record_notes(self, room: RoomKey, numbers: Set[int]) -> bool:
         """The open turn is about to be given them. False if its reply is no longer wanted."""
@@ -123,6 +119,10 @@ class Turns(Queries):
         whose = {"owner": owner, "visitor": visitor}
         rows = await self._run(_USAGE, {**whose, **since, "present": now + CLOCK_SLACK})
         return Usage(*rows.first())
+
+    async def _count(self, now: datetime, **whose: object) -> None:
+        ended = {"started_at": now, "finished_at": now, "has_reply": False, "failures": 0}
+        await self._write(_ADD, {"id": uuid4().hex, "room": NO_ROOM, **ended, **whose})
 
     async def _change(self, turn: Turn, **changes: object) -> bool:
         return (await self._run(_CHANGE, {"turn": turn.id, **changes})).rowcount > 0
