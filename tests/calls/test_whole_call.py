@@ -62,6 +62,7 @@ async def test_a_bridge_that_is_killed_leaves_no_process_and_reports_the_words_o
         await caller.hears_sound()
         await caller.say("Is the parcel there?")
         await eventually(lambda: rig.bridge.logged("messages finished", outcome="answered"))
+        await control.flush()  # That line is logged before its commit, which a command waits for.
         (media,) = media_processes(rig.bridge.process.pid)
         await rig.bridge.kill()
         await eventually(lambda: not is_media_process(media))
