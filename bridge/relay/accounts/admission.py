@@ -39,9 +39,13 @@ async def may_enrol(tx: Transaction, config: Config, person: UserId) -> bool:
     return config.may_enrol(person) and not await tx.bans.has(person)
 
 
+async def _is_admitted(tx: Transaction, config: Config, person: UserId) -> bool:
+    return bool(config.backends_for(person)) and not await tx.bans.has(person)
+
+
 async def review_access(tx: Transaction, config: Config, owner: Owner) -> None:
-    """Stop their companion or let it go on, as they now stand, and tell them."""
-    is_admitted = bool(config.backends_for(owner.id)) and not await tx.bans.has(owner.id)
+    """Stop their companion or let it go on, as they now stand, and tell them. Hold their lock."""
+    is_admitted = await _is_admitted(tx, config, owner.id)
     if not is_admitted and not owner.barred_at:
         await tx.owners.change(owner.id, barred_at=tx.now)
         await notices.tell(tx, owner.id, Phrase("access.barred"))
@@ -74,9 +78,16 @@ class Admission:
         """At each start, before any account runs."""
         async with self.database.transaction() as tx:
             await tx.locks.count("admission")  # Of replicas that start together, one tells.
-            for owner in await tx.owners.all():
-                await review_access(tx, self.config, owner)
-                await self._review_origin(tx, owner)
+            changed = []
+            for each in await tx.owners.all():
+                await self._review_origin(tx, each)
+                if await _is_admitted(tx, self.config, each.id) == bool(each.barred_at):
+                    changed.append(each.id)
+        for person in changed:
+            async with self.database.transaction() as tx:
+                await tx.locks.owner(person)  # The operator may be banning them just now.
+                if owner := await tx.owners.get(person):
+                    await review_access(tx, self.config, owner)
 
     async def run(self) -> None:
         while True:
