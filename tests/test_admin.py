@@ -5,14 +5,16 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from nio import Api
 
 from bridge import troubles
 from bridge.admin.watching import LOW_DISK_BYTES, PATIENCE_SECONDS, Watch
 from bridge.companions.errors import CompanionError
 from bridge.companions.openai import Transcriber
 from bridge.config import Config
-from bridge.config.models import Transcription
+from bridge.config.models import Admin, Transcription
 from bridge.core.media import File
+from bridge.matrix.admin_room import AdminRoom
 from tests.relay.rig import MATRIX
 from tests.support.openai import OpenAiSimulator
 
@@ -54,3 +56,35 @@ async def test_a_key_that_the_transcription_server_refuses_is_told_and_not_shown
             await transcriber.transcribe(File("voice.ogg", "audio/ogg", b"OggS"))
     [trouble] = told()
     assert ("`transcription` needs you" in trouble, "canary" in trouble) == (True, False)
+
+
+class SlowToMakeRooms:
+    """The admin account's client. A rival replica records its room while this one's is made."""
+
+    user_id, access_token = "@alerts:hs", "token"
+
+    def __init__(self):
+        self.record, self.joined = {}, set()
+
+    async def account_data(self, _kind):
+        return self.record
+
+    async def set_account_data(self, _kind, content):
+        self.record = content
+
+    async def call(self, request, *arguments, **_):
+        if request is Api.room_create:
+            self.record = {"room": "!rivals", "told": {"welcome": 1}}
+            self.joined |= {"!rivals", "!own"}
+        elif request is Api.room_leave:
+            self.joined -= {*arguments}
+        return {"room_id": "!own", "joined_rooms": self.joined, "chunk": [{}]}
+
+
+async def test_a_replica_whose_room_is_made_late_takes_its_rivals(monkeypatch):
+    monkeypatch.setattr("bridge.matrix.admin_room._RIVALS_SECONDS", 0)
+    client = SlowToMakeRooms()
+    config = Admin(invite=["@olga:hs"], user_id=client.user_id, password="x")
+    room = AdminRoom(config, SimpleNamespace(client=lambda **_: client))
+    assert await room.open() == ("!rivals", {"welcome": 1})
+    assert client.joined == {"!rivals"}

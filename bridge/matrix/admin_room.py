@@ -71,7 +71,7 @@ class AdminRoom:
         record = await self._client.account_data(_RECORD)
         room = RoomId(text_at(record, "room"))
         if not (state := await self._state_if_joined(room)):
-            record = await self._create()
+            record = await self._create(instead_of=room)
             room = RoomId(text_at(record, "room"))
             state = await self._state_if_joined(room)
         _refuse_if_encrypted(state)
@@ -91,16 +91,19 @@ class AdminRoom:
             return []
         return list(objects_at(await self._client.call(Api.room_get_state, room), "chunk"))
 
-    async def _create(self) -> Json:
-        """Gives the record. Of replicas that each make a room, the last to record theirs wins."""
+    async def _create(self, instead_of: RoomId) -> Json:
+        """Gives the record. Of replicas that each make a room, one keeps theirs."""
         answer = await self._client.call(
             Api.room_create,
             name="dailiao admin",
             preset=RoomPreset.private_chat,
             power_level_override={"invite": 100},
         )
-        await self.remember(made := RoomId(text_at(answer, "room_id")), {})
-        await asyncio.sleep(_RIVALS_SECONDS)
+        made = RoomId(text_at(answer, "room_id"))
+        record = await self._client.account_data(_RECORD)  # Making a room can take many seconds.
+        if text_at(record, "room") == instead_of:
+            await self.remember(made, {})
+        await asyncio.sleep(_RIVALS_SECONDS)  # Of two that record at once, the later wins.
         record = await self._client.account_data(_RECORD)
         if text_at(record, "room") != made:
             await self._client.call(Api.room_leave, made)
