@@ -31,17 +31,22 @@ Result = TypeVar("Result")
 
 
 def print_rows(rows: Sequence[Mapping[str, object]], as_json: bool, if_none: str) -> None:
-    """In a table, None shows as `unknown`."""
     if as_json:
         typer.echo(json.dumps(rows, indent=2))
     elif rows:
         table = [[name.upper() for name in rows[0]]]
-        table += [["unknown" if each is None else str(each) for each in r.values()] for r in rows]
+        table += [list(map(cell, row.values())) for row in rows]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for cells in table:
             typer.echo("  ".join(map(str.ljust, cells, widths)).rstrip())
     else:
         typer.echo(if_none)
+
+
+def cell(fact: object) -> str:
+    if isinstance(fact, bool):
+        return "yes" if fact else "no"
+    return "unknown" if fact is None else str(fact)
 
 
 def confirm(question: str) -> None:

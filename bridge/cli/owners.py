@@ -10,6 +10,7 @@ from bridge.cli.conventions import (
     AsJson,
     ConfigFile,
     Yes,
+    cell,
     complete,
     confirm,
     failing_plainly,
@@ -42,7 +43,7 @@ def show(user: Person, config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = Fa
         return
     width = max(map(len, facts))
     for name, fact in facts.items():
-        typer.echo(f"{name.ljust(width)}  {'unknown' if fact is None else fact}")
+        typer.echo(f"{name.ljust(width)}  {cell(fact)}")
 
 
 @owners.command()

@@ -19,6 +19,7 @@ from bridge.core.clock import system_clock
 from bridge.core.spending import Spender, Totals, month_of
 from bridge.operating.usage import usage_in
 
+_MONTH = re.compile("([0-9]{4})-(0?[1-9]|1[0-2])")
 Month = Annotated[
     str | None, typer.Option(metavar="YYYY-MM", help="By default this one. Months are in UTC.")
 ]
@@ -29,9 +30,10 @@ def usage(
 ) -> None:
     """Show a month's turns, tokens and call minutes, by owner and backend, and whose key paid."""
     this_month = month_of(system_clock())
-    month = this_month if month is None else month
-    if not re.fullmatch("[0-9]{4}-(0[1-9]|1[0-2])", month):
+    meant = _MONTH.fullmatch(this_month if month is None else month.strip())
+    if not meant:
         fail(f"--month is not a year and a month. Write it like {this_month}.")
+    month = f"{meant[1]}-{meant[2].zfill(2)}"
     with failing_plainly():
         found = complete(usage_in(load_config(config), month))
     rows = [_row(month, spender, totals) for spender, totals in found.items()]

@@ -63,6 +63,6 @@ def _print(chat: Chat) -> None:
         }
         for each in chat.messages
     ]
-    if_none = "No message is on record: none has reached the bridge, or all are past `retention`."
+    if_none = "No message is on record: none was taken in, or all are erased or past `retention`."
     print_rows(rows, as_json=False, if_none=if_none)
     typer.echo()

@@ -3,6 +3,7 @@
 from bridge.config import Config
 from bridge.core.ids import UserId
 from bridge.matrix.homeservers import open_homeservers
+from bridge.operating import Refusal
 from bridge.operating.ids import find_person, read_id
 from bridge.operating.owner_lists import WHO_IS
 from bridge.operating.stores import outdate_backups, reading, writing
@@ -14,6 +15,8 @@ async def find_anyone(config: Config, typed: str) -> tuple[UserId, bool]:
     async with reading(config) as tx:
         owners = [owner.id for owner in await tx.owners.all()]
     person = read_id(typed, owners)
+    if person.startswith("@*:") and person not in owners:
+        raise Refusal("A ban names one person. Keep a whole server out with access.owners.")
     return person, person in owners
 
 

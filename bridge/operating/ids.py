@@ -1,16 +1,19 @@
 """Whom the operator means by an id that they have typed or pasted."""
 
+import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from urllib.parse import unquote
 
-from bridge.core.ids import UserId, is_user_id
+from bridge.core.ids import SERVER_NAME, UserId, is_user_id
 from bridge.operating import Refusal
+
+_ID_IN_TEXT = re.compile(rf"(?<!\w)@[^\s:]+:(?>{SERVER_NAME})(?![\w:])")
 
 
 def read_id(typed: str, known: Collection[UserId] = ()) -> UserId:
     """One that is not known is taken in lower case, as homeservers give them out."""
-    name = _tidy(typed)
+    name = typed if typed in known else _tidy(typed)
     alike = sorted(user for user in known if user.lower() == name.lower())
     if name in alike:
         return UserId(name)
@@ -30,10 +33,12 @@ def find_person(typed: str, known: Collection[UserId], what: str, mend: str = ""
 
 
 def _tidy(typed: str) -> str:
-    name = typed.strip().strip("`")
-    if link := name.partition("matrix.to/#/")[2]:
-        name = unquote(link.partition("?")[0])
-    return "@" + name.removeprefix("@")
+    """A text with two ids is left to be refused, since a display name can pose as one."""
+    text = typed.strip().strip("`")
+    if "matrix.to/#/" in text or text.startswith("matrix:u/"):
+        text = unquote(text.replace("matrix:u/", "@", 1))
+    found = {match[0].rstrip(".") for match in _ID_IN_TEXT.finditer(text)}
+    return found.pop() if len(found) == 1 else "@" + text.removeprefix("@")
 
 
 def _hint(name: str, known: Collection[UserId]) -> str:

@@ -113,5 +113,6 @@ def test_nobody_is_banned_without_a_yes_or_by_half_an_id(rig):
     before = rig.fill().contents()
     assert "add --yes" in dailiao("owners", "ban", ANN, status=2)
     assert f"Did you mean {ANN}?" in dailiao("owners", "ban", "ann", "--yes", status=2)
+    assert "access.owners" in dailiao("owners", "ban", "*:hs", "--yes", status=2)
     assert "is not banned" in dailiao("owners", "unban", ANN, status=2)
     assert rig.contents() == before

@@ -41,6 +41,11 @@ def test_the_ledger_survives_a_backup_a_move_to_postgresql_and_a_new_key(rig, po
     assert dailiao(*JANUARY) == before
 
 
-@pytest.mark.parametrize("month", ["2026-13", "2026-1", "January", ""])
+@pytest.mark.parametrize("month", ["2026-13", "2026-0", "26-01", "January", ""])
 def test_a_month_that_is_none_is_refused(rig, month):
     assert "Write it like" in dailiao("usage", "--month", month, status=2)
+
+
+def test_a_month_may_lack_its_zero_and_have_stray_spaces(rig):
+    rig.in_store(spend)
+    assert dailiao("usage", "--month", " 2026-1 ") == dailiao(*JANUARY)

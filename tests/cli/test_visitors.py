@@ -25,7 +25,7 @@ def test_a_visitor_is_shown_and_erased_across_owners(filled, monkeypatch):
     ]
     assert f"Erased the chats of {VISITOR} with {ANN}, {BEN}." in said
     assert "Backups from before now" in said
-    assert after.splitlines()[2].split()[:5] == [BEN, "1", "0", "0", "0"]
+    assert after.splitlines()[2].split() == [BEN, "1", *"00000", "no", "no"]
     assert rows["inbox"] == set()
     assert [(turn.visitor, turn.bills) for turn in rows["turns"]] == [("", 1)]
 
