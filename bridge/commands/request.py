@@ -123,7 +123,8 @@ class Request:
         # Someone who is shut out may be admitted again, and then their "no" has to stand.
         name = self.invocation.name
         is_a_no = self.enrolment and (name in STOPS if name else asks_to_stop(self.said.text))
-        if not (is_a_no or self.is_admitted):
+        wants_own_data = self.enrolment and name == "export"
+        if not (is_a_no or wants_own_data or self.is_admitted):
             raise self.shut_out
         if self.enrolment is None:
             raise Refusal(Phrase("command.needs_login"))

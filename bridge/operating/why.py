@@ -134,6 +134,9 @@ async def _verdict(tx: Transaction, config: Config, stored: Conversation) -> Ver
         if reached := first_reached(await limits_on(tx, config, spender)):
             usage = replace(usage, monthly_limit=reached.reason)
     match decide(Waiting(0, EventId(""), "…", tx.now), chat, usage, limits, tx.now):
+        case Leave(Reason.NOT_ENROLLED) if stored.owner:
+            state = "banned" if await tx.bans.has(room.person) else "shut out by the config"
+            return Verdict("left", Reason.NOT_ENROLLED, None, f"The owner is {state}.")
         case Leave(reason):
             return Verdict("left", reason, _end_of(reason, chat, tx.now), sentence_for(reason))
         case Hold(reason, until):
