@@ -134,7 +134,6 @@ class Unlocked:
 
     id: EventId
     event: "Event | None"
-    was_overdue: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -162,7 +162,7 @@ async def test_replies_wait_for_the_key_of_a_command(rig, chat, text, answers):
     await chat.write("one")
     assert chat.answers() == []
     said = Message("$locked", ALICE, text, rig.clock(), was_encrypted=True)
-    await in_control_room(rig, Unlocked("$locked", said, was_overdue=False))
+    await in_control_room(rig, Unlocked("$locked", said))
     assert chat.answers() == answers
 
 
@@ -262,7 +262,7 @@ async def test_a_yes_whose_key_comes_late_does_not_undo_a_no(rig, chat, yes, no)
     await in_control_room(rig, Locked(late.id, ALICE, late.sent_at, "key", is_talk=True))
     await rig.advance(5 * SECOND)
     await rig.command(no)
-    await in_control_room(rig, Unlocked(late.id, late, was_overdue=False))
+    await in_control_room(rig, Unlocked(late.id, late))
     await chat.write("one")
     assert chat.answers() == []
 

@@ -146,7 +146,7 @@ class Reader:
         if has_new_keys and (clear := self._keys.decrypt(record["room"], source, bridges)):
             self._staged[name] = None
             event = parse_event(clear, self._account, since, was_encrypted=True)
-            return Unlocked(locked.id, event, was_overdue=record["is_overdue"])
+            return Unlocked(locked.id, event)
         age = abs(self._clock() - since)  # The clock may have been set back.
         if not record["is_overdue"]:
             locked = self._with_cause(locked, record)

@@ -69,7 +69,6 @@ def test_locked_events_open_once_and_in_order_after_a_restart(syncs, bob):
 
     unlocked = syncs.batch(key=key)
     assert [each.event.text for each in unlocked] == texts
-    assert not any(each.was_overdue for each in unlocked)
     assert syncs.batch(key=key) == []
     assert syncs.stored == {}
 
@@ -87,7 +86,7 @@ def test_an_overdue_event_is_announced_once_and_may_still_open(syncs, bob):
     assert syncs.batch() == []
 
     (unlocked,) = syncs.batch(key=key)
-    assert (unlocked.event.text, unlocked.was_overdue) == ("hello", True)
+    assert unlocked.event.text == "hello"
     assert unlocked.event.sent_at == locked.sent_at
 
 

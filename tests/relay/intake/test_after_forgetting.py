@@ -24,7 +24,7 @@ async def arrives(rig, chat, event):
 async def test_a_visitors_message_is_neither_kept_nor_answered(rig, chat, before):
     await arrives(rig, chat, Message("$gap", BOB, "a secret", before))
     await arrives(rig, chat, Locked("$late", BOB, before, "key", is_talk=True))
-    await arrives(rig, chat, Unlocked("$late", Message("$late", BOB, "a secret", before), False))
+    await arrives(rig, chat, Unlocked("$late", Message("$late", BOB, "a secret", before)))
     await chat.write("afterwards")
 
     assert chat.answers() == ["hello", "afterwards"]

@@ -14,14 +14,14 @@ def locked(rig, sender=BOB, event="$late", **facts):
     return Locked(event, sender, rig.clock(), "key", is_talk=True, **facts)
 
 
-def unlocked(rig, text, *, was_overdue):
+def unlocked(rig, text):
     message = Message("$late", BOB, text, rig.clock(), was_encrypted=True)
-    return Unlocked("$late", message, was_overdue)
+    return Unlocked("$late", message)
 
 
 async def test_a_key_that_comes_in_time_is_answered_without_a_word_to_the_owner(rig, chat):
     await arrives(rig, chat.room, locked(rig))
-    await arrives(rig, chat.room, unlocked(rig, "late", was_overdue=False))
+    await arrives(rig, chat.room, unlocked(rig, "late"))
     assert rig.companion.questions == ["late"]
     assert not rig.notices("cannot decrypt")
 
@@ -29,7 +29,7 @@ async def test_a_key_that_comes_in_time_is_answered_without_a_word_to_the_owner(
 async def test_a_message_that_was_left_to_the_owner_stays_theirs_when_its_key_comes(rig, chat):
     await arrives(rig, chat.room, locked(rig))
     await arrives(rig, chat.room, locked(rig, is_overdue=True))
-    await arrives(rig, chat.room, unlocked(rig, "late", was_overdue=True))
+    await arrives(rig, chat.room, unlocked(rig, "late"))
     await chat.write("next")
     assert len(rig.notices("cannot decrypt")) == 1
     assert rig.companion.questions == ["next"]
@@ -37,7 +37,7 @@ async def test_a_message_that_was_left_to_the_owner_stays_theirs_when_its_key_co
 
 async def test_the_digest_shows_a_message_whose_key_came_too_late(rig, chat):
     await arrives(rig, chat.room, locked(rig, is_overdue=True))
-    await arrives(rig, chat.room, unlocked(rig, "dinner at eight?", was_overdue=True))
+    await arrives(rig, chat.room, unlocked(rig, "dinner at eight?"))
     assert "dinner at eight?" in await rig.command("!digest")
     assert rig.companion.questions == []
 

@@ -152,7 +152,7 @@ async def test_a_stop_whose_key_comes_late_covers_what_followed_it(rig, chat):
     await rig.receive(**news(Locked("$stop", BOB, sent_at, "key", is_talk=True)))
     await chat.write("canary")
     stop = Message("$stop", BOB, "!stop", sent_at, was_encrypted=True)
-    await rig.receive(**news(Unlocked("$stop", stop, was_overdue=False)))
+    await rig.receive(**news(Unlocked("$stop", stop)))
     assert rig.companion.questions == []
     assert CONFIRMED in chat.answers()[0]
 
