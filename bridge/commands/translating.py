@@ -53,7 +53,7 @@ def backend_for(request: Request) -> OpenAiBackend | None:
     config = request.services.config
     name = config.assistant.backend
     backend = config.backends[name] if name in config.backends_for(request.sender) else None
-    return backend if isinstance(backend, OpenAiBackend) else None
+    return backend if request.is_admitted and isinstance(backend, OpenAiBackend) else None
 
 
 async def translate(request: Request, backend: OpenAiBackend, sentence: str) -> list[str]:

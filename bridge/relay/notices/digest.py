@@ -39,7 +39,7 @@ class DigestWorker:
         async with self.database.transaction() as tx:
             await tx.locks.owner(person)
             owner, now = await tx.owners.get(person), tx.now
-            if owner is None:
+            if owner is None or owner.barred_at:
                 return None
             due = [await self._after_away(tx, owner, now), await self._daily(tx, owner, now)]
         return min(filter(None, due), default=None)
