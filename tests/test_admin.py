@@ -88,3 +88,9 @@ async def test_a_replica_whose_room_is_made_late_takes_its_rivals(monkeypatch):
     room = AdminRoom(config, SimpleNamespace(client=lambda **_: client))
     assert await room.open() == ("!rivals", {"welcome": 1})
     assert client.joined == {"!rivals"}
+
+
+def test_a_bot_that_stops_with_the_bridge_is_not_said_to_be_signed_out():
+    config = Config(matrix=MATRIX, database="postgresql://db")
+    Watch(config, SimpleNamespace(state="stopped")).look(time.monotonic())
+    assert told() == []

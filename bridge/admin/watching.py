@@ -31,8 +31,6 @@ class Watch:
         state = self._health.state
         if state == State.SYNCING:
             self._ready_at = now
-        elif state == State.STOPPED:
-            troubles.note("signed_out", Phrase("admin.signed_out"))
         elif now - self._ready_at > PATIENCE_SECONDS:
             troubles.note("not_ready", Phrase("admin.not_ready", state=state))
         free = free_bytes(self._config)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from bridge import troubles
 from bridge.core.devices import Device
 from bridge.core.ids import DeviceId, UserId
 from bridge.matrix.account import Account
@@ -16,6 +17,7 @@ from bridge.matrix.connection import State
 from bridge.matrix.credentials import SignInError
 from bridge.relay.accounts import leases
 from bridge.store import Database, StoreUnavailable
+from bridge.texts import Phrase
 
 log = structlog.get_logger()
 
@@ -133,6 +135,7 @@ class Accounts:
             if not (self.bot.connection.has_synced or await self._has_synced_elsewhere()):
                 raise
             log.error("the bot was signed out, and has stopped", mend=str(error))
+            troubles.note("signed_out", Phrase("admin.signed_out"))
 
     async def _has_synced_elsewhere(self) -> bool:
         """If so, exiting would only pass the bot on, and end each replica in turn."""
