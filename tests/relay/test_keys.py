@@ -35,6 +35,13 @@ async def test_a_key_in_a_chat_is_scrubbed_and_its_owner_warned(rig, any_chat, t
     assert text.split()[-1] not in rig.companion.questions[0]
 
 
+async def test_the_operators_key_in_a_header_is_scrubbed_and_no_other_header(rig, chat):
+    headers = {"Authorization": "Bearer the.operators.own", "X-Title": "The-Neighbourhood"}
+    await rig.reconfigure(backends={"local": backends()["local"] | {"headers": headers}})
+    await chat.write("is the.operators.own for The-Neighbourhood?")
+    assert rig.companion.questions == ["is [token removed] for The-Neighbourhood?"]
+
+
 async def test_a_visitors_key_is_scrubbed_without_a_word(rig, chat):
     await chat.write(f"is {KEY} valid?")
     assert rig.companion.questions == ["is [token removed] valid?"]

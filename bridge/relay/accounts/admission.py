@@ -1,12 +1,14 @@
 """What a ban, or a change of the operator's config, means for those who have enrolled."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import structlog
 
 from bridge.config import Config
+from bridge.config.requests import parse_headers
 from bridge.core.conversations import Owner
 from bridge.core.ids import UserId
 from bridge.core.limits import DAY
@@ -24,6 +26,8 @@ log = structlog.get_logger()
 SIGN_OUT_AFTER = DAY
 """Long enough to mend a slip in `access.owners` without everyone having to link again."""
 _ROUND_SECONDS = 600
+_HOLDS_A_KEY = re.compile("auth|key|secret|token")
+"""Of a header's name. Others hold a title or an address, which people may well mention."""
 
 
 def as_admitted(owner: Owner | None, config: Config) -> Owner | None:
@@ -65,6 +69,9 @@ def keys_of(config: Config) -> Keys:
     sections = [*config.backends.values(), config.transcription, config.speech, config.embeddings]
     secrets = [getattr(each, name, None) for each in sections for name in ("api_key", "access_key")]
     known = [each.get_secret_value() for each in secrets if each]
+    for backend in config.backends.values():
+        headers = parse_headers(getattr(backend, "headers", None))
+        known += [headers[name].split()[-1] for name in headers if _HOLDS_A_KEY.search(name)]
     return Keys([name.lower() for name in config.backends], known)
 
 
