@@ -31,6 +31,7 @@ from benchmarks.measures import (
     linked,
     notes,
     passages,
+    replicas,
     requests,
     scale,
     share,
@@ -47,6 +48,7 @@ _MEASURES: dict[str, Callable[[Arena], Awaitable[dict[str, Any]]]] = {
     "throughput": throughput.on_synapse,
     "ceiling": throughput.on_stand_in,
     "postgresql": throughput.on_postgresql,
+    "replicas": replicas.run,
     "distance": distance.run,
     "transactions": transactions.run,
     "share": share.run,
@@ -125,6 +127,10 @@ def _run(name: str, options: argparse.Namespace) -> bool:
     began, directory = time.monotonic(), Path(tempfile.mkdtemp(prefix="dailiao-bench-"))
     try:
         raw = uvloop.run(_measure(name, directory, options))
+        seconds = time.monotonic() - began
+        entry = raw | {"is_quick": options.quick, "machine": _machine(), "run_seconds": seconds}
+        results.merge(options.results, name, entry)
+        table = report.table({name: entry})
     except Exception:
         traceback.print_exc()
         say(f"failed; the logs are in {directory}")
@@ -133,11 +139,8 @@ def _run(name: str, options: argparse.Namespace) -> bool:
         shutil.rmtree(directory)
         raise SystemExit(128 + signal.SIGINT) from None
     shutil.rmtree(directory)
-    seconds = time.monotonic() - began
-    entry = raw | {"is_quick": options.quick, "machine": _machine(), "run_seconds": seconds}
-    results.merge(options.results, name, entry)
     say(f"took {seconds:.0f} s")
-    print(report.table({name: entry}), end="\n\n", flush=True)
+    print(table, end="\n\n", flush=True)
     return True
 
 

@@ -26,6 +26,7 @@ NO_LIMITS = dict.fromkeys(
     ["turns_per_visitor_per_minute", "turns_per_visitor_per_day", "turns_per_owner_per_day"],
     1_000_000,
 )
+ANY_APPSERVICE = {"appservice_token": "the stand-in takes any token"}
 
 
 @dataclass(slots=True)
@@ -55,6 +56,12 @@ class Bridge:
         await self.venue.command(owner, self.bot, f"!login {token}", "is connected")
         return owner
 
+    async def new_linked_owner(self) -> str:
+        """It takes a bridge with an appservice token."""
+        owner = await self.new_owner()
+        await self.venue.command(owner, self.bot, "!link", "Linked.")
+        return owner
+
 
 Contestant = Baseline | Bridge
 
@@ -76,10 +83,15 @@ class Arena:
         return await self.stack.enter_async_context(stand_in())
 
     async def bridge(
-        self, venue: Venue, *, command: list[str] | None = None, **overrides: Any
+        self,
+        venue: Venue,
+        *,
+        command: list[str] | None = None,
+        pouchy: Simulator | None = None,
+        **overrides: Any,
     ) -> Bridge:
         """`overrides` replace top-level keys of the config, but add to `matrix`."""
-        bot, pouchy = venue.register("bridge"), await self._simulator(Settings())
+        bot, pouchy = venue.register("bridge"), pouchy or await self._simulator(Settings())
         login = {"homeserver": venue.url, "user_id": bot, "password": PASSWORD}
         config = {
             "matrix": login | overrides.pop("matrix", {}),
@@ -88,6 +100,11 @@ class Arena:
             "log": {"level": "info"},
         }
         return Bridge(venue, bot, pouchy, await self.launch(config | overrides, command))
+
+    async def replica(self, bridge: Bridge) -> BridgeProcess:
+        """Another process on the bridge's database."""
+        config = bridge.runner.config
+        return await self.launch({key: config[key] for key in config.keys() - {"data_dir", "http"}})
 
     async def launch(
         self, config: dict[str, Any], command: list[str] | None = None

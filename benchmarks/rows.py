@@ -79,11 +79,11 @@ def rates(raw: Raw, per: str = "seconds") -> dict[str, float]:
     }
 
 
-def _race(raw: Raw, title: str, rival: str, target: Target | None) -> Row:
+def _race(raw: Raw, title: str, rival: str, target: Target | None, ours: str = "bridge") -> Row:
     each, title = rates(raw), f"Replies per second {title}, {raw['rooms']} busy rooms"
-    row = _ratio(title, each["bridge"], each[rival], "a second", target)
-    pairs = zip(raw["rounds"]["bridge"], raw["rounds"][rival], strict=True)
-    ratios = [theirs["seconds"] / ours["seconds"] for ours, theirs in pairs]
+    row = _ratio(title, each[ours], each[rival], "a second", target)
+    pairs = zip(raw["rounds"][ours], raw["rounds"][rival], strict=True)
+    ratios = [theirs["seconds"] / own["seconds"] for own, theirs in pairs]
     spread = f"{figure(min(ratios))} to {figure(max(ratios))}× by round"
     return replace(row, detail=f"{row.detail}; {spread}")
 
@@ -109,6 +109,24 @@ def _ceiling(raw: Raw) -> Iterator[Row]:
 
 def _postgresql(raw: Raw) -> Iterator[Row]:
     yield _race(raw, "on PostgreSQL against SQLite", "SQLite", Target("at least", 0.5))
+
+
+def _replicas(raw: Raw) -> Iterator[Row]:
+    title = f"of two replicas against one, {raw['owners']} linked owners"
+    yield _race(raw, title, "one", None, ours="two")
+    one, two = (_milliseconds_by_replica(raw, name) for name in ("one", "two"))
+    for whose, pick in (("The busiest replica's", max), ("All replicas'", sum)):
+        title = f"{whose} processor time per reply, two against one"
+        yield _ratio(title, pick(two), pick(one), "ms", None)
+    sizes = (max(raw["megabytes"][name].values()) for name in ("two", "one"))
+    yield _ratio("The largest replica's memory, two against one", *sizes, "MB", None)
+
+
+def _milliseconds_by_replica(raw: Raw, name: str) -> list[float]:
+    """Per reply of the whole deployment, whichever replica gave it."""
+    rounds = raw["rounds"][name]
+    replies = sum(each["replies"] for each in rounds)
+    return [1000 * sum(each[key] for each in rounds) / replies for key in raw["megabytes"][name]]
 
 
 def _distance(raw: Raw) -> Iterator[Row]:
@@ -155,13 +173,19 @@ def _idle(title: str, cost: Raw, megabytes: float | None, percent: float | None)
 
 
 def _scale(raw: Raw) -> Iterator[Row]:
-    small, middle, large = raw["steps"]
-    for step in raw["steps"]:
-        bounds = (700, 50) if step is large else (None, None)
-        yield from _idle(f"{step['conversations']:,} idle conversations", step, *bounds)
+    pings = [step["pings"] / step["conversations"] for step in raw["steps"]]
+    # A busy simulator pings less often, so the processor time is raised to the full rate.
+    small, middle, large = steps = [
+        step | {"cores": step["cores"] * max(pings) / got}
+        for step, got in zip(raw["steps"], pings, strict=True)
+    ]
+    over = "with TLS" if raw.get("has_tls") else "without TLS"
+    for step in steps:
+        bounds = (1200, 60) if step is large else (None, None)
+        yield from _idle(f"{step['conversations']:,} idle conversations {over}", step, *bounds)
     title = f"Pings that a stream got in a window, at {large['conversations']:,}"
-    got, most = (step["pings"] / step["conversations"] for step in (large, small))
-    yield Row(title, got, "", detail=f"at {small['conversations']:,}: {figure(most)}")
+    detail = f"the processor time is raised to that of {figure(max(pings))}"
+    yield Row(title, pings[-1], "", detail=detail)
     for what, key, scale, unit in (
         ("Memory", "megabytes", 1e3, "kB"),
         ("Processor time", "cores", 1e6, "µs a second"),
@@ -267,6 +291,7 @@ _READERS: dict[str, tuple[str, Callable[[Raw], Iterator[Row]]]] = {
     "throughput": ("Synapse", _throughput),
     "ceiling": ("stand-in", _ceiling),
     "postgresql": ("stand-in", _postgresql),
+    "replicas": ("stand-in", _replicas),
     "distance": ("stand-in", _distance),
     "transactions": ("Synapse", _transactions),
     "share": ("stand-in", _share),

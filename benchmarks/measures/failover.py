@@ -17,10 +17,9 @@ async def run(arena: Arena) -> dict[str, Any]:
     bridge = await arena.bridge(venue, database=database, secret_key=secrets.token_hex())
     room = await venue.open_chat(await bridge.new_owner(), bridge.bot, is_encrypted=True)
     await venue.ask(room)
-    shared = {k: v for k, v in bridge.runner.config.items() if k not in ("data_dir", "http")}
     holder, seconds = bridge.runner, []
     for _ in range(arena.size(3, quick=1)):
-        standby = await arena.launch(shared)
+        standby = await arena.replica(bridge)
         await until_quiet(standby.process.pid)
         if await _holds_bot(standby):
             holder, standby = standby, holder

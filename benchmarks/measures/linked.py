@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from benchmarks.arena import Arena, for_each
+from benchmarks.arena import ANY_APPSERVICE, Arena, for_each
 from benchmarks.usage import idle_cost, until_quiet
 
 
 async def run(arena: Arena) -> dict[str, Any]:
     venue, accounts = await arena.stand_in(), arena.size(200, quick=10)
-    bridge = await arena.bridge(venue, matrix={"appservice_token": "the stand-in takes any token"})
+    bridge = await arena.bridge(venue, matrix=ANY_APPSERVICE)
 
     async def link(_: int) -> None:
-        owner = await bridge.new_owner()
-        await venue.command(owner, bridge.bot, "!link", "Linked.")
+        owner = await bridge.new_linked_owner()
         await venue.until_syncing(owner)
         await venue.ask(venue.direct_chat(owner))
 

@@ -1,10 +1,13 @@
-"""Memory and processor time of ever more warm conversations, each with a live stream."""
+"""Memory and processor time of ever more warm conversations, each with a live stream over TLS."""
 
 import asyncio
+import gc
 from typing import Any
 
 from benchmarks.arena import Arena, Bridge, for_each, say, warm_chats
 from benchmarks.seeding import add_conversations, store_of
+from benchmarks.standin import StandIn
+from benchmarks.tls import TlsSimulator
 from benchmarks.usage import idle_cost, until_drained
 from benchmarks.venue import BenchmarkError
 
@@ -12,43 +15,72 @@ _PER_OWNER = 100
 _AT_ONCE = 50
 _BATCH = 1_000
 _SLOWER_PINGS = 4
+_LEAST_STREAMS = 0.95
+"""A few are always between two windows."""
+_LEAST_PINGS = 0.75
+"""The report charges the bridge for missing pings. With fewer, that would be a guess."""
 
 
 async def run(arena: Arena) -> dict[str, Any]:
-    sizes = arena.size((100, 1_000, 10_000), quick=(10, 50, 150))
-    venue = await arena.stand_in()
-    bridge = await arena.bridge(venue, sessions={"idle": "1d"})
-    window = bridge.pouchy.settings.window = arena.size(45, quick=3)
+    sizes = arena.size((100, 1_000, 10_000), quick=(50, 100, 150))
+    # With the usual thresholds, the simulator spends its time on collections and pings late.
+    arena.stack.callback(gc.set_threshold, *gc.get_threshold())
+    gc.set_threshold(50_000, 50, 100)
+    venue, pouchy = await arena.stand_in(), await arena.stack.enter_async_context(TlsSimulator())
+    pouchy.settings.window = arena.size(45, quick=6)
+    bridge = await arena.bridge(venue, pouchy=pouchy, sessions={"idle": "1d"})
+    await _trust_the_ca(bridge, pouchy)
+    rooms = await _seed(bridge, venue, sizes[-1])
+    steps = []
+    for warm, size in zip((0, *sizes), sizes, strict=False):
+        await _warm(bridge, rooms[warm:size])
+        async with arena.measuring(bridge, f"scale-{size}"):
+            steps.append(step := {"conversations": size} | await _idle(bridge, pouchy))
+        say(", ".join(f"{key} {value:g}" for key, value in step.items()))
+        check_load(step, pouchy.settings.window / pouchy.settings.ping_interval)
+    return {"steps": steps, "has_tls": True}
+
+
+def check_load(step: dict[str, float], pings_per_window: float) -> None:
+    """Closed streams, or a simulator that is itself busy, would flatter the bridge."""
+    size = step["conversations"]
+    for key, due, least in (
+        ("streams", size, _LEAST_STREAMS),
+        ("reconnects", size, _LEAST_STREAMS),
+        ("pings", size * pings_per_window, _LEAST_PINGS),
+    ):
+        if step[key] < due * least:
+            raise BenchmarkError(f"only {step[key]:,.0f} of {due:,.0f} {key}; is the machine busy?")
+    if step["broken"]:
+        raise BenchmarkError(f"{step['broken']:,.0f} streams broke; is the machine busy?")
+
+
+async def _trust_the_ca(bridge: Bridge, pouchy: TlsSimulator) -> None:
+    """The bridge must first refuse the certificate, which shows that it checks it."""
+    login = f"!login {pouchy.issue_token()}"
+    await bridge.venue.command(
+        bridge.venue.register("owner"), bridge.bot, login, "could not connect"
+    )
+    if pouchy.tls_handshakes:
+        raise BenchmarkError("the bridge took a certificate from an unknown CA")
+    await bridge.runner.stop()
+    bridge.runner.command = pouchy.trusting_command(bridge.runner.directory)
+    await bridge.runner.start()
+
+
+async def _seed(bridge: Bridge, venue: StandIn, count: int) -> list[str]:
     rooms = await warm_chats(bridge, 1)
-    owners = await for_each(range(0, sizes[-1], _PER_OWNER), lambda _: bridge.new_owner())
+    owners = await for_each(range(0, count, _PER_OWNER), lambda _: bridge.new_owner())
     await bridge.runner.stop()
     chats = []
-    for number in range(1, sizes[-1]):
+    for number in range(1, count):
         owner = owners[number // _PER_OWNER]
         rooms.append(room := venue.old_chat(owner, bridge.bot))
         chats.append((room, owner, venue.visitors[room]))
     with store_of(bridge) as store:
         add_conversations(store, chats)
     await bridge.runner.start()
-
-    steps = []
-    for warm, size in zip((0, *sizes), sizes, strict=False):
-        await _warm(bridge, rooms[warm:size])
-        bridge.pouchy.requests.clear()
-        pings = _pings(bridge)
-        async with arena.measuring(bridge, f"scale-{size}"):
-            cost = await idle_cost(bridge.pid, window)
-        cost["pings"] = _pings(bridge) - pings
-        streams, reconnects = len(bridge.pouchy.streams), bridge.pouchy.requests.count("stream")
-        if streams < size * 0.9:  # A few are always between two windows.
-            raise BenchmarkError(f"only {streams} of {size} streams are open")
-        steps.append({"conversations": size, "streams": streams, "reconnects": reconnects} | cost)
-    return {"steps": steps}
-
-
-def _pings(bridge: Bridge) -> int:
-    """A simulator that is itself busy sends fewer, which would flatter the bridge."""
-    return sum(session.pings for session in bridge.pouchy.sessions.values())
+    return rooms
 
 
 async def _warm(bridge: Bridge, rooms: list[str]) -> None:
@@ -62,3 +94,28 @@ async def _warm(bridge: Bridge, rooms: list[str]) -> None:
     last_slow_ping = settings.ping_interval
     settings.ping_interval /= _SLOWER_PINGS
     await asyncio.sleep(last_slow_ping)
+
+
+async def _idle(bridge: Bridge, pouchy: TlsSimulator) -> dict[str, float]:
+    """One window's cost, what happened in it, and the mean number of open streams."""
+
+    def counts() -> dict[str, int]:
+        return {
+            "pings": sum(session.pings for session in pouchy.sessions.values()),
+            "reconnects": pouchy.requests.count("stream"),
+            "tls_handshakes": pouchy.tls_handshakes,
+        }
+
+    broken = len(bridge.runner.logged("stream broke"))
+    before, streams = counts(), []
+    async with asyncio.TaskGroup() as tasks:
+        cost = tasks.create_task(idle_cost(bridge.pid, pouchy.settings.window))
+        while not cost.done():
+            streams.append(len(pouchy.streams))
+            await asyncio.wait([cost], timeout=0.5)
+    return {
+        **cost.result(),
+        **{key: count - before[key] for key, count in counts().items()},
+        "streams": sum(streams) / len(streams),
+        "broken": len(bridge.runner.logged("stream broke")) - broken,
+    }

@@ -4,9 +4,10 @@ import secrets
 import time
 from typing import Any
 
-from benchmarks.arena import Arena, Bridge, Contestant, for_each, warm_chats
+from benchmarks.arena import Arena, Bridge, for_each, warm_chats
 from benchmarks.turns import interleaved
 from benchmarks.usage import cpu_seconds, until_quiet
+from benchmarks.venue import Venue
 from tests.support.postgres import Postgres
 
 _TURNS_PER_ROOM = 2
@@ -44,16 +45,21 @@ async def _race(
     rounds: dict[str, list[dict[str, float]]] = {name: [] for name in rooms}
     async with arena.measuring(bridge, title):
         for _, name in interleaved(rooms, arena.size(10, quick=2)):
-            rounds[name].append(await _burst(contestants[name], rooms[name]))
+            pids = {
+                "cpu_seconds": contestants[name].pid,
+                "homeserver_cpu_seconds": bridge.venue.pid,
+            }
+            rounds[name].append(await burst(bridge.venue, rooms[name], pids))
     return {"rooms": count, "rounds": rounds}
 
 
-async def _burst(contestant: Contestant, rooms: list[str]) -> dict[str, float]:
+async def burst(venue: Venue, rooms: list[str], pids: dict[str, int]) -> dict[str, float]:
+    """One round. Each process's processor time, the round's tail included, goes under its key."""
+
     async def converse(room: str) -> None:
         for _ in range(_TURNS_PER_ROOM):
-            await contestant.venue.ask(room)
+            await venue.ask(room)
 
-    pids = {"cpu_seconds": contestant.pid, "homeserver_cpu_seconds": contestant.venue.pid}
     began, used = time.perf_counter(), {key: cpu_seconds(pid) for key, pid in pids.items()}
     await for_each(rooms, converse, at_once=len(rooms))
     seconds = time.perf_counter() - began
