@@ -18,7 +18,7 @@ WITH_TOOLS := export PATH="$$PATH:$(CURDIR)/$(VENV)/tools/bin";
 
 .PHONY: help bench demo test chaos test-model lint node browser model-servers
 .PHONY: test-calls test-image test-limits test-leaks test-upgrade tools picture
-.PHONY: test-speech speech-server
+.PHONY: test-release test-speech speech-server
 .NOTPARALLEL:
 
 help:
@@ -34,6 +34,7 @@ help:
 	@echo 'make test-image   build the container image with buildah and try it; needs root'
 	@echo 'make test-leaks   look for words that reach the wrong companion, in 10,000 random turns'
 	@echo 'make test-limits  try floods and huge input under caps on memory and time'
+	@echo 'make test-release install a wheel and a git URL, and upgrade a store of 0.1; needs git history'
 	@echo 'make test-upgrade upgrade two replicas of version 0.1 under traffic; needs git history'
 
 demo: $(VENV)/demo.installed $(if $(filter --call,$(ARGS)),$(VENV)/calls.installed)
@@ -64,6 +65,9 @@ test-leaks: $(VENV)/dev.installed
 
 test-upgrade: $(VENV)/dev.installed tests/js/node_modules/.installed | node tools
 	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest tests/e2e/rolling_upgrade.py $(ARGS)
+
+test-release: $(VENV)/dev.installed tests/js/node_modules/.installed | node tools
+	$(WITH_TOOLS) $(WITH_NODE) $(BIN)/pytest tests/deploy/release.py $(ARGS)
 
 test-model: $(VENV)/dev.installed $(MODEL_FILE) | model-servers
 	$(WITH_TOOLS) MODEL_FILE='$(CURDIR)/$(MODEL_FILE)' $(BIN)/pytest -s tests/real_model/conversation.py $(ARGS)
