@@ -6,9 +6,11 @@ import pytest
 
 from benchmarks import freelancers, report, results
 from benchmarks.chart import chart
+from benchmarks.measures.scale import check_load
 from benchmarks.profiles import by_package
 from benchmarks.rows import percentile, rows
 from benchmarks.stopwatch import Stopwatch, readings
+from benchmarks.venue import BenchmarkError
 
 
 def judged(name, **raw):
@@ -63,10 +65,36 @@ def test_what_an_idle_bridge_does_is_not_counted_against_a_message():
 
 def test_growth_is_linear_only_if_an_added_conversation_costs_no_more_than_before():
     steps = [
-        {"conversations": count, "megabytes": megabytes, "cores": cores, "pings": 1}
+        {"conversations": count, "megabytes": megabytes, "cores": cores, "pings": count}
         for count, megabytes, cores in [(100, 100, 0.01), (1000, 130, 0.04), (10000, 700, 0.34)]
     ]
-    assert judged("scale", steps=steps) == [(700, False), (34, True), (1.9, False), (1, True)]
+    assert judged("scale", steps=steps) == [(700, True), (34, True), (1.9, False), (1, True)]
+
+
+def test_the_bridge_is_charged_for_pings_that_a_busy_simulator_left_out():
+    steps = [
+        {"conversations": count, "megabytes": 1200, "cores": 0.5, "pings": count * each}
+        for count, each in [(100, 30), (1000, 30), (10000, 24)]
+    ]
+    assert judged("scale", steps=steps)[:2] == [(1200, False), (62.5, False)]
+
+
+@pytest.mark.parametrize(
+    "lack", [{"streams": 94}, {"reconnects": 94}, {"pings": 2200}, {"broken": 1}], ids=str
+)
+def test_a_window_without_its_whole_load_fails_the_run(lack):
+    step = {"conversations": 100, "streams": 99, "reconnects": 100, "pings": 2900, "broken": 0}
+    check_load(step, pings_per_window=30)
+    with pytest.raises(BenchmarkError):
+        check_load(step | lack, pings_per_window=30)
+
+
+def test_replicas_are_compared_by_the_busiest_and_by_all_together():
+    one = {"replies": 100, "seconds": 1, "a": 1}
+    two = {"replies": 100, "seconds": 0.8, "a": 0.5, "b": 0.7}
+    sizes = {"one": {"a": 200}, "two": {"a": 180, "b": 170}}
+    raw = {"owners": 2, "rooms": 4, "rounds": {"one": [one], "two": [two]}, "megabytes": sizes}
+    assert [round(row.value, 3) for *_, row in rows({"replicas": raw})] == [1.25, 0.7, 1.2, 0.9]
 
 
 def test_the_stopwatch_leaves_out_the_backend_and_an_earlier_echo(tmp_path, monkeypatch):

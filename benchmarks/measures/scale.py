@@ -2,13 +2,15 @@
 
 import asyncio
 import gc
+import math
+import time
 from typing import Any
 
 from benchmarks.arena import Arena, Bridge, for_each, say, warm_chats
 from benchmarks.seeding import add_conversations, store_of
 from benchmarks.standin import StandIn
 from benchmarks.tls import TlsSimulator
-from benchmarks.usage import idle_cost, until_drained
+from benchmarks.usage import idle_cost, megabytes, until_drained
 from benchmarks.venue import BenchmarkError
 
 _PER_OWNER = 100
@@ -84,16 +86,20 @@ async def _seed(bridge: Bridge, venue: StandIn, count: int) -> list[str]:
 
 
 async def _warm(bridge: Bridge, rooms: list[str]) -> None:
-    """Pings are rarer meanwhile, to leave the processor to the turns."""
-    settings = bridge.pouchy.settings
+    """Meanwhile pings are rarer and no window ends, to leave the processor to the turns."""
+    settings, began = bridge.pouchy.settings, time.monotonic()
+    window, settings.window = settings.window, math.inf
     settings.ping_interval *= _SLOWER_PINGS
     for first in range(0, len(rooms), _BATCH):
         await for_each(rooms[first : first + _BATCH], bridge.venue.ask, _AT_ONCE)
-        say(f"{len(bridge.pouchy.streams):,} streams are open")
+        say(f"{len(bridge.pouchy.streams):,} streams are open, in {megabytes(bridge.pid):.0f} MB")
     await until_drained(bridge.runner.url)
-    last_slow_ping = settings.ping_interval
     settings.ping_interval /= _SLOWER_PINGS
-    await asyncio.sleep(last_slow_ping)
+    # The windows shrink back over the length of one, so that they do not all end at once.
+    excess = time.monotonic() - began
+    for seconds_left in reversed(range(int(window))):
+        settings.window = window + excess * seconds_left / window
+        await asyncio.sleep(1)
 
 
 async def _idle(bridge: Bridge, pouchy: TlsSimulator) -> dict[str, float]:

@@ -1,9 +1,12 @@
 """The release as its users get it, against a real Synapse: `make test-release`.
 
 Each install has a virtual environment of its own, and the newest dependencies that pyproject.toml
-allows. The git URL gives the last commit, and the wheel the files as they are now. The suite has a
-short form, in tests/test_install.py.
+allows. The git URL gives the last commit, and the wheel the files as they are now. The suite has
+short forms, in test_wheel.py and tests/test_install.py.
 """
+
+# The fixtures of the end-to-end tests are imported, and each use looks like a redefinition.
+# ruff: noqa: F811
 
 import asyncio
 import sqlite3
@@ -22,8 +25,6 @@ from tests.support.element import ENCRYPTION
 from tests.support.forking import start_process
 from tests.support.waiting import eventually
 from tests.test_install import ROOT, run
-
-# ruff: noqa: F811
 
 
 def install(directory, requirement):
@@ -73,14 +74,6 @@ def revision(config, request):
         return request.getfixturevalue("postgres").query(config["database"], query)[0]
     with closing(sqlite3.connect(Path(config["data_dir"]) / "dailiao.db")) as database:
         return database.execute(query).fetchone()[0]
-
-
-def test_an_install_has_every_file_of_the_package(dailiao):
-    [package] = dailiao.parents[1].glob("lib/*/site-packages/bridge")
-    files = run("git", "ls-files", "bridge", "migrations", cwd=ROOT).stdout.splitlines()
-    places = [f"store/{file}".removeprefix("store/bridge/") for file in files]
-    assert places
-    assert [place for place in places if not (package / place).is_file()] == []
 
 
 async def test_a_fresh_install_answers_a_message(rig, dailiao):
