@@ -77,6 +77,8 @@ def main() -> int:
     # Ten thousand streams need as many descriptors, here and in the bridge, which inherits this.
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # A shell starts a background job with SIGINT ignored, and SIGTERM stops a run by raising it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     names = options.measures or [name for name in _MEASURES if name != "soak"]
     failed = [name for name in names if not _run(name, options)]
     if failed:
