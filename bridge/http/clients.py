@@ -17,6 +17,7 @@ from yarl import URL
 
 from bridge.core.tokens import scrub
 from bridge.http.routes import make_socket, route
+from bridge.http.tls import lean_context
 
 _CONNECT_SECONDS = 20.0
 _KEEPALIVE_SECONDS = 15.0
@@ -94,7 +95,7 @@ def fits_in_a_header(token: str) -> bool:
 @functools.cache
 def _system_cas() -> ssl.SSLContext:
     """OpenSSL also reads `SSL_CERT_FILE` and `SSL_CERT_DIR`. Loading blocks the event loop."""
-    return ssl.create_default_context()
+    return lean_context()
 
 
 # Whole responses
