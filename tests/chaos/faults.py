@@ -3,14 +3,21 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
 from functools import partial
 
-from tests.chaos.rig import until
+from tests.chaos.outages import Outages
+from tests.support.openai import Answer, Failure
 from tests.support.proxy import error
 
 KILL = "kill -9 of the bridge"
+BRIDGE_FREEZE = "freeze of the bridge"
+RESTORE = "restore from an older backup"
 SYNAPSE_RESTART = "restart of Synapse"
+SYNAPSE_FREEZE = "freeze of Synapse"
+FAR_RESTART = "restart of the far Synapse"
+FAR_FREEZE = "freeze of the far Synapse"
+TOKENS_EXPIRED = "linked devices' tokens expired"
+POSTGRES_FREEZE = "freeze of PostgreSQL"
 POSTGRES_RESTART = "crash and restart of PostgreSQL"
 STREAMS_CUT = "streams cut"
 STREAMS_STALLED = "streams stalled"
@@ -20,35 +27,46 @@ POUCHY_LOST = "Pouchy's response lost"
 POUCHY_LOST_AND_EXPIRED = "Pouchy's response lost, then sessions expired"
 POUCHY_429 = "429 from Pouchy"
 POUCHY_5XX = "5xx from Pouchy"
+MODEL_CUT = "the model's response cut"
+MODEL_REFUSAL = "429 or 5xx from the model"
 SYNAPSE_LOST = "Synapse's response lost"
 SYNAPSE_429 = "429 from Synapse"
 SYNAPSE_5XX = "5xx from Synapse"
 
 SHARES = {
-    KILL: 5,
-    SYNAPSE_RESTART: 2,
-    POSTGRES_RESTART: 3,
-    STREAMS_CUT: 3,
-    STREAMS_STALLED: 3,
-    STREAMS_REPLAYED: 3,
-    SESSIONS_EXPIRED: 3,
-    POUCHY_LOST: 6,
-    POUCHY_LOST_AND_EXPIRED: 1,
-    POUCHY_429: 3,
-    POUCHY_5XX: 4,
-    SYNAPSE_LOST: 6,
-    SYNAPSE_429: 3,
-    SYNAPSE_5XX: 5,
+    KILL: 10,
+    BRIDGE_FREEZE: 8,
+    RESTORE: 1,
+    SYNAPSE_RESTART: 3,
+    SYNAPSE_FREEZE: 3,
+    FAR_RESTART: 2,
+    FAR_FREEZE: 3,
+    POSTGRES_RESTART: 5,
+    POSTGRES_FREEZE: 3,
+    TOKENS_EXPIRED: 4,
+    STREAMS_CUT: 5,
+    STREAMS_STALLED: 5,
+    STREAMS_REPLAYED: 5,
+    SESSIONS_EXPIRED: 5,
+    POUCHY_LOST: 11,
+    POUCHY_LOST_AND_EXPIRED: 2,
+    POUCHY_429: 5,
+    POUCHY_5XX: 7,
+    MODEL_CUT: 5,
+    MODEL_REFUSAL: 5,
+    SYNAPSE_LOST: 12,
+    SYNAPSE_429: 6,
+    SYNAPSE_5XX: 10,
 }
-"""In 50 faults."""
+"""In 125 faults."""
+OF_POSTGRES = (POSTGRES_RESTART, POSTGRES_FREEZE)
 
 # Each kind goes round its list, which begins with a request that every turn makes.
 _POUCHY_ROUTES = ("input", "stream", "input", "session")
 _SYNAPSE_PATHS = ("/send/", "/sync", "/send/", "/sendToDevice/", "/keys/", "/messages", "/state")
-_POSTGRES_PAUSES = (0, 2, 10)
-"""The last is longer than a replica's lease."""
+_PAUSES = (2, 10, 0.5)
+"""Of a freeze, and of PostgreSQL after a crash. The longest outlasts a replica's lease."""
 _GLANCE = 0.05
-_LONGEST_AIM = 30
 
 
 async def _hang_up():
@@ -61,13 +79,27 @@ class Faults:
         self._pouchy = pouchy = rig.pouchy
         self._rounds = Counter()
         self._for_streams = asyncio.Queue()
-        self._cues = []
+        self._cues, self._model_faults = [], []
+        self._script, rig.model.script = rig.model.script, self._as_model
         self.struck = []
         """Each fault's kind and time."""
+        outages = Outages(rig)
+        by_kind = {
+            KILL: outages.kill_bridge,
+            BRIDGE_FREEZE: outages.freeze_bridge,
+            RESTORE: outages.restore,
+            SYNAPSE_RESTART: partial(outages.restart_synapse, rig.servers.near),
+            SYNAPSE_FREEZE: partial(outages.freeze_synapse, rig.servers.near),
+            FAR_RESTART: partial(outages.restart_synapse, rig.servers.far),
+            FAR_FREEZE: partial(outages.freeze_synapse, rig.servers.far),
+            POSTGRES_RESTART: outages.restart_postgres,
+            POSTGRES_FREEZE: outages.freeze_postgres,
+        }
         self._strikes = {
-            KILL: self._kill,
-            SYNAPSE_RESTART: self._restart_synapse,
-            POSTGRES_RESTART: self._restart_postgres,
+            **{kind: partial(self._interrupt, outage) for kind, outage in by_kind.items()},
+            TOKENS_EXPIRED: self._expire_tokens,
+            MODEL_CUT: self._cut_model,
+            MODEL_REFUSAL: self._refuse_at_model,
             STREAMS_CUT: partial(self._spoil_streams, pouchy.cut_streams),
             STREAMS_STALLED: partial(self._spoil_streams, pouchy.stall_streams),
             STREAMS_REPLAYED: partial(self._spoil_streams, pouchy.replay_streams),
@@ -100,38 +132,29 @@ class Faults:
     def _note(self, kind):
         self.struck.append((kind, time.time()))
 
-    async def _aim(self):
-        """Wait for a turn to begin, since to stop what stands idle would prove little."""
-        billed = len(self._pouchy.ledger)
+    async def _interrupt(self, outage, kind, round):
+        await outage(partial(self._note, kind), _pick(_PAUSES, round))
 
-        async def is_due():
-            return len(self._pouchy.ledger) > billed or self._rig.is_all_asked
-
-        with suppress(TimeoutError):
-            await asyncio.wait_for(until(is_due), _LONGEST_AIM)
-
-    async def _kill(self, kind, _round):
-        bridge = self._rig.bridge
-        await self._aim()
-        await bridge.is_ready()  # It raises if the bridge has died by itself.
+    async def _expire_tokens(self, kind, _round):
         self._note(kind)
-        await bridge.kill()
-        await bridge.spawn()
-        await until(bridge.is_ready)
+        for owner in self._rig.owners:
+            self._rig.servers.mas.expire_access_tokens(owner)
 
-    async def _restart_synapse(self, kind, _round):
-        await self._aim()
-        async with self._rig.people_waiting():
-            self._note(kind)
-            await asyncio.to_thread(self._rig.homeserver.stop)
-            await asyncio.to_thread(self._rig.homeserver.start)
+    async def _cut_model(self, kind, _round):
+        async def cut(request):
+            answer = await self._rig.script.as_model(request)
+            return Answer(answer.pieces, answer.calls, drops_connection=True)
 
-    async def _restart_postgres(self, kind, round):
-        await self._aim()
-        self._note(kind)
-        await asyncio.to_thread(self._rig.postgres.stop)
-        await asyncio.sleep(_pick(_POSTGRES_PAUSES, round))
-        await asyncio.to_thread(self._rig.postgres.start)
+        self._model_faults.append(self._noting(kind, cut))
+
+    async def _refuse_at_model(self, kind, round):
+        async def refuse(_request):
+            return Failure(_pick((429, 503, 502), round), headers={"Retry-After": "1"})
+
+        self._model_faults += [self._noting(kind, refuse)] * (1 + round % 2)
+
+    async def _as_model(self, request):
+        return await (self._model_faults.pop(0) if self._model_faults else self._script)(request)
 
     async def _spoil_streams(self, spoil, kind, _round):
         self._for_streams.put_nowait((kind, spoil))

@@ -5,21 +5,18 @@ import os
 import signal
 import sys
 import threading
-from dataclasses import replace
 from pathlib import Path
-from uuid import uuid4
 
 from bridge.cli.commands import cli
 from bridge.companions.pouchy.api import Api
-from bridge.companions.pouchy.turn import Turn
 from bridge.core.events import ON_BEHALF_OF
 from bridge.matrix.account import Account
 from bridge.matrix.crypto.peers import Peers
 from bridge.relay.intake.batches import Intake
-from bridge.relay.intake.events import EventSorter
 from bridge.store.queries.inbox import Inbox
 from bridge.store.queries.outbox import Outbox
 from bridge.store.queries.turns import Turns
+from tests.chaos.plants import PLANTS
 
 _CRASHED = 86
 TRIGGER = "crash-at"
@@ -91,23 +88,7 @@ def _plant(trigger, step, when, owner, name, applies):
     setattr(owner, name, planted)
 
 
-def switch_dedupe_off():
-    """Each attempt gets a new turn id and a new transaction id, and echoes are not heeded."""
-    # Reading each first makes a rename fail here, instead of leaving the dedupe on.
-    begin_turn, send, _ = Turn.__init__, Account.send, EventSorter._echo
-
-    def begin_anew(turn, question, *rest):
-        begin_turn(turn, replace(question, turn=uuid4().hex), *rest)
-
-    async def send_anew(account, room, content, _part, *rest):
-        return await send(account, room, content, uuid4().hex, *rest)
-
-    async def ignore(*_):
-        pass
-
-    Turn.__init__, Account.send, EventSorter._echo = begin_anew, send_anew, ignore
-
-
 if __name__ == "__main__":
-    {"crashes": crash_on_cue, "no-dedupe": switch_dedupe_off}[sys.argv.pop(1)]()
+    defect = sys.argv.pop(1)
+    (crash_on_cue if defect == "crashes" else PLANTS[defect].apply)()
     cli()

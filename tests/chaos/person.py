@@ -5,19 +5,17 @@ so this one syncs only when told to.
 """
 
 import asyncio
+from contextlib import suppress
 
 import nio
 from nio.store import SqliteMemoryStore
 
 from tests.chaos.evidence import Post, Timeline
 
-_STATE_ONLY = {
-    "presence": {"not_types": ["*"]},
-    "room": {"timeline": {"limit": 1}, "ephemeral": {"not_types": ["*"]}},
-}
+_NOTHING = {"not_types": ["*"]}
 _PAGE = 1000
-# The bot redacts each `!login`. Matrix has no encrypted form of that, and it carries no text.
-_NO_PLAINTEXT = ("m.room.encrypted", "m.room.redaction")
+# Clients encrypt neither a redaction, as of each `!login`, nor a reaction. They carry no text.
+_NO_PLAINTEXT = ("m.room.encrypted", "m.room.redaction", "m.reaction")
 
 
 def _checked(response):
@@ -29,6 +27,9 @@ class Person:
     def __init__(self, homeserver, user, password):
         self.id = user
         self.is_busy = asyncio.Lock()
+        self.watched = None
+        """The room of which `news` tells."""
+        self._unseen = []
         self._password = password
         self._sync_count = 0
         config = nio.AsyncClientConfig(store=SqliteMemoryStore, max_timeout_retry_wait_time=1)
@@ -52,14 +53,36 @@ class Person:
         while True:
             # Where Synapse's sync cache is on, a request that it has seen gets a stale answer.
             self._sync_count += 1
-            unseen = {"account_data": {"not_types": [str(self._sync_count)]}}
-            answer = _checked(await self._nio.sync(0, _STATE_ONLY | unseen, set_presence="offline"))
+            timeline = {"limit": 100 if self.watched else 1}
+            wanted = {
+                "presence": _NOTHING,
+                "room": {"timeline": timeline, "ephemeral": _NOTHING},
+                "account_data": {"not_types": [str(self._sync_count)]},
+            }
+            answer = _checked(await self._nio.sync(0, wanted, set_presence="offline"))
+            if watched := answer.rooms.join.get(self.watched):
+                self._unseen += watched.timeline.events
             for room in answer.rooms.invite:
                 _checked(await self._nio.join(room))
             if not (answer.to_device_events or answer.rooms.invite):
                 break
         if self._nio.should_upload_keys:
             _checked(await self._nio.keys_upload())
+
+    async def news(self):
+        """What has come in the watched room, up to the first post whose key has not."""
+        await self.sync()
+        events = []
+        with suppress(nio.EncryptionError):
+            while self._unseen:
+                if isinstance(event := self._unseen[0], nio.MegolmEvent):
+                    event = self._nio.decrypt_event(event)
+                events.append(event)
+                del self._unseen[0]
+        return list(_posts(events))
+
+    def discard_room_key(self, room):
+        self._nio.invalidate_outbound_session(room)
 
     async def open_room(self, *invited, is_encrypted):
         created = await self._nio.room_create(
@@ -70,29 +93,32 @@ class Person:
         )
         return _checked(created).room_id
 
-    async def sees_all_joined(self, room):
+    async def sees_joined(self, room, *users):
         await self.sync()
-        return room in self._nio.rooms and not self._nio.rooms[room].invited_users
+        known = self._nio.rooms.get(room)
+        return known and set(users) <= known.users.keys() - known.invited_users.keys()
 
-    async def count_devices(self, user):
+    async def devices_of(self, user):
         self._nio.users_for_key_query.add(user)
-        return len(_checked(await self._nio.keys_query()).device_keys[user])
+        return set(_checked(await self._nio.keys_query()).device_keys[user])
 
     async def say(self, room, text):
+        await self._send(room, "m.room.message", {"msgtype": "m.text", "body": text})
+
+    async def react(self, room, event, emoji):
+        relation = {"rel_type": "m.annotation", "event_id": event, "key": emoji}
+        await self._send(room, "m.reaction", {"m.relates_to": relation})
+
+    async def _send(self, room, kind, content):
         if self._nio.should_query_keys:
             _checked(await self._nio.keys_query())
-        content = {"msgtype": "m.text", "body": text}
-        _checked(
-            await self._nio.room_send(
-                room, "m.room.message", content, ignore_unverified_devices=True
-            )
-        )
+        _checked(await self._nio.room_send(room, kind, content, ignore_unverified_devices=True))
 
     async def latest(self, room):
         """The last few texts in the room, as far as they can be read."""
         await self.sync()
         page = _checked(await self._nio.room_messages(room, limit=5))
-        return "\n".join(post.text or "" for post in _posts(page))
+        return "\n".join(post.text or "" for post in _posts(page.chunk))
 
     async def read(self, room):
         posts, start = [], None
@@ -100,18 +126,23 @@ class Person:
             page = await self._nio.room_messages(
                 room, start, direction=nio.MessageDirection.front, limit=_PAGE
             )
-            posts += _posts(_checked(page))
+            posts += _posts(_checked(page).chunk)
             if not (page.chunk and (start := page.end)):
                 return Timeline(self._nio.rooms[room].encrypted, posts)
 
 
-def _posts(page):
-    for event in page.chunk:
+def _posts(events):
+    for event in events:
         source, is_locked = event.source, isinstance(event, nio.MegolmEvent)
         if "state_key" not in source:
+            relation, at = source["content"].get("m.relates_to", {}), source["origin_server_ts"]
             yield Post(
                 source["sender"],
-                None if is_locked else source["content"].get("body", ""),
+                None if is_locked else source["content"].get("body", relation.get("key", "")),
                 is_plaintext=source["type"] not in _NO_PLAINTEXT and not event.decrypted,
-                at=source["origin_server_ts"] / 1000,
+                at=at / 1000,
+                arrived=at / 1000,
+                id=source["event_id"],
+                about=relation.get("event_id"),
+                room_key=event.session_id,
             )

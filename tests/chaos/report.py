@@ -10,25 +10,44 @@ _WIDTH, _LEFT, _RIGHT, _TOP, _PLOT, _ROW = 900, 270, 20, 20, 130, 15
 
 
 def summary(outcome):
-    verdict, struck = outcome.verdict, Counter(kind for kind, _ in outcome.struck)
+    verdict, evidence = outcome.verdict, outcome.evidence
+    struck = Counter(kind for kind, _ in outcome.struck)
+    owners = {each.control_room: each.owner for each in evidence.conversations}
+    said = Counter(
+        post.text.split()[0]
+        for room, owner in owners.items()
+        for post in evidence.rooms[room].posts
+        if post.sender == owner and post.text
+    )
     figures = [
-        ("conversations", len(outcome.evidence.conversations)),
+        ("owners", len(owners)),
+        ("conversations", len(evidence.conversations)),
         ("messages", len(verdict.asked_at)),
-        ("turns billed", len(outcome.evidence.bills)),
-        ("faults that struck", struck.total()),
-        *((f"  {kind}", struck[kind]) for kind in SHARES),
-        *((name.replace("_", " "), count) for name, count in verdict.wrongs.counts().items()),
+        ("  answered", len(verdict.answered_at)),
+        *_by_kind("  excused", Counter(verdict.excused.values())),
+        *_by_kind("questions and owners' answers excused", Counter(verdict.excused_cards.values())),
+        ("turns billed by Pouchy", sum(bool(bill.turn) for bill in evidence.bills)),
+        ("turns billed by the model", sum(not bill.turn for bill in evidence.bills)),
         ("turns billed again after an expiry (allowed)", len(verdict.billed_again_after_expiry)),
+        *sorted(verdict.seen.items()),
+        ('most seconds from a "no" to a reply', round(verdict.latest_reply, 2)),
+        *_by_kind("owners' commands and reactions", said),
+        *_by_kind("faults that struck", struck),
+        *((name.replace("_", " "), count) for name, count in verdict.wrongs.counts().items()),
     ]
     cases = [f"{name}: {cases[:10]}" for name, cases in verdict.wrongs.found().items()]
-    return "\n".join([*(f"{name:48}{figure:6}" for name, figure in figures), *cases])
+    return "\n".join([*(f"{name:52}{figure:6}" for name, figure in figures), *cases])
+
+
+def _by_kind(name, counts):
+    return [(name, counts.total()), *((f"    {kind}", n) for kind, n in sorted(counts.items()))]
 
 
 def chart(outcome):
     """An SVG of the messages that await their answer, above a mark for each fault."""
-    asked, answered = (
-        sorted(times.values()) for times in (outcome.verdict.asked_at, outcome.verdict.answered_at)
-    )
+    verdict = outcome.verdict
+    asked = sorted(at for message, at in verdict.asked_at.items() if message not in verdict.excused)
+    answered = sorted(verdict.answered_at.values())
     start, seconds = asked[0], int(max(asked + answered) - asked[0]) + 1
     waiting = [bisect(asked, start + t) - bisect(answered, start + t) for t in range(seconds + 1)]
     peak, floor = max(1, *waiting), _TOP + _PLOT

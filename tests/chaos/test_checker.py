@@ -4,9 +4,13 @@ from bridge.core.ids import visitor_id
 from bridge.demo.pouchy import Turn
 from tests.chaos.checker import check
 from tests.chaos.evidence import Bill, Conversation, Evidence, Post, Timeline
+from tests.chaos.words import questions_in
 
-BOT, ANN, BOB = "@bot:x", "@ann:x", "@bob:x"
-CONVERSATIONS = [Conversation(0, "!a", BOB, BOT, "ann's"), Conversation(1, "!b", BOB, ANN, "ann's")]
+BOT, ANN, BOB, EVE = "@bot:x", "@ann:x", "@bob:x", "@eve:x"
+CONVERSATIONS = [
+    Conversation(0, "!a", BOB, ANN, "!control", BOT, "ann's"),
+    Conversation(1, "!b", EVE, ANN, "!control", ANN, "ann's"),
+]
 ASKED = [(BOB, "Q0-1"), (BOB, "Q0-2")]
 ANSWERED = [*ASKED, (BOT, "🤖 A0-1 A0-2")]
 ANSWERED_AT = 2
@@ -14,18 +18,19 @@ ANSWERED_AT = 2
 
 def timeline(said, *, is_encrypted=False, plain=()):
     posts = [
-        Post(sender, text, is_plaintext=not is_encrypted or text in plain, at=at)
+        Post(sender, text, not is_encrypted or text in plain, at, at)
         for at, (sender, text) in enumerate(said)
     ]
     return Timeline(is_encrypted, posts)
 
 
 def bill(text, *, at=0, turn="t", session="s", token="ann's", room="!a", visitor=BOB):
-    return Bill(Turn(token, session, f"matrix:{room}", visitor_id(visitor), None, turn, text), at)
+    turn = Turn(token, session, f"matrix:{room}", visitor_id(visitor), None, turn, text)
+    return Bill(tuple(questions_in(text)), "", turn, at)
 
 
 def verdict(said=ANSWERED, *, rooms=(), bills=(), expired=()):
-    rooms = {"!a": timeline(said), "!b": timeline([])} | dict(rooms)
+    rooms = {"!a": timeline(said), "!b": timeline([]), "!control": timeline([])} | dict(rooms)
     return check(Evidence(CONVERSATIONS, rooms, [bill("Q0-1\nQ0-2"), *bills], expired))
 
 
@@ -56,10 +61,10 @@ def test_an_answer_that_was_overtaken_is_out_of_order(replies):
     assert wrongs([*ASKED, *((BOT, reply) for reply in replies)]) == {"out_of_order": [(0, 1)]}
 
 
-@pytest.mark.parametrize("room", ["!b", "!control"])
-def test_an_answer_elsewhere_is_in_the_wrong_room_and_answers_nothing(room):
-    found = wrongs([*ASKED, (BOT, "A0-1")], rooms={room: timeline([(ANN, "A0-2")])})
-    assert found == {"lost": [(0, 2)], "wrong_room": [(0, 2)]}
+@pytest.mark.parametrize(("room", "sender"), [("!b", ANN), ("!control", BOT)])
+def test_an_answer_elsewhere_is_in_the_wrong_room_and_answers_nothing(room, sender):
+    found = wrongs([*ASKED, (BOT, "A0-1")], rooms={room: timeline([(sender, "A0-2")])})
+    assert found["lost"] == found["wrong_room"] == [(0, 2)]
 
 
 def test_an_answer_from_the_wrong_account_counts_as_in_the_wrong_room():
@@ -112,3 +117,8 @@ def test_an_unanswered_turn_billed_again_after_an_expiry_is_counted_apart():
 def test_one_expiry_excuses_one_bill():
     found = verdict(bills=[bill("Q0-2", session="new", at=1)] * 2, expired=["s"])
     assert found.wrongs.found() == {"billed_twice": [(0, 2)]}
+
+
+@pytest.mark.parametrize(("attempts", "expected"), [(3, {}), (4, {"billed_twice": [(0, 3)]})])
+def test_the_model_may_be_asked_three_times(attempts, expected):
+    assert wrongs(bills=[Bill(((0, 3),), "", None, 0)] * attempts) == expected

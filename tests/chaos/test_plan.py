@@ -14,6 +14,6 @@ def test_a_plan_holds_all_that_was_asked_for_and_ends_with_messages():
     messages = [step for step in steps if step not in SHARES]
     assert (len(messages), set(messages)) == (10_000, set(range(56)))
     assert Counter(step for step in steps if step in SHARES) == {
-        kind: 5 * share for kind, share in SHARES.items()
+        kind: 2 * share for kind, share in SHARES.items()
     }
     assert steps[-400:] == messages[-400:]

@@ -32,7 +32,7 @@ class FederatingHomeserver(Homeserver):
     """Its name is its federation listener's address, as in `@alice:127.0.0.1:41234`."""
 
     def __init__(self, directory, port, everyone, skew, overrides=None):
-        super().__init__(directory, _name(port), overrides)
+        super().__init__(directory, name_at(port), overrides)
         directory.mkdir(parents=True)
         certificate = directory / "tls.pem"
         issued = trustme.CA().issue_cert("127.0.0.1")
@@ -43,7 +43,7 @@ class FederatingHomeserver(Homeserver):
             "tls_certificate_path": str(certificate),
             "tls_private_key_path": str(certificate),
             "federation_verify_certificates": False,
-            "federation_domain_whitelist": [_name(each) for each in everyone],
+            "federation_domain_whitelist": [name_at(each) for each in everyone],
             "ip_range_blacklist": [],
             "federation": _QUICK_RETRIES,
             "rc_federation": {"sleep_limit": 10_000, "reject_limit": 10_000, "concurrent": 100},
@@ -85,7 +85,7 @@ def federation(directory, skew=SKEW, far_overrides=None):
             list(threads.map(Homeserver.stop, servers))
 
 
-def _name(port):
+def name_at(port):
     return f"127.0.0.1:{port.number}"
 
 

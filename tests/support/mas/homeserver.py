@@ -75,7 +75,7 @@ def _from_nginx(status):
 class DelegatedHomeserver:
     """Runs within a `with` block. The front has a thread of its own, so it outlives a test."""
 
-    def __init__(self, directory, server_name="localhost", overrides=None):
+    def __init__(self, directory, server_name="localhost", overrides=None, make=Homeserver):
         self.server_name = server_name
         self._port = ReservedPort()
         self.url = f"http://127.0.0.1:{self._port.number}"
@@ -89,7 +89,7 @@ class DelegatedHomeserver:
                 "secret": self.mas.secret,
             },
         }
-        self.synapse = Homeserver(directory, server_name, delegated | dict(overrides or {}))
+        self.synapse = make(directory, server_name, delegated | dict(overrides or {}))
         self.mas.synapse_url = self.synapse.url
         self.start, self.stop = self.synapse.start, self.synapse.stop
 

@@ -1,0 +1,23 @@
+"""How people behave in a run. Times are in seconds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Manner:
+    per_second: float = 12
+    """The most messages, from all visitors together."""
+    asking_share: float = 0.015
+    """Of messages, about which the companion asks. The bridge allows 3 an hour in a chat."""
+    glance: float = 1.5
+    """Between an owner's looks at their control room."""
+    longest_delay: float = 30
+    """Of their answer to a question."""
+    silence: float = 8
+    """From their no to their yes."""
+    verdicts: tuple = ("👍", "!say", "!drop", "!send", "!redo", "👍", "!send", "👎", "👍", "!send")
+    """On drafts, in turn."""
+
+
+BRISK = Manner(asking_share=0.1, glance=0.3, longest_delay=1, silence=4)
+"""For a short run."""
