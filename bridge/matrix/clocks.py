@@ -35,10 +35,13 @@ class Clocks:
         self._synced_at = self._synced_before = 0
         self._unread_since: dict[RoomId, int] = {}
 
-    def begin(self, gaps: Iterable[RoomId]) -> None:
-        """Call this as each sync's answer comes, with the rooms that are unread from before."""
+    def begin(self, gaps: Iterable[RoomId], *, is_late: bool = False) -> None:
+        """Call this as each sync's answer comes, with the rooms that are unread from before.
+
+        If we are late for it, its events did not happen as they came, any more than in an outage.
+        """
         self._unread_since = {r: self._unread_since.get(r, self._synced_before) for r in gaps}
-        self._synced_before, self._synced_at = self._synced_at, self._now()
+        self._synced_before, self._synced_at = 0 if is_late else self._synced_at, self._now()
 
     def dated(self, room: RoomId, timeline: Sequence[Json], *, is_portal: bool) -> list[Json]:
         """In a portal, a date may be that of an imported message."""

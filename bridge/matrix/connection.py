@@ -34,6 +34,7 @@ from bridge.matrix.direct import DirectChats
 from bridge.matrix.errors import MatrixError, SignedOut, Unreachable
 from bridge.matrix.gaps import Gaps
 from bridge.matrix.rosters import Rosters
+from bridge.matrix.stalls import last_stall
 from bridge.matrix.sync import Sync
 from bridge.matrix.sync_requests import SyncRequests, SyncTimes
 
@@ -192,11 +193,15 @@ class Connection:
                 cursor, self._failures = await self._sync_once(sync, cursor), 0
 
     async def _sync_once(self, sync: Sync, cursor: str | None) -> str:
+        heard_at = self.last_sync.answered_at
+        was_busy = time.monotonic() - heard_at > _LAG_SECONDS
         times, answer = await self._fetch(cursor, may_wait=not sync.backlogs.has_progress)
+        # A stall holds back one answer in its socket, and the rest of its events for the next.
+        is_late = was_busy or last_stall() > heard_at - _LAG_SECONDS
         was_caught_up = self.is_caught_up
         lag = asyncio.get_running_loop().call_later(_LAG_SECONDS, self._enter, State.LAGGING)
         try:
-            batch = await sync.read(answer, cursor)
+            batch = await sync.read(answer, cursor, is_late=is_late)
             await self.listener.receive(batch)
         finally:
             lag.cancel()

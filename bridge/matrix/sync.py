@@ -28,12 +28,12 @@ class Sync:
     def __post_init__(self) -> None:
         self._clocks = Clocks(self.crypto.device.user, self.crypto.vault, self.backlogs.clock)
 
-    async def read(self, answer: Json, since: str | None) -> Batch:
+    async def read(self, answer: Json, since: str | None, *, is_late: bool = False) -> Batch:
         """What happened after `since`. Without a cursor, only invitations are news."""
         if not (cursor := text_at(answer, "next_batch")):
             raise Unreachable("a sync without a cursor")
         crypto, backlogs, gaps = self.crypto, self.backlogs, self.backlogs.gaps
-        self._clocks.begin(gaps.open.stored)
+        self._clocks.begin(gaps.open.stored, is_late=is_late)
         invited, joined, left = (
             {RoomId(room): entry for room, entry in object_at(answer, "rooms", section).items()}
             for section in ("invite", "join", "leave")

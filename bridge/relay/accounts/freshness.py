@@ -5,19 +5,18 @@ may be dead. Nor does an answer that waited in a socket while this process stood
 """
 
 import asyncio
-import math
 import time
 
 from bridge.core.lanes import SyncRequestLane
 from bridge.matrix.account import Account
 from bridge.matrix.errors import Unreachable
+from bridge.matrix.stalls import last_stall, watch_for_stalls
 from bridge.matrix.sync_requests import SyncTimes
 from bridge.relay.accounts.running import Accounts
 from bridge.store import Database
 
 FRESH_SECONDS = 1.0
 """How old the facts behind a reply may be."""
-_TICK_SECONDS = 0.25
 _POLLS_PER_REQUEST = 10
 
 
@@ -25,15 +24,11 @@ class Freshness:
     def __init__(self, database: Database, accounts: Accounts) -> None:
         self._database = database
         self._accounts = accounts
-        self._ticked_at = time.time()  # The monotonic clock stops while a machine is suspended.
-        self._stalled_until = -math.inf
         self._bot_elsewhere = SyncTimes()
         self._one_request = asyncio.Lock()
 
     async def run(self) -> None:
-        while True:
-            self._last_stall()
-            await asyncio.sleep(_TICK_SECONDS)
+        await watch_for_stalls()
 
     def heard(self, account: Account) -> SyncTimes:
         """The older of the last syncs of this account and of the bot."""
@@ -42,7 +37,7 @@ class Freshness:
 
     def is_fresh(self, heard: SyncTimes) -> bool:
         is_recent = time.monotonic() - heard.answered_at < FRESH_SECONDS
-        return is_recent and heard.asked_at > self._last_stall()
+        return is_recent and heard.asked_at > last_stall()
 
     async def refresh(self, account: Account) -> None:
         """Wait until both have been heard afresh. Raises a `MatrixError` if one has stopped.
@@ -52,7 +47,7 @@ class Freshness:
         patience = FRESH_SECONDS
         while True:
             began = time.monotonic()
-            since = max(began - FRESH_SECONDS, self._last_stall())
+            since = max(began - FRESH_SECONDS, last_stall())
             if not self.is_fresh(self._bot_heard()):
                 await self._refresh_bot(since)
             if not self.is_fresh(account.connection.last_sync):
@@ -97,10 +92,3 @@ class Freshness:
                 if await tx.leases.bot_heard() >= now:
                     self._bot_elsewhere = SyncTimes(asked_at, time.monotonic())
                     return
-
-    def _last_stall(self) -> float:
-        """When this process last came back from standing still."""
-        self._ticked_at, before = time.time(), self._ticked_at
-        if abs(self._ticked_at - before) > FRESH_SECONDS:
-            self._stalled_until = time.monotonic()
-        return self._stalled_until
