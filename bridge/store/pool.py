@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 from sqlalchemy import QueuePool
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, StatementError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from bridge.store.errors import Fenced
@@ -75,7 +75,8 @@ class PostgresExecutor(Executor):
         try:
             with ending_if_silent(self._driver, ANSWER_SECONDS):
                 await self._connection.exec_driver_sql("ROLLBACK")
-        except DBAPIError:  # The next transaction must not inherit what this one has written.
+        # Not only the driver's errors: a cancellation may have left the connection half closed.
+        except StatementError:  # The next transaction must not inherit what this one has written.
             self._driver.terminate()
             await self._connection.invalidate()
 
