@@ -81,6 +81,7 @@ class Faults:
         self._for_streams = asyncio.Queue()
         self._cues, self._model_faults = [], []
         self._script, rig.model.script = rig.model.script, self._as_model
+        self._unstruck = set()
         self.struck = []
         """Each fault's kind and time."""
         outages = Outages(rig)
@@ -123,11 +124,16 @@ class Faults:
         return len(self.struck) == self._rounds.total()
 
     def aim_at_every_turn(self):
-        """Move the marks to requests that each turn makes. The others may never be made again."""
+        """Move the marks to requests that each turn makes. The others may never be made again.
+
+        A mark is renewed if its request was given up before the spoiled answer came.
+        """
         for fault in self._pouchy.faults:
             fault.route = _POUCHY_ROUTES[0]
         for cue in self._cues:
             cue.fragment = _SYNAPSE_PATHS[0]
+        for mark in (*self._pouchy.faults, *self._cues):
+            mark.times = max(mark.times, mark.respond in self._unstruck)
 
     def _note(self, kind):
         self.struck.append((kind, time.time()))
@@ -212,14 +218,15 @@ class Faults:
 
     def _noting(self, kind, respond, then=lambda: None):
         """One fault may spoil several requests, and is noted at the first."""
-        unnoted = [kind]
 
         async def noted(*request):
-            if unnoted:
-                self._note(unnoted.pop())
+            if noted in self._unstruck:
+                self._unstruck.remove(noted)
+                self._note(kind)
                 then()
             return await respond(*request)
 
+        self._unstruck.add(noted)
         return noted
 
 

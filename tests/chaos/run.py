@@ -106,13 +106,13 @@ async def _finish(rig, faults):
     It gives up when nothing has struck for a long time, so that the checker can say what is wrong.
     """
     began, owners = time.time(), rig.owners.values()
-    faults.aim_at_every_turn()
     await _until_idle(owners)
     rig.script.asking_share = 0
     for owner in owners:
         owner.is_closing = True
     while time.time() < max([began, *(at for _, at in faults.struck)]) + PATIENCE:
         await _until_idle(owners)
+        faults.aim_at_every_turn()
         if await ask_everywhere(rig) and faults.have_all_struck:
             break
     await _until_idle(owners)
