@@ -11,6 +11,7 @@ from tests.chaos.orders import (
     RESTORED,
     SIGNED_OUT,
     TAKEOVER,
+    UNREADABLE,
 )
 from tests.chaos.words import answers_in, words_in
 
@@ -34,8 +35,7 @@ def for_message(orders, message, post, bills):
             and _is_reported(orders, silence)
         ):
             return silence.kind
-    unreadable = orders.heard(f"cannot decrypt a message from .*{orders.visitor}", post.at)
-    if _has_come(unreadable) and _is_key_lost(orders, post):
+    if _is_key_lost(orders, post):
         return "room key lost in a restore"
     given_up = orders.heard(f"failed to answer .*{orders.visitor}", post.at)
     if _has_come(given_up) and len(bills) >= MOST_BILLS:
@@ -77,13 +77,15 @@ def _has_come(moment):
 
 
 def _end_of(orders, silence):
-    """After a restore the owner first checks their settings, and links again if they must."""
+    """After a restore the owner first checks their settings, and links or writes again if told."""
     if silence.kind != RESTORE:
         return silence.yes.arrived
     told = orders.heard(RESTORED, silence.no.at)
     signed_out, conversation = orders.heard(SIGNED_OUT, silence.no.at), orders.conversation
     if conversation.speaker == conversation.owner and signed_out.at < told.at + LONGEST_WAIT:
         told = orders.heard(r"^✅ Linked\.", signed_out.at)
+    while (again := orders.heard(UNREADABLE, told.at)).at < silence.no.at + 2 * LONGEST_WAIT:
+        told = again
     return orders.said("!on", orders.said("!status", told.at).at).arrived
 
 
@@ -114,8 +116,11 @@ def _is_reported(orders, silence):
 
 
 def _is_key_lost(orders, post):
-    """Its room key was first used after a backup, and before the restore of that."""
+    """It, or the Olm session that brought it, is newer than a backup. The bot reports it once."""
     made = next(each.at for each in orders.chat if each.room_key == post.room_key)
-    return post.room_key is not None and any(
-        each.backed_up - _KEY_IN_TRANSIT < made < each.stopped for each in orders.restores
+    is_newer = any(
+        each.backed_up - _KEY_IN_TRANSIT < made < each.stopped + LONGEST_WAIT
+        for each in orders.restores
     )
+    report = orders.heard(f"cannot decrypt a message from .*{orders.visitor}", made)
+    return post.room_key is not None and is_newer and _has_come(report)

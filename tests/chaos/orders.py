@@ -10,6 +10,7 @@ from tests.chaos.words import replies_in, words_in
 OFF, PAUSE, TAKEOVER, RESTORE = "!off", "!pause", "takeover", "restore"
 RESTORED = "restored from a backup"
 SIGNED_OUT = "linked device was signed out"
+UNREADABLE = "I could not decrypt your message"
 DRAFT, QUESTION = r"(?m)^Draft (\d+):$", r"(?m)^❓ Question (\d+),"
 
 

@@ -5,7 +5,16 @@ import random
 import re
 from itertools import cycle
 
-from tests.chaos.orders import DRAFT, OFF, PAUSE, QUESTION, RESTORED, SIGNED_OUT, TAKEOVER
+from tests.chaos.orders import (
+    DRAFT,
+    OFF,
+    PAUSE,
+    QUESTION,
+    RESTORED,
+    SIGNED_OUT,
+    TAKEOVER,
+    UNREADABLE,
+)
 from tests.chaos.words import replies_in, word, words_in
 
 PAUSE_ONE = "!pause of one chat"
@@ -36,7 +45,7 @@ class Owner:
         """A restore may swallow it. Gives the notice that ended the wait."""
         since = len(self._notices)
         await self._say(text)
-        return await self._hear(f"{answer}|{RESTORED}", since)
+        return await self._hear(f"{answer}|{RESTORED}|{UNREADABLE}", since)
 
     async def link(self):
         since = len(self._notices)
@@ -105,11 +114,10 @@ class Owner:
             return self._answer(unsent[1])
         if "Shall I keep this as a note" in text:
             return self._react(post, "👍")
-        if RESTORED in text or SIGNED_OUT in text:
+        if RESTORED in text or SIGNED_OUT in text or UNREADABLE in text:
+            self.person.discard_room_key(self.control_room)
             self.recoveries += 1
             return self._recover(must_link=SIGNED_OUT in text)
-        if "I could not decrypt your message" in text:
-            self.person.discard_room_key(self.control_room)
         return None
 
     async def _react(self, post, emoji):
@@ -148,11 +156,11 @@ class Owner:
                 await self.command(f"!resume{whom}", "^Resumed")
 
     async def _recover(self, *, must_link):
-        """As the notice asks. The backup may hold a pause that they have lifted since."""
+        """As the notice asks. The backup may hold a pause, and a lost key may have caused one."""
         async with self._one_duty:
             if must_link:
                 await self.link()
-                await self._rig.show_new_device(self)
+            await self._rig.sync_visitors(self)
             await self._say("!status")
             await self._say("!resume")
             await self.command("!on", "Answering is on")

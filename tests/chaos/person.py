@@ -62,6 +62,9 @@ class Person:
             answer = _checked(await self._nio.sync(0, wanted, set_presence="offline"))
             if watched := answer.rooms.join.get(self.watched):
                 self._unseen += watched.timeline.events
+            if any(isinstance(event, nio.DummyEvent) for event in answer.to_device_events):
+                for room in self.rooms:  # Element too shares a key anew, once a session is mended.
+                    self.discard_room_key(room)
             for room in answer.rooms.invite:
                 _checked(await self._nio.join(room))
             if not (answer.to_device_events or answer.rooms.invite):

@@ -102,14 +102,14 @@ class ChaosRig:
         async with visitor.is_busy:
             self.written[conversation.number] += 1
             number = self.written[conversation.number]
-            if number % _MESSAGES_PER_SYNC == 0:
+            if number % _MESSAGES_PER_SYNC == 0 or with_new_key:
                 await visitor.sync()
             if with_new_key:
                 visitor.discard_room_key(conversation.room)
             await visitor.say(conversation.room, word("Q", conversation.number, number))
 
-    async def show_new_device(self, owner):
-        """To the visitors, whose clients would have seen it by themselves if they kept syncing."""
+    async def sync_visitors(self, owner):
+        """Until they know the owner's devices, as clients would that kept syncing."""
         for conversation in owner.conversations:
             visitor = self._people[conversation.visitor]
             await until(partial(self._knows_devices, visitor, owner.person))

@@ -175,8 +175,8 @@ def test_a_restore_is_a_no_of_which_the_owner_must_hear(story, expected):
 def test_a_restore_excuses_only_the_room_keys_that_it_lost(key, expected):
     story = (
         (7, "bob", "Q0-1", {"room_key": "lost"}),
-        (30, "bob", "Q0-2", {"room_key": key}),
-        (60, "notice", f"I cannot decrypt a message from {BOB}"),
+        (300, "bob", "Q0-2", {"room_key": key}),
+        (330, "notice", f"I cannot decrypt a message from {BOB}"),
     )
     assert counts(*RECOVERY, *story, restores=RESTORE) == expected
 
