@@ -64,8 +64,6 @@ OF_POSTGRES = (POSTGRES_RESTART, POSTGRES_FREEZE)
 # Each kind goes round its list, which begins with a request that every turn makes.
 _POUCHY_ROUTES = ("input", "stream", "input", "session")
 _SYNAPSE_PATHS = ("/send/", "/sync", "/send/", "/sendToDevice/", "/keys/", "/messages", "/state")
-_PAUSES = (2, 10, 0.5)
-"""Of a freeze, and of PostgreSQL after a crash. The longest outlasts a replica's lease."""
 _GLANCE = 0.05
 
 
@@ -74,8 +72,8 @@ async def _hang_up():
 
 
 class Faults:
-    def __init__(self, rig):
-        self._rig = rig
+    def __init__(self, rig, pauses):
+        self._rig, self._pauses = rig, pauses
         self._pouchy = pouchy = rig.pouchy
         self._rounds = Counter()
         self._for_streams = asyncio.Queue()
@@ -139,7 +137,7 @@ class Faults:
         self.struck.append((kind, time.time()))
 
     async def _interrupt(self, outage, kind, round):
-        await outage(partial(self._note, kind), _pick(_PAUSES, round))
+        await outage(partial(self._note, kind), _pick(self._pauses, round))
 
     async def _expire_tokens(self, kind, _round):
         self._note(kind)

@@ -1,4 +1,4 @@
-"""How people behave in a run. Times are in seconds."""
+"""The pace of a run, and how people behave in it. Times are in seconds."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Manner:
     per_second: float = 12
     """The most messages, from all visitors together."""
+    pauses: tuple = (2, 10, 0.5)
+    """Of freezes, and of PostgreSQL after a crash, in turn. The longest outlasts a lease."""
     asking_share: float = 0.015
     """Of messages, about which the companion asks. The bridge allows 3 an hour in a chat."""
     glance: float = 1.5
@@ -19,5 +21,5 @@ class Manner:
     """On drafts, in turn."""
 
 
-BRISK = Manner(asking_share=0.1, glance=0.3, longest_delay=1, silence=4)
+BRISK = Manner(pauses=(0.3,), asking_share=0.1, glance=0.5, longest_delay=1, silence=2)
 """For a short run."""

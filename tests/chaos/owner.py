@@ -24,14 +24,14 @@ _GLANCE = 0.2
 
 
 class Owner:
-    def __init__(self, rig, person, control_room, token):
+    def __init__(self, rig, person, control_room, token, place):
         self.person, self.control_room, self.token = person, control_room, token
         self.conversations = []
         self.recoveries = 0
         self.is_closing = False
         """They then send every draft, and answer no more questions."""
         self._rig, self._serials = rig, rig.script.serials
-        self._dice = random.Random(f"{rig.script.seed} {len(rig.owners)}")
+        self._dice = random.Random(f"{rig.script.seed} {place}")
         self._notices, self._questions = [], {}
         self._duties = set()
         self._one_duty, self._one_look = asyncio.Lock(), asyncio.Lock()

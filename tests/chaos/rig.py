@@ -43,6 +43,7 @@ async def open_rig(directory, servers, script, conversations, *, patch=None):
         model = await stack.enter_async_context(OpenAiSimulator())
         gateway = await stack.enter_async_context(Gateway(servers.near.url))
         rig = ChaosRig(stack, directory, servers, gateway, pouchy, model, script)
+        rig.bridge.command[0] = FORKED_PYTHON
         if patch:
             rig.bridge.command = [FORKED_PYTHON, Path(__file__).with_name("launcher.py"), patch]
         stack.push_async_callback(rig.bridge.kill)
@@ -92,8 +93,8 @@ class ChaosRig:
             for place in range(min(count, max(count // 4, _CHATS_PER_OWNER) | 1))
         ]
         await until(self.bridge.is_ready)
-        for place, person in enumerate(owners):
-            owner = await self._enrol(person, has_model=place % 3 == 1, is_encrypted=place % 5 < 3)
+        enrolled = await asyncio.gather(*map(self._enrol, places, owners))
+        for place, owner in enumerate(enrolled):
             for number in range(count)[place * _CHATS_PER_OWNER :][:_CHATS_PER_OWNER]:
                 await self._introduce(number, owner, visitors[number % len(visitors)])
 
@@ -183,10 +184,11 @@ class ChaosRig:
         self._people[person.id] = await self._stack.enter_async_context(person)
         return person
 
-    async def _enrol(self, person, *, has_model, is_encrypted):
+    async def _enrol(self, place, person):
+        has_model, is_encrypted = place % 3 == 1, place % 5 < 3
         room = person.watched = await person.open_room(self._bot, is_encrypted=is_encrypted)
         token = f"sk-{uuid4().hex}" if has_model else self.pouchy.issue_token()
-        owner = self.owners[person.id] = Owner(self, person, room, token)
+        owner = self.owners[person.id] = Owner(self, person, room, token, place)
         await until(partial(person.sees_joined, room, self._bot))
         await owner.command(f"!login {'model' if has_model else 'pouchy'} {token}", "is connected")
         await owner.link()

@@ -53,7 +53,7 @@ def plan(seed, conversations, messages, *interruptions):
 
 
 async def weather(rig, steps, manner, margin=MARGIN):
-    faults, owners = Faults(rig), rig.owners.values()
+    faults, owners = Faults(rig, manner.pauses), rig.owners.values()
     await asyncio.gather(*(_prepare(rig, owner) for owner in owners))
     rig.script.asking_share = manner.asking_share
     async with asyncio.TaskGroup() as tasks:

@@ -32,7 +32,8 @@ _A_DAY = 86_400
 class _AsShipped(Homeserver):
     def _default_config(self):
         config = super()._default_config()
-        return {key: config[key] for key in config if not key.startswith(("rc_", "caches"))}
+        shipped = {key: config[key] for key in config if not key.startswith(("rc_", "caches"))}
+        return shipped | {"rc_login": config["rc_login"]}  # Everyone signs in from one address.
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Servers:
 
 
 def synapse(directory, *, as_shipped=False):
-    """`as_shipped` leaves it its default rate limits and its sync cache."""
+    """`as_shipped` leaves it its sync cache, and its rate limits but that on signing in."""
     overrides = _logging(directory) | _appservice(directory, "localhost")
     if as_shipped:
         return _AsShipped(directory, overrides=overrides)

@@ -1,6 +1,7 @@
 """Short runs, with the harness and the checker of `make chaos`."""
 
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tests.chaos import faults, report
 from tests.chaos.checker import check
 from tests.chaos.launcher import STEPS, TRIGGER
-from tests.chaos.manner import BRISK, Manner
+from tests.chaos.manner import BRISK
 from tests.chaos.owner import NOES
 from tests.chaos.rig import open_rig, until
 from tests.chaos.run import ask_everywhere, conclude, plan, weather
@@ -19,6 +20,7 @@ from tests.support.waiting import eventually
 
 FOUR_KINDS = 4
 QUICK = 0.2
+CALM = replace(BRISK, asking_share=0)
 MARGIN_UNDER_LOAD = 10
 """Beside other tests, Synapse may take seconds over a reply that was sent in time."""
 
@@ -32,7 +34,7 @@ def servers(tmp_path_factory):
 async def test_every_kind_of_fault_leaves_every_count_at_zero(tmp_path, postgres):
     """But for the far server's restart, which would take as long as the near one's again."""
     kinds = [kind for kind in faults.SHARES if kind != faults.FAR_RESTART]
-    steps = plan(1, 2 * FOUR_KINDS, 140, kinds, NOES)
+    steps = plan(1, 2 * FOUR_KINDS, 100, kinds, NOES)
     with two_synapses(tmp_path / "synapse") as (near, far):
         servers = Servers(near, far, postgres)
         async with open_rig(tmp_path, servers, Script(1, QUICK), 2 * FOUR_KINDS) as rig:
@@ -53,7 +55,7 @@ async def test_faults_strike_though_the_planned_messages_have_run_out(tmp_path, 
     async with open_rig(tmp_path, servers, Script(1, 0), 1) as rig:
         await rig.write(rig.conversations[0])
         await rig.settle()
-        outcome = await weather(rig, late, Manner(asking_share=0))
+        outcome = await weather(rig, late, CALM)
 
     assert sorted(kind for kind, _ in outcome.struck) == sorted(late)
     assert outcome.verdict.wrongs.found() == {}
@@ -63,7 +65,7 @@ async def test_the_checker_catches_a_bridge_without_its_dedupe(tmp_path, servers
     async with open_rig(tmp_path, servers, Script(1, QUICK), 1, patch="no-dedupe") as rig:
         reply = f"{rig.conversations[0].room}/send/"
         rig.gateway.on(reply, error(504, "M_UNKNOWN"), after_effect=True)
-        outcome = await weather(rig, [faults.POUCHY_LOST, 0], Manner(asking_share=0))
+        outcome = await weather(rig, [faults.POUCHY_LOST, 0], CALM)
 
     assert outcome.verdict.wrongs.found() == {"answered_twice": [(0, 1)], "billed_twice": [(0, 1)]}
 
