@@ -31,9 +31,9 @@ def servers(tmp_path_factory):
         yield Servers(homeserver)
 
 
-async def test_every_kind_of_fault_leaves_every_count_at_zero(tmp_path, postgres):
-    """But for the far server's restart, which would take as long as the near one's again."""
-    kinds = [kind for kind in faults.SHARES if kind != faults.FAR_RESTART]
+async def test_faults_and_noes_leave_every_count_at_zero(tmp_path, postgres):
+    """But for the two slowest. A restore would also excuse most of so short a run."""
+    kinds = [kind for kind in faults.SHARES if kind not in (faults.FAR_RESTART, faults.RESTORE)]
     steps = plan(1, 2 * FOUR_KINDS, 100, kinds, NOES)
     with two_synapses(tmp_path / "synapse") as (near, far):
         servers = Servers(near, far, postgres)
