@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from tests.chaos.faults import POUCHY_LOST_AND_EXPIRED
+from tests.chaos.faults import POUCHY_LOST
 from tests.chaos.guard import go_on_guarded
 from tests.chaos.manner import BRISK
 from tests.chaos.orders import OFF, PAUSE, TAKEOVER
@@ -25,7 +25,8 @@ _CHATS = [*range(8)]
 _MANNER = replace(BRISK, per_second=6, verdicts=("!drop",), asking_share=0, silence=6)
 # Chat 0 is with Pouchy, and 5 is another owner's, with the model. Chat 4 is in draft mode.
 _STEPS = [
-    *(POUCHY_LOST_AND_EXPIRED, *[0] * 5, *_CHATS * 3),
+    *[POUCHY_LOST] * 4,  # The reply may come by the stream instead, and then nothing is repeated.
+    *(*[0] * 5, *_CHATS * 3),
     *(0, OFF, 5, TAKEOVER, *[0, 5] * 24),
     *(2, PAUSE, *[2, 6] * 18),
 ]
