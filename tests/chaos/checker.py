@@ -10,7 +10,7 @@ from bridge.core.ids import visitor_id
 from tests.chaos import excuses
 from tests.chaos.audiences import overheard
 from tests.chaos.excuses import DATING, MOST_BILLS
-from tests.chaos.orders import DRAFT, QUESTION, TAKEOVER, Orders
+from tests.chaos.orders import DRAFT, QUESTION, RESTORED, TAKEOVER, Orders
 from tests.chaos.words import answers_in, notes_in, questions_in, replies_in, word, words_in
 
 MARGIN = 2
@@ -90,8 +90,10 @@ def _check_rooms(verdict, evidence):
             if post.text is None:
                 verdict.wrongs.unreadable.append((room, post.at))
             elif room not in chats:
-                is_drafting = post.sender == owners.get(room) or re.search(DRAFT, post.text)
-                verdict.wrongs.wrong_room += [] if is_drafting else answers_in(post.text)
+                # An owner's `!say` holds answers, and the notice of a restore lists it.
+                is_quoted = re.search(f"{DRAFT}|{RESTORED}", post.text)
+                if not (is_quoted or post.sender == owners.get(room)):
+                    verdict.wrongs.wrong_room += answers_in(post.text)
 
 
 def _sorted_out(orders):

@@ -162,6 +162,7 @@ def test_a_question_whose_card_never_comes_is_lost():
     ("story", "expected"),
     [
         ([*RECOVERY, (15, "bob", "Q0-1")], set()),
+        ([*RECOVERY, (20, "notice", "restored from a backup\n• !say 7 A0-1 R2")], set()),
         ([*RECOVERY[1:], (15, "bob", "Q0-1")], {"lost"}),
         ([*RECOVERY, (25, "bob", "Q0-1")], {"lost"}),
         ([*RECOVERY, (15, "bob", "Q0-1"), (25, "reply", "A0-1")], {"against_the_owner"}),
