@@ -66,6 +66,8 @@ class Lanes:
             try:
                 due = await self._step(lane, woken)
             except Exception as error:
+                if self._tasks is None:  # The error has taken the place of our cancellation.
+                    return
                 failures += 1
                 await asyncio.sleep(_pause_after(innermost(error), failures))
                 continue

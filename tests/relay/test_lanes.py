@@ -113,3 +113,24 @@ async def test_a_lane_that_was_woken_for_nothing_pauses_but_misses_no_wake(steps
     await steps.assert_none_is_due()
     pause_is_over.set()
     await steps.next(ONE)
+
+
+async def test_the_lanes_stop_though_a_step_fails_as_it_is_cancelled():
+    """A `TaskGroup` raises its task's error in place of a cancellation that comes with it."""
+    has_begun = asyncio.Event()
+
+    async def step(_lane, _woken):
+        has_begun.set()
+        try:
+            await asyncio.Future()
+        except asyncio.CancelledError:
+            raise Unreachable("it was cut short") from None
+
+    lanes = Lanes(step, lambda: NOW)
+    lanes.wake(ONE)
+    running = asyncio.create_task(lanes.run())
+    await has_begun.wait()
+    running.cancel()
+
+    await asyncio.wait([running], timeout=PATIENCE)
+    assert running.cancelled()
