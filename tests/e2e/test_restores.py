@@ -70,6 +70,23 @@ async def test_a_rejected_draft_is_not_sent_after_a_restore(rig, backups):
     assert len(control.notices(RESTORED)) == len(control.notices("Mode: draft")) == 1
 
 
+async def test_a_number_from_before_a_restore_names_no_other_card(rig, backups):
+    bob = await rig.chat()
+    control = bob.control
+    eve = await rig.chat(control, await rig.person("Eve"))
+    await control.command("!mode draft", "Mode: draft")
+    await backups.make()
+    await bob.write("one")
+    await control.hears("Draft 1:")
+    await backups.restore()
+    await control.hears(RESTORED)
+    await control.command("!on", "Answering is on")
+    await eve.write("two")
+    await control.hears("You said: two")
+
+    assert "No such draft" in await control.command("!send 1", "draft")
+
+
 async def test_an_old_logout_erases_nobody(rig, backups):
     await rig.bridge.start()
     control = await rig.enrol(await rig.person("Alice"))

@@ -17,6 +17,7 @@ from bridge.store.queries import Queries, columns_for
 from bridge.store.tables import cards
 
 _CARD = select(*columns_for(Card, cards))
+_SKIPPED_NUMBERS = 10_000
 
 
 class Cards(Queries):
@@ -25,12 +26,18 @@ class Cards(Queries):
     ) -> Card:
         """It gets the owner's next number, which another of their chats may be taking just now."""
         owner, made_by = room.person, turn.id if turn else TurnId("")
-        highest = select(func.max(cards.c.number)).where(cards.c.owner == owner)
         while True:
-            number = (await self._value(highest) or 0) + 1
+            number = await self._highest(owner) + 1
             card = Card(CardId(uuid4().hex), kind, number, room.key, made_by, now, text=text)
             if await self._add_if_new(cards, owner=owner, **asdict(card)):
                 return card
+
+    async def skip_numbers(self, owner: UserId, now: datetime) -> None:
+        """Past those that a restored store has forgotten, and that its owner may still type."""
+        number, closed = await self._highest(owner) + _SKIPPED_NUMBERS, Reason.WITHHELD
+        card = Card(CardId(uuid4().hex), CardKind.DRAFT, number, RoomKey(0), TurnId(""), now)
+        row = asdict(card) | {"approval": Approval.DROPPED, "outcome": closed, "finished_at": now}
+        await self._add_if_new(cards, owner=owner, **row)
 
     async def get(self, card: CardId) -> Card | None:
         return next(iter(await self._where(cards.c.id == card)), None)
@@ -71,6 +78,11 @@ class Cards(Queries):
         for card in await self._where(cards.c.owner == owner, cards.c.finished_at.is_(None)):
             if rooms is None or card.room in rooms:
                 await self.close(card, Reason.WITHHELD, now)
+
+    async def _highest(self, owner: UserId) -> int:
+        return (
+            await self._value(select(func.max(cards.c.number)).where(cards.c.owner == owner)) or 0
+        )
 
     async def _where(self, *conditions: ColumnElement[bool]) -> list[Card]:
         rows = await self._run(_CARD.where(*conditions).order_by(cards.c.number))

@@ -6,6 +6,7 @@ from sqlalchemy import delete, func, select, update
 
 from bridge.core.lanes import CommandLane
 from bridge.store.queries import Queries
+from bridge.store.queries.cards import Cards
 from bridge.store.tables import (
     accounts,
     generation,
@@ -49,4 +50,5 @@ class Generation(Queries):
         await self._run(update(accounts).values(verification=None))
         await self._run(update(owners).values(is_on=False, is_restored=True))
         for (owner,) in await self._run(select(owners.c.id)):
+            await Cards(self._executor, self._wake).skip_numbers(owner, now)
             self._wake(CommandLane(owner))
