@@ -172,6 +172,9 @@ async def _hand_back(request: Request, visitor: UserId | None) -> list[Phrase]:
             told.append(Phrase("resume.looping", who=visitor_link(room)))
         elif end and request.said.sent_at < end:
             told.append(Phrase("resume.taken_over", who=visitor_link(room)))
+        if end and end == room.resumed_at:
+            # An earlier `!resume` ended this takeover, which would else last until the present one.
+            await tx.rooms.change(room, owner_wrote_at=end - request.owner.rules.takeover)
     # As of when it was typed: after an outage, more may have been written before and since.
     await tx.rooms.resume(request.sender, visitor, request.said.sent_at)
     await tx.told.forget(request.sender, LEFT)

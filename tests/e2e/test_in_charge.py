@@ -169,3 +169,15 @@ async def test_a_draft_for_a_linked_chat_is_encrypted_at_both_ends(rig):
     assert draft["wire_type"] == reply["wire_type"] == "m.room.encrypted"
     assert (reply["sender"], reply["shield"]) == (alice.id, 0)
     assert chat.answers() == ["lunch?"]
+
+
+async def test_a_later_resume_does_not_bring_an_old_takeover_back(rig, chat):
+    await chat.taken_in(await chat.owner.say(chat.room, "I am here myself."))
+    await chat.control.command("!resume", "Resumed")
+    release = rig.hold_turns()
+    question = await chat.write("one")
+    await rig.asked()
+    await chat.control.command("!resume", "Resumed nothing")
+    release.set()
+
+    await chat.reply_to(question)
