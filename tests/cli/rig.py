@@ -80,11 +80,14 @@ class CliRig:
         return self.in_store(contents)
 
     def assert_restored(self, before):
-        """Every row is back, but the store knows of the restore and each owner is off."""
+        """Every row is back, but the store knows of it, and each owner is off and skips cards."""
         now, off = self.contents(), {"is_on": False, "is_restored": True}
         assert [row.restored_at is not None for row in now["generation"]] == [True]
         owners = {tuple((row._asdict() | off).values()) for row in before["owners"]}
-        assert now == before | {"generation": now["generation"], "owners": owners}
+        skips = now["cards"] - before["cards"]
+        assert sorted(it.owner for it in skips) == sorted(it.id for it in before["owners"])
+        changed = {"generation": now["generation"], "owners": owners}
+        assert now == before | changed | {"cards": before["cards"] | skips}
 
 
 async def contents(database):

@@ -3,6 +3,7 @@
 from collections.abc import Set
 from dataclasses import asdict
 from datetime import datetime
+from secrets import choice
 from uuid import uuid4
 
 from sqlalchemy import ColumnElement, func, select, update
@@ -14,10 +15,12 @@ from bridge.core.reasons import Reason
 from bridge.core.rooms import Room
 from bridge.core.turns import Turn
 from bridge.store.queries import Queries, columns_for
+from bridge.store.queries.turns import NO_ROOM
 from bridge.store.tables import cards
 
 _CARD = select(*columns_for(Card, cards))
-_SKIPPED_NUMBERS = 10_000
+_SKIPS = range(10_000, 100_000, 100)
+"""One is drawn by lot, since the same backup may be restored twice."""
 
 
 class Cards(Queries):
@@ -33,9 +36,12 @@ class Cards(Queries):
                 return card
 
     async def skip_numbers(self, owner: UserId, now: datetime) -> None:
-        """Past those that a restored store has forgotten, and that its owner may still type."""
-        number, closed = await self._highest(owner) + _SKIPPED_NUMBERS, Reason.WITHHELD
-        card = Card(CardId(uuid4().hex), CardKind.DRAFT, number, RoomKey(0), TurnId(""), now)
+        """Past those that a restored store has forgotten, and that its owner may still type.
+
+        A closed card about no room holds the place.
+        """
+        number, closed = await self._highest(owner) + choice(_SKIPS), Reason.WITHHELD
+        card = Card(CardId(uuid4().hex), CardKind.DRAFT, number, RoomKey(NO_ROOM), TurnId(""), now)
         row = asdict(card) | {"approval": Approval.DROPPED, "outcome": closed, "finished_at": now}
         await self._add_if_new(cards, owner=owner, **row)
 
@@ -47,8 +53,8 @@ class Cards(Queries):
 
     async def page(self, owner: UserId, after: Card | None, limit: int) -> list[Card]:
         later = cards.c.owner == owner, cards.c.number > (after.number if after else 0)
-        rows = await self._run(_CARD.where(*later).order_by(cards.c.number).limit(limit))
-        return [Card(*row) for row in rows]
+        real = _CARD.where(*later, cards.c.room != NO_ROOM)
+        return [Card(*row) for row in await self._run(real.order_by(cards.c.number).limit(limit))]
 
     async def pending(self, kind: CardKind, owner: UserId) -> list[Card]:
         undecided = cards.c.finished_at.is_(None) & (cards.c.approval == Approval.PENDING)
