@@ -196,7 +196,9 @@ class Connection:
         heard_at = self.last_sync.answered_at
         was_busy = time.monotonic() - heard_at > _LAG_SECONDS
         times, answer = await self._fetch(cursor, may_wait=not sync.backlogs.has_progress)
-        # A stall holds back one answer in its socket, and the rest of its events for the next.
+        # An answer may have waited in its socket, and then its events are older than they say.
+        if cursor and last_stall() > times.asked_at:
+            times, answer = await self._fetch(cursor, may_wait=False)
         is_late = was_busy or last_stall() > heard_at - _LAG_SECONDS
         was_caught_up = self.is_caught_up
         lag = asyncio.get_running_loop().call_later(_LAG_SECONDS, self._enter, State.LAGGING)

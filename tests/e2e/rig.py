@@ -1,6 +1,8 @@
 """The rig of an end-to-end test: a bridge with a bot of its own, a Pouchy simulator, and people."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -132,6 +134,11 @@ class SynapseRig:
 
     async def asked(self, count=1):
         await eventually(lambda: len(self.pouchy.ledger) >= count)
+
+    def stored(self, query, *values):
+        """One value from the bridge's SQLite store."""
+        with closing(sqlite3.connect(self.bridge.directory / "data" / "dailiao.db")) as database:
+            return database.execute(query, values).fetchone()[0]
 
     def questions(self):
         return [turn.text for turn in self.pouchy.ledger]

@@ -1,8 +1,5 @@
 """The bridge as one of the owner's own devices."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from tests.e2e.rig import APPSERVICE_TOKEN, PASSWORD, Chat, on_both_databases
@@ -19,11 +16,6 @@ async def chat(rig):
 async def linked_devices(person):
     devices = (await person.call("GET", "/devices"))["devices"]
     return [each["device_id"] for each in devices if each["display_name"] == "dailiao"]
-
-
-def stored(rig, query, *values):
-    with closing(sqlite3.connect(rig.bridge.directory / "data" / "dailiao.db")) as database:
-        return database.execute(query, values).fetchone()[0]
 
 
 @pytest.mark.parametrize("begun_by", ["bridge", "client", "both"])
@@ -118,7 +110,7 @@ async def test_only_real_direct_chats_are_answered_or_stored(rig, chat):
 
     assert rig.questions() == ["just us", "once", "last"]
     assert bob.heard(alice.id, invited.room) == []
-    assert stored(rig, "SELECT count(*) FROM inbox") == 3
+    assert rig.stored("SELECT count(*) FROM inbox") == 3
 
 
 async def test_a_bridged_chat_is_answered_only_once_allowed(rig, chat):
@@ -175,11 +167,11 @@ async def test_two_linked_owners_do_not_answer_each_others_companions(rig, chat)
 @pytest.mark.parametrize("command", ["!unlink", "!logout"])
 async def test_unlinking_signs_the_device_out_and_erases_its_keys(rig, chat, command):
     keys = "SELECT count(*) FROM vaults WHERE account = ?"
-    assert stored(rig, keys, chat.owner.id)
+    assert rig.stored(keys, chat.owner.id)
     await chat.control.command(command, "erased")
 
     assert await linked_devices(chat.owner) == []
-    assert stored(rig, keys, chat.owner.id) == 0
+    assert rig.stored(keys, chat.owner.id) == 0
 
 
 @on_both_databases

@@ -1,16 +1,21 @@
-"""What another server sends while the bridge stands still is not dated by when it goes on."""
+"""What is sent while the bridge stands still is not dated by when it goes on."""
 
 import asyncio
 import signal
+
+import pytest
 
 APART = 8
 """Seconds. The far clock's error is known only as well as its first event was prompt."""
 
 
-async def test_a_message_from_a_pause_is_not_answered_after_a_freeze(rig, far):
-    chat = await rig.chat(visitor=await rig.person("Bob", far))
+@pytest.mark.parametrize("server", ["own", "far"])
+async def test_a_message_from_a_pause_is_not_answered_after_a_freeze(rig, far, server):
+    bob = await (rig.person("Bob", far) if server == "far" else rig.person("Bob"))
+    chat = await rig.chat(visitor=bob)
     await chat.ask("one")
     await chat.control.command("!pause", "paused")
+    await asyncio.sleep(1)  # So that the bridge is in a long poll, whose answer then waits for it.
     rig.bridge.process.send_signal(signal.SIGSTOP)
     try:
         await chat.write("two")
@@ -23,3 +28,5 @@ async def test_a_message_from_a_pause_is_not_answered_after_a_freeze(rig, far):
     await chat.ask("three")
 
     assert rig.questions() == ["one", "three"]
+    resumed_at = rig.stored("SELECT max(sent_at) FROM commands")
+    assert rig.stored("SELECT count(*) FROM inbox WHERE sent_at < ?", resumed_at) == 2
