@@ -135,7 +135,7 @@ def _check_cards(verdict, evidence, orders, replies):
     shown = [each for each in words_in(cards, "U") if each[0] == number]
     for question, at in evidence.questions.items():
         if question[0] == number and question not in shown:
-            missing[word("U", *question)] = excuses.for_question(orders, at)
+            missing[word("U", *question)] = excuses.for_question(orders, question, at)
     passed_on = Counter(each for post in replies for each in words_in(post.text, "W"))
     for post in orders.commands:
         for answer in words_in(post.text, "W") if post.text.startswith("!answer") else ():

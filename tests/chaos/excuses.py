@@ -63,13 +63,24 @@ def for_owners_answer(orders, answer, post):
     return None
 
 
-def for_question(orders, asked_at):
-    """For a question whose card never came: it was in the store that a restore replaced."""
-    return (
-        RESTORE
-        if any(r.backed_up < asked_at < r.stopped + DATING for r in orders.restores)
-        else None
+def for_question(orders, question, asked_at):
+    """For a question whose card never came: it was in the store that a restore replaced.
+
+    Cards keep their order, so a later one before the stop shows that this one was passed over.
+    """
+    later = (
+        post.at
+        for post in orders.notices
+        if re.search(QUESTION, post.text)
+        and any(each[0] == question[0] and each > question for each in words_in(post.text, "U"))
     )
+    passed_over_at = min(later, default=math.inf)
+    for restore in orders.restores:
+        is_caught = restore.backed_up < asked_at < restore.stopped + DATING
+        is_told = _has_come(orders.heard(RESTORED, restore.stopped))
+        if is_caught and is_told and restore.stopped < passed_over_at:
+            return RESTORE
+    return None
 
 
 def _has_come(moment):

@@ -18,6 +18,7 @@ from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE_SECONDS = 1
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def go_on_guarded():
@@ -25,7 +26,7 @@ def go_on_guarded():
     sys.stdout.flush()
     orphaned, lifeline = os.pipe()
     if guard := os.fork():
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in _ENDINGS:
             signal.signal(number, lambda *_: os.write(lifeline, b"."))
         sys.exit(os.waitstatus_to_exitcode(os.waitpid(guard, 0)[1]))
     os.close(lifeline)
@@ -34,6 +35,8 @@ def go_on_guarded():
     scratch = Path(tempfile.mkdtemp(prefix="dailiao-"))
     scratch.chmod(0o755)  # PostgreSQL may run as another user.
     if run := os.fork():
+        for number in _ENDINGS:  # Sent by name, one reaches the guard too.
+            signal.signal(number, signal.SIG_IGN)
         status = _wait(run, orphaned)
         _stop_descendants()
         shutil.rmtree(scratch)

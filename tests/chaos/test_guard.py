@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.chaos.guard import descendants
+from tests.chaos.guard import descendants, send
 from tests.support.waiting import eventually
 
 # Its server is like Synapse in having a session of its own, and like PostgreSQL in having a child.
@@ -27,6 +27,9 @@ sys.stdin.read()
 ENDINGS = {
     "SIGINT": lambda command, _run: os.killpg(command.pid, signal.SIGINT),
     "SIGTERM": lambda command, _run: command.terminate(),
+    "SIGTERM by name": lambda command, run: send(
+        signal.SIGTERM, [descendants(command.pid)[0], command.pid, run]
+    ),
     "SIGKILL of the group": lambda command, _run: os.killpg(command.pid, signal.SIGKILL),
     "SIGKILL of the run alone": lambda _command, run: os.kill(run, signal.SIGKILL),
     "by itself": lambda command, _run: command.stdin.close(),

@@ -158,6 +158,14 @@ def test_a_question_whose_card_never_comes_is_lost():
     assert counts(questions={(0, 1): 0}) == {"lost"}
 
 
+def test_a_restore_excuses_only_a_card_that_was_still_to_come():
+    records = {"questions": {(0, 1): 6}, "restores": RESTORE}
+    later_card = (8, "notice", "❓ Question 7, in the chat: U0-2")
+    assert counts(*RECOVERY, **records) == set()
+    assert counts(*RECOVERY[1:], **records) == {"lost"}
+    assert counts(*RECOVERY, later_card, **records) == {"lost"}
+
+
 @pytest.mark.parametrize(
     ("story", "expected"),
     [
