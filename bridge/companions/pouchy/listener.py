@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 import structlog
 
@@ -118,9 +118,16 @@ class Listener:
                 self._advance(frame.cursor or 0)
                 if frame.ends_window:
                     await self._position.save()
+                    await self._let_end(window)
                     return
                 self._is_awaiting_frame = True
         raise Unavailable("the stream ended without a reconnect")
+
+    async def _let_end(self, window: AsyncIterator[Frame]) -> None:
+        """A response that is read to its end leaves its connection open for the next window."""
+        with contextlib.suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(self._timing.window_end):
+                await anext(window, None)
 
     async def _give_up(self, error: CompanionError) -> None:
         """Stop listening until the next turn makes a new handshake."""

@@ -34,6 +34,9 @@ class Timing:
     stall: float = 15.0
     """After so long without a byte, a stream is dead."""
 
+    window_end: float = 0.5
+    """For a stream to end after its `reconnect`. Otherwise its connection is closed."""
+
     shortest_window: float = 0.2
     """A stream that ends sooner counts as failed, even if it ends cleanly."""
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import math
 
@@ -8,6 +9,7 @@ from bridge.companions.errors import BadToken, Forbidden, MissingScopes
 from bridge.companions.pouchy.position import REMEMBERED_IDS
 from bridge.companions.pouchy.transport import MAX_BYTES
 from bridge.companions.protocol import ForOwnerKind
+from bridge.demo.pouchy.stream import Stream
 from tests.companions.rig import until
 
 pytestmark = pytest.mark.usefixtures("either_format")
@@ -23,6 +25,31 @@ async def test_the_stream_outlives_its_windows_and_saves_only_what_changed(rig, 
     assert rig.host.saves == saves
     assert await rig.say("hi") == "You said: hi"
     assert await rig.for_owner() == []
+
+
+@pytest.mark.parametrize(
+    ("ends_after", "patience", "is_reused"), [(0.02, 60, True), (3600, 0.02, False)]
+)
+async def test_a_window_that_ends_soon_after_its_reconnect_keeps_its_connection(
+    rig, pouchy, monkeypatch, ends_after, patience, is_reused
+):
+    transports, serve = [], Stream.serve
+
+    async def serve_and_linger(stream):
+        transports.append(stream._request.transport)
+        response = await serve(stream)
+        await asyncio.sleep(ends_after)
+        return response
+
+    monkeypatch.setattr(Stream, "serve", serve_and_linger)
+    pouchy.settings.window = 0.04
+    await rig.restart(window_end=patience)
+    await rig.warm_up()
+    transports.clear()
+    await until(lambda: len(transports) >= 9)
+
+    # The pool may also hold the connection of the warm-up's turn, and take turns with it.
+    assert (len(set(transports[3:9])) <= 3) == is_reused
 
 
 @pytest.mark.parametrize("mishap", ["cut_streams", "stall_streams", "replay_streams"])
