@@ -120,7 +120,7 @@ class Characters:
             days = {name: idle.get(name, last_use.today()) for name in ours}
             await last_use.write(self._api, characters, days)
         for name in days:
-            if last_use.has_expired(name, days):
+            if last_use.has_expired(name, idle):
                 await self._delete_if_still_idle(name)
 
     async def _delete_if_still_idle(self, name: str) -> None:

@@ -83,10 +83,18 @@ async def test_a_character_that_cannot_be_deleted_keeps_no_other(neko, calendar)
     assert neko.ledger[1].character not in neko.characters
 
 
-async def test_a_character_with_an_open_session_is_not_idle(neko, start, calendar):
+async def test_a_character_with_an_open_session_is_not_idle(neko, start, calendar, monkeypatch):
+    later, write = calendar.today + timedelta(days=91), last_use.write
+
+    async def write_and_leap(api, characters, days):
+        """In the middle of a sweep, as when a machine wakes or its clock is set."""
+        await write(api, characters, days)
+        if days and neko.ledger:
+            calendar.today = later
+
+    monkeypatch.setattr(last_use, "write", write_and_leap)
     await start({"sweep": 0.01}).ask("hello")
     name = neko.ledger[0].character
     record = await eventually(lambda: neko.characters.get(last_use.RECORD))
-    calendar.today += timedelta(days=91)
-    await eventually(lambda: record.fields.get(name) == calendar.today.isoformat())
+    await eventually(lambda: record.fields.get(name) in (None, later.isoformat()))
     assert name in neko.characters
