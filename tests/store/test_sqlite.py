@@ -1,10 +1,12 @@
 import asyncio
+import re
 import sqlite3
 import threading
 from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import Engine, event
 
 from bridge.core.lanes import CommandLane
 from bridge.store import StoreError, StoreUnavailable, sqlite
@@ -52,6 +54,28 @@ async def save(database, person="@a:hs"):
 async def language(database, person="@a:hs"):
     async with database.transaction() as tx:
         return await tx.owners.language(person)
+
+
+async def test_open_work_is_found_without_reading_what_is_finished(database, other_process):
+    plans = []
+
+    def explain(connection, cursor, statement, values, context, is_many):
+        steps = other_process.execute(f"EXPLAIN QUERY PLAN {statement}", values)
+        plans.extend(step for *_, step in steps if re.search(r" (inbox|outbox|turns)\b", step))
+
+    async with database.transaction() as tx:
+        event.listen(Engine, "before_cursor_execute", explain)
+        try:
+            await tx.upkeep.wake_unfinished()
+            await tx.upkeep.queues()
+            await tx.inbox.waiting(1)
+            await tx.outbox.retracted(1)
+            await tx.outbox.held_kinds("@a:hs", 1)
+        finally:
+            event.remove(Engine, "before_cursor_execute", explain)
+
+    assert plans
+    assert [step for step in plans if not re.search(r"INDEX \w+_(open|retracted)", step)] == []
 
 
 async def test_a_transaction_that_only_reads_never_leaves_the_event_loop(database):

@@ -17,7 +17,8 @@ from bridge.store.queries import Queries
 from bridge.store.tables import outbox, rooms
 
 Content = Mapping[str, Any]
-TO_REDACT = outbox.c.retracted_at.is_not(None) & outbox.c.event.is_not(None)
+TO_REDACT = outbox.c.retracted_at.is_not(None) & func.length(outbox.c.event).is_not(None)
+"""Without the function, SQLite would look for these in the index of all that was ever sent."""
 _PREVIEW = "preview"
 """The version of a reply that shows it while it grows."""
 _DELAY = "delay"
@@ -30,6 +31,7 @@ _OPEN = outbox.c.finished_at.is_(None)
 IS_UNSENT_EXPORT = _OPEN & outbox.c.part.startswith(_EXPORT)
 _UNSENT = select(outbox).where(_OPEN).order_by(outbox.c.number)
 _EVENT = select(outbox.c.event).where(outbox.c.part == bindparam("part"))
+_ROOM = select(outbox.c.room).where(outbox.c.part == bindparam("part"))
 _NEXT_PART = (
     _UNSENT.add_columns(_EVENT.correlate(None).scalar_subquery().label("preview"))
     .where(outbox.c.turn == bindparam("turn"))
@@ -121,9 +123,10 @@ class Outbox(Queries):
 
     async def retract_preview(self, turn: TurnId, now: datetime) -> None:
         """Have the preview and its edits redacted, even one whose event is not yet known."""
-        if await self._run(_EVENT, {"part": _preview_part(turn)}):
+        if room := await self._value(_ROOM, {"part": _preview_part(turn)}):
             await self.withdraw(turn, now)
-            await self._run(update(outbox).where(outbox.c.turn == turn).values(retracted_at=now))
+            parts = update(outbox).where(outbox.c.room == room, outbox.c.turn == turn)
+            await self._run(parts.values(retracted_at=now))
 
     async def retracted(self, room: RoomKey) -> dict[str, EventId]:
         """The events to redact, by their parts."""
