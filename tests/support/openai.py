@@ -175,7 +175,10 @@ class OpenAiSimulator:
         if not isinstance(outcome, Answer):
             return outcome.response() if isinstance(outcome, Failure) else outcome
         if self.streams and request.body.get("stream"):
-            return await _stream(http, outcome, request.body.get("stream_options") or {})
+            try:
+                return await _stream(http, outcome, request.body.get("stream_options") or {})
+            except ConnectionResetError:  # The bridge was killed in mid-answer.
+                return web.Response()
         return _whole(outcome)
 
     async def _outcome(self, request):
