@@ -96,5 +96,5 @@ async def test_a_character_with_an_open_session_is_not_idle(neko, start, calenda
     await start({"sweep": 0.01}).ask("hello")
     name = neko.ledger[0].character
     record = await eventually(lambda: neko.characters.get(last_use.RECORD))
-    await eventually(lambda: record.fields.get(name) in (None, later.isoformat()))
+    await eventually(lambda: record.fields.get(name) == later.isoformat())
     assert name in neko.characters
